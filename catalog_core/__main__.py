@@ -1,0 +1,3 @@
+from catalog_core.cli.main import main
+
+main()

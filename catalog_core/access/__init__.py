@@ -1,0 +1,1 @@
+"""A dataset by name: load, save and query."""

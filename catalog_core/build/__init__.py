@@ -1,0 +1,1 @@
+"""Bringing derived data up to date."""

@@ -1,0 +1,349 @@
+"""The public class. It wires the packages together, and imports each only when it is used."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from catalog_core.config.loader import Loader
+from catalog_core.config.lookup import find
+from catalog_core.model.finding import CatalogError, Finding, errors_in
+from catalog_core.model.progress import Progress, silent
+from catalog_core.model.project import Project
+from catalog_core.model.selection import Selection, Words, as_tuple
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from catalog_core.access.data import Data
+    from catalog_core.access.entry import Entry
+    from catalog_core.build.report import BuildReport
+    from catalog_core.check.diff import Change
+    from catalog_core.edit.add import Added
+    from catalog_core.lineage.trace import Trace
+    from catalog_core.scan.run import ScanReport
+    from catalog_core.scan.statistics import Statistics
+    from catalog_core.search.listing import Listed
+    from catalog_core.search.ranking import Hit
+
+StrPath = str | PathLike[str]
+Frame = Literal["pandas", "polars", "arrow"]
+
+
+class Catalog:
+    """A project's datasets and transforms, in one environment.
+
+    Every call sees the project's files as they are then. A mistake raises `CatalogError`.
+    Where a dataset's name is expected, its filepath works too.
+    """
+
+    def __init__(
+        self, loader: Loader, views: tuple[Selection, ...] = (), overrides: Mapping[str, Any] | None = None
+    ) -> None:
+        self._loader = loader
+        self._store = loader.store
+        self._views = views
+        self._overrides = dict(overrides or {})
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath | None = None,
+        env: str | None = None,
+        *,
+        data_root: StrPath | None = None,
+        params: Mapping[str, Any] | None = None,
+        allow_errors: bool = False,
+    ) -> Catalog:
+        """Open the project at or above `path`. With `allow_errors`, a broken one opens for `validate`."""
+        catalog = cls(Loader.open(path, env, data_root=data_root, params=params))
+        if not allow_errors:
+            catalog.raise_for_errors()
+        return catalog
+
+    @classmethod
+    def init(cls, path: StrPath = ".") -> Catalog:
+        """Start a project in a folder. One that is there already is left as it is."""
+        from catalog_core.edit.init import init
+
+        return cls.open(init(Path(path)))
+
+    @property
+    def root(self) -> Path:
+        return self._loader.root
+
+    @property
+    def env(self) -> str | None:
+        """The environment's name; None for the base."""
+        return self._loader.env
+
+    # Finding datasets
+
+    def list(
+        self, regex: str | None = None, *, missing: bool = False, **filters: Words
+    ) -> builtins.list[str]:
+        """Names in declared order. The filters are `match`, `tag`, `layer`, `owner` and `type`."""
+        return [each.name for each in self.listing(regex, missing=missing, **filters)]
+
+    def listing(
+        self, regex: str | None = None, *, missing: bool = False, patterns: bool = False, **filters: Words
+    ) -> builtins.list[Listed]:
+        """As `list`, with each type and filepath. With `patterns`, Kedro's factories instead."""
+        from catalog_core.search.listing import listing
+
+        selections = (*self._views, Selection.of(match=regex or ()), Selection.of(**filters))
+        found = listing(self._project(), self._store, selections, patterns=patterns)
+        if missing:
+            absent = self._data().missing([each.name for each in found])
+            return [each for each in found if each.name in absent]
+        return found
+
+    def search(
+        self, query: str, *, limit: int | None = None, regex: bool | None = None
+    ) -> builtins.list[Hit]:
+        """Ranked hits. `regex` forces a regex on names, or terms; otherwise the query's characters decide."""
+        from catalog_core.search.ranking import search
+
+        return search(self._project(), self._store, query, within=self._views, limit=limit, regex=regex)
+
+    def filter(self, regex: str | None = None, **filters: Words) -> Catalog:
+        """A view of some datasets. Its `scan`, `check` and `build` select those from the whole."""
+        views = (*self._views, Selection.of(match=regex or ()), Selection.of(**filters))
+        view = Catalog(self._loader, views, self._overrides)
+        view.list()  # A bad regex fails here, not at some later call.
+        return view
+
+    def __getitem__(self, name: str) -> Entry:
+        from catalog_core.access.entry import describe
+
+        project = self._project()
+        return describe(project, self._store, find(project, name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in (self.list() if self._views else self._project().datasets)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.list())
+
+    def __len__(self) -> int:
+        return len(self.list())
+
+    def __repr__(self) -> str:
+        return f"Catalog.open({str(self.root)!r}, env={self.env!r})"
+
+    def _repr_html_(self) -> str:
+        from catalog_core.access.display import catalog_html
+
+        return catalog_html(self._project(), self._store, self.list())
+
+    # Lineage
+
+    @property
+    def graph(self) -> nx.MultiDiGraph[str]:
+        """Datasets as nodes, with an edge from each input of a transform to each output, keyed by its name."""
+        from catalog_core.lineage.datasets import dataset_graph
+
+        return dataset_graph(self._project())
+
+    def lineage(
+        self,
+        name: str,
+        *,
+        direction: Literal["downstream", "upstream", "both"] = "downstream",
+        depth: int | None = None,
+        to: str | None = None,
+        column: str | None = None,
+    ) -> Trace:
+        """What a dataset or one of its columns reaches; with `to`, the shortest path there."""
+        from catalog_core.lineage.trace import trace
+
+        project = self._project()
+        start, end = self._node(project, name), to and self._node(project, to)
+        return trace(project, self._store, start, direction=direction, depth=depth, to=end, column=column)
+
+    def downstream(self, name: str, *, depth: int | None = None) -> set[str]:
+        return {each.name for each in self.lineage(name, depth=depth).datasets}
+
+    def upstream(self, name: str, *, depth: int | None = None) -> set[str]:
+        return {each.name for each in self.lineage(name, direction="upstream", depth=depth).datasets}
+
+    # Data
+
+    def exists(self, name: str, *, key: str | None = None) -> bool:
+        return self._data().exists(name, key=key)
+
+    def load(self, name: str, *, key: str | None = None, as_: Frame | None = None) -> Any:
+        """A table as a frame (pandas unless told), an object as itself, a collection as a mapping by key."""
+        return self._data().load(name, key=key, as_=as_)
+
+    def save(self, name: str, value: Any, *, key: str | None = None) -> None:
+        """Replace a dataset, or one member, if the value keeps its contract."""
+        from catalog_core.build.save import save
+
+        save(self._loader, self._data(), name, value, key=key)
+
+    def query(self, sql: str, *, params: Mapping[str, Any] | None = None, as_: Frame = "pandas") -> Any:
+        """Run DuckDB SQL over datasets by name; `params` are bound to `$name`."""
+        return self._data().query(sql, params=params, as_=as_)
+
+    def stream(self, sql: str, *, params: Mapping[str, Any] | None = None) -> Any:
+        """As `query`, as a `pyarrow.RecordBatchReader`, for a result too large for memory."""
+        return self._data().stream(sql, params=params)
+
+    def profile(self, name: str, *, key: str | None = None) -> Statistics:
+        """Read a table now, for its ranges, distinct counts, commonest values and histograms."""
+        from catalog_core.scan.statistics import statistics
+
+        return statistics(self._data().reader(name, key=key))
+
+    def override(self, datasets: Mapping[str, Any] | None = None, /, **more: Any) -> Catalog:
+        """A catalog with frames, paths or entries in place of datasets. It writes to nothing real."""
+        project = self._project()
+        named = {find(project, name).name: value for name, value in {**(datasets or {}), **more}.items()}
+        return Catalog(self._loader, self._views, self._overrides | named)
+
+    # Keeping it up to date
+
+    def scan(
+        self,
+        *names: str,
+        force: bool = False,
+        scheduler: str | None = None,
+        progress: Progress = silent,
+        **filters: Words,
+    ) -> ScanReport:
+        """Record in the index what the data holds, reading only what changed."""
+        from catalog_core.scan.run import scan
+
+        data, chosen = self._data(), self._chosen(names, filters)
+        options: dict[str, Any] = {"force": force, "progress": progress, "record": not self._overrides}
+        if scheduler is None:
+            return scan(data.project, self._store, chosen, **options)
+        from catalog_core.build.cluster import cluster_executor
+
+        with cluster_executor(scheduler) as executor:
+            return scan(data.project, self._store, chosen, executor=executor, **options)
+
+    def build(
+        self,
+        *names: str,
+        dry_run: bool = False,
+        force: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress = silent,
+        **filters: Words,
+    ) -> BuildReport:
+        """Bring datasets, and what they need, up to date. A failed step is in the report, not raised."""
+        from catalog_core.build.run import build
+
+        return build(
+            self._loader,
+            self._data(),
+            self._chosen(names, filters),
+            dry_run=dry_run,
+            force=force,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+
+    def task_graph(self, *names: str, force: bool = False) -> tuple[dict[Any, Any], builtins.list[Any]]:
+        """The work that is due, as a Dask graph and its targets."""
+        from catalog_core.build.task_graph import task_graph
+
+        return task_graph(self._loader, self._data(), self._chosen(names, {}), force=force)
+
+    def run(self, transform: str, *, key: str | None = None) -> dict[str, Any]:
+        """One transform's outputs by name. It writes nothing."""
+        from catalog_core.build.trial import run
+
+        return run(self._data(), transform, key=key)
+
+    # Guarding it
+
+    def validate(self) -> builtins.list[Finding]:
+        """Every mistake in this environment's YAML. No data is touched."""
+        from catalog_core.check.validate import validate
+
+        return validate(self._loader.project())
+
+    def raise_for_errors(self) -> None:
+        """Raise the mistakes that keep the catalog from being used, if there are any."""
+        self._project()
+
+    def check(
+        self, *names: str, data: bool = True, ignore: Words = (), **filters: Words
+    ) -> builtins.list[Finding]:
+        """All findings, in every environment and, unless `data` is false, in this one's data."""
+        from catalog_core.check.run import check
+
+        broken = errors_in(self._loader.project().findings)
+        chosen = None if broken else self._chosen(names, filters)
+        at_hand = self._data() if data and not broken else None
+        return check(self._loader, at_hand, chosen, ignore=as_tuple(ignore))
+
+    def diff(self, ref: str = "HEAD", *, allow: Words = ()) -> builtins.list[Change]:
+        """What changed since the merge base with a commit, and what that reaches."""
+        from catalog_core.check.diff import diff
+
+        return diff(self._loader, self._project(), ref, allow=as_tuple(allow))
+
+    # Editing and publishing it
+
+    def add(self, *paths: StrPath, name: str | None = None, progress: Progress = silent) -> Added:
+        """Declare files, or those in folders, and scan them."""
+        from catalog_core.edit.add import add
+
+        return add(self._loader, [Path(path) for path in paths], name=name, progress=progress)
+
+    def remove(self, name: str) -> str:
+        """Drop a declaration and its index entry, never its data. Returns the dataset's name."""
+        from catalog_core.edit.remove import remove
+
+        return remove(self._loader, name)
+
+    def import_kedro(self) -> Path:
+        """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written."""
+        from catalog_core.edit.kedro import import_kedro
+
+        return import_kedro(self._loader)
+
+    def docs(self, output: StrPath | None = None) -> Path:
+        """Write the static site. Returns its first page."""
+        from catalog_core.publish.site import write_site
+
+        return write_site(self._project(), self._store, None if output is None else Path(output))
+
+    def openlineage(self, *, namespace: str | None = None) -> builtins.list[dict[str, Any]]:
+        """The catalog as OpenLineage events."""
+        from catalog_core.publish.openlineage import events
+
+        return events(self._project(), self._store, namespace=namespace)
+
+    def _project(self, *, secrets: bool = False) -> Project:
+        project = self._loader.project(secrets=secrets)
+        if errors := errors_in(project.findings):
+            raise CatalogError(*errors)
+        return project
+
+    def _data(self) -> Data:
+        from catalog_core.access.data import Data
+
+        return Data(self._project(secrets=True), self._store, self._overrides)
+
+    def _node(self, project: Project, name: str) -> str:
+        return find(project, name, any_transcoding=True).name
+
+    def _chosen(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
+        """The selected names, or None when nothing narrows the whole catalog."""
+        from catalog_core.search.listing import listing
+
+        project = self._project()
+        selection = Selection.of(**filters)._replace(names=tuple(find(project, each).name for each in names))
+        if not any(any(each) for each in (selection, *self._views)):
+            return None
+        return [each.name for each in listing(project, self._store, (*self._views, selection))]

@@ -1,0 +1,1 @@
+"""The `catalog` command: the only code that prints or exits."""

@@ -1,0 +1,82 @@
+"""The entry point: finds a command's module when it is asked for, and turns errors into exit codes."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from catalog_core.cli.options import Command, project_options
+from catalog_core.cli.render.findings import show_findings
+from catalog_core.model.finding import CatalogError, Finding, Place
+from catalog_core.model.version import VERSION
+from catalog_core.model.wording import did_you_mean
+
+SECTIONS = {
+    "Declare": ("init", "add", "remove", "import", "validate", "schema"),
+    "Explore": ("scan", "list", "search", "show", "profile", "query", "lineage"),
+    "Build and guard": ("build", "check", "diff"),
+    "Share": ("docs", "export", "completion"),
+}
+COMMANDS = [name for names in SECTIONS.values() for name in names]
+
+
+class Commands(click.Group):
+    """Importing every command would cost more than a search takes."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            hint = did_you_mean(cmd_name, COMMANDS)
+            ctx.fail(f"no such command '{cmd_name}'" + (f"; {hint}" if hint else ""))
+        module = "import_" if cmd_name == "import" else cmd_name
+        command: Command = import_module(f"catalog_core.cli.commands.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:10}", each.get_short_help_str(80)) for name, each in commands.items() if each]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CatalogError as refusal:
+            show_findings(refusal.findings)
+        except BrokenPipeError:
+            raise  # click ends quietly, as a reader such as `head` expects.
+        except OSError as failure:
+            place = Place(os.fsdecode(failure.filename)) if isinstance(failure.filename, str) else None
+            show_findings([Finding("io-error", failure.strerror or str(failure), place=place)])
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(130)
+        ctx.exit(1)
+
+
+@click.group(
+    "catalog",
+    cls=Commands,
+    params=project_options(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Run `catalog COMMAND --help` for a command's options and an example.",
+)
+@click.version_option(VERSION, prog_name="catalog", message="%(prog)s %(version)s")
+def cli() -> None:
+    """A data catalog and pipeline that lives in your git repository."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    cli(prog_name="catalog")

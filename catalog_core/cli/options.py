@@ -1,0 +1,102 @@
+"""What commands have in common: the project's options, `--format`, selection, and an example."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from catalog_core.catalog import Catalog
+from catalog_core.model.finding import CatalogError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Command(click.Command):
+    """A command that takes the project's options, and ends its help with examples."""
+
+    def __init__(self, *args: Any, examples: list[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += project_options()
+        self.examples = examples
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Example" if len(self.examples) == 1 else "Examples"):
+            formatter.write("".join(f"  {example}\n" for example in self.examples))
+
+
+def project_options() -> list[click.Parameter]:
+    """They may stand before or after the command's name, so their values gather in the context."""
+    shared: dict[str, Any] = {"expose_value": False, "callback": _keep}
+    folder = click.Path(file_okay=False, path_type=Path)
+    return [
+        click.Option(["-C", "directory"], type=folder, metavar="DIR", help="Run as if in DIR.", **shared),
+        click.Option(["-e", "--env"], metavar="ENV", help="Use the environment conf/ENV/.", **shared),
+        click.Option(["--param"], multiple=True, metavar="K=V", help="Set a runtime parameter.", **shared),
+        click.Option(["-v", "--verbose"], is_flag=True, help="Log what is being done.", **shared),
+    ]
+
+
+def _keep(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    if option.name == "param":
+        for pair in value:
+            key, equals, text = pair.partition("=")
+            if not (key and equals):
+                raise click.BadParameter("write it as KEY=VALUE")
+            ctx.meta.setdefault("params", {})[key] = text
+    elif value:
+        ctx.meta[str(option.name)] = value
+
+
+def working_directory() -> Path:
+    """Where paths on the command line start."""
+    return Path(click.get_current_context().meta.get("directory", "."))
+
+
+def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None) -> Catalog:
+    """The catalog that the command line asks for."""
+    from catalog_core.cli.render.logs import show_logs
+    from catalog_core.config.loader import typed_params
+
+    ctx = ctx or click.get_current_context()
+    meta = ctx.meta
+    show_logs(ctx)
+    params = typed_params(meta["params"]) if "params" in meta else None
+    catalog = Catalog.open(meta.get("directory"), meta.get("env"), params=params, allow_errors=True)
+    meta["root"] = catalog.root  # Findings quote their lines from here, those of a broken catalog too.
+    if not allow_errors:
+        catalog.raise_for_errors()
+    return catalog
+
+
+def format_option(*more: str, default: str = "text") -> Callable[[F], F]:
+    """`--format`, passed on as `format`."""
+    choices = list(dict.fromkeys([default, "text", "json", *more]))
+    return click.option("--format", type=click.Choice(choices), default=default, help="How to report.")
+
+
+def filter_options(command: F) -> F:
+    """Passed on as the keywords that `Catalog` takes for filters."""
+    for name, metavar, which in [
+        ("type", "TYPE", "of this type"),
+        ("owner", "OWNER", "with this owner"),
+        ("layer", "LAYER", "in this layer"),
+        ("tag", "TAG", "with this tag"),
+        ("match", "REGEX", "whose name matches"),
+    ]:
+        add = click.option(f"--{name}", multiple=True, metavar=metavar, help=f"Only datasets {which}.")
+        command = add(command)
+    return command
+
+
+def select_options(command: F) -> F:
+    """`[SELECT]`: passed on as `names` and the filters."""
+    return click.argument("names", nargs=-1, shell_complete=complete_name)(filter_options(command))
+
+
+def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> list[CompletionItem]:
+    try:
+        return [CompletionItem(name) for name in open_catalog(ctx=ctx).list() if name.startswith(start)]
+    except CatalogError:
+        return []

@@ -1,0 +1,61 @@
+"""Tables, colour and progress bars on a terminal; plain lines everywhere else."""
+
+import json
+import re
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from catalog_core.model.progress import Progress, silent
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def on_terminal(*, err: bool = False) -> bool:
+    return (sys.stderr if err else sys.stdout).isatty()
+
+
+def printable(text: object) -> str:
+    """Users' text on one line, without the control characters that would steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], re.sub(r"\r?\n|\t", " ", str(text)))
+
+
+def show_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2 if on_terminal() else None, ensure_ascii=False, default=str))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] = ()) -> None:
+    """Aligned columns; None is blank. `right` names those of numbers."""
+    from rich.cells import cell_len
+
+    cells = [[printable("" if cell is None else cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (g + c if name in right else c + g for name, c, g in zip(header, row, gaps, strict=True))
+        lines.append("  ".join(padded).rstrip())
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar on stderr that is gone when the work is done."""
+    if not on_terminal(err=True):
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = (progress.TextColumn(title), progress.BarColumn(), progress.TaskProgressColumn(), label)
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total, what: bar.update(
+            task, completed=done, total=total, description=printable(what)
+        )

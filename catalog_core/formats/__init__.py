@@ -1,0 +1,1 @@
+"""From a location to Arrow batches and back."""

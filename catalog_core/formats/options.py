@@ -1,0 +1,36 @@
+"""Schemas of the options that several formats share. They carry pandas' names."""
+
+from typing import Any
+
+from catalog_core.formats.registry import COMPRESSIONS
+
+
+def option(kind: str | list[str], description: str, **more: Any) -> dict[str, Any]:
+    return {"type": kind, "description": description, **more}
+
+
+def character(description: str) -> dict[str, Any]:
+    return option("string", description, minLength=1, maxLength=1)
+
+
+TEXT = {
+    "encoding": option("string", "The file's encoding, such as cp1252 or utf-16. UTF-8 if not given."),
+    "compression": {
+        "enum": ["infer", *COMPRESSIONS.values(), None],
+        "description": "How the file is compressed. By its extension if not given.",
+    },
+}
+LAYOUT = {
+    "header": option(["integer", "null"], "The row of the names, from 0; null if there is none.", minimum=0),
+    "names": option("array", "Column names, for a file with no header.", items={"type": "string"}),
+    "skiprows": option("integer", "How many lines to skip at the top; or a list of lines, from 0.", minimum=0)
+    | {"type": ["integer", "array"], "items": {"type": "integer", "minimum": 0}},
+    "skipfooter": option("integer", "How many lines to skip at the end.", minimum=0),
+}
+VALUES = {
+    "decimal": {"enum": [".", ","], "description": "The decimal mark."},
+    "thousands": character("The character between thousands."),
+    "dayfirst": option("boolean", "Whether 03/04/2024 is the 3rd of April."),
+    "date_format": option("string", "A strptime format, for dates in another spelling."),
+    "na_values": option(["array", "string"], "More words that mean null.", items={"type": "string"}),
+}

@@ -1,0 +1,45 @@
+"""Finding a format by its name or by a file's extension."""
+
+from functools import cache
+from importlib import import_module
+from pathlib import PurePosixPath
+
+from catalog_core.formats.seam import Format
+from catalog_core.model.finding import error
+
+BUILT_IN = ("csv", "parquet", "json", "jsonl", "excel", "yaml", "pickle", "text", "file")
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
+_GROUP = "catalog_core.formats"
+
+
+@cache
+def format_names() -> tuple[str, ...]:
+    """Built-in and installed formats. Looking for plug-ins is slow, so try `BUILT_IN` first."""
+    from importlib.metadata import entry_points
+
+    return tuple(dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=_GROUP).names)]))
+
+
+@cache
+def get_format(name: str) -> Format:
+    kind: type[Format]
+    if name in BUILT_IN:
+        kind = getattr(import_module(f"catalog_core.formats.{name}"), name.title())
+        return kind()
+    from importlib.metadata import entry_points
+
+    try:
+        kind = entry_points(group=_GROUP)[name].load()
+        return kind()
+    except Exception as failure:
+        raise error("bad-plugin", f"the format '{name}' cannot be loaded: {failure!r}") from failure
+
+
+def format_for(path: str) -> str | None:
+    """The format that a file's extension stands for, beneath any compression."""
+    file = PurePosixPath(path.lower())
+    suffix = file.with_suffix("").suffix if file.suffix in COMPRESSIONS else file.suffix
+    for names in (lambda: BUILT_IN, format_names):
+        if found := next((name for name in names() if suffix in get_format(name).extensions), None):
+            return found
+    return None

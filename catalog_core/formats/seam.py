@@ -1,0 +1,84 @@
+"""What a format is, whether built in or plugged in through the entry-point group `catalog_core.formats`.
+
+A format turns one file into Arrow batches and back. Finding, staging and replacing files is not its job.
+Its module must import quickly, because validating a catalog reads its options.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
+
+from catalog_core.model.finding import Finding
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file to read."""
+
+    name: str
+    """Its location, for messages and for its extension."""
+    open: Callable[[], BinaryIO]
+    """Opens it anew on each call; the file can seek."""
+    path: Path | None = None
+    """Where it is, if that is on this machine."""
+    columns: Sequence[str] | None = None
+    """The columns that are wanted. A format may give more."""
+    verbatim: bool = False
+    """We wrote it, so it has no titles, blank rows or null words to allow for."""
+    notes: list[Finding] = field(default_factory=list)
+    """A format adds what the user should know of how it read the file."""
+
+
+class Counts(NamedTuple):
+    """What a file or table says of itself, so that a scan need not read its rows."""
+
+    schema: pa.Schema
+    rows: int
+    nulls: Mapping[str, int]
+    """A column that is left out is read and counted."""
+
+
+class NotATable(Exception):
+    """From `read`: this file holds an object, which `load` gives."""
+
+
+class Format:
+    """Subclass it. A format of tables has `read` and `write`; one of objects has `load` and `dump`."""
+
+    extensions: ClassVar[tuple[str, ...]] = ()
+    """In lower case with the dot. The first is used for a dataset that declares no filepath."""
+    load_options: ClassVar[Options] = {}
+    """A JSON Schema for each option of `load_args`."""
+    save_options: ClassVar[Options] = {}
+    holds_tables: ClassVar[bool] = True
+    keeps_types: ClassVar[bool] = True
+    """If not, the index notes the types that a file was written with."""
+
+    def read(self, source: Source, options: Options) -> Iterator[pa.RecordBatch]:
+        """At least one batch, even with no rows. Later ones may bring new columns."""
+        raise NotATable
+
+    def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
+        """Write a new file, or raise a `CatalogError` that names a column it cannot store."""
+        raise NotImplementedError
+
+    def load(self, source: Source, options: Options) -> Any:
+        raise NotImplementedError
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        raise NotImplementedError
+
+    def counts(self, source: Source, options: Options) -> Counts | None:
+        return None
+
+    def line_of(self, source: Source, options: Options, row: int) -> int | None:
+        """The line on which a row starts, where the format has lines. Rows count from 0."""
+        return None

@@ -1,0 +1,32 @@
+"""Optional libraries, and what to say when one is absent."""
+
+import importlib
+import json
+from types import ModuleType
+
+from catalog_core.model.finding import error
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a library that comes with an extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as absent:
+        raise error(
+            "missing-extra", f"{absent.name or module} is not installed; run: {_install_command(extra)}"
+        ) from None
+
+
+def _install_command(extra: str) -> str:
+    """The package is on no index, so name the place that this copy came from (PEP 610)."""
+    from importlib import metadata
+
+    try:
+        origin = json.loads(metadata.distribution("catalog-core").read_text("direct_url.json") or "")
+    except (metadata.PackageNotFoundError, ValueError):
+        return f'pip install ".[{extra}]" in a clone of catalog-core'
+    if origin.get("dir_info", {}).get("editable"):
+        return f'pip install -e "{origin["url"]}[{extra}]"'
+    vcs = origin.get("vcs_info")
+    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    return f'pip install "catalog-core[{extra}] @ {url}"'

@@ -1,0 +1,23 @@
+"""Keeping secrets out of everything that is shown or logged."""
+
+import re
+from collections.abc import Iterable
+
+MASK = "***"
+# Masking a shorter value everywhere would garble messages, and the gaps would give it away.
+_SHORTEST = 4
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\d+/)\S+(?=@)")
+_known: list[str] = []
+
+
+def remember(values: Iterable[str]) -> None:
+    """Mask these values from now on, in this process."""
+    found = {*_known, *(value for value in values if len(value) >= _SHORTEST)}
+    _known[:] = sorted(found, key=len, reverse=True)
+
+
+def scrub(text: str) -> str:
+    """The text without remembered secrets and without passwords in URLs."""
+    for secret in _known:
+        text = text.replace(secret, MASK)
+    return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "@" in text else text

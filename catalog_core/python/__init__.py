@@ -1,0 +1,1 @@
+"""Importing a project's functions, and telling when they changed."""

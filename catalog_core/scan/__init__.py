@@ -1,0 +1,1 @@
+"""From batches to profiles, and back to typed batches."""

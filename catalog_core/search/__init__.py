@@ -1,0 +1,1 @@
+"""Finding datasets by regex, filters and ranked terms."""

@@ -1,0 +1,1 @@
+"""Running a query, and reading its tables and columns."""

@@ -1,0 +1,1 @@
+"""What the catalog keeps on disk: the index, caches, digests and the lock."""

@@ -1,0 +1,90 @@
+"""Disposable JSON values by key, in SQLite. A cache that fails acts as an empty one."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+_SETUP = """
+    pragma journal_mode = wal;
+    pragma synchronous = normal;
+    create table if not exists entries (key text primary key, value blob, checksum text);
+"""
+
+
+class Cache:
+    """Safe to share between threads and processes. With no path it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+
+    def get(self, key: str) -> Any:
+        """The value, or None."""
+        rows = self._run("select value, checksum from entries where key = ?", [(ascii(key),)])
+        # SQLite notices a damaged page, but not a damaged value.
+        if rows and isinstance(value := rows[0][0], bytes) and xxh3_64_hexdigest(value) == rows[0][1]:
+            return json.loads(value)
+        return None
+
+    def put(self, key: str, value: Any) -> None:
+        self.update({key: value})
+
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Store several values in one transaction."""
+        encoded = ((ascii(key), json.dumps(value).encode()) for key, value in values.items())
+        rows = [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
+        self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._run("delete from entries where key = ?", [(ascii(key),) for key in keys], writes=True)
+
+    def _run(self, sql: str, rows: Sequence[Sequence[Any]], *, writes: bool = False) -> list[Any]:
+        if not rows:
+            return []
+        with self._lock:
+            try:
+                return self._execute(sql, rows, writes)
+            except (sqlite3.Error, UnicodeDecodeError) as failure:
+                self._recover(failure)
+            try:
+                return self._execute(sql, rows, writes)
+            except (sqlite3.Error, UnicodeDecodeError):
+                self._path, self._db = None, None
+                return self._execute(sql, rows, writes)
+
+    def _execute(self, sql: str, rows: Sequence[Sequence[Any]], writes: bool) -> list[Any]:
+        if self._db is None:
+            self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
+            self._db.executescript(_SETUP)
+        with self._db:
+            return (self._db.executemany(sql, rows) if writes else self._db.execute(sql, rows[0])).fetchall()
+
+    def _recover(self, failure: Exception) -> None:
+        """Start again with an empty file, unless the fault lies outside it."""
+        if self._db is not None:
+            self._db.close()
+            self._db = None
+        outside = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
+        if self._path is not None and not getattr(failure, "sqlite_errorname", "").startswith(outside):
+            for suffix in ("", "-wal", "-shm"):
+                with suppress(OSError):
+                    Path(f"{self._path}{suffix}").unlink()
+            report_rebuilt(self._path)
+
+    def __del__(self) -> None:
+        if self._db is not None:
+            self._db.close()
+
+
+def report_rebuilt(path: Path) -> None:
+    from catalog_core.model.finding import Finding
+    from catalog_core.model.log import log_findings
+
+    log_findings([Finding("corrupt-cache", f".catalog/{path.name} was damaged and is rebuilt", "note")])

@@ -143,7 +143,7 @@ class Catalog:
 
     @property
     def graph(self) -> nx.MultiDiGraph[str]:
-        """Datasets as nodes, with an edge from each input of a transform to each output, keyed by its name."""
+        """Datasets as nodes, with an edge from each input to each output, keyed by the transform."""
         from catalog_core.lineage.datasets import dataset_graph
 
         return dataset_graph(self._project())

@@ -60,7 +60,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(130)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(

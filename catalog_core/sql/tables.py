@@ -1,0 +1,115 @@
+"""Which datasets and parameters a query names."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from catalog_core.model.finding import Place
+from catalog_core.model.transform import Transform
+from catalog_core.sql.sandbox import fold
+from catalog_core.sql.syntax import (
+    Node,
+    SqlError,
+    Syntax,
+    children,
+    common_tables,
+    not_a_query,
+    parse,
+    path_of,
+)
+
+__all__ = ["SqlError", "TableRef", "match_name", "parameters", "place_in", "table_paths", "tables"]
+
+# Every other table function reads a file, a table that it is told of in a string, or DuckDB's own state.
+_PURE_FUNCTIONS = {
+    *("generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest"),
+    *("icu_calendar_names", "pg_timezone_names"),
+}
+_QUERIES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE")
+_PATH = re.compile(r"://|^[/~]|^\.\.?[/\\]|[/\\].*[.*]")
+_DATA_FILE = re.compile(r"\.(csv|tsv|txt|parquet|(nd)?jsonl?|xlsx?|gz|zst|(duck)?db|arrow|avro)$", re.I)
+
+
+class TableRef(NamedTuple):
+    name: str
+    line: int
+    col: int
+
+
+def tables(query: str) -> list[TableRef]:
+    """The datasets that a query reads, in the order in which it first names them."""
+    syntax = parse(query)
+    first: dict[str, Node] = {}
+    for node in _table_nodes(syntax):
+        first.setdefault(".".join(path_of(node)), node)
+    return [TableRef(name, *syntax.position(node)) for name, node in first.items()]
+
+
+def table_paths(query: str) -> list[tuple[str, ...]]:
+    """As `tables`, with each name in its parts: `a.b` has two, and `"a.b"` one."""
+    return list(dict.fromkeys(map(path_of, _table_nodes(parse(query)))))
+
+
+def parameters(query: str) -> set[str]:
+    """The names of its `$parameters`."""
+    return set(parse(query).parameters)
+
+
+def match_name(name: str, declared: Collection[str]) -> str | None:
+    """The dataset that SQL means by a name: the one spelt so, else the first that differs in case only."""
+    if name in declared:
+        return name
+    folded = name.casefold()
+    return next((each for each in declared if each.casefold() == folded), None)
+
+
+def place_in(transform: Transform, line: int, col: int) -> Place:
+    """Where a position within a transform's query is in its file."""
+    start = transform.sql_place or transform.place or Place(transform.sql_file or "conf/catalog.yml")
+    if transform.sql_place is None or start.line is None:
+        return start
+    return Place(start.file, start.line + line - 1, (start.col or 1) + col - 1)
+
+
+def _table_nodes(syntax: Syntax) -> list[Node]:
+    found = []
+    pending: list[tuple[Node, frozenset[str]]] = [(syntax.root, frozenset())]
+    while pending:
+        node, local = pending.pop()
+        if "class" not in node and isinstance(kind := node.get("type"), str):
+            _refuse_other_sources(syntax, node, kind)
+            if kind == "BASE_TABLE" and fold(".".join(path_of(node))) not in local:
+                _refuse_file(syntax, node)
+                found.append(node)
+        pending += _scoped_children(node, local)
+    return sorted(found, key=lambda node: node["query_location"])
+
+
+def _scoped_children(node: Node, local: frozenset[str]) -> Iterator[tuple[Node, frozenset[str]]]:
+    """The nodes beneath one, each with the names of the common tables that it can see."""
+    for name, definition in common_tables(node):
+        yield definition, local
+        local |= {fold(name)}
+    for child in children(node):
+        if "cte_name" in node and child is node["right"]:
+            yield child, local | {fold(node["cte_name"]), fold(f"recurring.{node['cte_name']}")}
+        elif child is not node.get("cte_map"):
+            yield child, local
+
+
+def _refuse_other_sources(syntax: Syntax, node: Node, kind: str) -> None:
+    if (kind.endswith("_NODE") and kind not in _QUERIES) or (kind == "SHOW_REF" and "query" not in node):
+        raise not_a_query()
+    if (
+        kind == "TABLE_FUNCTION"
+        and (name := node["function"]["function_name"]).lower() not in _PURE_FUNCTIONS
+    ):
+        message = f"the SQL reads from the function '{name}', and may read only datasets, by name"
+        raise SqlError("sql-reads-file", message, *syntax.position(node))
+
+
+def _refuse_file(syntax: Syntax, node: Node) -> None:
+    name = ".".join(path_of(node))
+    if _PATH.search(name) or (_DATA_FILE.search(name) and syntax.query[len(syntax.before(node))] == "'"):
+        message = f"the SQL reads the file '{name}', and may read only datasets, by name"
+        raise SqlError("sql-reads-file", message, *syntax.position(node))

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from catalog_core.cli.options import Command, format_option, open_catalog, working_directory
+from catalog_core.cli.render.terminal import printable, show_json
+
+
+@click.command("docs", cls=Command, examples=["catalog docs --open", "catalog docs -e prod --output public"])
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder to write to, instead of the project's site/.",
+)
+@click.option("--open", "show", is_flag=True, help="Open it in a browser.")
+@format_option()
+def command(output: Path | None, show: bool, format: str) -> None:
+    """Write a static site for browsing the catalog and its lineage."""
+    page = open_catalog().docs(output and working_directory() / output.expanduser())
+    if format == "json":
+        show_json({"path": str(page)})
+    else:
+        click.echo(f"wrote {printable(page)}")
+    if show:
+        import webbrowser
+
+        if not webbrowser.open(page.as_uri()):
+            click.echo(f"found no browser; open {page.as_uri()} in one", err=True)

@@ -1,0 +1,45 @@
+"""A dataset's location, without the parts that are nobody else's business."""
+
+import re
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
+
+_URL = re.compile(r"(?P<scheme>[a-z][\w+.-]+)://(?P<authority>(?:[^/]*:.*@)?[^/?]*)(?P<path>.*)", re.I | re.S)
+# In these, what stands before the `@` is a container, not a login.
+_AZURE = ("abfs", "abfss", "wasb", "wasbs")
+
+
+class Url(NamedTuple):
+    scheme: str
+    authority: str
+    path: str
+
+
+def remote(location: str) -> Url | None:
+    """A URL's parts, without a login or a query, which may hold a token. None for a local path."""
+    found = _URL.fullmatch(_outermost(location))
+    if not found or (scheme := found["scheme"].lower()) in ("file", "local"):
+        return None
+    authority = found["authority"] if scheme in _AZURE else found["authority"].rpartition("@")[2]
+    return Url(scheme, authority, re.sub(r"\?.*=.*" if scheme[:4] != "http" else r"\?.*", "", found["path"]))
+
+
+def local_path(location: str) -> str:
+    return re.sub(r"^(file|local)://", "", _outermost(location), flags=re.I)
+
+
+def shown_location(location: str, root: Path) -> str:
+    """A path from the project's root. Of a file outside it, only the name is given."""
+    if url := remote(location):
+        return f"{url.scheme}://{url.authority}{url.path}"
+    path = local_path(location)
+    if Path(path).is_relative_to(root):
+        path = Path(path).relative_to(root).as_posix()
+    anywhere = PureWindowsPath(path)  # It knows both kinds of separator, and drives.
+    outside = anywhere.anchor or path.startswith("~") or ".." in PurePosixPath(path).parts
+    return f"…/{anywhere.name}" if outside else path
+
+
+def _outermost(location: str) -> str:
+    """fsspec chains URLs with `::`, and the last one says where the bytes are."""
+    return re.split(r"::(?=\w+://|/)", location)[-1]

@@ -1,0 +1,75 @@
+// The two views of many datasets, under one search and one set of filters: a list and a picture.
+
+function showMany(main, route) {
+  const { hits, words } = search(route.params.get("q") ?? "");
+  const kept = filtered(hits, route.params);
+  const total = counted(datasets.length, "dataset");
+  const summary = kept.length === datasets.length ? total : `${numbers.format(kept.length)} of ${total}`;
+  const asPicture = route.view === "lineage";
+  const content = html("section", {},
+    html("div.heading", {}, html("h1", {}, asPicture ? "Lineage" : "Datasets"), html("span", {}, summary)),
+  );
+  main.replaceChildren(html("div.browse", { class: asPicture && "full" }, filterPanel(hits, route), content));
+  announce(summary);
+  if (!kept.length) content.append(nothingFound(route));
+  else if (asPicture) showOverview(content, kept);
+  else showList(content, kept, words);
+}
+
+function nothingFound({ view }) {
+  if (!datasets.length) return html("p.empty", {}, "No datasets are declared yet.");
+  return html("p.empty", {}, "No dataset matches. ", html("a", { href: address(view) }, "Show all"));
+}
+
+/** Where not all can be drawn, whole families are, since the first few of a long list may share no link. */
+function showOverview(content, kept) {
+  const [allowed, first] = [new Set(kept), new Set()];
+  for (const seed of kept) {
+    if (first.size >= MOST_CARDS) break;
+    if (first.has(seed) || !(seed.parents.size + seed.children.size)) continue;
+    for (const relative of family(seed)) if (allowed.has(relative)) first.add(relative);
+  }
+  const picture = new Picture({ inScrollingPage: false });
+  content.append(picture.node);
+  picture.draw([...new Set([...first, ...kept])]);
+}
+
+function showList(content, kept, words) {
+  const list = html("ol.results.panel");
+  fill(content, {}, [list, paged(list, kept, (dataset) => result(dataset, words), 50)]);
+}
+
+function result(dataset, words) {
+  const size = [
+    dataset.rows != null && counted(dataset.rows, "row"),
+    dataset.columns.length && counted(dataset.columns.length, "column"),
+  ];
+  return html("li", {},
+    emblem(dataset),
+    html("div.about", {},
+      html("div.line", {},
+        html("a.name", { href: datasetAddress(dataset) }, marked(dataset.name, words)),
+        layerChip(dataset.layer),
+        tagsOf(dataset).slice(0, 6).map(tagChip),
+      ),
+      html("p", {}, marked(dataset.description ?? dataset.location ?? "", words)),
+      matchingColumns(dataset, words),
+    ),
+    html("div.aside", {},
+      html("span.owner", {}, marked(dataset.owner ?? "", words)),
+      html("span", {}, size.filter(Boolean).join(" · ") || dataset.type),
+    ),
+  );
+}
+
+function matchingColumns(dataset, words) {
+  const said = ({ name, description, tags = [], inherited = [] }) =>
+    [name, description, ...tags, ...inherited.map((each) => each.tag)].join("\n");
+  const columns = words.length ? dataset.columns.filter((column) => mentions(said(column), words)) : [];
+  const link = ({ name }) => html("a", { href: datasetAddress(dataset, name) }, marked(name, words));
+  return columns.length && html("div.line.matches", {},
+    columns.length === 1 ? "Column" : "Columns",
+    columns.slice(0, 6).map(link),
+    columns.length > 6 && `and ${numbers.format(columns.length - 6)} more`,
+  );
+}

@@ -1,0 +1,129 @@
+"""The names that a piece of code takes from outside itself."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from catalog_core.python.canonical import is_prose
+
+Dotted = tuple[str, ...]
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_IN_EXPRESSION = re.compile(r"@([^\W\d][\w.]*)")  # As in pandas' `query("price > @LIMIT")`.
+_IN_ANNOTATION = re.compile(r"([^\W\d][\w.]*)")
+_Scope = Mapping[str, list[Dotted]]
+"""Local names, each with the imports that bind it."""
+
+
+class Import(NamedTuple):
+    name: str
+    """What it binds; `*` for everything."""
+    target: Dotted
+    """What that name then stands for."""
+    loads: Dotted
+
+
+class Uses(NamedTuple):
+    names: set[Dotted]
+    """Names of the module, each with the attributes that are taken from it."""
+    imported: set[Dotted]
+    """The same for what is imported inside functions, from the top-level package on."""
+    loads: set[Dotted]
+    attributes: set[str]
+
+
+def imports_of(node: ast.AST, package: Dotted) -> Iterator[Import]:
+    if isinstance(node, ast.Import):
+        for alias in node.names:
+            path = tuple(alias.name.split("."))
+            yield Import(alias.asname, path, path) if alias.asname else Import(path[0], path[:1], path)
+    elif isinstance(node, ast.ImportFrom):
+        base = package[: len(package) - node.level + 1] if node.level else ()
+        module = (*base, *(node.module.split(".") if node.module else ()))
+        for alias in node.names:
+            target = module if alias.name == "*" else (*module, alias.name)
+            yield Import(alias.asname or alias.name, target, target)
+
+
+def same_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """These nodes and all beneath them, but not the insides of those that have their own scope."""
+    pending = list(nodes)
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, (*FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
+            pending += ast.iter_child_nodes(node)
+
+
+def bound_by(nodes: Iterable[ast.AST], package: Dotted) -> dict[str, list[Dotted]]:
+    """The names that these nodes bind in their scope, each with the imports that bind it."""
+    bound: dict[str, list[Dotted]] = {}
+    for node in same_scope(nodes):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            bound.setdefault(node.id, [])
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            bound.setdefault(node.name, [])
+        for each in imports_of(node, package):
+            bound.setdefault(each.name, []).append(each.target)
+    return bound
+
+
+def uses_of(nodes: Iterable[ast.AST], package: Dotted) -> Uses:
+    uses = Uses(set(), set(), set(), set())
+    pending: list[tuple[ast.AST, _Scope]] = [(node, {}) for node in nodes]
+    while pending:
+        node, scope = pending.pop()
+        for name, *attributes in _mentions(node):
+            uses.attributes.update(attributes)
+            uses.imported.update((*target, *attributes) for target in scope.get(name, ()))
+            if name not in scope:
+                uses.names.add((name, *attributes))
+        uses.loads.update(each.loads for each in imports_of(node, package))
+        if isinstance(node, ast.ClassDef):  # What its body imports can be reached as its attributes.
+            uses.imported.update(path for paths in bound_by(node.body, package).values() for path in paths)
+        if isinstance(node, ast.Attribute):
+            uses.attributes.add(node.attr)
+        if not dotted(node):
+            pending += _children(node, scope, package)
+    return uses
+
+
+def dotted(node: ast.AST) -> Dotted:
+    """`a.b.c` as its parts; empty for anything else."""
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.append(node.attr)
+        node = node.value
+    return (node.id, *reversed(attributes)) if isinstance(node, ast.Name) else ()
+
+
+def _mentions(node: ast.AST) -> list[Dotted]:
+    if path := dotted(node):
+        return [path]
+    if isinstance(node, ast.Constant):
+        return _in_text(node, _IN_EXPRESSION)
+    return _in_text(getattr(node, "annotation", None), _IN_ANNOTATION)
+
+
+def _in_text(node: ast.AST | None, pattern: re.Pattern[str]) -> list[Dotted]:
+    text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+    return [tuple(found.split(".")) for found in pattern.findall(text)]
+
+
+def _children(node: ast.AST, scope: _Scope, package: Dotted) -> list[tuple[ast.AST, _Scope]]:
+    children = [child for child in ast.iter_child_nodes(node) if not is_prose(child)]
+    if isinstance(node, FUNCTIONS):
+        body = node.body if isinstance(node.body, list) else [node.body]
+        inner = _function_scope(node.args, body, scope, package)
+        return [(child, inner if child in body else scope) for child in children]
+    if isinstance(node, _COMPREHENSIONS):
+        inner = {**scope, **bound_by([each.target for each in node.generators], package)}
+        return [(node.generators[0].iter, scope), *((child, inner) for child in children)]
+    return [(child, scope) for child in children]
+
+
+def _function_scope(given: ast.arguments, body: Iterable[ast.AST], outer: _Scope, package: Dotted) -> _Scope:
+    scope = {**outer, **{each.arg: [] for each in ast.iter_child_nodes(given) if isinstance(each, ast.arg)}}
+    scope |= {name: [*paths, *outer.get(name, ())] for name, paths in bound_by(body, package).items()}
+    shared = {name for each in same_scope(body) if isinstance(each, ast.Global) for name in each.names}
+    return {name: paths for name, paths in scope.items() if name not in shared}

@@ -1,0 +1,78 @@
+"""The project's Python files, each read once, so that what runs is what was fingerprinted."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+# Replacing one of these in a running process would break the process.
+RESERVED = frozenset({*sys.stdlib_module_names, "catalog_core", "__main__"})
+
+
+class Module(NamedTuple):
+    name: str
+    file: Path | None
+    """None for a folder with no `__init__.py`."""
+    folders: tuple[Path, ...] = ()
+    """Where its submodules are, if it is a package."""
+    source: bytes = b""
+
+
+class Sources:
+    """The modules under a project's root and its `src/`. A pickled copy holds only those read so far."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folders = (root, root / "src")
+        self.identity = os.urandom(8).hex()
+        """Shared with its copies, so that a worker imports the modules once for a whole build."""
+        self._modules: dict[str, Module | None] = {}
+        self._on_disk = True
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_modules": dict(self._modules), "_on_disk": False}
+
+    def find(self, name: str) -> Module | None:
+        """The module, if it is the project's."""
+        if name not in self._modules and self._on_disk:
+            self._modules.setdefault(name, self._read(name))
+        return self._modules.get(name)
+
+    def names(self) -> list[str]:
+        """Every module that could be imported."""
+        return sorted({name for folder in self.folders for name in _names_under(folder) if self.find(name)})
+
+    def is_current(self) -> bool:
+        """Whether the files are still as they were read."""
+        now = Sources(self.root)
+        return all(now.find(name) == module for name, module in list(self._modules.items()) if module)
+
+    def _read(self, name: str) -> Module | None:
+        package, _, last = name.rpartition(".")
+        if not last or name in RESERVED:
+            return None
+        parent = self.find(package) if package else Module("", None, self.folders)
+        places = [folder / last for folder in parent.folders] if parent else []
+        for place in places:
+            if (file := place / "__init__.py").is_file():
+                return Module(name, file, (place,), file.read_bytes())
+            if (file := place.with_name(f"{last}.py")).is_file():
+                return Module(name, file, (), file.read_bytes())
+        folders = tuple(place for place in places if place.is_dir())
+        return Module(name, None, folders) if folders and (package or not _is_installed(name)) else None
+
+
+def _is_installed(name: str) -> bool:
+    """As in Python itself, a plain folder gives way to a real package of its name."""
+    others = (finder for finder in sys.meta_path if not hasattr(finder, "sources"))
+    return any((spec := finder.find_spec(name, None)) and spec.origin for finder in others)
+
+
+def _names_under(top: Path) -> Iterator[str]:
+    for folder, inner, files in os.walk(top):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in inner
+        inner[:] = [] if is_environment else [name for name in inner if name.isidentifier()]
+        package = Path(folder).relative_to(top).parts
+        for stem in (name.removesuffix(".py") for name in files if name.endswith(".py")):
+            yield ".".join(package if stem == "__init__" else (*package, stem))

@@ -1,0 +1,137 @@
+"""A module as its top-level statements: what each one defines, uses and does when it is imported."""
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from catalog_core.python.canonical import canonical, is_prose
+from catalog_core.python.names import FUNCTIONS, Dotted, Uses, bound_by, dotted, same_scope, uses_of
+from catalog_core.python.sources import Module
+from catalog_core.store.digests import digest
+
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
+_DEFINITIONS = (*_IMPORTS, *_ASSIGNMENTS, *FUNCTIONS, ast.ClassDef, ast.If, ast.Try, ast.Pass)
+_CHANGEABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+
+
+class Statement:
+    def __init__(self, module: str, package: Dotted, position: int, node: ast.stmt) -> None:
+        self.module, self.position, self.node = module, position, node
+        self._package = package
+        self._globals = {
+            name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names
+        }
+        self.binds = bound_by([node], package)
+        if self._globals:
+            self.binds |= {n: p for n, p in bound_by(ast.walk(node), package).items() if n in self._globals}
+
+    @cached_property
+    def uses(self) -> Uses:
+        return uses_of([self.node], self._package)
+
+    @cached_property
+    def calls(self) -> Uses:
+        """What it calls, passes to a call, is decorated with or inherits from, while it is imported."""
+        return uses_of(_run_on_import(self.node), self._package)
+
+    @cached_property
+    def loads(self) -> set[Dotted]:
+        imports = (each for each in same_scope([self.node]) if isinstance(each, _IMPORTS))
+        return uses_of(imports, self._package).loads
+
+    @cached_property
+    def is_definition(self) -> bool:
+        """Whether it only gives names their values. Any other statement may affect anything."""
+        return set(self.binds) != {"_"} and not any(map(_acts, same_scope([self.node])))
+
+    @cached_property
+    def holds_state(self) -> bool:
+        """Whether other code could change what it defines, as a decorator fills a registry."""
+        if isinstance(self.node, ast.FunctionDef | ast.AsyncFunctionDef):
+            keeps_attributes = any(name[0] == self.node.name and name[1:] for name in self.uses.names)
+            return bool(self._globals or self.node.decorator_list or keeps_attributes)
+        hooks = {getattr(each, "name", None) or getattr(each, "arg", None) for each in ast.walk(self.node)}
+        if hooks & {"__init_subclass__", "metaclass", "cls"}:
+            return True
+        inside = self.node.body if isinstance(self.node, ast.ClassDef) else [self.node]
+        return any(isinstance(each, _CHANGEABLE) for each in same_scope(inside))
+
+    @property
+    def is_import(self) -> bool:
+        return isinstance(self.node, _IMPORTS)
+
+    @property
+    def is_plain_function(self) -> bool:
+        """Whether it means the same wherever in its module it stands."""
+        return isinstance(self.node, ast.FunctionDef) and not uses_of(_header(self.node), self._package).names
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(canonical(self.node))
+
+
+class Outline:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        path = tuple(module.name.split("."))
+        tree = _parse(module.source)
+        self.parses = tree is not None
+        self.statements = [
+            Statement(module.name, path if module.folders else path[:-1], position, node)
+            for position, node in enumerate(_split(tree.body if tree else []))
+        ]
+        self.binders: dict[str, list[Statement]] = defaultdict(list)
+        for statement in self.statements:
+            for name in statement.binds:
+                self.binders[name].append(statement)
+        self.binders = dict(self.binders)
+
+
+def _parse(source: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None  # Importing it will say what is wrong.
+
+
+def _split(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """One statement for each imported name, and none for what an import never runs."""
+    for node in body:
+        if isinstance(node, ast.Import):
+            yield from (ast.Import([alias]) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (ast.ImportFrom(node.module, [alias], node.level) for alias in node.names)
+        elif isinstance(node, ast.If) and _is_main_guard(node.test):
+            yield from _split(node.orelse)
+        elif not is_prose(node):
+            yield node
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    return isinstance(test, ast.Compare) and ast.unparse(test) == "__name__ == '__main__'"
+
+
+def _acts(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return not isinstance(node.ctx, ast.Load)
+    return isinstance(node, ast.stmt) and not isinstance(node, _DEFINITIONS) and not is_prose(node)
+
+
+def _header(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.expr]:
+    return [*function.decorator_list, *function.args.defaults, *filter(None, function.args.kw_defaults)]
+
+
+def _run_on_import(top: ast.AST) -> Iterator[ast.AST]:
+    for node in same_scope([top]):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from node.decorator_list
+            yield from (each for each in _header(node) if not dotted(each))
+        elif isinstance(node, ast.ClassDef):
+            yield from (*node.decorator_list, *node.bases, *node.keywords)
+            yield from (each for inner in node.body for each in _run_on_import(inner))
+        elif isinstance(node, ast.Call | ast.ListComp | ast.DictComp | ast.SetComp):
+            yield node

@@ -1,0 +1,119 @@
+"""Whatever holds a table, as Arrow data."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from catalog_core.access.frames import kind_of
+from catalog_core.access.members import placeholder_of
+from catalog_core.model.finding import CatalogError, error
+from catalog_core.model.wording import listed
+
+_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
+
+
+def as_batches(value: Any, inputs: Iterable[Any] | None = None) -> pa.RecordBatchReader:
+    """As `as_table`, but what streams goes on streaming."""
+    if kind_of(value) == "query":
+        return value.batches()
+    if isinstance(value, pa.RecordBatchReader):
+        _refuse_repeats(value.schema.names)
+        return value
+    return as_table(value, inputs).to_reader()
+
+
+def as_table(value: Any, inputs: Iterable[Any] | None = None) -> pa.Table:
+    """A frame, a query, a list of records or a dict of columns. `inputs` are what it was made from."""
+    kind = kind_of(value)
+    if kind == "query":
+        return value.table()
+    if kind == "pandas":
+        return _from_pandas(value, inputs)
+    if kind == "polars":
+        return (value.collect() if hasattr(value, "collect") else value).to_arrow()
+    table = pa.table(value) if hasattr(value, "__arrow_c_stream__") else _from_python(value)
+    _refuse_repeats(table.column_names)
+    return table
+
+
+def _from_python(value: Any) -> pa.Table:
+    if isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
+        names = dict.fromkeys(name for row in value for name in row)
+        value = {name: [row.get(name) for row in value] for name in names}
+    if not isinstance(value, Mapping) or not all(map(_is_column, value.values())):
+        hint = "give a pandas or polars frame, an Arrow table, a list of records or a dict of columns"
+        raise error("not-a-table", f"a table is needed, and this is {_described(value)}", hint=hint)
+    if len({len(column) for column in value.values()}) > 1:
+        raise error("not-a-table", "a table is needed, and these columns differ in length")
+    return _table([(str(name), column) for name, column in value.items()])
+
+
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _described(value: Any) -> str:
+    return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+def _from_pandas(frame: Any, inputs: Iterable[Any] | None) -> pa.Table:
+    if frame.ndim == 1:
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    columns = [(_column_name(label), column) for label, column in frame.items()]
+    return _table([*_levels(frame.index, dict(columns), inputs), *columns])
+
+
+def _column_name(label: Any) -> str:
+    """The levels that `agg` and `pivot_table` give to a name are joined."""
+    return "_".join(str(part) for part in label if part != "") if isinstance(label, tuple) else str(label)
+
+
+def _levels(index: Any, columns: Mapping[str, Any], inputs: Iterable[Any] | None) -> list[tuple[str, Any]]:
+    """The levels of an index that become columns: those with a name, and a collection's keys."""
+    kept: list[tuple[str, Any]] = []
+    for number, name in enumerate(index.names):
+        level = index.get_level_values(number)
+        if name is not None:
+            # `set_index(drop=False)` leaves the same values in both places.
+            if str(name) not in columns or not level.equals(type(level)(columns[str(name)])):
+                kept.append((str(name), level))
+        elif level.inferred_type == "string":
+            name = placeholder_of(set(level.unique()), inputs)
+            if name is not None and name not in (*columns, *index.names, *dict(kept)):
+                kept.append((name, level))
+    return kept
+
+
+def _table(columns: list[tuple[str, Any]]) -> pa.Table:
+    names = [name for name, _ in columns]
+    _refuse_repeats(names)
+    return pa.Table.from_arrays([_array(name, values) for name, values in columns], names)
+
+
+def _array(name: str, values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    try:
+        array = pa.array(values, from_pandas=True)
+    except _UNFIT as failure:
+        raise _unfit(name, values, failure) from None
+    if getattr(array.type, "extension_name", None) in ("pandas.period", "pandas.interval"):
+        return pa.array(values.astype(str).where(values.notna()), pa.string(), from_pandas=True)
+    return array
+
+
+def _unfit(name: str, values: Any, failure: Exception) -> CatalogError:
+    kinds = sorted({type(each).__name__ for each in values if each is not None})
+    holds = (
+        "an integer beyond 64 bits" if isinstance(failure, OverflowError) else f"values of {listed(kinds)}"
+    )
+    message = f"the column '{name}' holds {holds}, which no one type can store"
+    return error("wrong-type", message, column=name, hint="convert it first, for example to text")
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        message = f"the table has more than one column named {listed(repeated)}"
+        raise error("duplicate-column", message, column=repeated[0], hint="rename or drop one")

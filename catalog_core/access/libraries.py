@@ -1,0 +1,112 @@
+"""Kedro's `pandas.*` and `polars.*` types, which go through that library with their arguments."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from catalog_core.access.frames import convert, is_frame, kind_of
+from catalog_core.access.kedro import class_of
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.extras import require
+from catalog_core.model.finding import CatalogError, error
+
+# What Kedro's classes pass unless they are told otherwise.
+_WITHOUT_INDEX = ("csv", "excel", "xml")
+_POLARS_NAMES = {"jsonl": "ndjson", "feather": "ipc"}
+# Kedro takes these out, since the dataset opens the file.
+_NOT_PASSED = ("storage_options",)
+
+
+def load(dataset: Dataset, path: Path, key: str | None) -> Any:
+    library, kind = require(dataset.loader or "", "polars"), _kind(dataset)
+    arguments = _arguments(dataset, key, "load_args")
+    verb = "scan" if class_of(dataset).lower().endswith("lazypolarsdataset") else "read"
+    if kind == "excel" and dataset.loader == "pandas" and not find_spec("openpyxl"):
+        arguments["engine"] = "calamine"
+    if dataset.loader == "polars" and kind in ("csv", "parquet") and path.is_file():
+        arguments.setdefault("glob", False)
+    with _failing(dataset, "unreadable-data", "load"):
+        return getattr(library, f"{verb}_{kind}")(path, **arguments)
+
+
+def save(dataset: Dataset, value: Any, path: Path, key: str | None, inputs: Any) -> None:
+    kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
+    if "partition_cols" in arguments:
+        raise error("unwritable-data", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
+    if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and not _is_generic(dataset):
+        arguments.setdefault("index", False)
+    with _failing(dataset, "unwritable-data", "save"):
+        if dataset.loader == "polars":
+            frame = _frame(value, "polars", inputs)
+            getattr(frame.collect() if hasattr(frame, "collect") else frame, f"write_{kind}")(
+                path, **arguments
+            )
+        elif kind == "excel":
+            _save_workbook(value, path, arguments, inputs)
+        else:
+            getattr(_frame(value, "pandas", inputs), f"to_{kind}")(path, **arguments)
+
+
+def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], inputs: Any) -> None:
+    """A mapping of frames is a sheet for each."""
+    import pandas as pd
+
+    writer = {**arguments.pop("writer", {}), "engine": "xlsxwriter"}
+    arguments.pop("engine", None)
+    writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+    name = arguments.pop("sheet_name", "Sheet1")
+    sheets = value if isinstance(value, Mapping) and all(map(is_frame, value.values())) else {name: value}
+    with path.open("wb") as file, pd.ExcelWriter(file, **writer) as workbook:
+        for name, sheet in sheets.items():
+            _frame(sheet, "pandas", inputs).to_excel(workbook, sheet_name=name, **arguments)
+
+
+def _frame(value: Any, library: str, inputs: Any) -> Any:
+    from catalog_core.access.arrow import as_table
+
+    return value if kind_of(value) == library else convert(as_table(value, inputs), library)
+
+
+def _is_generic(dataset: Dataset) -> bool:
+    return "file_format" in _options(dataset)
+
+
+def _options(dataset: Dataset) -> Mapping[str, Any]:
+    inner = dataset.options.get("dataset")
+    return inner if isinstance(inner, Mapping) else dataset.options
+
+
+def _kind(dataset: Dataset) -> str:
+    """The word in the library's `read_...` and `to_...`."""
+    named = class_of(dataset).rpartition(".")[2].lower().removesuffix("dataset")
+    kind = str(_options(dataset).get("file_format") or named).lower()
+    kind = dataset.format or kind if kind in ("generic", "eagerpolars", "lazypolars") else kind
+    return _POLARS_NAMES.get(kind, kind) if dataset.loader == "polars" else kind
+
+
+def _arguments(dataset: Dataset, key: str | None, which: str) -> dict[str, Any]:
+    arguments = {
+        name: each for name, each in dataset.options_for(key, which).items() if name not in _NOT_PASSED
+    }
+    opening = dataset.fs_args.get(f"open_args_{which.removesuffix('_args')}") or {}
+    if dataset.loader == "pandas" and _kind(dataset) == "csv" and "encoding" in opening:
+        arguments.setdefault("encoding", opening["encoding"])
+    if dataset.loader == "pandas" and _kind(dataset) == "hdf":
+        arguments.setdefault("key", _options(dataset).get("key"))
+    return arguments
+
+
+@contextmanager
+def _failing(dataset: Dataset, rule: str, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (CatalogError, OSError):
+        raise
+    except Exception as failure:
+        # A TypeError is about an argument. Any other message may quote a cell.
+        told = isinstance(failure, TypeError | ImportError | AttributeError | UnicodeError)
+        reason = str(failure) if told else type(failure).__name__
+        message = f"{dataset.loader} cannot {verb} '{dataset.name}': {reason}"
+        raise error(rule, message, hint=f"see its `{verb}_args`", cells=(str(failure),)) from failure

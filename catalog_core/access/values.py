@@ -1,0 +1,98 @@
+"""What `load` returns, and what a Python transform is given."""
+
+from __future__ import annotations
+
+import atexit
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, cast
+
+from catalog_core.access.frames import convert, from_arrow
+from catalog_core.access.located import (
+    Found,
+    holds_tables,
+    keys_of,
+    library_of,
+    needs_scan,
+    parts_of,
+    stands_alone,
+)
+from catalog_core.access.members import Members
+from catalog_core.access.naming import about
+from catalog_core.formats.storage.base import Part
+
+if TYPE_CHECKING:
+    from catalog_core.scan.observe import Observation
+
+
+def load_value(found: Found, *, key: str | None = None, as_: str | None = None) -> Any:
+    """`found` is an observation where `needs_scan` says so. `as_` is a kind of frame, or `path`."""
+    dataset = found.dataset
+    if stands_alone(dataset):
+        return _load(found, [], None, as_)
+    if dataset.placeholder is None or key is not None:
+        return _load(found, parts_of(found, key), key, as_)
+    by_key: dict[str | None, list[Part]] = {}
+    for part in parts_of(found, None):
+        by_key.setdefault(part.key, []).append(part)
+    return Members(dataset.name, dataset.placeholder, keys_of(found), partial(_member, found, by_key, as_))
+
+
+def _member(found: Found, by_key: dict[str | None, list[Part]], as_: str | None, key: str) -> Any:
+    return _load(found, by_key[key], key, as_)
+
+
+def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None) -> Any:
+    dataset = found.dataset
+    with about(dataset):
+        if as_ == "path":
+            return local_path(found, parts, key)
+        if library_of(dataset) and (loaded := _through_library(found, parts, key)) is not NotImplemented:
+            return convert(loaded, as_)
+        if holds_tables(dataset):
+            observation = cast("Observation", found) if needs_scan(dataset, as_) else _observe(found, key)
+            if observation.profile.rows is not None:
+                return from_arrow(observation.reader(key).table(), as_)
+        return found.storage.format.load(found.storage.source(parts[0]), dataset.options_for(key))
+
+
+def _through_library(found: Found, parts: Sequence[Part], key: str | None) -> Any:
+    if library_of(found.dataset) == "kedro":
+        from catalog_core.access import kedro
+
+        return kedro.load(found, parts, key)
+    from catalog_core.access import libraries
+
+    return libraries.load(found.dataset, local_path(found, parts, key), key)
+
+
+def _observe(found: Found, key: str | None) -> Observation:
+    from catalog_core.scan.observe import Observer
+
+    return Observer(found.storage.root, None).observe(found.dataset, keys=None if key is None else [key])
+
+
+def local_path(found: Found, parts: Sequence[Part], key: str | None) -> Path:
+    """The file or folder itself, or a copy of it that lasts as long as this process."""
+    from catalog_core.model.finding import error
+
+    storage, dataset = found.storage, found.dataset
+    if not parts or dataset.format in ("table", "delta", "iceberg"):
+        raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")
+    top = parts[0].location if dataset.versioned else storage.location(key)
+    inner = [
+        part.location.removeprefix(top).lstrip("/") if part.location.startswith(top) else "" for part in parts
+    ]
+    if path := storage.source(parts[0]).path:
+        return path.parents[inner[0].count("/")] if inner[0] else path
+    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = folder / PurePosixPath(top).name
+    for part, name in zip(parts, inner, strict=True):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        with storage.source(part).open() as remote, (copy / name).open("wb") as local:
+            shutil.copyfileobj(remote, local)
+    return copy

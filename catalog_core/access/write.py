@@ -1,0 +1,192 @@
+"""Replacing a dataset's data: stage, write, verify, commit. Locks and the index are the caller's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from catalog_core.access import kedro
+from catalog_core.access.frames import convert, is_frame, kind_of
+from catalog_core.access.located import holds_tables, library_of, refuse_stray_key, stands_alone
+from catalog_core.access.naming import about
+from catalog_core.formats.seam import Format
+from catalog_core.formats.storage import open_storage
+from catalog_core.formats.storage.base import Staged
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import error
+from catalog_core.model.profile import Profile
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from catalog_core.scan.observe import Observation
+
+Inputs = Iterable[Any] | None
+
+
+class Written(NamedTuple):
+    prior: Profile | None
+    """What to observe the dataset with from now on."""
+
+
+@dataclass(frozen=True)
+class Pending:
+    """Data that is written aside. Nothing is replaced until `commit`."""
+
+    dataset: Dataset
+    root: Path
+    key: str | None
+    staged: Staged | None
+    schema: pa.Schema | None
+    """Of a table; None for an object."""
+    prior: Profile | None
+    replace: Callable[[], None]
+
+    @property
+    def path(self) -> Path | None:
+        return self.staged and self.staged.path
+
+    def observe(self) -> Observation | None:
+        """The table as it will be read back; None for an object."""
+        if self.staged is None or self.schema is None:
+            return None
+        from catalog_core.scan.observe import Observer
+
+        return Observer(self.root, None).observe_staged(self.dataset, self.staged, self.schema, self.key)
+
+    def commit(self) -> Written:
+        with about(self.dataset):
+            self.replace()
+        return Written(self.prior)
+
+
+def write(
+    dataset: Dataset,
+    root: Path,
+    value: Any,
+    *,
+    key: str | None = None,
+    verify: Callable[[Observation], None] | None = None,
+    prior: Profile | None = None,
+    inputs: Inputs = None,
+) -> Written:
+    """`verify` raises to refuse a table. `inputs` are the values that this one was made from."""
+    with staging(dataset, root, value, key=key, prior=prior, inputs=inputs) as pending:
+        if verify and (observation := pending.observe()):
+            verify(observation)
+        return pending.commit()
+
+
+def members(dataset: Dataset, value: Any, key: str | None) -> list[tuple[str | None, Any]]:
+    """Each key and its value. A whole collection is a mapping, whose values may be functions, as in Kedro."""
+    refuse_stray_key(dataset, key)
+    if dataset.placeholder is None or key is not None:
+        return [(key, value)]
+    if not isinstance(value, Mapping) or not all(isinstance(each, str) for each in value):
+        message = f"'{dataset.name}' is a collection: give a `key`, or a mapping from text keys to members"
+        raise error("bad-key", message, dataset=dataset.name, place=dataset.place)
+    lazy = holds_tables(dataset)
+    return [(name, each() if lazy and callable(each) else each) for name, each in value.items()]
+
+
+@contextmanager
+def staging(
+    dataset: Dataset,
+    root: Path,
+    value: Any,
+    *,
+    key: str | None = None,
+    prior: Profile | None = None,
+    inputs: Inputs = None,
+) -> Iterator[Pending]:
+    """Write the value aside. What is not committed within the block is dropped."""
+    refuse_stray_key(dataset, key)
+    if not dataset.is_stored:
+        message = f"'{dataset.name}' has the type '{dataset.type}', so there is nowhere to save it"
+        raise error("not-stored", message, dataset=dataset.name, place=dataset.place)
+    if library_of(dataset) == "kedro" and (kedro.is_installed() or dataset.format is None):
+        with _through_kedro(dataset, root, convert(value, None), key) as pending:
+            yield pending
+        return
+    storage = open_storage(dataset, root)
+    with storage.stage(key) as staged:
+        with about(dataset), _writing(storage.location(key)):
+            schema = _write(dataset, storage.format, staged, value, key, inputs)
+        after = _prior(storage.format, schema, prior, key) if schema else None
+        yield Pending(dataset, root, key, staged, schema, after, staged.commit)
+
+
+@contextmanager
+def _through_kedro(dataset: Dataset, root: Path, value: Any, key: str | None) -> Iterator[Pending]:
+    """A class that makes one file is staged like any other. The rest write when they are committed."""
+    direct = Pending(dataset, root, key, None, None, None, lambda: kedro.save(dataset, root, value, key))
+    if stands_alone(dataset) or "spark" in kedro.class_of(dataset).lower():
+        yield direct
+        return
+    with open_storage(dataset, root).stage(key) as staged:
+        with about(dataset):
+            is_file = kedro.stage(dataset, root, value, key, staged.path)
+        schema = _unknown_schema() if holds_tables(dataset) and is_frame(value) else None
+        yield Pending(dataset, root, key, staged, schema, None, staged.commit) if is_file else direct
+
+
+def _write(
+    dataset: Dataset, format: Format, staged: Staged, value: Any, key: str | None, inputs: Inputs
+) -> pa.Schema | None:
+    """Write the staged file. Returns a table's schema."""
+    from catalog_core.scan.written import save_options
+
+    if library_of(dataset) in ("pandas", "polars"):
+        from catalog_core.access import libraries
+
+        libraries.save(dataset, value, staged.path, key, inputs)
+        return _unknown_schema() if holds_tables(dataset) else None
+    options = save_options(format, dataset, key)
+    if not staged.format.holds_tables or (
+        type(staged.format).dump is not Format.dump and not is_frame(value)
+    ):
+        staged.format.dump(convert(value, None) if kind_of(value) == "query" else value, staged.path, options)
+        return None
+    import pyarrow.parquet as pq
+
+    from catalog_core.access.arrow import as_batches
+    from catalog_core.access.declared import with_declared_types
+
+    if kind_of(value) == "query" and dataset.format == "parquet" and not options and not value.is_small:
+        value.to_parquet(staged.path)
+        return pq.read_schema(staged.path)
+    batches = with_declared_types(dataset, as_batches(value, inputs))
+    if not batches.schema.names:
+        raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
+    staged.format.write(batches, staged.path, options)
+    return batches.schema
+
+
+def _unknown_schema() -> pa.Schema:
+    """What another library wrote has the types that a scan finds in it."""
+    import pyarrow as pa
+
+    return pa.schema([])
+
+
+def _prior(format: Format, schema: pa.Schema, before: Profile | None, key: str | None) -> Profile | None:
+    """A member that says nothing of a column's type leaves it as the other members gave it."""
+    from catalog_core.scan.written import as_written
+
+    now = as_written(format, schema)
+    if now is None or before is None or key is None:
+        return now
+    typed = {column.name: column for column in now.columns if column.type != "empty"}
+    known = {column.name: column for column in (*now.columns, *before.columns)} | typed
+    return replace(now, columns=tuple(known.values()))
+
+
+@contextmanager
+def _writing(location: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as failure:
+        raise error("io-error", f"cannot write '{location}': {failure.strerror or failure}") from failure

@@ -1,0 +1,192 @@
+"""Running a query in a DuckDB that can reach nothing but the tables it is given."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from catalog_core.model.finding import CatalogError, error
+from catalog_core.model.wording import listed
+from catalog_core.sql.engine_errors import Locate, explained
+from catalog_core.sql.engine_inputs import Input, ParquetFiles, natively, register, rows_in
+from catalog_core.sql.engine_memory import memory_limit
+from catalog_core.sql.engine_result import arrow_batches, has_intervals, portable
+from catalog_core.sql.sandbox import literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Up to here a second thread gains little, and one thread gives the same bytes on every run.
+SMALL_ROWS = 100_000
+_BATCH_ROWS = 122_880
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_external_file_cache": False,
+}
+
+
+class Engine:
+    """Safe to share between threads. It spills beneath `spill`, or else the system's temporary folder."""
+
+    def __init__(self, spill: Path | None = None) -> None:
+        self._spill = spill
+        self._lock = threading.Lock()
+        self._small: duckdb.DuckDBPyConnection | None = None
+
+    def query(
+        self,
+        sql: str,
+        tables: Mapping[str, Input],
+        params: Mapping[str, Any] | None = None,
+        *,
+        place: Locate | None = None,
+    ) -> Query:
+        """Nothing runs until the result is asked for. `place` finds a position of the query in its file."""
+        return Query(self, sql, tables, params or {}, place)
+
+    def small_cursor(self) -> duckdb.DuckDBPyConnection:
+        """On one thread, with no files at all. An instance costs more than a small query, so it is kept."""
+        with self._lock:
+            self._small = self._small or self.connect((), threads=1)
+            return self._small.cursor()
+
+    def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
+        """A new instance, since the files that one may open cannot be changed."""
+        spill = Path(self._spill or tempfile.gettempdir(), f"spill-{os.urandom(6).hex()}")
+        if limit := memory_limit():
+            settings["memory_limit"] = f"{limit}B"
+        connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
+        connection.execute(
+            f"set allowed_paths = [{', '.join(map(literal, files))}];"
+            "set enable_progress_bar = false;"
+            "set global TimeZone = 'UTC';"  # The same result on every machine.
+            "set enable_external_access = false;"
+            "set lock_configuration = true"
+        )
+        return connection
+
+
+@lru_cache(maxsize=1)
+def shared_engine(spill: Path | None = None) -> Engine:
+    """An engine that is kept from call to call."""
+    return Engine(spill)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query with its inputs. Each way of asking for the result runs it anew."""
+
+    engine: Engine
+    sql: str
+    tables: Mapping[str, Input]
+    params: Mapping[str, Any]
+    place: Locate | None = None
+
+    @property
+    def is_small(self) -> bool:
+        sizes = [rows_in(table) for table in self.tables.values()]
+        return None not in sizes and sum(filter(None, sizes)) <= SMALL_ROWS
+
+    def table(self) -> pa.Table:
+        with self.relation() as relation:
+            return arrow_batches(relation, _BATCH_ROWS).read_all()
+
+    def batches(self) -> pa.RecordBatchReader:
+        import pyarrow as pa
+
+        stream = self._schema_then_batches()
+        return pa.RecordBatchReader.from_batches(next(stream), stream)
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        with self.relation() as relation:
+            yield from relation.iter_rows()
+
+    def to_parquet(self, path: Path) -> None:
+        """DuckDB writes the file by itself, which is the quickest way for a large result."""
+        target = os.path.realpath(path)
+        with self.relation(writes=target) as relation:
+            if has_intervals(relation):
+                import pyarrow.parquet as pq
+
+                batches = arrow_batches(relation, _BATCH_ROWS)
+                with pq.ParquetWriter(target, batches.schema) as writer:
+                    for batch in batches:
+                        writer.write_batch(batch)
+            else:
+                relation.to_parquet(target, use_tmp_file=False)
+
+    @contextmanager
+    def relation(self, *, writes: str | None = None) -> Iterator[duckdb.DuckDBPyRelation]:
+        """The bound query. DuckDB's errors within the block become findings."""
+        small, failures = self.is_small and writes is None, list[Exception]()
+        tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
+        with ExitStack() as end:
+            cursor = end.enter_context(self._cursor(small, tables, writes))
+            try:
+                register(cursor, tables, failures, end)
+                yield portable(self._bound(cursor))
+            except (CatalogError, BrokenPipeError):
+                raise
+            except Exception as failure:
+                raise self._cause(failure, failures) from None
+
+    def _cursor(
+        self, small: bool, tables: Mapping[str, Input], writes: str | None
+    ) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        if small:
+            return closing(self.engine.small_cursor())
+        native = [each for each in tables.values() if isinstance(each, ParquetFiles)]
+        # A pattern is checked first, and then the file that it stands for.
+        files = chain(*(chain(each.patterns(), map(os.path.realpath, each.paths)) for each in native))
+        return closing(self.engine.connect({*files, *filter(None, [writes])}))
+
+    def _bound(self, cursor: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        statements = cursor.extract_statements(self.sql)
+        # A PIVOT that takes its columns from the data counts as MULTI.
+        if [each.type.name for each in statements] not in (["SELECT"], ["MULTI"]):
+            raise error("sql-error", "the SQL must be one query, such as a SELECT", place=self._start())
+        params = self._params(statements[0].named_parameters)
+        try:
+            return cursor.sql(self.sql, params=params or None)
+        except (duckdb.BinderException, duckdb.CatalogException):
+            cursor.execute(self.sql, params or None)  # Fails in the same way, and says where.
+            raise
+
+    def _params(self, names: set[str]) -> dict[str, Any]:
+        folded = {name.lower(): value for name, value in self.params.items()}
+        if absent := sorted(f"${name}" for name in names if name.lower() not in folded):
+            raise error("sql-error", f"the query has no value for {listed(absent)}", place=self._start())
+        return {name: self.params.get(name, folded[name.lower()]) for name in names}
+
+    def _schema_then_batches(self) -> Iterator[Any]:
+        with self.relation() as relation:
+            batches = arrow_batches(relation, _BATCH_ROWS)
+            yield batches.schema
+            yield from batches
+
+    def _cause(self, failure: Exception, failures: list[Exception]) -> BaseException:
+        if isinstance(failure, duckdb.InterruptException) or isinstance(failure.__cause__, KeyboardInterrupt):
+            return KeyboardInterrupt()
+        if failures and not isinstance(failures[0], MemoryError):
+            return failures[0]
+        through_arrow = type(failure).__module__.startswith("pyarrow") or (
+            isinstance(failure, OSError) and failure.errno is None
+        )
+        if through_arrow or isinstance(failure, duckdb.Error | MemoryError):
+            return explained(failures[0] if failures else failure, self.sql, self.place)
+        return failure
+
+    def _start(self) -> Any:
+        return self.place(1, 1) if self.place else None

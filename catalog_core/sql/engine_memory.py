@@ -1,0 +1,59 @@
+"""How much memory DuckDB may use before it spills to disk."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from catalog_core.model.finding import error
+
+VARIABLE = "CATALOG_MEMORY_LIMIT"
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
+_LEAST = 64 << 20
+# What Python, Arrow and the batches on their way take, which DuckDB does not count.
+_OUTSIDE = 200 << 20
+
+
+def memory_limit() -> int | None:
+    """Bytes: what the user set, or a share of the tightest cap. None leaves it to DuckDB."""
+    if asked := os.environ.get(VARIABLE):
+        return parse_size(asked)
+    caps = [*_group_caps(), *_process_caps()]
+    return max(_LEAST, (min(caps) - _OUTSIDE) // 2) if caps else None
+
+
+def parse_size(text: str) -> int:
+    if not (found := _SIZE.fullmatch(text)):
+        raise error("bad-memory-limit", f"'{text}' is not a memory limit", hint="write it as 500MB or 4GB")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2].lower()) + 1))
+
+
+def _group_caps() -> Iterator[int]:
+    """The caps of this process's control group and of those above it, in either version."""
+    for line in _read("/proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            file = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                cap = _read(f"/sys/fs/cgroup/{controllers}{folder}/{file}").strip()
+                if cap.isdigit() and int(cap) < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+                    yield int(cap)
+
+
+def _process_caps() -> Iterator[int]:
+    """What `ulimit -v` and `ulimit -d` leave. They count address space, of which libraries reserve much."""
+    if sys.platform != "win32":
+        import resource
+
+        for kind, usage in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+            if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                used = re.search(rf"{usage}:\s*(\d+) kB", _read("/proc/self/status"))
+                yield cap - (int(used[1]) << 10 if used else 0)
+
+
+def _read(path: str) -> str:
+    with suppress(OSError):
+        return Path(path).read_text()
+    return ""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.formats.seam import Format, Source
 from catalog_core.model.dataset import Dataset
@@ -66,6 +66,10 @@ class Storage(ABC):
     def location(self, key: str | None = None) -> str:
         """Names the place of the data or of one member, without any secret. Equal places are equal."""
 
+    def real_location(self, key: str | None = None) -> str:
+        """As `location`, with symbolic links followed: for telling whether a write would hit other data."""
+        return self.location(key)
+
     @abstractmethod
     def stage(self, key: str | None = None) -> AbstractContextManager[Staged]:
         """Start replacing the data or one member. The staged file is gone when the block ends."""
@@ -76,3 +80,8 @@ class Storage(ABC):
 
     def clear_leftovers(self) -> None:  # noqa: B027
         """Delete what killed writers left behind. Call it only while holding the lock."""
+
+    @property
+    def _about(self) -> dict[str, Any]:
+        """The fields that tie a finding to this dataset."""
+        return {"dataset": self.dataset.name, "place": self.dataset.place}

@@ -1,43 +1,132 @@
 """Files on this machine."""
 
+import os
+import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
 
-from catalog_core.formats.registry import get_format
-from catalog_core.formats.seam import Format, Source
-from catalog_core.formats.storage.base import Part, Staged, Storage
+from catalog_core.formats.seam import Source
+from catalog_core.formats.storage.base import Part
+from catalog_core.formats.storage.files import Files
+from catalog_core.formats.storage.layout import Entry
+from catalog_core.formats.storage.paths import local_location
+from catalog_core.formats.storage.pattern import is_clutter
+from catalog_core.model.finding import error
 from catalog_core.store import atomic
 from catalog_core.store.digests import Digests
 
+_ABSENT = (FileNotFoundError, NotADirectoryError)
 
-class LocalFiles(Storage):
-    @property
-    def format(self) -> Format:
-        return get_format(self.dataset.format or "file")
 
-    def parts(self, keys: Sequence[str] | None = None) -> list[Part]:
-        path = self.root / self.location()
-        return [Part(self.location(), size=path.stat().st_size)] if path.exists() else []
-
+class LocalFiles(Files):
     def source(self, part: Part) -> Source:
         path = self.root / part.location
-        return Source(part.location, lambda: path.open("rb"), path)
+
+        def open_file() -> BinaryIO:
+            with self._failing("read", part.location):
+                return path.open("rb")
+
+        return Source(part.location, open_file, path)
 
     def version(self, part: Part, digests: Digests, *, exact: bool = True) -> str | None:
-        return (digests.content if exact else digests.stamp)(self.root / part.location)
+        with self._failing("read", part.location):
+            return (digests.content if exact else digests.stamp)(self._path(part.location))
 
-    def location(self, key: str | None = None) -> str:
-        location = self.dataset.location or ""
-        return location if key is None else location.replace(f"{{{self.dataset.placeholder}}}", key)
+    def real_location(self, key: str | None = None) -> str:
+        return local_location(os.path.realpath(self._path(self.location(key))), self.root.resolve())
+
+    def clear_leftovers(self) -> None:
+        if self._pattern is None:
+            atomic.clear_leftovers(Path(os.path.realpath(self._path(self._location))).parent)
+            return
+        for folder, folders, names in os.walk(self._path(self._pattern.folder)):
+            folders[:] = [name for name in folders if not is_clutter(name)]
+            if any(map(atomic.is_temporary, names)):
+                atomic.clear_leftovers(Path(folder))
+
+    @cached_property
+    def _location(self) -> str:
+        return local_location(self.dataset.location or "", self.root)
+
+    def _path(self, location: str) -> str:
+        return os.path.join(self.root, location)
+
+    def _stat(self, location: str) -> Entry | None:
+        try:
+            status = os.stat(self._path(location))
+        except _ABSENT:
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            return Entry("", kind="folder")
+        if not stat.S_ISREG(status.st_mode):
+            raise error(
+                "wrong-layout", f"'{location}' is a pipe, socket or device, not a file", **self._about
+            )
+        return Entry("", status.st_size)
+
+    def _walk(self, folder: str, stem: str = "") -> Iterator[Entry]:
+        return _walk(self._path(folder), "", stem, ())
+
+    def _lists_faster(self, keys: int) -> bool:
+        return False
+
+    def _temporary(self, location: str) -> Path:
+        return atomic.temporary_beside(self.root / location)
+
+    def _put(self, temporary: Path, location: str) -> None:
+        target = self.root / location
+        target.parent.mkdir(parents=True, exist_ok=True)
+        atomic.promote(temporary, target)
+
+    def _move(self, origin: str, location: str) -> None:
+        os.replace(self._path(origin), self._path(location))
+
+    def _delete(self, locations: Sequence[str], folder: str) -> None:
+        """Folders that are left empty go too."""
+        top = self.root / folder
+        for path in (self.root / location for location in locations):
+            above = path.parents[: len(path.parts) - len(top.parts) - 1]
+            # Nothing outside is deleted: a folder's part that lies behind a link loses only the link.
+            links = [] if self._pattern and folder == self._pattern.folder else above
+            next((each for each in reversed(links) if each.is_symlink()), path).unlink(missing_ok=True)
+            for parent in above:
+                with suppress(OSError):
+                    parent.rmdir()
 
     @contextmanager
-    def stage(self, key: str | None = None) -> Iterator[Staged]:
-        target = self.root / self.location(key)
-        temporary = atomic.temporary_beside(target)
+    def _failing(self, verb: str, location: str) -> Iterator[None]:
         try:
-            yield Staged(temporary, self.format, lambda: atomic.promote(temporary, target))
-        finally:
-            temporary.unlink(missing_ok=True)
+            yield
+        except OSError as failure:
+            culprit = failure.filename if verb == "read" and isinstance(failure.filename, str) else location
+            reason = "a file stands where a folder is needed" if _in_the_way(failure) else failure.strerror
+            message = f"cannot {verb} '{local_location(culprit, self.root)}': {reason or failure}"
+            raise error("io-error", message, **self._about) from None
 
-    def remove(self, key: str) -> None:
-        (self.root / self.location(key)).unlink(missing_ok=True)
+
+def _in_the_way(failure: OSError) -> bool:
+    return isinstance(failure, FileExistsError | NotADirectoryError)
+
+
+def _walk(path: str, prefix: str, stem: str, above: tuple[tuple[int, int], ...]) -> Iterator[Entry]:
+    """Links are followed, except to a folder that is being walked already."""
+    try:
+        status = os.stat(path)
+        if (identity := (status.st_dev, status.st_ino)) in above:
+            return
+        with os.scandir(path) as listing:
+            found = [each for each in listing if each.name.startswith(stem)]
+    except _ABSENT:
+        return
+    for each in found:
+        if each.is_file():
+            with suppress(FileNotFoundError):
+                yield Entry(prefix + each.name, each.stat().st_size)
+        elif each.is_dir():
+            if not is_clutter(each.name):
+                yield from _walk(each.path, f"{prefix}{each.name}/", "", (*above, identity))
+        elif each.is_symlink():
+            yield Entry(prefix + each.name, kind="broken link")

@@ -1,0 +1,96 @@
+"""Connecting to fsspec's file systems, and reading from them."""
+
+import io
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+import fsspec
+
+from catalog_core.formats.storage.credentials import merged, s3_options
+from catalog_core.model.extras import require
+from catalog_core.model.finding import error
+
+# botocore and s3fs each retry, so with their defaults a store that is gone takes minutes to report.
+_S3_PATIENCE = {
+    "connect_timeout": 4,
+    "read_timeout": 15,
+    "retries": {"total_max_attempts": 2, "mode": "standard"},
+    "max_pool_connections": 32,
+}
+_HTTP_PATIENCE = {"sock_connect": 4, "sock_read": 30}
+_KEDRO_ONLY = ("open_args_load", "open_args_save")
+_connected: dict[str, Any] = {}
+_connecting = threading.Lock()
+
+
+def protocol_of(url: str) -> str:
+    return url.partition("://")[0].lower()
+
+
+def connect(url: str, options: Mapping[str, Any]) -> Any:
+    """The file system of a URL, shared by all threads. It remembers no listing, so none is ever stale."""
+    origin = url.partition("::")[2] or "/".join(url.split("/")[:3])
+    identity = repr((os.getpid(), protocol_of(url), origin, options))
+    with _connecting:
+        if identity not in _connected:
+            _connected[identity] = _connect(url, {k: v for k, v in options.items() if k not in _KEDRO_ONLY})
+        return _connected[identity]
+
+
+def _connect(url: str, options: dict[str, Any]) -> Any:
+    protocol = protocol_of(url)
+    if protocol in ("s3", "s3a"):
+        require("s3fs", "s3")
+        options = merged({"config_kwargs": _S3_PATIENCE}, s3_options("s3fs", options))
+    elif protocol in ("http", "https"):
+        timeout = require("aiohttp", "s3").ClientTimeout(**_HTTP_PATIENCE)
+        options = merged({"client_kwargs": {"timeout": timeout}}, options)
+    try:
+        system, _ = fsspec.url_to_fs(
+            url, **{**options, "use_listings_cache": False, "skip_instance_cache": True}
+        )
+    except ImportError as absent:
+        raise error(
+            "missing-extra", f"{protocol}:// needs a library that is not installed: {absent}"
+        ) from None
+    if protocol in ("s3", "s3a"):
+        system.retries = 2
+    return system
+
+
+class RemoteFile(io.RawIOBase):
+    """A file of fsspec's whose failures are findings, in whichever library they surface."""
+
+    def __init__(self, file: Any, failing: Callable[[], AbstractContextManager[None]]) -> None:
+        self._file = file
+        self._failing = failing
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self.tell()
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def readall(self) -> bytes:
+        with self._failing():
+            return bytes(self._file.read())
+
+    def readinto(self, buffer: Any) -> int:
+        with self._failing():
+            chunk = self._file.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from catalog_core.scan.statistics import Statistics
     from catalog_core.search.listing import Listed
     from catalog_core.search.ranking import Hit
+    from catalog_core.sql.engine import Query
 
 StrPath = str | PathLike[str]
 Frame = Literal["pandas", "polars", "arrow"]
@@ -189,9 +190,9 @@ class Catalog:
         """Run DuckDB SQL over datasets by name; `params` are bound to `$name`."""
         return self._data().query(sql, params=params, as_=as_)
 
-    def stream(self, sql: str, *, params: Mapping[str, Any] | None = None) -> Any:
-        """As `query`, as a `pyarrow.RecordBatchReader`, for a result too large for memory."""
-        return self._data().stream(sql, params=params)
+    def select(self, sql: str, *, params: Mapping[str, Any] | None = None) -> Query:
+        """As `query`, but nothing runs until `.table()`, `.batches()` or `.rows()`; the last two stream."""
+        return self._data().select(sql, params)
 
     def profile(self, name: str, *, key: str | None = None) -> Statistics:
         """Read a table now, for its ranges, distinct counts, commonest values and histograms."""

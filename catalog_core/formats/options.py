@@ -28,9 +28,12 @@ LAYOUT = {
     "skipfooter": option("integer", "How many lines to skip at the end.", minimum=0),
 }
 VALUES = {
-    "decimal": {"enum": [".", ","], "description": "The decimal mark."},
-    "thousands": character("The character between thousands."),
     "dayfirst": option("boolean", "Whether 03/04/2024 is the 3rd of April."),
     "date_format": option("string", "A strptime format, for dates in another spelling."),
-    "na_values": option(["array", "string"], "More words that mean null.", items={"type": "string"}),
+    "decimal": {"enum": [".", ","], "description": "The decimal mark."},
+    "thousands": {
+        "enum": [",", ".", " ", "'", "\xa0", "\u202f"],
+        "description": "The mark between thousands.",
+    },
+    "na_values": option(["array", "string"], "More values that mean null.", items={"type": "string"}),
 }

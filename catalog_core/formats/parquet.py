@@ -1,6 +1,82 @@
-from catalog_core.formats.seam import Format
+"""Parquet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from catalog_core.formats.options import option
+from catalog_core.formats.seam import Counts, Format, Options, Source
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_GROUP_BYTES = 64 << 20
+_CODECS = ["snappy", "zstd", "gzip", "brotli", "lz4", "none", None]
 
 
 class Parquet(Format):
-    extensions = (".parquet", ".pq")
-    holds_tables = True
+    extensions = (".parquet", ".pq", ".parq")
+    save_options = {
+        "compression": {"enum": _CODECS, "description": "The codec; snappy if not given."},
+        "compression_level": option("integer", "The codec's level."),
+        "row_group_size": option("integer", "The most rows in a row group.", minimum=1),
+    }
+
+    def read(self, source: Source, options: Options) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with pa.OSFile(str(source.path)) if source.path else source.open() as stream:
+            file = pq.ParquetFile(stream)
+            names = file.schema_arrow.names
+            # To pyarrow a dot in a name is a path into a struct.
+            narrow = source.columns and len(set(names)) == len(names) and "." not in "".join(source.columns)
+            columns = [name for name in source.columns or () if name in names] if narrow else None
+            if not file.metadata.num_rows:
+                yield pa.RecordBatch.from_arrays(
+                    [pa.nulls(0, field.type) for field in file.schema_arrow], schema=file.schema_arrow
+                )
+            for group in range(file.num_row_groups):  # One call for all would keep all that it has read.
+                yield from file.iter_batches(1 << 17, [group], columns or None)
+
+    def counts(self, source: Source, options: Options) -> Counts:
+        import pyarrow.parquet as pq
+
+        with source.open() as stream:
+            file = pq.ParquetFile(stream)
+            footer = file.metadata
+        groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
+        nulls = {}
+        for number in range(footer.num_columns):
+            # A leaf of a nested column counts the nulls of all its levels together.
+            if (leaf := footer.schema.column(number)).path == leaf.name and not leaf.max_repetition_level:
+                known = [group.column(number).statistics for group in groups if group.num_rows]
+                if not leaf.max_definition_level:
+                    nulls[leaf.name] = 0
+                elif all(each is not None and each.has_null_count for each in known):
+                    nulls[leaf.name] = sum(each.null_count for each in known)
+        return Counts(file.schema_arrow, footer.num_rows, nulls)
+
+    def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        codec = {"compression": options.get("compression", "snappy") or "none"}
+        level = options.get("compression_level")
+        with pq.ParquetWriter(path, batches.schema, **codec, compression_level=level) as writer:
+            for group in _grouped(batches):
+                writer.write_table(pa.Table.from_batches(group), options.get("row_group_size"))
+
+
+def _grouped(batches: pa.RecordBatchReader) -> Iterator[list[pa.RecordBatch]]:
+    """A row group for each small batch would make the file slow to read."""
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (size := size + batch.nbytes) >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

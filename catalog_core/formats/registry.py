@@ -2,7 +2,7 @@
 
 from functools import cache
 from importlib import import_module
-from pathlib import PurePosixPath
+from os.path import splitext
 
 from catalog_core.formats.seam import Format
 from catalog_core.model.finding import error
@@ -36,10 +36,15 @@ def get_format(name: str) -> Format:
 
 
 def format_for(path: str) -> str | None:
-    """The format that a file's extension stands for, beneath any compression."""
-    file = PurePosixPath(path.lower())
-    suffix = file.with_suffix("").suffix if file.suffix in COMPRESSIONS else file.suffix
+    """The format that a file's extension stands for."""
+    suffix = extension_of(path)
     for names in (lambda: BUILT_IN, format_names):
         if found := next((name for name in names() if suffix in get_format(name).extensions), None):
             return found
     return None
+
+
+def extension_of(path: str) -> str:
+    """In lower case, beneath any compression."""
+    stem, suffix = splitext(path.lower())
+    return splitext(stem)[1] if suffix in COMPRESSIONS else suffix

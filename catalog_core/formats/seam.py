@@ -11,12 +11,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
 
-from catalog_core.model.finding import Finding
+from catalog_core.model.finding import CatalogError, Finding, Place, Severity
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Options = Mapping[str, Any]
+
+LINE = "\0line"
+"""A batch may end with a column of this name: the line, from 1, on which each row starts."""
+
+# The flavours of cells whose type is still to be settled; see `cells.cell_field`.
+BARE = b"bare"
+"""Cells as in CSV, which may spell any type."""
+QUOTED = b"quoted"
+"""Strings in a format that has numbers of its own: they may spell dates, but digits are text."""
+PLAIN = b"plain"
+"""That format's own numbers, spelt out because words stand among them."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,22 @@ class Source:
     """We wrote it, so it has no titles, blank rows or null words to allow for."""
     notes: list[Finding] = field(default_factory=list)
     """A format adds what the user should know of how it read the file."""
+
+    def note(
+        self,
+        rule: str,
+        message: str,
+        line: int | None = None,
+        hint: str | None = None,
+        severity: Severity = "note",
+    ) -> None:
+        place = Place(self.name, line)
+        self.notes.append(Finding(rule, message, severity, place=place, hint=hint, in_data=True))
+
+    def error(
+        self, rule: str, message: str, line: int | None = None, hint: str | None = None
+    ) -> CatalogError:
+        return CatalogError(Finding(rule, message, place=Place(self.name, line), hint=hint, in_data=True))
 
 
 class Counts(NamedTuple):
@@ -77,8 +104,4 @@ class Format:
         raise NotImplementedError
 
     def counts(self, source: Source, options: Options) -> Counts | None:
-        return None
-
-    def line_of(self, source: Source, options: Options, row: int) -> int | None:
-        """The line on which a row starts, where the format has lines. Rows count from 0."""
         return None

@@ -1,0 +1,49 @@
+from typing import Any
+
+import click
+
+from catalog_core.cli.options import Command, format_option, open_catalog, select_options
+from catalog_core.cli.render.findings import exit_on_errors, show_findings
+from catalog_core.cli.render.terminal import printable, progress_bar, show_json
+from catalog_core.model.finding import errors_in
+from catalog_core.model.profile import Profile
+from catalog_core.model.wording import counted
+from catalog_core.scan.run import ScanReport
+
+
+@click.command(
+    "scan", cls=Command, examples=["catalog scan", "catalog scan orders --force", "catalog scan --layer raw"]
+)
+@select_options
+@click.option("--force", is_flag=True, help="Read unchanged files too.")
+@click.option("--scheduler", metavar="ADDRESS", help="Read on the Dask cluster at this address.")
+@format_option()
+def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: str, **filters: Any) -> None:
+    """Record what the data holds in the index, reading only what changed."""
+    catalog = open_catalog()
+    with progress_bar("Scanning") as progress:
+        report = catalog.scan(*names, force=force, scheduler=scheduler, progress=progress, **filters)
+    if format == "json":
+        show_json(report.to_json())
+    else:
+        show_findings(report.findings)
+        click.echo("\n".join(_lines(report)))
+    exit_on_errors(report.findings)
+
+
+def _lines(report: ScanReport) -> list[str]:
+    width = min(40, max(map(len, report.scanned), default=0))
+    lines = [f"{printable(name):{width}}  {_size(report.profiles[name])}" for name in report.scanned]
+    failed = {finding.dataset for finding in errors_in(report.findings)}
+    others = {"not built yet": len(report.unbuilt), "failed": len(failed)}
+    totals = [f"{len(report.scanned):,} scanned", f"{len(report.unchanged):,} unchanged"]
+    return [*lines, ", ".join([*totals, *(f"{count:,} {what}" for what, count in others.items() if count)])]
+
+
+def _size(profile: Profile) -> str:
+    counts = {"member": profile.members, "row": profile.rows}
+    if profile.rows is not None:
+        counts["column"] = len(profile.columns)
+    return (
+        ", ".join(counted(count, noun) for noun, count in counts.items() if count is not None) or "an object"
+    )

@@ -1,0 +1,66 @@
+"""Arrow arrays to and from NumPy and Python. pyarrow's own calls for this import pandas, which is slow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Numbers = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+def to_arrow(values: Numbers, known: Mask | None = None, kind: pa.DataType | None = None) -> pa.Array:
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    kind = kind or pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None if known is None else _bits(known), data])
+
+
+def texts(values: Sequence[str | None]) -> pa.Array:
+    encoded = [value.encode(errors="replace") if value else b"" for value in values]
+    offsets = np.zeros(len(values) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(values)), out=offsets[1:])
+    buffers = [_bits(present(values)), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def text(value: str | None) -> pa.Scalar:
+    return texts([value])[0]
+
+
+def present(values: Sequence[Any]) -> Mask:
+    return np.array([value is not None for value in values], bool)
+
+
+def numbers(array: pa.Array, dtype: DTypeLike) -> Numbers:
+    """A view of a fixed-width array. What stands in the place of a null is arbitrary."""
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def mask(flags: pa.Array) -> Mask:
+    """A boolean array that has no nulls."""
+    return _flags(flags.buffers()[1], flags)
+
+
+def valid(array: pa.Array) -> Mask:
+    """Which values are not null."""
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    return _flags(array.buffers()[0], array)
+
+
+def layout(strings: pa.Array) -> tuple[Numbers, Numbers]:
+    """A string array's offsets, and the bytes that they point into."""
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
+    return starts, np.frombuffer(data or b"", np.uint8, starts[-1])
+
+
+def _bits(flags: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _flags(bits: pa.Buffer, array: pa.Array) -> Mask:
+    unpacked = np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")
+    return unpacked[array.offset : array.offset + len(array)].view(bool)

@@ -1,0 +1,32 @@
+"""How a format says that a string column holds cells whose type is still to be settled."""
+
+import numpy as np
+import pyarrow as pa
+
+from catalog_core.formats import arrays
+from catalog_core.formats.seam import BARE, LINE
+
+LINE_FIELD = pa.field(LINE, pa.int64())
+
+
+def cell_field(name: str, flavour: bytes = BARE) -> pa.Field:
+    return pa.field(name, pa.string(), metadata={b"catalog.cells": flavour})
+
+
+def flavour_of(field: pa.Field) -> bytes | None:
+    """None for a column that has its type already."""
+    return (field.metadata or {}).get(b"catalog.cells")
+
+
+def nameless(field: pa.Field) -> pa.Field:
+    """Mark a column whose name we made up; it is dropped if it is last and empty."""
+    return field.with_metadata({**(field.metadata or {}), b"catalog.nameless": b"1"})
+
+
+def is_nameless(field: pa.Field) -> bool:
+    return b"catalog.nameless" in (field.metadata or {})
+
+
+def with_lines(fields: list[pa.Field], columns: list[pa.Array], lines: list[int]) -> pa.RecordBatch:
+    numbers = arrays.to_arrow(np.array(lines, np.int64))
+    return pa.RecordBatch.from_arrays([*columns, numbers], schema=pa.schema([*fields, LINE_FIELD]))

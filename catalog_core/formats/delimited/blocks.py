@@ -1,0 +1,80 @@
+"""Shaping a stream of blocks of whole lines before it is parsed."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+
+import numpy as np
+
+from catalog_core.formats.seam import Options
+
+_FILLER = b" \t\r\n,;|"
+_SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)
+_TRIES = 1000
+
+
+def take_sep_line(top: bytes) -> tuple[str | None, bytes]:
+    """The separator that Excel's first line names, and the block with that line left blank."""
+    found = _SEP_LINE.match(top)
+    return (found[1].decode("latin-1"), top[found.end() :]) if found else (None, top)
+
+
+def without_skipped(blocks: Iterator[bytes], options: Options) -> Iterator[bytes]:
+    if skiprows := options.get("skiprows"):
+        lines = range(skiprows) if isinstance(skiprows, int) else set(skiprows)
+        blocks = _blanked(blocks, lines, skiprows if isinstance(skiprows, int) else max(skiprows) + 1)
+    if skipfooter := options.get("skipfooter"):
+        blocks = _without_footer(blocks, skipfooter)
+    return blocks
+
+
+def _blanked(blocks: Iterator[bytes], skipped: Container[int], end: int) -> Iterator[bytes]:
+    """Skipped lines stay, empty, so that the others keep their numbers."""
+    seen = 0
+    for block in blocks:
+        if seen < end:
+            lines = block.splitlines(keepends=True)
+            block = b"".join(b"\r\n" if n in skipped else line for n, line in enumerate(lines, seen))
+            seen += len(lines)
+        yield block
+
+
+def _without_footer(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    """Blank lines at the very end do not count, since people do not see them."""
+    held = b""
+    for block in blocks:
+        held += block
+        cut = len(held.rstrip(_FILLER))
+        for _ in range(count):
+            end = cut - 2 if held[max(cut - 2, 0) : cut] == b"\r\n" else cut - 1
+            feed = held.rfind(b"\n", 0, max(end, 0))
+            if not (cut := max(feed, held.rfind(b"\r", feed + 1, max(end, 0))) + 1):
+                break
+        if cut:
+            yield held[:cut]
+            held = held[cut:]
+
+
+def at_record_ends(blocks: Iterable[bytes], quote: bytes, least: int) -> Iterator[bytes]:
+    """Blocks of at least `least` bytes, cut where quotes look closed. The parser checks that they are."""
+    held: list[bytes] = []
+    for block in blocks:
+        held.append(block)
+        if sum(map(len, held)) >= least:
+            block = b"".join(held)
+            cut = _last_even_line(block, quote)
+            held = [block[cut:]] if cut < len(block) else []
+            yield block[:cut]
+    if held:
+        yield b"".join(held)
+
+
+def _last_even_line(block: bytes, quote: bytes) -> int:
+    cut = len(block)
+    odd = quote in block and np.count_nonzero(np.frombuffer(block, np.uint8) == quote[0]) % 2
+    for _ in range(_TRIES):
+        if not odd or not cut:
+            break
+        start = block.rfind(b"\n", 0, max(block.rfind(quote, 0, cut), 0)) + 1
+        odd ^= block.count(quote, start, cut) % 2
+        cut = start
+    return len(block) if odd or not cut else cut

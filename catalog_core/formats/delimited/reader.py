@@ -1,0 +1,110 @@
+"""A delimited file as batches of cells. Blocks are parsed side by side, and checked in order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from catalog_core.formats import arrays, cells, limits, streams
+from catalog_core.formats.ahead import ahead
+from catalog_core.formats.delimited.blocks import at_record_ends
+from catalog_core.formats.delimited.fast import FastParser, Parsed
+from catalog_core.formats.delimited.records import OpenQuote, StrayQuote, count_lines, records
+from catalog_core.formats.delimited.top import read_top, unclosed_quote
+from catalog_core.formats.header import Row
+from catalog_core.formats.seam import Options, Source
+from catalog_core.model.finding import CatalogError
+from catalog_core.model.wording import counted
+
+# Each column of each batch has a fixed cost, so a wide file needs larger blocks.
+_BYTES_PER_COLUMN = 2000
+_LARGEST_BLOCK = 24 << 20
+
+
+class DelimitedReader:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source = source
+        self._pad = bool(options.get("pad_short_rows"))
+        self._dialect, header, self._line, self._blocks = read_top(source, options)
+        self._width = len(header.names)
+        self._fast = FastParser(self._dialect, self._width, verbatim=source.verbatim)
+        fields = [cells.cell_field(name) for name in header.names]
+        for number in header.nameless:
+            fields[number] = cells.nameless(fields[number])
+        self._schema = pa.schema([*fields, cells.LINE_FIELD], {b"catalog.sep": self._dialect.sep.encode()})
+        self._open = b""
+        """The start of a record whose quote was still open at the end of the last block."""
+        self._open_line = 0
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        quote = self._dialect.quote.encode()
+        blocks = at_record_ends(self._blocks, quote, min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK))
+        nothing = True
+        for block, guess in ahead(lambda block: (block, self._fast.parse(block)), blocks):
+            if parsed := self._continued(block, quote) if self._open else guess or self._carefully(block):
+                nothing = False
+                yield self._batch(parsed)
+        if self._open:
+            raise unclosed_quote(self._source, self._open_line)
+        if nothing:
+            yield self._batch(self._parsed([], 0))
+
+    def _continued(self, block: bytes, quote: bytes) -> Parsed | None:
+        """The guess that this block starts a record was wrong."""
+        if len(self._open) > limits.RECORD_BYTES:
+            within = f" within the limit of {limits.RECORD_BYTES >> 20} MB for a record"
+            raise unclosed_quote(self._source, self._open_line, within)
+        if quote not in block:
+            self._open += block
+            return None
+        block, self._open = self._open + block, b""
+        return self._fast.parse(block) or self._carefully(block)
+
+    def _carefully(self, block: bytes) -> Parsed:
+        text = streams.decode(block, self._source, self._line)
+        rows: list[Row] = []
+        try:
+            for row in records(text, self._dialect, self._line):
+                if len(block) > limits.RECORD_BYTES and _size(row) > limits.RECORD_BYTES:
+                    raise limits.record_too_long(self._source, row.line)
+                if self._source.verbatim or any(map(str.strip, row.cells)):
+                    rows.append(self._fitted(row))
+        except OpenQuote as fault:
+            self._open, self._open_line = text[fault.record_start :].encode(), fault.line
+            return self._parsed(rows, fault.record_line - self._line)
+        except StrayQuote as fault:
+            raise unclosed_quote(self._source, fault.line) from None
+        return self._parsed(rows, count_lines(text))
+
+    def _fitted(self, row: Row) -> Row:
+        lacking = self._width - len(row.cells)
+        if lacking < 0 or (lacking and not self._pad):
+            raise self._ragged(row)
+        row.cells.extend([""] * lacking)
+        return row
+
+    def _ragged(self, row: Row) -> CatalogError:
+        if len(row.cells) > limits.COLUMNS:
+            return limits.too_many_columns(self._source, row.line)
+        message = f"line {row.line} has {counted(len(row.cells), 'field')}, but the table has {self._width}"
+        if len(row.cells) > self._width:
+            hint = "quote values that hold the separator, or set `sep`, `skiprows` or `escapechar`"
+        else:
+            hint = (
+                "if the file is whole, set `pad_short_rows: true`, or `skipfooter` or `skiprows` for notes,"
+            )
+        return self._source.error("ragged-row", message, row.line, f"{hint} under `load_args`")
+
+    def _parsed(self, rows: list[Row], lines: int) -> Parsed:
+        by_column = zip(*(row.cells for row in rows), strict=True) if rows else [()] * self._width
+        columns = [arrays.texts([cell or None for cell in column]) for column in by_column]
+        return Parsed(columns, np.array([row.line - self._line for row in rows], np.int64), lines)
+
+    def _batch(self, parsed: Parsed) -> pa.RecordBatch:
+        lines = arrays.to_arrow(parsed.starts + self._line)
+        self._line += parsed.lines
+        return pa.RecordBatch.from_arrays([*parsed.columns, lines], schema=self._schema)
+
+
+def _size(row: Row) -> int:
+    return sum(len(cell.encode()) + 1 for cell in row.cells) - 1

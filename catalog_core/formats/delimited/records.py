@@ -1,0 +1,116 @@
+"""Splitting text into records in Python: slow, but it knows every rule and the line of every fault."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from catalog_core.formats import limits
+from catalog_core.formats.header import Row
+
+WHITESPACE = r"\s+"
+"""pandas' way to say that runs of spaces separate the fields."""
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    sep: str = ","
+    quote: str = '"'
+    escape: str | None = None
+    comment: str | None = None
+    spaced: bool = False
+    """A space follows each separator, and is not part of the value."""
+
+
+@dataclass
+class OpenQuote(Exception):
+    """The text ends inside a quote. More text may close it."""
+
+    line: int
+    record_line: int
+    record_start: int
+
+
+@dataclass
+class StrayQuote(Exception):
+    """A quote ran over line ends until it met another that cannot be its end."""
+
+    line: int
+
+
+def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Row]:
+    """Every record, blank ones too. One that has too many fields is cut just past the limit."""
+    special = _special(dialect)
+    position = 0
+    while position < len(text):
+        found = _LINE.match(text, position)
+        assert found
+        if special.search(found[1]):
+            cells, end = _careful_record(text, position, dialect, line)
+            yield Row(line, cells)
+            line += count_lines(text[position:end])
+            position = end
+        else:
+            cells = found[1].split(dialect.sep, limits.COLUMNS)
+            yield Row(line, [cell.lstrip(" ") for cell in cells] if dialect.spaced else cells)
+            line += 1
+            position = found.end()
+
+
+def count_lines(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def _careful_record(text: str, start: int, dialect: Dialect, line: int) -> tuple[list[str], int]:
+    """The cells of the record at `start`, and where the next one begins."""
+    field = _field(dialect)
+    cells: list[str] = []
+    position = start
+    while len(cells) <= limits.COLUMNS:
+        found = field.match(text, position)
+        assert found
+        quoted, bare = found["quoted"], found["bare"]
+        unclosed = quoted is None and bare.startswith(dialect.quote)
+        if unclosed or (quoted and bare.strip() and _LINE_END.search(quoted)):
+            here = line + count_lines(text[start:position])
+            raise OpenQuote(here, line, start) if unclosed else StrayQuote(here)
+        cells.append(_unescaped(quoted or "", bare, dialect))
+        position = found.end()
+        if found["sep"] is None:
+            break
+    rest = _LINE.match(text, position)
+    assert rest
+    return cells, rest.end()
+
+
+def _unescaped(quoted: str, bare: str, dialect: Dialect) -> str:
+    if dialect.escape is None:
+        return quoted.replace(dialect.quote * 2, dialect.quote) + bare
+    escape, quote = re.escape(dialect.escape), re.escape(dialect.quote)
+    inside = re.sub(f"(?s){escape}(.)|{quote}({quote})", r"\1\2", quoted)
+    return inside + re.sub(f"(?s){escape}(.)", r"\1", bare)
+
+
+@cache
+def _special(dialect: Dialect) -> re.Pattern[str]:
+    """Matches in a line that a plain split would get wrong."""
+    marks = "".join(filter(None, [dialect.quote, dialect.escape, dialect.comment]))
+    return re.compile("" if dialect.sep == WHITESPACE else f"[{re.escape(marks)}]")
+
+
+@cache
+def _field(dialect: Dialect) -> re.Pattern[str]:
+    quote, escape, comment = (
+        re.escape(each or "") for each in (dialect.quote, dialect.escape, dialect.comment)
+    )
+    escaped = f"|{escape}." if escape else ""
+    lead, sep = " *" if dialect.spaced else "", re.escape(dialect.sep)
+    stops, more = re.escape(dialect.sep[0]), f"|(?!{sep}){re.escape(dialect.sep[0])}"
+    if dialect.sep == WHITESPACE:
+        lead, sep, stops, more = r"[ \t]*", r"[ \t]+(?![ \t\r\n])", r" \t", ""
+    inside = f"[^{quote}{escape}]*+(?:(?:{quote}{quote}{escaped})[^{quote}{escape}]*+)*+"
+    bare = rf"(?:[^{stops}{escape}{comment}\r\n]++{escaped}{more})*+"
+    return re.compile(f"(?s){lead}(?:{quote}(?P<quoted>{inside}){quote})?(?P<bare>{bare})(?P<sep>{sep})?")

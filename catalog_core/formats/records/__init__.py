@@ -1,0 +1,1 @@
+"""Tables as JSON records: in an array, or one to a line."""

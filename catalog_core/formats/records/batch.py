@@ -1,0 +1,44 @@
+"""Decoded records as batches."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from catalog_core.formats import cells, limits, values
+from catalog_core.formats.seam import Source
+
+_CELLS = 2_000_000
+
+
+def record_batches(
+    records: list[dict[str, Any]], lines: list[int], source: Source
+) -> Iterator[pa.RecordBatch]:
+    """One batch, or several where the records share so few keys that one would be mostly nulls."""
+    width = len({key for record in records for key in record})
+    if width > limits.COLUMNS:
+        raise limits.too_many_columns(source)
+    if width * len(records) > _CELLS and len(records) > 1:
+        half = len(records) // 2
+        yield from record_batches(records[:half], lines[:half], source)
+        yield from record_batches(records[half:], lines[half:], source)
+        return
+    with json_faults(source):
+        columns = [values.column_of(key, column) for key, column in values.by_key(records).items()]
+    yield cells.with_lines([field for field, _ in columns], [array for _, array in columns], lines)
+
+
+@contextmanager
+def json_faults(source: Source, first_line: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as fault:
+        hint = "if it holds a record on each line, use `type: jsonl`" if fault.msg == "Extra data" else None
+        line = (first_line or 1) + fault.lineno - 1
+        raise source.error("unreadable-data", f"the JSON is not valid: {fault.msg}", line, hint) from None
+    except (RecursionError, values.TooDeep):
+        raise limits.nested_too_deep(source, first_line) from None
+    except values.TooWide:
+        raise limits.too_many_columns(source, first_line) from None

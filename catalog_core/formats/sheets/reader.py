@@ -1,0 +1,104 @@
+"""A sheet as batches, under the same title and header rules as delimited text."""
+
+import datetime
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from catalog_core.formats import cells, values
+from catalog_core.formats.header import Row, read_header
+from catalog_core.formats.seam import Options, Source
+from catalog_core.model.wording import listed
+
+Line = tuple[int, list[Any]]
+
+_TOP_ROWS = 40
+_BATCH_CELLS = 200_000
+_EXACT = 2**53
+
+
+def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
+    lines = _lines(_sheet(source, options), source, options)
+    top = list(islice(lines, _TOP_ROWS + (options.get("header") or 0)))
+    header = read_header([Row(line, [*map(_shown, row)]) for line, row in top], source, options)
+    if len(header.names) != len(top[0][1]):
+        message = f"`names` gives {len(header.names)} columns, but the sheet has {len(top[0][1])}"
+        raise source.error("ragged-row", message, header.line)
+    rest = chain([each for each in top if each[0] >= header.line + (not header.is_data)], lines)
+    size = max(1, _BATCH_CELLS // len(header.names))
+    for batch in chain([list(islice(rest, size))], iter(lambda: list(islice(rest, size)), [])):
+        by_column = zip(*(row for _, row in batch), strict=True) if batch else [()] * len(header.names)
+        columns = [
+            values.column_of(name, _plain(each)) for name, each in zip(header.names, by_column, strict=True)
+        ]
+        fields = [cells.nameless(f) if n in header.nameless else f for n, (f, _) in enumerate(columns)]
+        yield cells.with_lines(fields, [array for _, array in columns], [line for line, _ in batch])
+
+
+def _sheet(source: Source, options: Options) -> CalamineSheet:
+    with source.open() as stream:
+        if not stream.read(1):
+            raise source.error("empty-file", "the file is empty")
+        stream.seek(0)
+        book = CalamineWorkbook.from_filelike(stream)
+    names, wanted = book.sheet_names, options.get("sheet_name")
+    if wanted is None:
+        usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual] or names
+        if len(shown) > 1:
+            message = f"the workbook has the sheets {listed(shown)}, and the first was read"
+            source.note("several-sheets", message, hint="choose one with `sheet_name` under `load_args`")
+        return book.get_sheet_by_name(shown[0])
+    if str(wanted) in names and not (isinstance(wanted, int) and wanted < len(names)):
+        return book.get_sheet_by_name(str(wanted))
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return book.get_sheet_by_index(int(wanted))
+    message = f"the workbook has no sheet '{wanted}'"
+    raise source.error("unreadable-data", message, hint=f"set `sheet_name` to {listed(names, 'or', 10)}")
+
+
+def _lines(sheet: CalamineSheet, source: Source, options: Options) -> Iterator[Line]:
+    """The rows that count, each with its number in the sheet."""
+    if sheet.start is None:
+        return iter(())
+    # The rows begin at the top of the sheet, but at its first filled column.
+    rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
+    if source.verbatim:
+        return rows
+    skiprows = options.get("skiprows") or 0
+    skipped = range(skiprows) if isinstance(skiprows, int) else set(skiprows)
+    kept = (each for each in rows if each[0] - 1 not in skipped and any(map(_is_filled, each[1])))
+    if not (skipfooter := options.get("skipfooter")):
+        return kept
+    whole = list(kept)
+    return (each for each in whole if each[0] <= whole[-1][0] - skipfooter)
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and not (type(cell) is str and not cell.strip())
+
+
+def _shown(cell: Any) -> str:
+    return values.spell(_plain([cell])[0]) or ""
+
+
+def _plain(column: Any) -> list[Any]:
+    """A sheet has no integers of its own, and its dates go the way of dates in text."""
+    return [
+        (int(cell) if cell.is_integer() and abs(cell) <= _EXACT else cell)
+        if type(cell) is float
+        else (cell or None if type(cell) is str else _other(cell))
+        for cell in column
+    ]
+
+
+def _other(cell: Any) -> Any:
+    if isinstance(cell, datetime.date | datetime.time):
+        return str(cell)
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(abs(cell.total_seconds()), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+    return cell.value if isinstance(cell, CellError) else cell

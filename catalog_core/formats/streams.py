@@ -1,0 +1,133 @@
+"""A text file's bytes: decompressed, as UTF-8, in blocks of whole lines; and the way back."""
+
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from os.path import splitext
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from catalog_core.formats import limits
+from catalog_core.formats.registry import COMPRESSIONS
+from catalog_core.formats.seam import Options, Source
+from catalog_core.model.finding import CatalogError, error
+
+BLOCK_BYTES = 2 << 20
+_BOM = b"\xef\xbb\xbf"
+
+
+@contextmanager
+def reading(source: Source, options: Options) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed."""
+    with source.open() as raw, ExitStack() as stack:
+        yield _wrapped(raw, _compression(source.name, options), "r", stack, source.name)
+
+
+def text_pieces(source: Source, options: Options) -> Iterator[str]:
+    """The text, cut anywhere."""
+    encoding = options.get("encoding") or "UTF-8"
+    with reading(source, options) as stream:
+        decoded = io.TextIOWrapper(stream, encoding, newline="")
+        try:
+            yield decoded.read(BLOCK_BYTES).removeprefix("\ufeff")
+            yield from iter(lambda: decoded.read(BLOCK_BYTES), "")
+        except UnicodeError:
+            raise undecodable(source, encoding) from None
+
+
+def read_text(source: Source, options: Options) -> str:
+    return "".join(text_pieces(source, options))
+
+
+def _chunks(source: Source, options: Options) -> Iterator[bytes]:
+    """The text as UTF-8, cut anywhere. With no `encoding` it is passed on unchecked; see `decode`."""
+    if options.get("encoding"):
+        yield from (piece.encode(errors="surrogatepass") for piece in text_pieces(source, options))
+        return
+    with reading(source, options) as stream:
+        yield stream.read(BLOCK_BYTES).removeprefix(_BOM)
+        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+
+
+def line_blocks(source: Source, options: Options) -> Iterator[bytes]:
+    """The text as UTF-8, cut at line ends. The last line gets an end if it has none."""
+    pending: list[bytes | memoryview] = []
+    for chunk in _chunks(source, options):
+        # A CR at the very end may be half of a CRLF.
+        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        if sum(map(len, pending)) + (0 if cut else len(chunk)) > limits.RECORD_BYTES:
+            raise limits.record_too_long(source)
+        if cut:
+            yield b"".join([*pending, memoryview(chunk)[:cut]])
+            pending.clear()
+        pending.append(chunk[cut:])
+    if rest := b"".join(pending):
+        yield rest + b"\n"
+
+
+def decode(block: bytes, source: Source, first_line: int) -> str:
+    try:
+        return block.decode()
+    except UnicodeDecodeError as failure:
+        line = first_line + len((block[: failure.start] + b".").splitlines()) - 1
+        raise undecodable(source, "UTF-8", line) from None
+
+
+def undecodable(source: Source, encoding: str, line: int | None = None) -> CatalogError:
+    hint = "name the file's encoding, as in `load_args: {encoding: cp1252}` or `utf-16`"
+    return source.error("wrong-encoding", f"the file is not text in the encoding {encoding}", line, hint)
+
+
+@contextmanager
+def writing(path: Path, options: Options) -> Iterator[BinaryIO]:
+    """A new file, compressed so that the same content gives the same bytes."""
+    with path.open("wb") as raw, ExitStack() as stack:
+        yield _wrapped(raw, _compression(path.name, options), "w", stack, path.name)
+
+
+@contextmanager
+def writing_text(path: Path, options: Options) -> Iterator[TextIO]:
+    encoding = options.get("encoding") or "utf-8"
+    try:
+        with writing(path, options) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+            yield text
+    except UnicodeEncodeError:
+        message = f"the data holds a character that the encoding {encoding} lacks"
+        raise error("unwritable-value", message, hint="set `save_args: {encoding: utf-8}`") from None
+
+
+def _compression(name: str, options: Options) -> str | None:
+    declared: str | None = options.get("compression", "infer")
+    return COMPRESSIONS.get(splitext(name)[1].lower()) if declared == "infer" else declared
+
+
+def _wrapped(raw: BinaryIO, compression: str | None, mode: Any, stack: ExitStack, name: str) -> Any:
+    if compression is None:
+        return raw
+    if compression == "xz":
+        import lzma
+
+        return stack.enter_context(lzma.open(raw, mode))
+    if compression == "zip":
+        return stack.enter_context(_zip_member(raw, mode, name))
+    import pyarrow as pa
+
+    codec = pa.CompressedInputStream if mode == "r" else pa.CompressedOutputStream
+    return stack.enter_context(codec(raw, compression))
+
+
+@contextmanager
+def _zip_member(raw: BinaryIO, mode: Any, name: str) -> Iterator[Any]:
+    import zipfile
+
+    with zipfile.ZipFile(raw, mode) as archive:
+        members = [
+            each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename
+        ]
+        if mode == "w":
+            members = [zipfile.ZipInfo("data" + splitext(splitext(name)[0])[1])]
+            members[0].compress_type = zipfile.ZIP_DEFLATED
+        if len(members) != 1:
+            raise ValueError(f"the archive holds {len(members)} files, not one")
+        with archive.open(members[0], mode, force_zip64=True) as member:
+            yield member

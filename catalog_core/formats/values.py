@@ -1,0 +1,99 @@
+"""Python values, as JSON and spreadsheets give them, to Arrow columns. Nothing is rounded or dropped."""
+
+import json
+import re
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from catalog_core.formats import arrays, cells, limits
+from catalog_core.formats.seam import PLAIN, QUOTED
+
+_EXACT = 2**53
+_SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE)
+
+
+class TooDeep(Exception):
+    pass
+
+
+class TooWide(Exception):
+    pass
+
+
+def column_of(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
+    """Where types are mixed the values are spelt out, and the scan settles what they are."""
+    array = array_of(values)
+    if array.type != pa.string():
+        return pa.field(name, array.type), array
+    words = [value for value in values if type(value) is str]
+    quoted = len(words) == len(array) - array.null_count or any(map(_SPELLS_A_VALUE.fullmatch, words))
+    return cells.cell_field(name, QUOTED if quoted else PLAIN), array
+
+
+def by_key(records: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:
+    keys = dict.fromkeys(chain.from_iterable(filter(None, records)))
+    if len(keys) > limits.COLUMNS:
+        raise TooWide
+    whole = [record or {} for record in records]
+    return {key: [record.get(key) for record in whole] for key in keys}
+
+
+def array_of(values: Sequence[Any], depth: int = 1) -> pa.Array:
+    kinds = set(map(type, values)) - {type(None)}
+    if depth >= limits.NESTING and kinds & {list, dict}:
+        raise TooDeep
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds == {str}:
+        return arrays.texts(values)
+    if kinds == {list}:
+        return _lists(values, depth)
+    if kinds == {dict}:
+        return _structs(values, depth)
+    if dtype := _dtype(values, kinds):
+        return arrays.to_arrow(
+            np.array([0 if v is None else v for v in values], dtype), arrays.present(values)
+        )
+    for kind in kinds & {list, dict}:
+        array_of(
+            [value for value in values if type(value) is kind], depth
+        )  # Only to hold them to the limits.
+    return arrays.texts([spell(value) for value in values])
+
+
+def spell(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _dtype(values: Sequence[Any], kinds: set[type]) -> type[np.generic] | None:
+    if kinds == {bool}:
+        return np.bool_
+    if not kinds <= {int, float}:
+        return None
+    whole = [value for value in values if type(value) is int] or [0]
+    if kinds == {int}:
+        return np.int64 if min(whole) >= -(2**63) and max(whole) < 2**63 else None
+    return np.float64 if min(whole) >= -_EXACT and max(whole) <= _EXACT else None
+
+
+def _lists(values: Sequence[list[Any] | None], depth: int) -> pa.Array:
+    offsets = np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32)
+    items = array_of([*chain.from_iterable(filter(None, values))], depth + 1)
+    return pa.ListArray.from_arrays(arrays.to_arrow(offsets), items, mask=_absent(values))
+
+
+def _structs(values: Sequence[dict[str, Any] | None], depth: int) -> pa.Array:
+    fields = {key: array_of(column, depth + 1) for key, column in by_key(values).items()}
+    kind = pa.struct([(key, array.type) for key, array in fields.items()])
+    valid = arrays.to_arrow(arrays.present(values)).buffers()[1]
+    return pa.Array.from_buffers(kind, len(values), [valid], children=[*fields.values()])
+
+
+def _absent(values: Sequence[Any]) -> pa.Array:
+    return arrays.to_arrow(~arrays.present(values))

@@ -1,0 +1,70 @@
+"""What one file's values allow. Types are settled from this, so an unchanged file need not be read again."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from catalog_core.model.finding import Finding
+
+
+class Tally(NamedTuple):
+    """The values of one kind."""
+
+    values: int
+    part: int
+    row: int
+    line: int | None
+    """With `part` and `row`, where the first of them is."""
+
+
+@dataclass
+class Seen:
+    """One column. Nulls are the rows that no tally counts."""
+
+    kinds: dict[str, Tally] = field(default_factory=dict)
+    stored: list[str] = field(default_factory=list)
+    """The Arrow types that it came in, serialized."""
+    digits: dict[str, int] = field(default_factory=dict)
+    """The most digits after each of `.` and `,`, and under `:` in the fraction of a second."""
+    formatted: int = 0
+    """How many values fit the `date_format`."""
+    nameless: bool = False
+
+    def add(self, later: "Seen", part: int = 0) -> None:
+        for kind, tally in later.kinds.items():
+            known = self.kinds.get(kind)
+            self.kinds[kind] = (
+                Tally(known.values + tally[0], *known[1:]) if known else Tally(tally[0], part, *tally[2:])
+            )
+        self.stored += [each for each in later.stored if each not in self.stored]
+        for mark, digits in later.digits.items():
+            self.digits[mark] = max(digits, self.digits.get(mark, 0))
+        self.formatted += later.formatted
+        self.nameless |= later.nameless
+
+
+@dataclass
+class Evidence:
+    rows: int | None = 0
+    """None for a file that holds an object."""
+    columns: dict[str, Seen] = field(default_factory=dict)
+    sep: str | None = None
+    notes: list[Finding] = field(default_factory=list)
+
+    def add(self, later: "Evidence", part: int = 0) -> None:
+        self.rows = None if self.rows is None or later.rows is None else self.rows + later.rows
+        self.sep = self.sep or later.sep
+        for name, seen in later.columns.items():
+            self.columns.setdefault(name, Seen()).add(seen, part)
+
+    def to_json(self) -> list[Any]:
+        columns = {name: [*vars(seen).values()] for name, seen in self.columns.items()}
+        return [self.rows, columns, self.sep, [note.to_json() for note in self.notes]]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Evidence":
+        rows, columns, sep, notes = stored
+        seen = {
+            name: Seen({kind: Tally(*tally) for kind, tally in kinds.items()}, *rest)
+            for name, (kinds, *rest) in columns.items()
+        }
+        return cls(rows, seen, sep, [Finding.from_json(note, in_data=True) for note in notes])

@@ -1,0 +1,48 @@
+"""Observing a table that is written but has not yet replaced the old one."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from catalog_core.formats.seam import Format, Source
+from catalog_core.formats.storage.base import Part, Staged, Storage
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import error
+from catalog_core.scan.conclude import NotAsWritten, conclude
+from catalog_core.scan.examine import examine
+from catalog_core.scan.observation import Observation
+from catalog_core.scan.recipe import recipe_for
+from catalog_core.scan.written import as_written
+
+
+@dataclass(frozen=True)
+class _StagedFile:
+    """As much of a storage as reading needs. Findings name the place that the file is meant for."""
+
+    dataset: Dataset
+    format: Format
+    path: Path
+    target: str
+
+    def source(self, part: Part) -> Source:
+        return Source(self.target, lambda: self.path.open("rb"), self.path)
+
+    def location(self, key: str | None = None) -> str:
+        return self.target
+
+
+def observe_staged(storage: Storage, staged: Staged, schema: pa.Schema, key: str | None) -> Observation:
+    dataset = storage.dataset
+    if staged.format is not storage.format:  # A table is staged as Parquet.
+        dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
+    file = _StagedFile(dataset, staged.format, staged.path, storage.location(key))
+    part = Part(file.target, key, size=staged.path.stat().st_size)
+    written = as_written(staged.format, schema)
+    recipe = recipe_for(dataset, staged.format, key, written)
+    evidence = examine(staged.format, file.source(part), part, recipe)
+    try:
+        return conclude(file, [part], [evidence], recipe, written)
+    except NotAsWritten:
+        message = f"{dataset.format} cannot store these values so that they read back the same"
+        raise error("unwritable-value", message, hint="save the table as parquet") from None

@@ -56,6 +56,8 @@ class Files(Storage):
 
     def remove(self, key: str) -> None:
         location = self.location(key)
+        if self.dataset.versioned:
+            return  # Versions are history, and deleting the latest would only bring back an older one.
         with self._failing("delete", location):
             folder = self._pattern.folder if self._pattern else ""
             self._delete([part.location for part in self._parts_at(key)], folder)

@@ -1,0 +1,216 @@
+"""A table in a SQLite file."""
+
+import marshal
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xxhash import xxh3_128
+
+from catalog_core.formats.seam import Counts
+from catalog_core.formats.storage.base import Part
+from catalog_core.formats.storage.database import Database, quoted
+from catalog_core.formats.storage.loading import Load, empty_batch
+from catalog_core.formats.storage.paths import local_location
+from catalog_core.formats.storage.sqlite_types import Reading, declared_type, readings, storable
+from catalog_core.model.finding import error
+from catalog_core.store.digests import Digests, digest
+
+_BATCH_ROWS = 1 << 15
+_PATIENCE = 60
+_MOST_RESULTS = 1000
+_LARGE = 32 << 20
+_SETTLED_NS = 2_000_000_000
+_one_writer = threading.Lock()  # A file takes one at a time, and our own steps should queue, not time out.
+
+
+class Sqlite(Database):
+    def location(self, key: str | None = None) -> str:
+        return f"{self._address.file(self.root)}#{self._table}"
+
+    def real_location(self, key: str | None = None) -> str:
+        return f"{local_location(os.path.realpath(self._file), self.root.resolve())}#{self._table.lower()}"
+
+    def version(self, part: Part, digests: Digests, *, exact: bool = True) -> str | None:
+        """By its own rows, since writing one table must not make the others in its file look changed."""
+        with self.failing("read"):
+            stamp = self._stamp()
+            if not exact and self._file.stat().st_size > _LARGE:
+                return stamp
+            return digests.derived(f"{self._file}#{self._table}", stamp, self._content_digest)
+
+    def counts(self) -> Counts:
+        with self._reading() as connection:
+            chosen = self._readings(connection, None)
+            rows, *filled = self._totals(
+                connection, ["count(*)", *(f"count({quoted(name)})" for name in chosen)]
+            )
+        return Counts(
+            _schema(chosen), rows, {name: rows - count for name, count in zip(chosen, filled, strict=True)}
+        )
+
+    def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+        with self._reading() as connection:
+            chosen = self._readings(connection, wanted)
+            schema = _schema(chosen)
+            values = ", ".join(reading.value.replace("@", quoted(name)) for name, reading in chosen.items())
+            cursor = connection.execute(f"select {values} from {quoted(self._table)} not indexed")
+            yield empty_batch(schema)
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
+                yield pa.RecordBatch.from_arrays(
+                    [each.array(cells) for each, cells in columns], schema=schema
+                )
+
+    @contextmanager
+    def failing(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as failure:
+            raise self._failure(verb, failure.strerror or str(failure)) from None
+        except sqlite3.Error as failure:
+            reason, _, cell = str(failure).partition(" with text ")
+            raise self._failure(verb, reason, cells=(cell,) if cell else ()) from None
+        except pa.ArrowInvalid as failure:
+            raise self._failure(
+                verb, "a value does not fit its column's type", cells=(str(failure),)
+            ) from None
+
+    @property
+    def _file(self) -> Path:
+        if self._address.rest.partition("?")[0] in ("", "/", "/:memory:"):
+            raise self._misdeclared("is in a SQLite database with no file, where nothing would be kept")
+        return self.root / self._address.file(self.root)
+
+    @property
+    def _table(self) -> str:
+        """SQLite has no schemas, so `crm.customers` is one name, and an entry can serve PostgreSQL too."""
+        schema, table = self._name
+        return table if schema in (None, "main") else f"{schema}.{table}"
+
+    def _connect(self, mode: str) -> closing[sqlite3.Connection]:
+        address = f"{self._file.as_uri()}?mode={mode}"
+        return closing(
+            sqlite3.connect(address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        )
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        """`rw` creates no file, settles for reading, and unlike `ro` can undo what a killed writer began."""
+        with self._connect("rw") as connection:
+            connection.execute("begin")
+            yield connection
+
+    def _find(self) -> Part | None:
+        try:
+            self._file.stat()
+        except FileNotFoundError:
+            return None
+        with self._reading() as connection:
+            return Part(self.location()) if self._columns(connection) else None
+
+    def _columns(self, connection: sqlite3.Connection) -> dict[str, str]:
+        """Each one's declared type."""
+        query = "select name, type from pragma_table_xinfo(?) where hidden != 1"
+        return dict(connection.execute(query, [self._table]))
+
+    def _readings(self, connection: sqlite3.Connection, wanted: Sequence[str] | None) -> dict[str, Reading]:
+        """One pass settles the columns that are what they say; the others try their next reading."""
+        declared = self._columns(connection)
+        left = {name: readings(declared[name]) for name in self.chosen(list(declared), wanted)}
+        doubtful = list(left)
+        while doubtful:
+            tests = [
+                f"min(@ is null or ({left[name][0].fits}) is true)".replace("@", quoted(name))
+                for name in doubtful
+            ]
+            passed = self._totals(connection, tests)
+            doubtful = [name for name, fits in zip(doubtful, passed, strict=True) if fits == 0]
+            for name in doubtful:
+                del left[name][0]
+        return {name: each[0] for name, each in left.items()}
+
+    def _totals(self, connection: sqlite3.Connection, totals: list[str]) -> list[int]:
+        groups = (
+            ", ".join(totals[start : start + _MOST_RESULTS]) for start in range(0, len(totals), _MOST_RESULTS)
+        )
+        rows = (
+            connection.execute(f"select {group} from {quoted(self._table)}").fetchone() for group in groups
+        )
+        return [total for row in rows for total in row]
+
+    def _stamp(self) -> str | None:
+        """None for a file so young that it could change again unseen.
+
+        The file is not read: closing it would drop the locks that this process's connections hold on it.
+        """
+        now, file = time.time_ns(), os.path.realpath(self._file)
+        found = [os.stat(file)]
+        with suppress(FileNotFoundError):
+            found += [log for log in [os.stat(f"{file}-wal")] if log.st_size]
+        if any(now - max(each.st_mtime_ns, each.st_ctime_ns) < _SETTLED_NS for each in found):
+            return None
+        return digest([(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in found])
+
+    def _content_digest(self) -> str:
+        with self._reading() as connection:
+            hasher = xxh3_128(digest(self._columns(connection)).encode())
+            connection.text_factory = bytes
+            cursor = connection.execute(f"select * from {quoted(self._table)} not indexed")
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                hasher.update(marshal.dumps(rows, 2))  # Later versions also note which objects are shared.
+        return hasher.hexdigest()
+
+    def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
+        return kind if declared_type(kind) else None
+
+    def _replace(self, load: Load) -> None:
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        names, marks = ", ".join(map(quoted, load.schema.names)), ", ".join("?" * len(load.schema))
+        insert = f"insert or abort into {quoted(self._table)} ({names}) values ({marks})"
+        with _one_writer, self._connect("rwc") as connection:
+            connection.execute("begin immediate")
+            self._prepare(connection, {field.name: declared_type(field.type) or "" for field in load.schema})
+            for batch in load.batches():
+                _refuse_nan(load, batch)
+                connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
+            connection.execute("commit")
+
+    def _prepare(self, connection: sqlite3.Connection, columns: dict[str, str]) -> None:
+        """Leave an empty table of these columns. One that has them already keeps its keys and constraints."""
+        table, before = quoted(self._table), self._columns(connection)
+        query = "select type, sql from sqlite_master where tbl_name = ? collate nocase and sql is not null"
+        attached = connection.execute(query, [self._table]).fetchall()
+        if any(kind == "view" for kind, _ in attached):
+            raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
+        if _as_read(before) == _as_read(columns):
+            connection.execute(f"delete from {table}")
+            return
+        connection.execute(f"drop table if exists {table}")
+        connection.execute(
+            f"create table {table} ({', '.join(f'{quoted(n)} {t}' for n, t in columns.items())})"
+        )
+        for kind, sql in attached:
+            if kind != "table":
+                with suppress(sqlite3.OperationalError):  # An index goes with its column.
+                    connection.execute(sql)
+
+
+def _as_read(columns: dict[str, str]) -> list[tuple[str, Reading]]:
+    return [(name, readings(declared)[0]) for name, declared in columns.items()]
+
+
+def _schema(chosen: dict[str, Reading]) -> pa.Schema:
+    return pa.schema((name, reading.kind) for name, reading in chosen.items())
+
+
+def _refuse_nan(load: Load, batch: pa.RecordBatch) -> None:
+    for field, column in zip(batch.schema, batch.columns, strict=True):
+        if pa.types.is_floating(field.type) and pc.any(pc.is_nan(column)).as_py():
+            raise load.refusal(field.name, "SQLite would turn its NaN into null", "make it null first")

@@ -1,0 +1,108 @@
+"""SQLite lets any column hold any value, so a declared type counts only if every value fits it."""
+
+import re
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catalog_core.formats.storage.loading import decimal
+
+
+class Reading(NamedTuple):
+    """A type, a test that each value must pass, and how to fetch it. `@` stands for the column."""
+
+    kind: pa.DataType
+    fits: str
+    value: str = "@"
+
+    def array(self, values: tuple[object, ...]) -> pa.Array:
+        if pa.types.is_time(self.kind):  # Arrow parses a time only as part of a timestamp.
+            return pa.array(values, pa.string()).cast(pa.timestamp("us")).cast(self.kind)
+        if pa.types.is_boolean(self.kind):
+            return pa.array(values, pa.int8()).cast(self.kind)
+        if pa.types.is_temporal(self.kind) or pa.types.is_decimal(self.kind):
+            return pa.array(values, pa.string()).cast(self.kind)
+        return pa.array(values, self.kind)
+
+
+def _clock(value: str) -> str:
+    """HH:MM:SS, and up to six decimals."""
+    seconds = f"time(substr({value}, 1, 8), '+0 days') = substr({value}, 1, 8)"
+    fraction = f"substr({value}, 9) glob '.[0-9]*' and substr({value}, 10) not glob '*[^0-9]*'"
+    return f"{seconds} and (length({value}) = 8 or length({value}) <= 15 and {fraction})"
+
+
+# With a modifier, SQLite moves 30 February into March, which shows that it is no date.
+_DAY = "typeof(@) = 'text' and date(substr(@, 1, 10), '+0 days') = substr(@, 1, 10)"
+_MOMENT = f"{_DAY} and substr(@, 11, 1) in (' ', 'T')"
+_ZONE = "length(@) > 19 and julianday(@) is not null and (@ glob '*Z' or @ glob '*[+-][0-9][0-9]:[0-9][0-9]')"
+
+_BOOLEAN = Reading(pa.bool_(), "typeof(@) = 'integer' and @ in (0, 1)")
+_INTEGER = Reading(pa.int64(), "typeof(@) = 'integer'")
+_FLOAT = Reading(
+    pa.float64(), f"typeof(@) = 'real' or typeof(@) = 'integer' and @ between {-(2**53)} and {2**53}"
+)
+_DATE = Reading(pa.date32(), f"{_DAY} and length(@) = 10")
+_TIME = Reading(pa.time64("us"), f"typeof(@) = 'text' and {_clock('@')}", "'1970-01-01 ' || @")
+_LOCAL = Reading(pa.timestamp("us"), f"{_MOMENT} and {_clock('substr(@, 12)')}")
+_BEFORE_ZONE = "substr(@, 12, length(@) - iif(@ glob '*Z', 12, 17))"
+_ZONED = Reading(pa.timestamp("us", "UTC"), f"{_MOMENT} and {_ZONE} and {_clock(_BEFORE_ZONE)}")
+_TEXT = Reading(pa.string(), "typeof(@) != 'blob'", "cast(@ as text)")
+_BINARY = Reading(pa.binary(), "1", "cast(@ as blob)")
+_BLOB = _BINARY._replace(fits="typeof(@) = 'blob'")
+
+_BY_WORD = {
+    "BOOL": [_BOOLEAN],
+    "TIMESTAMPTZ": [_ZONED, _LOCAL],
+    "TIMESTAMP": [_LOCAL, _ZONED, _DATE],
+    "DATETIME": [_LOCAL, _ZONED, _DATE],
+    "DATE": [_DATE, _LOCAL, _ZONED],
+    "TIME": [_TIME],
+    **{word: [_TEXT] for word in ("CHAR", "TEXT", "CLOB")},
+    **{word: [_FLOAT] for word in ("REAL", "FLOA", "DOUB")},
+    "BLOB": [_BLOB],
+}
+_DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(_TEXT)?\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)")
+_DECLARED = {
+    pa.bool_(): "BOOLEAN",
+    **dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], "INTEGER"),
+    **dict.fromkeys([pa.float32(), pa.float64()], "REAL"),
+    **dict.fromkeys([pa.string(), pa.null()], "TEXT"),
+    pa.binary(): "BLOB",
+    _DATE.kind: "DATE",
+    _TIME.kind: "TIME",
+    _LOCAL.kind: "TIMESTAMP",
+    _ZONED.kind: "TIMESTAMPTZ",
+}
+
+
+def readings(declared: str) -> list[Reading]:
+    """The ways to read a column, best first. The last fits anything."""
+    if (found := _DECIMAL.match(declared.upper())) and int(found[2]) >= max(int(found[3]), 1):
+        own = [_decimal(int(found[2]), int(found[3]), as_text=bool(found[1]))]
+    else:
+        own = next((each for word, each in _BY_WORD.items() if word in declared.upper()), [])
+    return [*own, _INTEGER, _FLOAT, _TEXT, _BINARY]
+
+
+def _decimal(precision: int, scale: int, *, as_text: bool) -> Reading:
+    kind, within = decimal(precision, scale), f"abs(cast(@ as real)) <= 1e{precision - scale}"
+    if as_text:
+        return Reading(kind, f"typeof(@) = 'text' and @ not glob '*[^0-9.E+-]*' and {within}")
+    exact = f"typeof(@) = 'integer' or typeof(@) = 'real' and round(@, {scale}) = @"
+    return Reading(kind, f"({exact}) and {within.replace('<=', '<')}", "cast(@ as text)")
+
+
+def declared_type(kind: pa.DataType) -> str | None:
+    """SQLite would round a DECIMAL to a float, unless the word TEXT is in its type."""
+    if pa.types.is_decimal(kind):
+        return f"DECIMAL_TEXT({kind.precision}, {kind.scale})"
+    return None if isinstance(kind, pa.BaseExtensionType) else _DECLARED.get(kind)
+
+
+def storable(column: pa.Array) -> list[object]:
+    """The values as SQLite keeps them: dates and decimals as text."""
+    if not (pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type)):
+        return list(column.to_pylist())
+    return list(pc.cast(column, pa.string()).to_pylist())

@@ -1,0 +1,141 @@
+"""What holds for a table in every store."""
+
+import pickle
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from storage.stores import counts, database, iceberg, load, refusal, rows, save, storage, version
+
+AWKWARD = pa.table(
+    {
+        "zip": ["02134", "NA", None, ""],
+        "text": ["\ufeffa,b", 'say "hi"\r\n\\.\n', "\\N", " São 😀 "],
+        "big": [2**53 + 1, None, -(2**63), 2**63 - 1],
+        "float": [0.1 + 0.2, None, 1e300, float("-inf")],
+        "flag": [True, False, None, True],
+        "day": [date(2024, 2, 29), None, date(1, 1, 1), date(9999, 12, 31)],
+        "local": [
+            datetime(2024, 1, 2, 3, 4, 5, 678901),
+            None,
+            datetime(1900, 1, 1),
+            datetime(9999, 12, 31, 23, 59, 59, 999999),
+        ],
+        "zoned": pa.array(
+            [datetime(2024, 7, 1, 12, tzinfo=UTC), None, None, None], pa.timestamp("us", "UTC")
+        ),
+        "price": pa.array(
+            [Decimal("12345678901234567890.12"), None, Decimal("-0.10"), 0], pa.decimal128(22, 2)
+        ),
+        "tiny": pa.array([Decimal("1E-12"), None, 1, 0], pa.decimal128(20, 12)),
+        "bytes": [b"\0\xff", b"", None, b"\\x"],
+        'Odd "name"; 100%s @': [1, 2, 3, 4],
+        "select": pa.array([None] * 4, pa.int64()),
+    }
+)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "delta", "iceberg"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def table(kind, project, request):
+    if kind == "postgres":
+        return database(project, request.getfixturevalue("postgres").url)
+    if kind == "sqlite":
+        return database(project, "sqlite:///data/shop.db")
+    return storage(project, "delta", "my lake/t") if kind == "delta" else iceberg(project)
+
+
+def test_what_is_saved_loads_back_the_same(table, project):
+    assert table.parts() == []
+    assert list(project.root.iterdir()) == []
+    save(table, AWKWARD)
+    loaded = load(pickle.loads(pickle.dumps(table)))
+    assert loaded.to_pydict() == AWKWARD.to_pydict()
+    assert loaded.cast(AWKWARD.schema).equals(AWKWARD)
+    known = counts(table)
+    assert (known.schema, known.rows) == (loaded.schema, 4)
+    assert known.nulls == {name: AWKWARD[name].null_count for name in known.nulls}
+    assert {"zip", "big", "select"} <= set(known.nulls)
+
+
+def test_other_spellings_of_a_type_keep_their_values(table):
+    given = pa.table(
+        {
+            "category": pa.array(["a", None]).dictionary_encode(),
+            "large": pa.array(["a", None], pa.large_string()),
+            "unsigned": pa.array([255, None], pa.uint8()),
+            "small": pa.array([-1, None], pa.int8()),
+            "single": pa.array([0.1, None], pa.float32()),
+            "nanos": pa.array([1000, None], pa.timestamp("ns")),
+            "berlin": pa.array([0, None], pa.timestamp("s", "Europe/Berlin")),
+            "nothing": pa.nulls(2),
+        }
+    )
+    save(table, given)
+    assert rows(table) == given.to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("values", "refused_by"),
+    [
+        (pa.array([1], pa.timestamp("ns")), "sqlite postgres delta iceberg"),
+        (pa.array([2**64 - 1], pa.uint64()), "sqlite postgres delta iceberg"),
+        ([timedelta(1)], "sqlite postgres delta iceberg"),
+        ([time(1, 2, 3, 4), None], "delta"),
+        ([["a", None, 'b"\\,', "NULL", ""], None, []], "sqlite"),
+        ([{"a": 1, "b": [date(2020, 1, 1)]}, None], "sqlite postgres"),
+        (["a\0b"], "postgres"),
+    ],
+    ids=["nanoseconds", "unsigned", "duration", "time", "list", "struct", "nul"],
+)
+def test_a_type_is_kept_or_refused_by_name(table, kind, values, refused_by):
+    save(table, {"odd": [1]})
+    if kind in refused_by:
+        finding = refusal(save, table, {"odd": values})
+        assert (finding.rule, finding.column, rows(table)) == ("unwritable-value", "odd", {"odd": [1]})
+    else:
+        save(table, {"odd": values})
+        assert rows(table) == {"odd": values}
+
+
+def test_a_write_replaces_rows_and_columns_and_the_version_follows(table):
+    versions = []
+    for content in [
+        {"a": [1, 2], "b": ["x", "y"], "c": [1, 2]},
+        {"a": [1, 3], "b": ["x", "y"], "c": [1, 2]},
+        {"c": [1], "new": [date(2020, 1, 1)], "a": ["now text"]},
+        {"only": pa.array([], pa.int64())},
+        {"only": [None, 1, None]},
+    ]:
+        save(table, content)
+        assert list(rows(table).items()) == list(pa.table(content).to_pydict().items())
+        assert counts(table).rows == len(pa.table(content))
+        versions += [version(table), version(table)]
+    assert len(set(versions)) == 5
+    assert versions[::2] == versions[1::2]
+
+
+def test_only_the_wanted_columns_are_read(table):
+    save(table, {"a": [1], "b": [2], "c": [3]})
+    source = replace(table.source(table.parts()[0]), columns=["c", "a", "absent"])
+    assert pa.Table.from_batches(table.format.read(source, {})).to_pydict() == {"a": [1], "c": [3]}
+
+
+def test_rows_keep_their_order_over_many_batches(table):
+    numbers = {"n": list(range(140_000))}
+    save(table, numbers)
+    assert rows(table) == numbers
+
+
+@pytest.mark.parametrize("save_args", [{"if_exists": "append"}, {"if_exists": "fail"}, {"mode": "append"}])
+def test_an_entry_that_asks_to_keep_the_rows_never_loses_them(project, save_args):
+    save(database(project, "sqlite:///a.db"), {"n": [1]})
+    keeping = database(project, "sqlite:///a.db", save_args=save_args)
+    assert refusal(save, keeping, {"n": [2]}).rule == "bad-storage"
+    assert rows(keeping) == {"n": [1]}

@@ -1,0 +1,79 @@
+"""Where datasets lie, spelt so that one place always reads the same. Nothing is contacted."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from catalog_core.formats.storage.paths import is_remote, local_location, without_password
+from catalog_core.model.dataset import Dataset
+
+_ANY_KEY = "\x1a"
+_SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
+_FOLDER_ENDINGS = {"parquet": ".parquet", "delta": ""}
+
+
+class Places:
+    """The places that some datasets are declared on."""
+
+    def __init__(self, root: Path, datasets: Iterable[Dataset] = ()) -> None:
+        self._root = root
+        self._folders: dict[str, str] = {}
+        self.exact: dict[str, list[Dataset]] = defaultdict(list)
+        self._patterns: dict[str, list[tuple[str, Dataset]]] = defaultdict(list)
+        for dataset in datasets:
+            for place in self.of(dataset):
+                self._add(place, dataset)
+        self._prefix_lengths = sorted({len(prefix) for prefix in self._patterns})
+
+    def of(self, dataset: Dataset, key: str | None = None) -> list[str]:
+        """A dataset's or member's place; one for each key where a collection lists them."""
+        if not dataset.is_stored or dataset.unresolved:
+            return []
+        if dataset.location is None:
+            return _table(dataset)
+        if dataset.placeholder is None:
+            return [self._canonical(dataset.location)]
+        keys = dataset.keys if isinstance(dataset.keys, tuple) else (_ANY_KEY,)
+        before, _, after = dataset.location.partition(f"{{{dataset.placeholder}}}")
+        return [self._canonical(before + each + after) for each in (keys if key is None else (key,))]
+
+    def holding(self, place: str) -> list[Dataset]:
+        """The datasets that would take a file at this place for their data, or for part of it."""
+        found = list(self.exact.get(place, ()))
+        for length in self._prefix_lengths:
+            for ending, dataset in self._patterns.get(place[:length], ()) if length < len(place) else ():
+                if len(place) > length + len(ending) and place.endswith(ending) and dataset not in found:
+                    found.append(dataset)
+        return found
+
+    def _add(self, place: str, dataset: Dataset) -> None:
+        self.exact[place].append(dataset)
+        before, is_pattern, after = place.partition(_ANY_KEY)
+        if is_pattern and dataset.keys is None:
+            self._patterns[before].append((after, dataset))
+        elif not is_pattern and dataset.format in _FOLDER_ENDINGS:
+            self._patterns[f"{place}/"].append((_FOLDER_ENDINGS[dataset.format], dataset))
+
+    def _canonical(self, location: str) -> str:
+        if is_remote(location):
+            scheme, _, rest = without_password(location).partition("://")
+            return f"{_SCHEMES.get(scheme, scheme)}://{posixpath.normpath(rest)}"
+        path = os.path.join(self._root, local_location(location, self._root))
+        before, is_pattern, after = path.partition(_ANY_KEY)
+        folder, name = os.path.split(before)
+        if folder not in self._folders:
+            self._folders[folder] = os.path.realpath(folder)
+        path = os.path.join(self._folders[folder], name)
+        if is_pattern:
+            return path + _ANY_KEY + after
+        return os.path.realpath(path) if os.path.islink(path) else path
+
+
+def _table(dataset: Dataset) -> list[str]:
+    """Credentials are secret, so their name stands for the database. Without one we cannot tell."""
+    table = dataset.options.get("table_name")
+    if table is None or dataset.credentials_name is None:
+        return []
+    return [f"{dataset.format} {dataset.credentials_name} {dataset.load_args.get('schema')} {table}"]

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.finding import Finding
+from catalog_core.model.finding import Finding, Place
 from catalog_core.model.transform import Transform
 
 
@@ -26,6 +26,7 @@ class Project:
     findings: tuple[Finding, ...] = ()
     fingerprint: str = ""
     """Changes with anything that went into this value; caches that derive from it use it as their key."""
+    ignore_place: Place | None = None
 
     def producer(self, name: str) -> Transform | None:
         """The transform that writes a dataset."""

@@ -1,0 +1,160 @@
+"""The model on disk: a checksum, a head, and a line of JSON for each entry, decoded when it is asked for."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import MISSING, fields
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from xxhash import xxh3_64_hexdigest
+
+from catalog_core.config.sources import Used
+from catalog_core.model.dataset import Check, Column, Dataset
+from catalog_core.model.finding import Finding, Place
+from catalog_core.model.project import Project
+from catalog_core.model.transform import Transform
+from catalog_core.store import atomic
+from catalog_core.store.cache import report_rebuilt
+
+T = TypeVar("T")
+_CHECKSUM = 16
+_FREE = ("load_args", "save_args", "fs_args", "options", "members", "params")
+# JSON would turn a key that is a number into text.
+_PAIRS = "\0pairs"
+
+
+class Compiled(NamedTuple):
+    project: Project
+    used: Used
+    has_secrets: bool
+    """Whether the project with its secrets would be any different."""
+
+
+def save(path: Path, compiled: Compiled) -> None:
+    """A cache that cannot be written is no loss."""
+    project, encode = compiled.project, json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+    head = {
+        "used": compiled.used,
+        "has_secrets": compiled.has_secrets,
+        "findings": [finding.to_json() for finding in project.findings],
+        "project": [project.env, project.beneath, project.ignore, project.fingerprint, project.ignore_place],
+        "sections": [],
+    }
+    groups: list[Mapping[str, Any]] = [project.datasets, project.factories, project.transforms]
+    sections = ["\n".join(map(encode, [list(group), *map(_record, group.values())])) for group in groups]
+    head["sections"] = [len(section) for section in sections]
+    body = "".join([encode(head), "\n", *sections]).encode()
+    with suppress(OSError):
+        atomic.write_bytes(path, xxh3_64_hexdigest(body).encode() + body)
+
+
+def load(path: Path, root: Path) -> Compiled | None:
+    """What was saved, which may be out of date."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    view = memoryview(content)
+    if xxh3_64_hexdigest(view[_CHECKSUM:]).encode() != content[:_CHECKSUM]:
+        report_rebuilt(path)
+        return None
+    at = content.index(b"\n") + 1
+    head = json.loads(content[_CHECKSUM:at])
+    datasets, factories, transforms = (view[at : (at := at + size)] for size in head["sections"])
+    env, beneath, ignore, fingerprint, ignore_place = head["project"]
+    project = Project(
+        root,
+        env,
+        _Entries(datasets, Dataset),
+        _Entries(factories, Dataset),
+        _Entries(transforms, Transform),
+        tuple(beneath),
+        tuple(ignore),
+        tuple(map(Finding.from_json, head["findings"])),
+        fingerprint,
+        ignore_place and Place(*ignore_place),
+    )
+    return Compiled(project, head["used"], head["has_secrets"])
+
+
+class _Entries(Mapping[str, T], Generic[T]):
+    def __init__(self, section: memoryview, kind: type[T]) -> None:
+        self._section, self._kind = section, kind
+        self._decoded: dict[str, T] = {}
+
+    @cached_property
+    def _lines(self) -> dict[str, str]:
+        names, *lines = str(self._section, "ascii").split("\n")
+        return dict(zip(json.loads(names), lines, strict=True))
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._decoded:
+            self._decoded[name] = _restored(self._kind, _decode(self._lines[name])[0])
+        return self._decoded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._lines
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+@cache
+def _defaults(kind: Any) -> list[tuple[str, Any]]:
+    return [
+        (f.name, f.default if f.default_factory is MISSING else f.default_factory()) for f in fields(kind)
+    ]
+
+
+def _record(entry: Any) -> dict[str, Any]:
+    kind: type = type(entry)
+    record = {key: value for key, default in _defaults(kind) if (value := getattr(entry, key)) != default}
+    for key in record.keys() & _ENCODERS.keys():
+        record[key] = _ENCODERS[key](record[key])
+    return record
+
+
+def _restored(kind: type[T], record: dict[str, Any]) -> T:
+    for key in record.keys() & _DECODERS.keys():
+        record[key] = _DECODERS[key](record[key])
+    return kind(**record)
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, dict):
+        packed = {key: _packed(each) for key, each in value.items()}
+        plain = all(isinstance(key, str) and key != _PAIRS for key in value)
+        return packed if plain else {_PAIRS: list(packed.items())}
+    return [_packed(each) for each in value] if isinstance(value, list) else value
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unpacked(each) for key, each in value.get(_PAIRS, value.items())}
+    return [_unpacked(each) for each in value] if isinstance(value, list) else value
+
+
+_decode = json.JSONDecoder().raw_decode
+_ENCODERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_FREE, _packed),
+    **dict.fromkeys(("columns", "checks"), lambda parts: [_record(each) for each in parts]),
+}
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_FREE, _unpacked),
+    **dict.fromkeys(("tags", "primary_key", "ignore", "unresolved", "inputs", "outputs"), tuple),
+    **dict.fromkeys(("values", "references"), tuple),
+    **dict.fromkeys(("place", "sql_place"), Place._make),
+    "keys": lambda keys: keys if isinstance(keys, str) else tuple(keys),
+    "derived_from": lambda sources: tuple(map(tuple, sources)),
+    "origins": lambda origins: {key: Place._make(place) for key, place in origins.items()},
+    "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
+    "checks": lambda checks: tuple(_restored(Check, each) for each in checks),
+}

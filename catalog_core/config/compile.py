@@ -1,0 +1,167 @@
+"""From the files of one environment to its model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from catalog_core.config.cache import Compiled
+from catalog_core.config.conform import Reading
+from catalog_core.config.contracts import words
+from catalog_core.config.datasets import dataset_of, read_entry
+from catalog_core.config.definitions import SETTINGS
+from catalog_core.config.discover import BASE, LOCAL
+from catalog_core.config.factories import from_factories
+from catalog_core.config.layers import Layers
+from catalog_core.config.names import Names
+from catalog_core.config.nodes import Map, Unresolved, from_python, unresolved
+from catalog_core.config.overlay import Overlay
+from catalog_core.config.private import with_private
+from catalog_core.config.secrecy import Secrecy
+from catalog_core.config.sources import Sources
+from catalog_core.config.transforms import Transforms, has_code, with_params
+from catalog_core.config.variables import Context
+from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.finding import CatalogError, Finding
+from catalog_core.model.project import Project
+from catalog_core.model.transform import Transform
+from catalog_core.model.wording import did_you_mean
+
+
+def compile_project(
+    sources: Sources, env: str | None, data_root: str | None, params: Mapping[str, Any], *, secrets: bool
+) -> Compiled:
+    layers = Layers(sources)
+    project, has_secrets = _Compiler(layers, env, data_root, params, secrets).run()
+    is_local = env == LOCAL and bool(sources.paths(LOCAL, "catalog") or sources.paths(LOCAL, "globals"))
+    if is_local or data_root or params:
+        shared, _ = _Compiler(layers, None if env == LOCAL else env, None, {}, secrets).run()
+        project = with_private(project, shared)
+    used = sources.used()
+    fingerprint = sources.fingerprint(used, env, data_root, params)
+    return Compiled(replace(project, fingerprint=fingerprint), used, has_secrets)
+
+
+class _Compiler:
+    def __init__(
+        self, layers: Layers, env: str | None, data_root: str | None, params: Mapping[str, Any], secrets: bool
+    ) -> None:
+        self._layers, self._env, self._data_root, self._secrets = layers, env, data_root, secrets
+        self._findings: list[Finding] = []
+        given = {name: from_python(value) for name, value in params.items()}
+        self._context = Context(layers.sources, given, self._findings)
+        self._chain = layers.chain(env, self._findings)
+
+    def run(self) -> tuple[Project, bool]:
+        """The project, and whether it has secrets."""
+        beneath = tuple(None if name == BASE else name for name in reversed(self._chain[:-1]))
+        project = Project(self._layers.sources.root, self._env, beneath=beneath)
+        try:
+            overlay = self._overlay()
+        except CatalogError as refusal:
+            return replace(project, findings=(*self._findings, *refusal.findings)), False
+        project = self._filled(project, overlay)
+        overlay.reading.secrecy.remember()
+        # Making each anew takes out the secrets that were met after it.
+        findings = sorted(dict.fromkeys(map(replace, self._findings)), key=_position)
+        return replace(project, findings=tuple(findings)), overlay.reading.secrecy.has_secrets
+
+    def _overlay(self) -> Overlay:
+        layers, chain, context = self._layers, self._chain, self._context
+        context.globals = Map.of(*layers.resolved(chain, "globals", context))
+        credentials = Map.of(*layers.resolved(chain, "credentials", context))
+        reading = Reading(
+            self._findings, Secrecy(credentials, revealed=self._secrets), layers.sources.note_plugin
+        )
+        overlay = Overlay(reading, whole=all(layers.get(name, "catalog").whole for name in chain))
+        for name, layer in zip(chain, layers.resolved(chain, "catalog", context), strict=True):
+            overlay.add(layer, is_base=name == BASE)
+        return overlay
+
+    def _filled(self, project: Project, overlay: Overlay) -> Project:
+        reading = overlay.reading
+        names = Names(reading, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
+        maker = Transforms(reading, names, self._context)
+        reading.start(None)
+        settings = reading.entry(overlay.settings, SETTINGS, "_catalog", None)
+        declared = {
+            name: maker.declared(name, with_params(entry, self._context))
+            for name, entry in overlay.transforms.items()
+        }
+        datasets, transforms = self._datasets(overlay, maker, settings, declared)
+        for name in transforms.keys() & declared.keys():
+            message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
+            self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
+        transforms |= declared
+        self._report_params(overlay, maker, datasets, transforms)
+        factories = {pattern: datasets.pop(pattern) for pattern in names.patterns if pattern in datasets}
+        return replace(
+            project,
+            datasets=datasets,
+            factories=factories,
+            transforms=transforms,
+            ignore=words(settings.get("ignore")),
+            ignore_place=overlay.settings.key_place("ignore"),
+        )
+
+    def _datasets(
+        self, overlay: Overlay, maker: Transforms, settings: dict[str, Any], declared: dict[str, Transform]
+    ) -> tuple[dict[str, Dataset], dict[str, Transform]]:
+        """The datasets, with the factories and what those give, and the transforms that stand on them."""
+        reading, names = overlay.reading, maker.names
+        data_root, output_root = self._roots(overlay.settings, settings)
+        built = {node_of(name) for each in declared.values() if each.has_code for name in each.outputs}
+        built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
+        datasets, transforms, for_outputs = {}, {}, {}
+        for name, entry in overlay.datasets.items():
+            entry = with_params(entry, self._context)
+            if (keys := read_entry(reading, name, entry)) is None:
+                continue
+            root = output_root if node_of(name) in built else data_root
+            datasets[name] = dataset_of(reading, names, name, entry, keys, root)
+            if name in names.patterns:
+                for_outputs[name] = dataset_of(reading, names, name, entry, keys, output_root)
+            if transform := maker.on_dataset(name, entry, keys):
+                transforms[name] = transform
+        for name in names.from_factories:
+            source = for_outputs if node_of(name) in built else datasets
+            if made := from_factories(
+                {each: source[each] for each in names.patterns if each in source}, name
+            ):
+                datasets[name] = made
+        return datasets, transforms
+
+    def _roots(self, node: Map, settings: dict[str, Any]) -> tuple[str | None, str | None]:
+        """A caller's data root stands for both, so that a trial never writes to the real outputs."""
+        roots = {key: settings[key] for key in ("data_root", "output_root") if settings.get(key)}
+        for key in roots:
+            if isinstance(node[key], Unresolved):
+                roots[key] = unresolved(roots[key], *node[key].reasons)
+        data_root = self._data_root or roots.get("data_root")
+        return data_root, self._data_root or roots.get("output_root", data_root)
+
+    def _report_params(
+        self,
+        overlay: Overlay,
+        maker: Transforms,
+        datasets: dict[str, Dataset],
+        transforms: dict[str, Transform],
+    ) -> None:
+        for name, wanted in maker.parameters.items():
+            each = transforms[name]
+            keys = [datasets[output].placeholder for output in each.outputs if output in datasets]
+            known = [*map(str, each.params), *filter(None, keys)]
+            absent = sorted(p for p in wanted if p.casefold() not in map(str.casefold, known))
+            for param in absent if len(keys) == len(each.outputs) and not each.unresolved else ():
+                hint = did_you_mean(param, known) or "give it a value under `params`"
+                message = f"the query uses '${param}', which is not one of the params of '{name}'"
+                self._findings.append(Finding("unknown-param", message, place=each.sql_place, hint=hint))
+        used = self._context.used_params
+        for param in self._context.params if overlay.whole else ():
+            if param not in used:
+                known = [*used, *(str(name) for each in transforms.values() for name in each.params)]
+                message = f"nothing uses the parameter '{param}'"
+                self._findings.append(Finding("unused-param", message, hint=did_you_mean(param, known)))
+
+
+def _position(finding: Finding) -> tuple[int, str, int, int]:
+    return (finding.file or "").count("/"), finding.file or "", finding.line or 0, finding.col or 0

@@ -1,0 +1,192 @@
+"""Reading one entry by its schema: each value gets its type, and each mistake a finding at its place."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from catalog_core.config.definitions import KEDRO, NAME, PATH, Schema
+from catalog_core.config.nodes import Hidden, Map, Mark, Plain, Unresolved, is_null, place_of, real
+from catalog_core.config.objections import Objection, kinds_of, objection, suggestion, wrong_kind
+from catalog_core.config.scalars import BOOLEANS, as_kedro, as_number, as_param
+from catalog_core.config.secrecy import SECRET_KEY, Secrecy
+from catalog_core.model.finding import Finding, Place, Severity
+from catalog_core.model.wording import listed
+
+_DROPPED: Any = object()
+_CONTROL = re.compile("[\x00-\x1f\x85\u2028\u2029]")
+_INDEX = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NOTES = {"description", "format", "examples", "title", "default"}
+_STRUCTURE = {*_NOTES, "type", "properties", "additionalProperties", "required", "items"}
+_NO_MARKS = (None, None)
+_PYTHON_TYPES = {"string": str, "boolean": bool, "integer": int, "number": float, "null": type(None)}
+
+
+class Reading:
+    """One pass over an environment. `start` names the entry that findings are about."""
+
+    def __init__(self, findings: list[Finding], secrecy: Secrecy, note_plugin: Callable[[str], None]) -> None:
+        self.note_plugin = note_plugin
+        self.findings = findings
+        self.secrecy = secrecy
+        self.dataset: str | None = None
+        self.gaps: list[tuple[str, str]] = []
+        """For each value that is missing, the entry's key above it and the reason."""
+        self._top = ""
+        self._verdicts: dict[tuple[int, str], Objection | None] = {}
+
+    def start(self, dataset: str | None) -> None:
+        self.dataset, self.gaps = dataset, []
+
+    def report(
+        self,
+        rule: str,
+        message: str,
+        place: Place | None,
+        hint: str | None = None,
+        severity: Severity = "error",
+    ) -> None:
+        self.findings.append(Finding(rule, message, severity, self.dataset, place=place, hint=hint))
+
+    def entry(self, entry: Map, schema: Schema, name: str, place: Place | None) -> dict[str, Any]:
+        """Its sound keys as plain values. One that is null or wrong is left out."""
+        return self._mapping(entry, schema, name, place, top=True)
+
+    def gap(self, value: Unresolved, mark: Mark | None) -> None:
+        for reason in value.reasons:
+            self.gaps.append((self._top, reason))
+            self.report("unresolved-value", reason, place_of(mark), value.hint, "warning")
+
+    def _mapping(
+        self, node: Map, schema: Schema, label: str, place: Place | None, top: bool = False
+    ) -> dict[str, Any]:
+        made: dict[Any, Any] = {}
+        known, others = schema.get("properties", {}), schema.get("additionalProperties", True)
+        for key, value in node.items():
+            if top:
+                self._top = key
+            mark = node.marks.get(key, _NO_MARKS)[1]
+            if (inner := known.get(key, others)) is False:
+                self._unknown(key, node, known, label)
+            elif inner is True or (key == "credentials" and key in known):
+                made |= self._free_pair(
+                    key, value, mark, as_kedro if schema.get("format") == KEDRO else as_param
+                )
+            elif key not in known and is_null(value):
+                made[str(key)] = {}
+            elif (value := self._value(value, inner, key, mark)) is not _DROPPED:
+                made[str(key)] = value
+        for key in schema.get("required", ()):
+            if is_null(node.get(key)):
+                self.report("missing-key", f"'{label}' has no '{key}'", place)
+        return made
+
+    def _unknown(self, key: str, node: Map, known: Schema, label: str) -> None:
+        hint = suggestion(str(key), known) or f"it takes {listed(known, 'and', 30) if known else 'no keys'}"
+        self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint)
+
+    def _value(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool = False) -> Any:
+        kinds = kinds_of(schema)
+        if isinstance(value, Unresolved):
+            self.gap(value, mark)
+            return self.secrecy.text(value) if "string" in kinds and "pattern" not in schema else _DROPPED
+        if isinstance(value, Map) and "object" in kinds:
+            made: Any = self._mapping(value, schema, label, place_of(mark))
+        elif isinstance(value, list | tuple) and "array" in kinds and "items" in schema:
+            marks = getattr(value, "marks", [mark] * len(value))
+            pairs = zip(value, marks, strict=True)
+            items = (self._value(each, schema["items"], label, at, item=True) for each, at in pairs)
+            made = [each for each in items if each is not _DROPPED]
+        elif not isinstance(value, dict | list | tuple):
+            return self._scalar(value, schema, label, mark, item)
+        elif kinds and ("object" if isinstance(value, dict) else "array") not in kinds:
+            return self._refuse(wrong_kind(value, schema), label, mark, item)
+        else:
+            made = self._free(value, mark, as_param)
+        if not schema.keys() - _STRUCTURE - {"pattern", "minimum", "if", "then"}:
+            return made
+        against = objection(made, {key: schema[key] for key in schema.keys() - _STRUCTURE})
+        return self._refuse(against, label, mark, item) if against else made
+
+    def _scalar(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool) -> Any:
+        kinds = kinds_of(schema)
+        if is_null(value) and not (item and "string" in kinds):
+            if "null" in kinds or None in schema.get("enum", ()):
+                return None
+            # `comment: #` looks like no value at all.
+            if not item and (value != "" or schema.get("maxLength") != 1):
+                return _DROPPED
+            return self._refuse(wrong_kind(None, schema), label, mark, item)
+        typed = _typed(value, schema, kinds) if isinstance(value, str) else value
+        if against := self._against(typed, schema, kinds):
+            return self._refuse(against, label, mark, item)
+        if isinstance(value, Hidden) and schema.get("format") not in (PATH, NAME):
+            shown = self.secrecy.text(value)
+            return typed if self.secrecy.revealed else shown if isinstance(typed, str) else _DROPPED
+        return self.secrecy.text(typed) if isinstance(typed, str) else typed
+
+    def _against(self, value: Any, schema: Schema, kinds: list[str]) -> Objection | None:
+        if schema.get("format") == PATH and isinstance(value, str) and _CONTROL.search(value):
+            hint = "in double quotes a backslash starts an escape; write the path with forward slashes"
+            return Objection("holds a control character", hint)
+        is_plain = any(type(value) is _PYTHON_TYPES.get(kind) for kind in kinds)
+        if is_plain and not schema.keys() - _STRUCTURE - (
+            {"minLength"} if value and schema.get("minLength") == 1 else set()
+        ):
+            return None
+        if (key := (id(schema), repr(value))) not in self._verdicts:
+            self._verdicts[key] = objection(value, schema)
+        return self._verdicts[key]
+
+    def _refuse(self, against: Objection, label: str, mark: Mark | None, item: bool) -> Any:
+        subject = f"each item of '{label}'" if item else f"'{label}'"
+        self.report("invalid-value", f"{subject} {against.complaint}", place_of(mark), against.hint)
+        return _DROPPED
+
+    def _free(self, value: Any, mark: Mark | None, typed: Callable[[str], Any]) -> Any:
+        """A value that no schema describes."""
+        if isinstance(value, Map):
+            made: dict[Any, Any] = {}
+            for key, each in value.items():
+                made |= self._free_pair(key, each, value.marks.get(key, (None, mark))[1], typed)
+            return made
+        if isinstance(value, list):
+            return [self._free(each, mark, typed) for each in value]
+        if isinstance(value, Unresolved):
+            self.gap(value, mark)
+        value = typed(value) if type(value) is Plain else value
+        return self.secrecy.text(value) if isinstance(value, str) else value
+
+    def _free_pair(
+        self, key: Any, value: Any, mark: Mark | None, typed: Callable[[str], Any]
+    ) -> dict[Any, Any]:
+        if isinstance(key, str):
+            key = int(key) if type(key) is Plain and _INDEX.fullmatch(key) else str(key)
+        if key == "credentials" and not is_null(value):
+            found, gaps = self.secrecy.credentials(value)
+            for gap in gaps:
+                self.gap(gap, mark)
+            return {key: found}
+        if (
+            type(value) in (str, Plain)
+            and SECRET_KEY.search(str(key))
+            and value not in (*BOOLEANS, "", "null")
+        ):
+            return {key: self.secrecy.secret(value)}
+        return {key: self._free(value, mark, typed)}
+
+
+def _typed(value: str, schema: Schema, kinds: list[str]) -> Any:
+    """Text stays as typed, unless the schema wants something else or offers a choice."""
+    text, may_choose = real(value), type(value) is Plain
+    if "enum" in schema:
+        return as_param(text) if may_choose and text not in schema["enum"] else text
+    if not kinds:
+        return as_param(text) if may_choose else text
+    if may_choose or "string" not in kinds:
+        if "boolean" in kinds and text in BOOLEANS:
+            return BOOLEANS[text]
+        number = as_number(text) if "number" in kinds or "integer" in kinds else text
+        # Where either will do, as for a sheet, `01` and `1.10` are names.
+        if "number" in kinds or "string" not in kinds or (type(number) is int and str(number) == text):
+            return number
+    return "\t" if text == "\\t" and schema.get("maxLength") == 1 else text

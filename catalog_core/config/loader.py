@@ -1,0 +1,160 @@
+"""A project's model in one environment, always as its files are now."""
+
+import gc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from catalog_core.config import cache
+from catalog_core.config.discover import BASE, LOCAL, find_root
+from catalog_core.config.sources import Sources
+from catalog_core.model.finding import Place, error, errors_in
+from catalog_core.model.project import Project
+from catalog_core.model.wording import did_you_mean, listed
+from catalog_core.store.store import Store
+
+StrPath = str | os.PathLike[str]
+
+
+class Loader:
+    """Reading YAML is slow, so whatever does it is imported only when the cache has no answer."""
+
+    def __init__(
+        self,
+        root: Path,
+        env: str | None,
+        data_root: str | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.root = root
+        self.env = env
+        self.data_root = data_root
+        self.params = dict(params or {})
+        self.store = Store(root, env)
+        self._masked: cache.Compiled | None = None
+        self._revealed: Project | None = None
+        self._must_use_params = True
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath | None = None,
+        env: str | None = None,
+        *,
+        data_root: StrPath | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> "Loader":
+        start = Path(path or ".")
+        if not start.exists():
+            raise error("no-project", f"the folder '{start}' does not exist")
+        if (root := find_root(start)) is None:
+            message = f"there is no conf/catalog.yml in '{start.absolute()}' or any folder above it"
+            raise error(
+                "no-project", message, hint="start a project with `catalog init` or `catalog add FILE`"
+            )
+        chosen = _environment(root, env or os.environ.get("CATALOG_ENV"))
+        return cls(root, chosen, None if data_root is None else os.fspath(data_root), params)
+
+    def project(self, *, secrets: bool = False) -> Project:
+        """Mistakes are in its `findings`. Without `secrets`, they are masked and credentials left out."""
+        sources = Sources(self.root)
+        masked = self._masked = self._current(sources)
+        if not (secrets and masked.has_secrets):
+            return masked.project
+        if self._revealed is None or self._revealed.fingerprint != masked.project.fingerprint:
+            self._revealed = self._compile(sources, secrets=True).project
+        return self._revealed
+
+    def environments(self) -> list[str]:
+        """All but the base and `local`."""
+        return Sources(self.root).environments()
+
+    def for_env(self, name: str | None, *, keep_params: bool = False) -> "Loader":
+        """Another environment as everybody sees it, with no data root of ours; None is the base."""
+        other = Loader(self.root, name, params=self.params if keep_params else None)
+        other._must_use_params = False
+        return other
+
+    def over(self, read: Mapping[str, bytes]) -> Project:
+        """This environment, made from other files."""
+        other = self.for_env(self.env, keep_params=True)
+        other.data_root = self.data_root
+        return other._compile(Sources(self.root, read), secrets=False).project
+
+    def declarations(self, name: str) -> list[Place]:
+        """Wherever that name is a top-level key, in any environment."""
+        from catalog_core.config.layers import Layers
+
+        layers = Layers(Sources(self.root))
+        found = (layers.get(each, "catalog").keys for each in (BASE, *self.environments(), LOCAL))
+        return [place for keys in found if (place := keys.key_place(name))]
+
+    def _current(self, sources: Sources) -> cache.Compiled:
+        if self._masked and self._holds(self._masked, sources):
+            return self._masked
+        # A caller's own values need not be JSON, and may be secret.
+        home = None if self.params or self.data_root else self.store.home
+        file = home and home / f"model.{self.env or BASE}.jsonl"
+        if file and (saved := cache.load(file, self.root)) and self._holds(saved, sources):
+            return saved
+        with _collector_paused():
+            compiled = self._compile(sources, secrets=False)
+            if file and not errors_in(compiled.project.findings):
+                cache.save(file, compiled)
+        return compiled
+
+    def _holds(self, compiled: cache.Compiled, sources: Sources) -> bool:
+        now = sources.fingerprint(compiled.used, self.env, self.data_root, self.params)
+        return compiled.project.fingerprint == now
+
+    def _compile(self, sources: Sources, *, secrets: bool) -> cache.Compiled:
+        with _collector_paused():
+            from catalog_core.config.compile import compile_project
+
+            compiled = compile_project(sources, self.env, self.data_root, self.params, secrets=secrets)
+        if self._must_use_params:
+            return compiled
+        # The parameters were meant for another environment, or for other files.
+        findings = tuple(each for each in compiled.project.findings if each.rule != "unused-param")
+        return compiled._replace(project=replace(compiled.project, findings=findings))
+
+
+def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Values from the command line. As in the file, `010` becomes a number only where one is wanted."""
+    from catalog_core.config.nodes import Plain
+    from catalog_core.config.parse import parse_text
+
+    return {
+        key: parse_text(f"--param {key}", text)[0]
+        if text.startswith(tuple("[{'\""))
+        else text and Plain(text)
+        for key, text in texts.items()
+    }
+
+
+def _environment(root: Path, name: str | None) -> str | None:
+    has_local = (root / "conf" / LOCAL).is_dir()
+    if not name or name == BASE:
+        return LOCAL if has_local and not name else None
+    known = [*Sources(root).environments(), *[LOCAL] * has_local]
+    if name not in known:
+        hint = f"the project has {listed(known)}" if known else f"create conf/{name}/catalog.yml"
+        raise error(
+            "unknown-environment", f"there is no environment '{name}'", hint=did_you_mean(name, known) or hint
+        )
+    return name
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The garbage collector would spend longer on a large catalog's objects than making them takes."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,78 @@
+"""The datasets that transforms, queries and contracts name."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from catalog_core.config.conform import Reading
+from catalog_core.config.factories import fits, in_order, is_pattern
+from catalog_core.model.dataset import node_of
+from catalog_core.model.finding import Place
+from catalog_core.model.transform import Transform
+from catalog_core.model.wording import did_you_mean, listed
+
+# A suggestion costs a pass over all names, and nobody reads thousands of them.
+_MOST_COMPARISONS = 300_000
+
+
+class Names:
+    """`whole` is false if a file could not be read: any name may then be declared there."""
+
+    def __init__(self, reading: Reading, declared: Collection[str], *, whole: bool = True) -> None:
+        self.patterns = in_order(filter(is_pattern, declared))
+        self.from_factories: dict[str, None] = {}
+        self._declared = dict.fromkeys(name for name in declared if not is_pattern(name))
+        self._reading = reading
+        self._whole = whole
+        self._compared = 0
+
+    def dataset(self, name: str, place: Callable[[], Place | None], *, any_transcoding: bool = False) -> str:
+        """The declared name; an unknown one is reported."""
+        if name in self._declared:
+            return name
+        if any_transcoding and name in self._transcoded:
+            return self._transcoded[name][0]
+        if any(fits(pattern, name) for pattern in self.patterns):
+            self.from_factories[name] = None
+        elif self._whole and "${" not in name:
+            self._reading.report("unknown-name", f"there is no dataset '{name}'", place(), self._hint(name))
+        return name
+
+    def column(self, dotted: str, place: Callable[[], Place | None]) -> tuple[str, str]:
+        """Either half of `dataset.column` may hold dots, so the longest declared name wins."""
+        dataset = shortest_column = dotted.rpartition(".")[0]
+        while dataset and dataset not in self._declared and dataset not in self._transcoded:
+            dataset = dataset.rpartition(".")[0]
+        dataset = dataset or shortest_column
+        return self.dataset(dataset, place, any_transcoding=True), dotted[len(dataset) + 1 :]
+
+    def in_query(self, query: Transform) -> tuple[tuple[str, ...], set[str]]:
+        """The datasets and the parameters that a transform's SQL names."""
+        from catalog_core.sql.tables import SqlError, match_name, parameters, place_in, tables
+
+        def declared(name: str, line: int, col: int) -> str:
+            return self.dataset(match_name(name, self._declared) or name, lambda: place_in(query, line, col))
+
+        try:
+            return tuple(dict.fromkeys(declared(*each) for each in tables(query.sql or ""))), parameters(
+                query.sql or ""
+            )
+        except SqlError as fault:
+            self._reading.report(fault.rule, fault.message, place_in(query, fault.line, fault.col))
+            return (), set()
+
+    @cached_property
+    def _transcoded(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._declared:
+            if node_of(name) != name:
+                found.setdefault(node_of(name), []).append(name)
+        return found
+
+    def _hint(self, name: str) -> str | None:
+        if name in self._transcoded:
+            return f"did you mean {listed(self._transcoded[name], 'or')}?"
+        if "," in name:
+            return "put several names in brackets: [a, b]"
+        self._compared += len(self._declared)
+        near = did_you_mean(name[:200], self._declared) if self._compared < _MOST_COMPARISONS else None
+        return near or "declare it; a value that is never stored has `type: memory`"

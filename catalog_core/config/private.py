@@ -1,0 +1,39 @@
+"""Which datasets are one person's own, and so stay out of the index that is committed."""
+
+from dataclasses import replace
+from operator import attrgetter
+
+from catalog_core.model.dataset import node_of
+from catalog_core.model.project import Project
+
+_STORAGE = attrgetter(
+    *("format", "loader", "location", "keys", "members", "versioned"),
+    *("load_args", "save_args", "fs_args", "options", "credentials_name"),
+)
+
+
+def with_private(project: Project, shared: Project) -> Project:
+    """Marks what is stored otherwise than in the shared project, and whatever is built from that."""
+    theirs = {**shared.datasets, **shared.factories}
+    private = {
+        node_of(name)
+        for name, dataset in {**project.datasets, **project.factories}.items()
+        if name not in theirs or _STORAGE(dataset) != _STORAGE(theirs[name])
+    }
+    made_from: dict[str, list[str]] = {}
+    for transform in project.transforms.values():
+        for name in transform.inputs if transform.has_code else ():
+            made_from.setdefault(node_of(name), []).extend(map(node_of, transform.outputs))
+    pending = list(private)
+    while pending:
+        reached = set(made_from.get(pending.pop(), ())) - private
+        private |= reached
+        pending += reached
+    datasets, factories = (
+        {
+            name: replace(each, private=True) if node_of(name) in private else each
+            for name, each in group.items()
+        }
+        for group in (project.datasets, project.factories)
+    )
+    return replace(project, datasets=datasets, factories=factories)

@@ -1,0 +1,81 @@
+"""Credentials and other secrets: real where data is used, masked everywhere else."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from catalog_core.config.nodes import Hidden, Map, Plain, Unresolved, real, unresolved
+from catalog_core.config.scalars import as_param
+from catalog_core.model.secrets import MASK, remember
+from catalog_core.model.wording import did_you_mean
+
+SECRET_KEY = re.compile(
+    r"(password|passwd|secret|token|authorization|(api|access|account|secret)[-_]?key)$", re.I
+)
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\d+/)\S+(?=@)")
+_TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
+
+
+class Secrecy:
+    def __init__(self, credentials: Map, *, revealed: bool) -> None:
+        self.revealed = revealed
+        self.has_secrets = False
+        self._credentials = credentials
+        self._found: set[str] = set()
+        self._named: dict[str, tuple[Any, list[Unresolved]]] = {}
+
+    def text(self, value: str) -> str:
+        """As it may stand in the model."""
+        if isinstance(value, Hidden):
+            self._note(*value.secrets)
+        if "@" in real(value) and (urls := list(_URL_PASSWORD.finditer(real(value)))):
+            passwords = [url[0].removeprefix(url[1]) for url in urls]
+            self._note(*passwords, *map(unquote, passwords))
+            return real(value) if self.revealed else _URL_PASSWORD.sub(rf"\1{MASK}", value)
+        return real(value) if self.revealed else str(value)
+
+    def secret(self, value: str) -> str:
+        self._note(real(value))
+        return real(value) if self.revealed else MASK
+
+    def credentials(self, given: Any) -> tuple[Any, list[Unresolved]]:
+        """The credentials that are named or written in place, and what is missing from them."""
+        self.has_secrets = True
+        if not isinstance(given, str) or isinstance(given, Unresolved):
+            return self._opened(given)
+        if (name := real(given)) not in self._named:
+            self._named[name] = self._opened(self._credentials.get(name, self._absent(given)))
+        return self._named[name]
+
+    def remember(self) -> None:
+        """From now on, no message of this process shows a secret that was met."""
+        remember(self._found)
+
+    def _absent(self, name: str) -> Unresolved:
+        hint = did_you_mean(name[:100], self._credentials) or "add them to a credentials.yml under conf/"
+        return unresolved(name, f"the credentials '{self.text(str(name))}' are not defined", hint=hint)
+
+    def _opened(self, value: Any) -> tuple[Any, list[Unresolved]]:
+        gaps: list[Unresolved] = []
+        plain = self._plain(value, "", gaps)
+        return plain if self.revealed else MASK, gaps
+
+    def _plain(self, value: Any, key: str, gaps: list[Unresolved]) -> Any:
+        if isinstance(value, dict):
+            return {str(name): self._plain(each, str(name), gaps) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._plain(each, key, gaps) for each in value]
+        if isinstance(value, Unresolved):
+            gaps.append(value)
+            return None
+        typed = as_param(value) if type(value) is Plain else value
+        if typed is None or isinstance(typed, bool) or not (isinstance(typed, str) or _TEXT_KEY.search(key)):
+            return typed
+        if isinstance(value, str):
+            self.text(value)
+            return self.secret(value)
+        return value
+
+    def _note(self, *secrets: str) -> None:
+        self.has_secrets = True
+        self._found.update(secrets)

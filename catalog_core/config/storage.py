@@ -1,0 +1,89 @@
+"""From an entry's type and keys to how and where its data is stored."""
+
+import posixpath
+import re
+from functools import cache
+from typing import Any
+
+from catalog_core.config import kedro
+from catalog_core.config.factories import FIELD
+from catalog_core.formats.registry import BUILT_IN, format_for, get_format
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}|\*+")
+_ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/|[\w+.-]+://|dbfs:")
+
+
+def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a dataset that follow from its Kedro class."""
+    name = kedro.class_name(type)
+    inner = keys.get("dataset", keys.get("data_set"))
+    inner = {"type": inner} if isinstance(inner, str) else inner or {}
+    if name.endswith(kedro.PARTITIONED) and "path" in keys and isinstance(inner.get("type"), str):
+        filepath = f"{keys['path'].rstrip('/')}/{{key}}{keys.get('filename_suffix', '')}"
+        options = {
+            key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")
+        }
+        kind = _kind(kedro.class_name(inner["type"]), inner, filepath)
+        return {**kind._asdict(), **options, "filepath": filepath, "placeholder": "key"}
+    if isinstance(inner.get("type"), str) and "filepath" not in keys:
+        wrapped = class_storage(inner["type"], {**inner, "dataset": None, "data_set": None})
+        filepath = inner.get("filepath")
+        format = wrapped["format"] if filepath else None
+        return {
+            "format": format,
+            "loader": "kedro",
+            "filepath": filepath,
+            "versioned": inner.get("versioned") is True,
+        }
+    filepath = keys.get("filepath", keys.get("path"))
+    found = {**_kind(name, keys, filepath)._asdict(), "filepath": filepath}
+    return found | {"versioned": True} if name in kedro.ALWAYS_VERSIONED else found
+
+
+def _kind(name: str, keys: dict[str, Any], filepath: str | None) -> kedro.Kind:
+    known = kedro.CLASSES.get(name)
+    options = keys.get("load_args")
+    if name == "pandas.JSONDataset" and isinstance(options, dict) and options.get("lines") is True:
+        return kedro.Kind("jsonl", "pandas")
+    if known and keys.get("backend", "pickle") == "pickle":
+        return known
+    named = str(keys.get("file_format", "parquet" if name.startswith("spark.SparkDataset") else "")).lower()
+    if not filepath:
+        format = None
+    elif named:
+        format = named if named in (*BUILT_IN, "delta") else _format_of(f".{named}")
+        # Spark writes a folder of parts, and its JSON has a record on each line.
+        format = "jsonl" if format == "json" and name.startswith("spark.") else format
+    else:
+        format = _format_of(".".join(["", *posixpath.basename(filepath).split(".")[1:][-2:]]))
+    return kedro.Kind(format, kedro.BY_FILE_FORMAT.get(name, "kedro"))
+
+
+@cache
+def _format_of(ending: str) -> str | None:
+    return format_for(f"file{ending}") if ending else None
+
+
+def default_filepath(name: str, format: str) -> str:
+    ending = "" if format == "delta" else next(iter(get_format(format).extensions), "")
+    return f"data/{name.partition('@')[0].replace('.', '/')}{ending}"
+
+
+def placeholders(filepath: str, name: str) -> list[re.Match[str]]:
+    """Those that make a collection; one that the name has too is a factory's."""
+    if "{" not in filepath and "*" not in filepath:
+        return []
+    factory = {found[1] for found in FIELD.finditer(name)}
+    return [found for found in _PLACEHOLDER.finditer(filepath) if found[1] not in factory]
+
+
+def is_relative(filepath: str) -> bool:
+    return not _ABSOLUTE.match(filepath.replace("\\", "/"))
+
+
+def located(filepath: str, root: str | None) -> str:
+    """Under the root if it is relative, with forward slashes and without `.` and `..`."""
+    if root and is_relative(filepath):
+        relative = posixpath.normpath(filepath.replace("\\", "/"))
+        filepath = f"{root.rstrip('/')}/{relative}"
+    return filepath if "://" in filepath else posixpath.normpath(filepath.replace("\\", "/"))

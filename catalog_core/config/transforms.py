@@ -1,0 +1,158 @@
+"""From an entry, or from the code on a dataset, to a transform."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from catalog_core.config.conform import Reading
+from catalog_core.config.contracts import as_list, words
+from catalog_core.config.datasets import credential_fields
+from catalog_core.config.definitions import CODE, LANGUAGES, TRANSFORM
+from catalog_core.config.factories import is_pattern
+from catalog_core.config.limits import MOST_BYTES
+from catalog_core.config.names import Names
+from catalog_core.config.nodes import Map, Unresolved, from_python, is_null, real
+from catalog_core.config.overlay import Entry
+from catalog_core.config.variables import Context
+from catalog_core.model.finding import Place
+from catalog_core.model.transform import Transform
+from catalog_core.model.wording import listed
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def with_params(entry: Entry, context: Context) -> Entry:
+    """With the values of `--param` in place of its params of those names."""
+    params = entry.keys.get("params")
+    if not isinstance(params, Map) or not (given := params.keys() & context.params.keys()):
+        return entry
+    context.used_params |= given
+    keys = Map.of(entry.keys)
+    keys["params"] = Map.of(params)
+    keys["params"].update({name: from_python(context.params[name]) for name in given})
+    return Entry(keys, entry.place)
+
+
+def has_code(node: Mapping[str, Any]) -> bool:
+    return any(not is_null(node[key]) for key in LANGUAGES if key in node)
+
+
+@dataclass
+class Transforms:
+    reading: Reading
+    names: Names
+    context: Context
+
+    def __post_init__(self) -> None:
+        self.parameters: dict[str, set[str]] = {}
+        """The `$names` in each transform's query."""
+
+    def declared(self, name: str, entry: Entry) -> Transform:
+        self.reading.start(None)
+        keys = self.reading.entry(entry.keys, TRANSFORM, name, entry.place)
+        outputs = self._datasets(entry.keys, keys, "outputs")
+        if has_code(entry.keys) and not entry.keys.get("outputs") and len(keys) == len(entry.keys):
+            self.reading.report("missing-key", f"'{name}' has no 'outputs'", entry.place)
+        elif not entry.keys:
+            self.reading.report("missing-key", f"'{name}' has no 'inputs' and no 'outputs'", entry.place)
+        elif len(outputs) > 1 and has_code(keys) and "python" not in keys:
+            self.reading.report("invalid-value", "a query has one output", entry.keys.value_place("outputs"))
+        about = {
+            "description": keys.get("description"),
+            "owner": keys.get("owner"),
+            "tags": words(keys.get("tags")),
+        }
+        credentials = credential_fields(self.reading, entry.keys, keys, as_mapping=False)
+        return self._with_code(
+            Transform(name, outputs=outputs, place=entry.place, **about, **credentials), entry, keys
+        )
+
+    def on_dataset(self, name: str, entry: Entry, keys: dict[str, Any]) -> Transform | None:
+        """Call it right after the entry was read."""
+        if not has_code(entry.keys):
+            for key in sorted(keys.keys() & {"params", "refresh"}):
+                message = f"'{key}' needs code: 'sql', 'sql_file' or 'python'"
+                self.reading.report("missing-key", message, entry.keys.key_place(key))
+            if "inputs" not in keys:
+                return None
+        if is_pattern(name):
+            hint = "write a transform for each name that it should make"
+            self.reading.report("invalid-value", "a factory cannot have code", entry.place, hint)
+            return None
+        self.reading.gaps = [(key, reason) for key, reason in self.reading.gaps if key in CODE]
+        return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
+
+    def _with_code(self, transform: Transform, entry: Entry, keys: dict[str, Any]) -> Transform:
+        node = entry.keys
+        if len(languages := [key for key in LANGUAGES if key in keys]) > 1:
+            message = f"'{transform.name}' has {listed(languages)}, and may have only one of them"
+            self.reading.report("invalid-value", message, node.key_place(languages[1]))
+        inputs = self._datasets(node, keys, "inputs")
+        gaps = (reason for key, reason in self.reading.gaps if key in (*CODE, "outputs", "credentials"))
+        # Code that is wrong or unset is still code, so that its outputs are not taken for sources.
+        python = keys.get(
+            "python", str(node["python"]) if isinstance(node.get("python"), Unresolved) else None
+        )
+        transform = replace(
+            transform,
+            **self._query(node, keys),
+            python=python,
+            params=keys.get("params", {}),
+            refresh=_seconds(keys.get("refresh")),
+            unresolved=tuple(dict.fromkeys(gaps)),
+        )
+        source = node["sql"] if "sql" in keys else transform.sql
+        if source and not isinstance(source, Unresolved):
+            read, self.parameters[transform.name] = self.names.in_query(replace(transform, sql=real(source)))
+            inputs = tuple(dict.fromkeys([*read, *inputs]))
+        return replace(transform, inputs=inputs)
+
+    def _datasets(self, node: Map, keys: dict[str, Any], key: str) -> tuple[str, ...]:
+        lenient = not has_code(node)
+        return tuple(
+            self.names.dataset(name, partial(node.value_place, key, name), any_transcoding=lenient)
+            for name in as_list(keys.get(key))
+        )
+
+    def _query(self, node: Map, keys: dict[str, Any]) -> dict[str, Any]:
+        if "sql" in keys:
+            fields = {"sql": keys["sql"], "sql_place": node.value_place("sql")}
+        elif "sql_file" in keys:
+            path = posixpath.normpath(keys["sql_file"].replace("\\", "/"))
+            sql = None if isinstance(node["sql_file"], Unresolved) else self._read(path, node)
+            if sql is None:
+                return {"sql": "", "sql_file": path}
+            fields = {"sql": sql, "sql_file": path, "sql_place": Place(path, 1, 1)}
+        else:
+            return {}
+        if not fields["sql"]:
+            self.reading.report("sql-not-a-query", "the query is empty", fields["sql_place"])
+        return fields
+
+    def _read(self, path: str, node: Map) -> str | None:
+        try:
+            content = self.context.sources.read_inside(path)
+            if len(content) <= MOST_BYTES:
+                return self.reading.secrecy.text(content.decode("utf-8-sig").replace("\r\n", "\n"))
+            reason = "it is larger than the limit of 64 MB"
+        except OSError as failure:
+            reason = str(failure.strerror).lower()
+        except UnicodeDecodeError:
+            reason = "it is not UTF-8"
+        hint = "the path starts at the project's root" if "no such" in reason else None
+        self.reading.report(
+            "bad-sql-file", f"cannot read '{path}': {reason}", node.value_place("sql_file"), hint
+        )
+        return None
+
+
+def _seconds(refresh: str | None) -> float | None:
+    if refresh == "always":
+        return 0
+    return (
+        float(refresh[:-1]) * _SECONDS[refresh[-1]]
+        if refresh and refresh[0].isdigit() and "*" not in refresh
+        else None
+    )

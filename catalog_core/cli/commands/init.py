@@ -1,0 +1,20 @@
+import click
+
+from catalog_core.cli.options import Command, working_directory
+from catalog_core.cli.render.terminal import printable
+
+
+@click.command("init", cls=Command, examples=["catalog init", "catalog init -C warehouse"])
+def command() -> None:
+    """Start a project in this folder.
+
+    It gets conf/catalog.yml, and conf/schema.json, from which editors complete and check that file.
+    """
+    from catalog_core.edit.init import CATALOG, SCHEMA, init, is_project
+
+    folder = working_directory()
+    if is_project(folder):
+        click.echo(f"{printable(folder.resolve())} is a project already")
+    else:
+        init(folder)
+        click.echo(f"created {CATALOG} and {SCHEMA}; declare your data with `catalog add PATH`")

@@ -1,0 +1,14 @@
+import click
+
+from catalog_core.cli.options import Command, complete_name, open_catalog
+from catalog_core.cli.render.terminal import printable
+
+
+@click.command("remove", cls=Command, examples=["catalog remove old_products"])
+@click.argument("name", shell_complete=complete_name)
+def command(name: str) -> None:
+    """Drop a dataset from the catalog, and leave its data.
+
+    It goes from every environment and every index. It stays while a transform or a contract uses it.
+    """
+    click.echo(f"removed {printable(open_catalog().remove(name))}; its data is untouched")

@@ -1,0 +1,65 @@
+import click
+
+from catalog_core.cli.options import Command, format_option, open_catalog
+from catalog_core.cli.render.terminal import on_terminal, printable, show_json, show_table
+from catalog_core.search.query import FACETS, parse
+from catalog_core.search.ranking import Hit
+
+_SHOWN = 20
+_EXAMPLES = [
+    "catalog search customer email",
+    "catalog search tag:pii layer:mart 'rows>1000'",
+    "catalog search '^raw_.*_2026$'",
+]
+
+
+@click.command("search", cls=Command, examples=_EXAMPLES)
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Show at most N, or all for 0. Ranked terms stop at {_SHOWN} unless told.",
+)
+@click.option("--regex/--terms", default=None, help="Take the query for a regex on names, or for terms.")
+@format_option()
+def command(query: tuple[str, ...], limit: int | None, regex: bool | None, format: str) -> None:
+    """Find datasets by their names, columns, descriptions and more.
+
+    Terms are ranked, and may be parts of words or hold a typo. These filters narrow them, or stand alone:
+    tag:T owner:O layer:L column:C type:T rows>N. A query with any of ^$*+?[]()|\\ is a regex on names.
+    """
+    text = " ".join(query if regex else map(_requoted, query))
+    catalog, parsed = open_catalog(), parse(text, regex)
+    if limit is None and parsed.text and not parsed.is_regex:
+        hits = catalog.search(text, limit=_SHOWN + 1, regex=regex)
+        more, hits = len(hits) > _SHOWN, hits[:_SHOWN]
+    else:
+        more, hits = False, catalog.search(text, limit=limit or None, regex=regex)
+    if format == "json":
+        show_json([hit.to_json() for hit in hits])
+    else:
+        _show(hits, explained=not parsed.is_regex)
+    if more:
+        click.echo(f"these are the best {_SHOWN}; `--limit 0` shows all", err=True)
+
+
+def _requoted(argument: str) -> str:
+    """The shell takes the quotes off owner:"data team"."""
+    facet, _, value = argument.partition(":")
+    return f'{facet}:"{value}"' if facet.lower() in FACETS and " " in value and _plain(value) else argument
+
+
+def _plain(value: str) -> bool:
+    return set(value).isdisjoint("\"':<>=")
+
+
+def _show(hits: list[Hit], *, explained: bool) -> None:
+    header = ["name", "matched"] if explained else ["name"]
+    rows = [[hit.name, "; ".join(hit.matched)][: len(header)] for hit in hits]
+    if not on_terminal():
+        click.echo("".join("\t".join(map(printable, row)) + "\n" for row in rows), nl=False)
+    elif rows:
+        show_table(header, rows)
+    else:
+        click.echo("no datasets match", err=True)

@@ -1,0 +1,136 @@
+"""Declaring files, and scanning them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from catalog_core.config.loader import Loader
+from catalog_core.edit.draft import Draft, environments, without_errors
+from catalog_core.edit.entries import Entries, check_name, name_for
+from catalog_core.edit.owners import Owners
+from catalog_core.edit.spelling import Value
+from catalog_core.edit.survey import Found, Survey
+from catalog_core.edit.text import adding
+from catalog_core.model.finding import CatalogError, Finding, error, errors_in
+from catalog_core.model.profile import Profile
+from catalog_core.model.progress import Progress, silent
+from catalog_core.model.project import Project
+from catalog_core.model.wording import listed
+from catalog_core.scan.run import scan
+
+
+class Added(NamedTuple):
+    added: list[str]
+    refreshed: list[str]
+    """Datasets that had those files already."""
+    profiles: dict[str, Profile]
+    findings: list[Finding]
+
+    def to_json(self) -> dict[str, object]:
+        findings = [each.to_json() for each in self.findings]
+        return {"added": self.added, "refreshed": self.refreshed, "findings": findings}
+
+
+def add(
+    loader: Loader, paths: Sequence[Path], *, name: str | None = None, progress: Progress = silent
+) -> Added:
+    """Nothing is written until every file has been read."""
+    with loader.store.lock():
+        project = without_errors(loader.project())
+        found, known, notes = _surveyed(project, paths, name)
+        new, draft = _named(loader, project, found, name), Draft(loader.root)
+        if new:
+            project = _declared(draft, loader, project, new)
+        if (loader.root / loader.store.index.file).exists():
+            loader.store.index.mend()
+        report = scan(project, loader.store, [*new, *known], progress=progress, record=False)
+        if errors := errors_in(report.findings):
+            raise CatalogError(*errors, *([_nothing_added()] if new else []))
+        with draft.saving():
+            loader.store.index.update(project, report.profiles)
+    return Added(list(new), known, report.profiles, [*notes, *report.findings])
+
+
+def _declared(draft: Draft, loader: Loader, project: Project, new: dict[str, Found]) -> Project:
+    entries = Entries(loader, project)
+    by_file: dict[str, dict[str, Value]] = {}
+    for name, found in new.items():
+        file, entry = entries.entry(found)
+        by_file.setdefault(file, {})[name] = entry
+    for file, named in by_file.items():
+        draft.write(file, adding(*draft.read(file), named, under=None))
+    return draft.tried(loader, project)
+
+
+def _surveyed(
+    project: Project, paths: Sequence[Path], name: str | None
+) -> tuple[list[Found], list[str], list[Finding]]:
+    """What is new, the datasets that have the rest, and what was left out."""
+    owners, known = Owners(project), dict[str, None]()
+
+    def is_declared(path: Path) -> bool:
+        owner = owners.of(path)
+        if name not in (None, owner) and path.is_file() and path in wanted and not owners.exactly(path):
+            return False  # One member, under a name of its own.
+        return owner is not None and known.setdefault(owner) is None
+
+    wanted = [_existing(project.root, path) for path in paths]
+    survey = Survey(project.root, is_declared)
+    found = list({os.path.realpath(each.path): each for path in wanted for each in survey.at(path)}.values())
+    if not found and not known:
+        hint = "name a file to add it whatever its format"
+        raise error(
+            "not-added", f"there are no data files in {listed(map(str, paths)) or 'no path'}", hint=hint
+        )
+    if name is not None and len(found) + len(known) > 1:
+        message = f"a name is for one dataset, and these paths hold {len(found) + len(known)}"
+        raise error("not-added", message, hint="add them one at a time, or without a name")
+    if name is not None and known and name not in known:
+        dataset = project.datasets[next(iter(known))]
+        message = f"'{paths[0]}' is declared already, as '{dataset.name}'"
+        hint = f"to call it '{name}', change the name there"
+        raise error("not-added", message, dataset=dataset.name, place=dataset.place, hint=hint)
+    return found, list(known), survey.notes()
+
+
+def _existing(root: Path, path: Path) -> Path:
+    """Relative paths start at the working directory, as everywhere else in Python."""
+    path = path.expanduser() if not path.exists() and path.parts[:1] == ("~",) else path
+    if not (path.is_file() or path.is_dir()):
+        is_url = str(path).partition("/")[0].endswith(":")
+        hint = "`add` takes local files; type a URL into the catalog as a filepath" if is_url else None
+        raise error("missing-data", f"there is no file or folder '{path}'", hint=hint)
+    # A link inside the project keeps the name by which the project knows it.
+    plain = Path(os.path.abspath(path))
+    if plain.is_relative_to(root) and plain.exists() and plain.samefile(path):
+        return plain
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _named(loader: Loader, project: Project, found: list[Found], given: str | None) -> dict[str, Found]:
+    named: dict[str, Found] = {}
+    refusals = []
+    # An entry of that name in another environment would come to lie over the new one.
+    everywhere = [project, *(each.project() for each in environments(loader) if each.env != loader.env)]
+    for each in found:
+        name = name_for(each.stem) if given is None else check_name(given)
+        path = os.path.relpath(each.path, project.root)
+        hint = "add it by itself first, with another name under `--name`"
+        if taken := next((other.datasets[name] for other in everywhere if name in other.datasets), None):
+            message = f"'{path}' cannot be added as '{name}', which is the name of another dataset"
+            refusals.append(Finding("name-taken", message, dataset=name, place=taken.place, hint=hint))
+        elif named.setdefault(name, each) is not each:
+            other = os.path.relpath(named[name].path, project.root)
+            refusals.append(
+                Finding("name-taken", f"'{path}' and '{other}' would both be '{name}'", hint=hint)
+            )
+    if refusals:
+        raise CatalogError(*refusals)
+    return named
+
+
+def _nothing_added() -> Finding:
+    """A scan's hints speak of options, which need an entry to stand in."""
+    hint = "for a file that needs `load_args`, type its entry into the catalog and run `catalog scan`"
+    return Finding("not-added", "nothing was added", "note", hint=hint)

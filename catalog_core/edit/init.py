@@ -1,0 +1,55 @@
+"""Starting a project."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from catalog_core.config.discover import find_root
+from catalog_core.config.schema import json_schema
+from catalog_core.store import atomic
+from catalog_core.store.store import Store
+
+CATALOG = "conf/catalog.yml"
+SCHEMA = "conf/schema.json"
+"""Not named catalog*, which both Kedro and we would read as a catalog."""
+
+_STARTER = """\
+# yaml-language-server: $schema=schema.json
+#
+# Every top-level key is a dataset. Declare one with `catalog add PATH`, or type it and run `catalog scan`.
+"""
+
+
+def is_project(folder: Path) -> bool:
+    root = find_root(folder) if folder.is_dir() else None
+    return root is not None and root.samefile(folder)
+
+
+def init(folder: Path) -> Path:
+    """Make the folder a project, unless it is one. No file that is there is touched."""
+    if not is_project(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with Store(folder).lock():
+            for file, text in [(SCHEMA, json.dumps(json_schema(), indent=2) + "\n"), (CATALOG, _STARTER)]:
+                if not (folder / file).exists():
+                    atomic.write_bytes(folder / file, text.encode())
+    return folder
+
+
+@contextmanager
+def project_at(folder: Path) -> Iterator[None]:
+    """Start a project if there is none at or above the folder, and take it back if the block fails."""
+    if find_root(folder) is not None or not folder.is_dir():
+        yield
+        return
+    with Store(folder).lock():
+        made = [folder / each for each in (CATALOG, SCHEMA, "conf") if not (folder / each).exists()]
+        init(folder)
+        try:
+            yield
+        except BaseException:
+            for path in made:
+                with suppress(OSError):
+                    path.rmdir() if path.is_dir() else path.unlink()
+            raise

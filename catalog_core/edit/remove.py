@@ -1,0 +1,99 @@
+"""Dropping a dataset's declarations and index entries. Its data is never touched."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from catalog_core.config.loader import Loader
+from catalog_core.config.lookup import find
+from catalog_core.edit.draft import Draft, environments, without_errors
+from catalog_core.edit.outline import Entry, Node
+from catalog_core.edit.spelling import inline
+from catalog_core.edit.text import Splice, dropping, spliced
+from catalog_core.model.finding import CatalogError, Finding, Place, error
+from catalog_core.model.log import log_findings
+from catalog_core.model.project import Project
+from catalog_core.store.store import Store
+
+_CODE = ("sql", "sql_file", "python")
+
+
+def remove(loader: Loader, name: str) -> str:
+    with loader.store.lock():
+        current = without_errors(loader.project())
+        name = name if loader.declarations(name) else find(current, name).name
+        loaders = environments(loader)
+        projects = [each.project() for each in loaders]
+        if uses := {each.message: each for project in projects for each in _uses(project, name)}:
+            raise CatalogError(*uses.values())
+        draft = Draft(loader.root)
+        files = dict.fromkeys(place.file for place in loader.declarations(name))
+        notes = [note for file in files for note in _drop(draft, file, name)]
+        for each, before in zip(loaders, projects, strict=True):
+            _refuse_unless_gone(draft.tried(each, before), name)
+        with draft.saving():
+            _forget(projects, name)
+    log_findings(notes)
+    return name
+
+
+def _uses(project: Project, name: str) -> Iterator[Finding]:
+    own = project.datasets.get(name)
+    has_code = own is not None and any(key in own.origins for key in _CODE)
+    for transform in project.transforms.values():
+        if name in (*transform.inputs, *transform.outputs) and not (has_code and transform.name == name):
+            verb = "reads" if name in transform.inputs else "writes"
+            yield _in_use(name, f"the transform '{transform.name}' {verb} it", transform.place)
+    for dataset in project.datasets.values():
+        if dataset.name == name:
+            continue
+        for column in dataset.columns:
+            if any(each and each[0] == name for each in (column.references, *(column.derived_from or ()))):
+                yield _in_use(name, f"the column '{dataset.name}.{column.name}' refers to it", column.place)
+        for check in dataset.checks:
+            if name in check.inputs:
+                yield _in_use(name, f"the check '{check.name}' of '{dataset.name}' reads it", check.place)
+
+
+def _in_use(name: str, how: str, place: Place | None) -> Finding:
+    message = f"'{name}' cannot be removed while {how}"
+    return Finding("in-use", message, dataset=name, place=place, hint="change or remove that first")
+
+
+def _drop(draft: Draft, file: str, name: str) -> list[Finding]:
+    """An entry whose anchors are used elsewhere stays, as a template."""
+    text, top = draft.read(file)
+    if (entry := top.entry(name)) is None:
+        return []
+    if not _lends_anchors(top, entry):
+        draft.write(file, spliced(text, dropping(text, top, [entry])))
+        return []
+    template = f"_{name}"
+    while top.entry(template):
+        template = f"_{template}"
+    draft.write(file, spliced(text, [Splice(entry.key.start, entry.key.end, inline(template))]))
+    message = f"other entries use an anchor in '{name}', so its lines stay as the template '{template}'"
+    return [Finding("kept-as-template", message, "note", place=Place(file))]
+
+
+def _lends_anchors(top: Node, entry: Entry) -> bool:
+    anchors = {node.anchor for part in entry for node in part.walk()}
+    aliases = (node for node in top.walk() if node.kind == "alias" and node.start >= entry.value.end)
+    return any(node.text in anchors for node in aliases)
+
+
+def _refuse_unless_gone(project: Project, name: str) -> None:
+    if dataset := project.datasets.get(name) or project.factories.get(name):
+        message = f"'{name}' has no entry of its own to remove: it comes from a factory or a merge"
+        raise error("edit-refused", message, dataset=name, place=dataset.place and Place(dataset.place.file))
+
+
+def _forget(projects: list[Project], name: str) -> None:
+    """Drop it from every environment's index, or from none."""
+    indexes = [(Store(project.root, project.env).index, project) for project in projects]
+    with ExitStack() as undo:
+        for index, project in indexes:
+            profile = index.committed().get(name)
+            index.update(project, {}, drop=[name])
+            if profile:
+                undo.callback(index.update, project, {name: profile})
+        undo.pop_all()

@@ -72,12 +72,7 @@ class Data:
 
     def reader(self, name: str, *, key: str | None = None, key_column: bool = True) -> Reader:
         """A table, or one member of it. A whole collection has its key as a last column."""
-        observation = self._read(name, key)
-        dataset = observation.dataset
-        if observation.profile.rows is None:
-            message = f"'{dataset.name}' holds an object, not a table"
-            raise error("not-a-table", message, dataset=dataset.name, place=dataset.place)
-        return observation.reader(key, key_column=key_column and key is None and bool(dataset.placeholder))
+        return self.read(name, key).reader(key, key_column=key_column and key is None)
 
     def table(self, name: str, *, key: str | None = None, key_column: bool = True) -> Reader | pa.Table:
         """As `reader`, for the engine, which also takes an override as it is."""
@@ -119,7 +114,7 @@ class Data:
         if dataset.name in self.values and as_ != "path":
             return self._given().load(dataset, self.values[dataset.name], key, as_)
         if needs_scan(dataset, as_):
-            return load_value(self._read(name, key), key=key, as_=as_)
+            return load_value(self.read(name, key), key=key, as_=as_)
         found = self._locate(self._stored(dataset, dataset.format), key)
         if not stands_alone(dataset):
             self._require(found, key)
@@ -135,10 +130,7 @@ class Data:
         refuse_unknown_kind(as_)
         return from_arrow(self.select(sql, params).table(), as_)
 
-    def stream(self, sql: str, *, params: Mapping[str, Any] | None = None) -> pa.RecordBatchReader:
-        return self.select(sql, params).batches()
-
-    def _read(self, name: str, key: str | None) -> Observation:
+    def read(self, name: str, key: str | None = None) -> Observation:
         """Observe data that is about to be read, and say what the reader should know of it."""
         dataset = self.dataset(name)
         refuse_stray_key(dataset, key)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from catalog_core.formats.kinds import type_name
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import error
 
@@ -24,16 +24,18 @@ _CONVERSIONS: dict[str, tuple[pa.DataType, tuple[_Test, ...]]] = {
 }
 
 
-def with_declared_types(dataset: Dataset, batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    """Any other difference is left for the contract to report."""
+def declared_schema(dataset: Dataset, schema: pa.Schema) -> pa.Schema:
+    """Any other difference from what is declared is left for the contract to report."""
     declared = {column.name: column.type or "" for column in dataset.columns}
-    schema = pa.schema([_field(each, declared.get(each.name, "")) for each in batches.schema])
+    return pa.schema([_field(each, declared.get(each.name, "")) for each in schema])
+
+
+def with_declared_types(dataset: Dataset, batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    schema = declared_schema(dataset, batches.schema)
     if schema.types == batches.schema.types:
         return batches
     converted = (
-        pa.RecordBatch.from_arrays(
-            [_cast(*pair, declared) for pair in zip(batch.columns, schema, strict=True)], schema=schema
-        )
+        pa.RecordBatch.from_arrays(list(map(_cast, batch.columns, schema)), schema=schema)
         for batch in batches
     )
     return pa.RecordBatchReader.from_batches(schema, converted)
@@ -46,7 +48,9 @@ def _field(field: pa.Field, declared: str) -> pa.Field:
     return field.with_type(target) if any(test(field.type) for test in (_is.is_null, *sources)) else field
 
 
-def _cast(values: pa.Array, field: pa.Field, declared: dict[str, str]) -> pa.Array:
+def _cast(values: pa.Array, field: pa.Field) -> pa.Array:
+    import pyarrow.compute as pc
+
     if values.type == field.type:
         return values
     if _is.is_decimal(values.type) and _is.is_floating(field.type):
@@ -58,5 +62,5 @@ def _cast(values: pa.Array, field: pa.Field, declared: dict[str, str]) -> pa.Arr
             return converted
     except pa.ArrowInvalid:
         pass
-    message = f"'{field.name}' is declared as {declared[field.name]}, but holds a value that is not one"
+    message = f"'{field.name}' is declared as {type_name(field.type)}, but holds a value that is not one"
     raise error("wrong-type", message, column=field.name, hint="convert the values, or declare another type")

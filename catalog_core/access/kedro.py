@@ -36,13 +36,13 @@ def exists(dataset: Dataset, root: Path) -> bool:
 
 def save(dataset: Dataset, root: Path, value: Any, key: str | None) -> None:
     """Straight to its place, as Kedro would."""
-    with _failing(dataset, "unwritable-data", "save"):
+    with _failing(dataset, "unwritable-value", "save"):
         _instance(dataset, root, key).save(value)
 
 
 def stage(dataset: Dataset, root: Path, value: Any, key: str | None, staged: Path) -> bool:
     """Write the staged file, unless the class makes anything other than one file."""
-    with _failing(dataset, "unwritable-data", "save"), tempfile.TemporaryDirectory() as folder:
+    with _failing(dataset, "unwritable-value", "save"), tempfile.TemporaryDirectory() as folder:
         file = Path(folder, _path(dataset, root, key).rpartition("/")[2])
         _instance(dataset, root, key, file).save(value)
         if list(Path(folder).iterdir()) != [file] or not file.is_file():

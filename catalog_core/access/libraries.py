@@ -34,10 +34,10 @@ def load(dataset: Dataset, path: Path, key: str | None) -> Any:
 def save(dataset: Dataset, value: Any, path: Path, key: str | None, inputs: Any) -> None:
     kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
     if "partition_cols" in arguments:
-        raise error("unwritable-data", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
+        raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
     if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and not _is_generic(dataset):
         arguments.setdefault("index", False)
-    with _failing(dataset, "unwritable-data", "save"):
+    with _failing(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
             frame = _frame(value, "polars", inputs)
             getattr(frame.collect() if hasattr(frame, "collect") else frame, f"write_{kind}")(

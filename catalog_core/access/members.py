@@ -39,7 +39,7 @@ class Members(Mapping[str, Any]):
 
 
 def placeholder_of(keys: set[Any], inputs: Iterable[Any] | None) -> str | None:
-    """The placeholder of a collection with all these keys: one among `inputs`, or else any that was loaded."""
+    """The placeholder of a collection with all these keys: one of `inputs`, or else any that was loaded."""
     if inputs is None:
         known = list(_handed_out.values())[::-1]
     else:

@@ -1,7 +1,6 @@
 """Frames, paths and entries in place of datasets."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,11 +11,6 @@ from catalog_core.formats.registry import format_for
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.project import Project
 
-_STORAGE = (
-    *("type", "format", "loader", "filepath", "location", "placeholder", "keys", "members", "versioned"),
-    *("load_args", "save_args", "fs_args", "options", "credentials_name", "credentials", "unresolved"),
-)
-
 
 def apply(project: Project, overrides: Mapping[str, Any]) -> tuple[Project, dict[str, Any]]:
     """The project with paths and entries in place, and the values that stand for the other datasets."""
@@ -24,9 +18,9 @@ def apply(project: Project, overrides: Mapping[str, Any]) -> tuple[Project, dict
     for name, given in overrides.items():
         dataset = find(project, name)
         if _is_path(dataset, given):
-            moved[name] = _stored_as(project, dataset, _entry_at(dataset, os.fspath(given)))
+            moved[name] = from_entry(project, name, _entry_at(dataset, os.fspath(given)))
         elif _is_entry(dataset, given):
-            moved[name] = _stored_as(project, dataset, given if "type" in given else _entry(dataset, given))
+            moved[name] = from_entry(project, name, given)
         else:
             values[name] = given
     if moved:
@@ -42,7 +36,7 @@ def _is_path(dataset: Dataset, given: Any) -> bool:
 
 def _is_entry(dataset: Dataset, given: Any) -> bool:
     """An object can be a mapping too, even one with a `type`, so for those it takes a `filepath` as well."""
-    if not isinstance(given, Mapping) or not isinstance(given, dict):
+    if not isinstance(given, dict):
         return False
     typed, placed = (isinstance(given.get(key), str) for key in ("type", "filepath"))
     if holds_tables(dataset) and dataset.format != "json":
@@ -51,23 +45,9 @@ def _is_entry(dataset: Dataset, given: Any) -> bool:
 
 
 def _entry_at(dataset: Dataset, path: str) -> dict[str, Any]:
-    """A file of the same kind is read with the same options."""
+    """A file of the same kind is read with the same options, and any other by its extension."""
     format = format_for(path)
-    other_table = format not in (None, "file", "text", dataset.format) and dataset.format != "file"
-    if other_table or dataset.format in ("table", "delta", "iceberg", "external"):
+    differs = format not in (None, "text", dataset.format) and dataset.format != "file"
+    if differs or dataset.format in ("table", "delta", "iceberg", "external"):
         return {"type": format or dataset.format, "filepath": path}
-    return _entry(dataset, {"filepath": path})
-
-
-def _entry(dataset: Dataset, changes: Mapping[str, Any]) -> dict[str, Any]:
-    plain = dataset.format if re.search("partitioned|incremental", dataset.type, re.I) else None
-    kept = {"type": plain or dataset.type, "filepath": dataset.filepath, "load_args": dict(dataset.load_args)}
-    options = {} if plain else dataset.options
-    return {**options, **{key: each for key, each in kept.items() if each}, **changes}
-
-
-def _stored_as(project: Project, dataset: Dataset, entry: Mapping[str, Any]) -> Dataset:
-    """Documentation and contracts carry over, unless the entry restates them."""
-    other = from_entry(project, dataset.name, entry)
-    restated = (key for key in entry if key in Dataset.__slots__)
-    return replace(dataset, **{key: getattr(other, key) for key in (*_STORAGE, *restated)}, private=True)
+    return {"filepath": path}

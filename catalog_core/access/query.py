@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from catalog_core.formats.storage import open_storage
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, error
 from catalog_core.sql.engine_inputs import Input, ParquetFiles
 from catalog_core.sql.sandbox import fold
-from catalog_core.sql.tables import SqlError, match_name, tables
+from catalog_core.sql.tables import SqlError, match_name, parameters, tables
 
 if TYPE_CHECKING:
     from catalog_core.access.data import Data
@@ -17,13 +18,24 @@ if TYPE_CHECKING:
 
 def tables_for(data: Data, sql: str) -> dict[str, Input]:
     """What the engine is to read, under each name as the query spells it."""
-    try:
+    with _parsing():
         names = [each.name for each in tables(sql)]
+    datasets = _datasets(data, names)
+    return {name: _input(data, each) for name, each in datasets.items()}
+
+
+def parameters_of(sql: str) -> set[str]:
+    with _parsing():
+        return parameters(sql)
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    try:
+        yield
     except SqlError as fault:
         where = f" (line {fault.line}, column {fault.col})" if fault.rule == "sql-syntax" else ""
         raise error(fault.rule, fault.message + where) from None
-    datasets = _datasets(data, names)
-    return {name: _plain_parquet(data, each) or data.table(each.name) for name, each in datasets.items()}
 
 
 def _datasets(data: Data, names: list[str]) -> dict[str, Dataset]:
@@ -41,12 +53,12 @@ def _datasets(data: Data, names: list[str]) -> dict[str, Dataset]:
     return dict(spellings.values())
 
 
-def _plain_parquet(data: Data, dataset: Dataset) -> ParquetFiles | None:
-    """One local file that is read just as it is needs no observing, which spares importing Arrow."""
-    as_it_is = not (dataset.placeholder or dataset.load_args or any(each.type for each in dataset.columns))
-    if dataset.format != "parquet" or not as_it_is or dataset.name in data.values:
-        return None
-    storage = open_storage(dataset, data.project.root)
-    parts = storage.parts()
-    path = storage.source(parts[0]).path if len(parts) == 1 and not parts[0].partition else None
-    return ParquetFiles([path]) if path else None
+def _input(data: Data, dataset: Dataset) -> Input:
+    """Plain local Parquet goes to DuckDB without a reader, which spares importing Arrow."""
+    if dataset.format != "parquet" or dataset.placeholder or dataset.name in data.values:
+        return data.table(dataset.name)
+    found = data.read(dataset.name)
+    paths = [path for part in found.parts if (path := found.storage.source(part).path)]
+    if paths and found.plan.uniform and all(column.type != "other" for column in found.profile.columns):
+        return ParquetFiles(paths)
+    return found.reader()

@@ -22,7 +22,9 @@ from catalog_core.access.located import (
 )
 from catalog_core.access.members import Members
 from catalog_core.access.naming import about
+from catalog_core.access.objects import handling
 from catalog_core.formats.storage.base import Part
+from catalog_core.model.finding import error
 
 if TYPE_CHECKING:
     from catalog_core.scan.observe import Observation
@@ -56,7 +58,13 @@ def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None)
             observation = cast("Observation", found) if needs_scan(dataset, as_) else _observe(found, key)
             if observation.profile.rows is not None:
                 return from_arrow(observation.reader(key).table(), as_)
-        return found.storage.format.load(found.storage.source(parts[0]), dataset.options_for(key))
+        return _load_object(found, parts[0], key)
+
+
+def _load_object(found: Found, part: Part, key: str | None) -> Any:
+    storage, dataset = found.storage, found.dataset
+    with handling(dataset, storage.root, "load"):
+        return storage.format.load(storage.source(part), dataset.options_for(key))
 
 
 def _through_library(found: Found, parts: Sequence[Part], key: str | None) -> Any:
@@ -77,8 +85,6 @@ def _observe(found: Found, key: str | None) -> Observation:
 
 def local_path(found: Found, parts: Sequence[Part], key: str | None) -> Path:
     """The file or folder itself, or a copy of it that lasts as long as this process."""
-    from catalog_core.model.finding import error
-
     storage, dataset = found.storage, found.dataset
     if not parts or dataset.format in ("table", "delta", "iceberg"):
         raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")

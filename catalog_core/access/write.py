@@ -12,9 +12,10 @@ from catalog_core.access import kedro
 from catalog_core.access.frames import convert, is_frame, kind_of
 from catalog_core.access.located import holds_tables, library_of, refuse_stray_key, stands_alone
 from catalog_core.access.naming import about
-from catalog_core.formats.seam import Format
+from catalog_core.access.objects import handling
+from catalog_core.formats.seam import Format, Options
 from catalog_core.formats.storage import open_storage
-from catalog_core.formats.storage.base import Staged
+from catalog_core.formats.storage.base import Staged, Storage
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import error
 from catalog_core.model.profile import Profile
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from catalog_core.scan.observe import Observation
+    from catalog_core.sql.engine import Query
 
 Inputs = Iterable[Any] | None
 
@@ -114,7 +116,7 @@ def staging(
     storage = open_storage(dataset, root)
     with storage.stage(key) as staged:
         with about(dataset), _writing(storage.location(key)):
-            schema = _write(dataset, storage.format, staged, value, key, inputs)
+            schema = _write(storage, staged, value, key, inputs)
         after = _prior(storage.format, schema, prior, key) if schema else None
         yield Pending(dataset, root, key, staged, schema, after, staged.commit)
 
@@ -133,29 +135,33 @@ def _through_kedro(dataset: Dataset, root: Path, value: Any, key: str | None) ->
         yield Pending(dataset, root, key, staged, schema, None, staged.commit) if is_file else direct
 
 
-def _write(
-    dataset: Dataset, format: Format, staged: Staged, value: Any, key: str | None, inputs: Inputs
-) -> pa.Schema | None:
+def _write(storage: Storage, staged: Staged, value: Any, key: str | None, inputs: Inputs) -> pa.Schema | None:
     """Write the staged file. Returns a table's schema."""
     from catalog_core.scan.written import save_options
 
+    dataset, format = storage.dataset, staged.format
     if library_of(dataset) in ("pandas", "polars"):
         from catalog_core.access import libraries
 
         libraries.save(dataset, value, staged.path, key, inputs)
         return _unknown_schema() if holds_tables(dataset) else None
-    options = save_options(format, dataset, key)
-    if not staged.format.holds_tables or (
-        type(staged.format).dump is not Format.dump and not is_frame(value)
-    ):
-        staged.format.dump(convert(value, None) if kind_of(value) == "query" else value, staged.path, options)
-        return None
-    import pyarrow.parquet as pq
+    options = save_options(storage.format, dataset, key)
+    holds_objects = type(format).dump is not Format.dump
+    if format.holds_tables and (is_frame(value) or not holds_objects):
+        return _write_table(dataset, staged, value, options, inputs)
+    value = convert(value, None) if kind_of(value) == "query" else value
+    with handling(dataset, storage.root, "save"):
+        format.dump(value, staged.path, options)
+    return None
 
+
+def _write_table(dataset: Dataset, staged: Staged, value: Any, options: Options, inputs: Inputs) -> pa.Schema:
     from catalog_core.access.arrow import as_batches
     from catalog_core.access.declared import with_declared_types
 
-    if kind_of(value) == "query" and dataset.format == "parquet" and not options and not value.is_small:
+    if kind_of(value) == "query" and not options and _suits_duckdb(dataset, value):
+        import pyarrow.parquet as pq
+
         value.to_parquet(staged.path)
         return pq.read_schema(staged.path)
     batches = with_declared_types(dataset, as_batches(value, inputs))
@@ -163,6 +169,18 @@ def _write(
         raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
     staged.format.write(batches, staged.path, options)
     return batches.schema
+
+
+def _suits_duckdb(dataset: Dataset, query: Query) -> bool:
+    """Whether DuckDB should write the file by itself: a large result that needs no converting."""
+    from catalog_core.access.declared import declared_schema
+
+    if dataset.format != "parquet" or query.is_small:
+        return False
+    if not any(column.type for column in dataset.columns):
+        return True
+    schema = query.schema()
+    return bool(declared_schema(dataset, schema) == schema)
 
 
 def _unknown_schema() -> pa.Schema:

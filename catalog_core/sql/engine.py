@@ -99,6 +99,10 @@ class Query:
         sizes = [rows_in(table) for table in self.tables.values()]
         return None not in sizes and sum(filter(None, sizes)) <= SMALL_ROWS
 
+    def schema(self) -> pa.Schema:
+        with self.relation() as relation:
+            return arrow_batches(relation.limit(0), 1).schema
+
     def table(self) -> pa.Table:
         with self.relation() as relation:
             return arrow_batches(relation, _BATCH_ROWS).read_all()

@@ -35,6 +35,8 @@ class ParquetFiles(NamedTuple):
     """Local files for DuckDB to read by itself."""
 
     paths: list[Path]
+    reader: Any = None
+    """What they stand for, which may have only some of their columns."""
 
     def patterns(self) -> list[str]:
         """DuckDB takes every path for a glob."""
@@ -52,8 +54,12 @@ def rows_in(table: Input) -> int | None:
 
 def natively(table: Input) -> Input:
     """The files behind a table, where DuckDB reads them just as we do."""
-    files = table.parquet_files() if hasattr(table, "parquet_files") else None
-    return ParquetFiles(files) if files else table
+    if not hasattr(table, "parquet_files") or not (files := table.parquet_files()):
+        return table
+    from catalog_core.formats.kinds import type_name
+
+    # Only Arrow's notes in a file tell a duration from an integer.
+    return table if "other" in map(type_name, table.schema.types) else ParquetFiles(files, table)
 
 
 class _Scan(ArrowScanSource):
@@ -98,15 +104,24 @@ def register(
     _refuse_lookalikes(list(tables))
     for name, table in tables.items():
         if isinstance(table, ParquetFiles):
-            files = ", ".join(map(literal, table.patterns()))
-            scan = (
-                f"read_parquet([{files}], hive_partitioning = false, union_by_name = {len(table.paths) > 1})"
-            )
-            cursor.execute(f"create temp view {identifier(name)} as from {scan}")
-        else:
-            cursor.register(name, table if hasattr(table, "num_rows") else _Scan(table, failures))
+            if select := _select_from(cursor, table):
+                cursor.execute(f"create temp view {identifier(name)} as {select}")
+                continue
+            table = table.reader
+        cursor.register(name, table if hasattr(table, "num_rows") else _Scan(table, failures))
     if dotted := [name for name in tables if "." in name and all(name.split("."))]:
         _register_dotted(cursor, dotted, end)
+
+
+def _select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
+    """None if DuckDB renames one of the reader's columns, as it does those that differ only in case."""
+    scan = f"from read_parquet([{', '.join(map(literal, table.patterns()))}], hive_partitioning = false)"
+    if table.reader is None:
+        return scan
+    names = table.reader.schema.names
+    if not names or not set(names) <= set(cursor.sql(scan).columns):
+        return None
+    return f"select {', '.join(map(identifier, names))} {scan}"
 
 
 def _register_dotted(cursor: duckdb.DuckDBPyConnection, names: list[str], end: ExitStack) -> None:

@@ -1,0 +1,84 @@
+"""Lineage as a tree of text."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from catalog_core.cli.render.terminal import printable
+from catalog_core.lineage.trace import Side, Trace
+
+if TYPE_CHECKING:
+    from catalog_core.lineage.columns import Reached
+
+# Deeper branches start again at the margin: their indents would outgrow the screen, and then the memory.
+_DEEPEST = 16
+
+
+def tree_lines(trace: Trace) -> Iterator[str]:
+    title = printable(trace.start if trace.column is None else f"{trace.start}.{trace.column}")
+    for at, side in enumerate(trace.sides):
+        if at:
+            yield ""
+        note = side.direction if side.edges else f"nothing {side.direction}"
+        plain = note == "downstream" and len(trace.sides) == 1
+        yield click.style(title, bold=True) + ("" if plain else _dim(f"  ({note})"))
+        yield from _Tree(trace.start, side).lines()
+
+
+def column_notes(columns: Sequence["Reached"]) -> dict[str, list[str]]:
+    """For each dataset, its reached columns by how they are reached: `value: a, b`."""
+    grouped: dict[str, dict[str, list[str]]] = {}
+    for dataset, column, via in columns:
+        ways = grouped.setdefault(dataset, {"value": [], "rows": [], "unknown": []})
+        ways[via].append("*" if column is None else column)
+    return {
+        dataset: [f"{via}: {', '.join(names)}" for via, names in ways.items() if names]
+        for dataset, ways in grouped.items()
+    }
+
+
+class _Tree:
+    """Each dataset is opened once, where it is nearest to the start, so diamonds and loops add a line each."""
+
+    def __init__(self, start: str, side: Side) -> None:
+        self._start = start
+        self._notes = column_notes(side.columns)
+        self._branches: dict[str, dict[str, list[str]]] = {}
+        self._home: dict[str, str | None] = {start: None}
+        for source, transform, derived in side.edges:
+            near, far = (source, derived) if side.direction == "downstream" else (derived, source)
+            self._branches.setdefault(near, {}).setdefault(far, []).append(transform or "from:")
+            self._home.setdefault(far, near)
+        self._deferred: deque[str] = deque()
+
+    def lines(self) -> Iterator[str]:
+        yield from self._below(self._start, "", 1)
+        while self._deferred:
+            name = self._deferred.popleft()
+            yield f"\n{printable(name)}{_dim('  (continued)')}"
+            yield from self._below(name, "", 1)
+
+    def _below(self, parent: str, indent: str, level: int) -> Iterator[str]:
+        branches = self._branches.get(parent, {})
+        for at, (name, transforms) in enumerate(branches.items(), 1):
+            fork, trunk = ("└── ", "    ") if at == len(branches) else ("├── ", "│   ")
+            line = f"{indent}{fork}{printable(name)}"
+            if transforms != [name]:
+                line += _dim(f"  via {printable(', '.join(transforms))}")
+            if self._home[name] != parent:
+                yield line + _dim("  (loop)" if name == self._start else "  (also elsewhere)")
+                continue
+            if name in self._notes:
+                line += "  " + click.style(f"[{printable('; '.join(self._notes[name]))}]", fg="cyan")
+            if level == _DEEPEST and name in self._branches:
+                self._deferred.append(name)
+                yield line + _dim("  (continued below)")
+            else:
+                yield line
+                yield from self._below(name, indent + trunk, level + 1)
+
+
+def _dim(text: str) -> str:
+    return click.style(text, dim=True)

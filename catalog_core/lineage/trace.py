@@ -1,0 +1,138 @@
+"""What one dataset, or one of its columns, reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import networkx as nx
+
+from catalog_core.lineage.datasets import dataset_graph
+from catalog_core.model.dataset import node_of
+from catalog_core.model.finding import error
+from catalog_core.model.project import Project
+from catalog_core.store.store import Store
+
+if TYPE_CHECKING:
+    from catalog_core.lineage.columns import ColumnLineage, Reached
+
+SIDES = {"downstream": ("downstream",), "upstream": ("upstream",), "both": ("upstream", "downstream")}
+
+
+class Stop(NamedTuple):
+    name: str
+    depth: int
+    """The fewest transforms between the start and this dataset."""
+    direction: str
+
+
+class Edge(NamedTuple):
+    source: str
+    transform: str | None
+    """None where only a `from:` links the two."""
+    derived: str
+
+
+class Side(NamedTuple):
+    """What lies in one direction, nearest first."""
+
+    direction: str
+    depths: dict[str, int]
+    edges: list[Edge]
+    columns: list[Reached]
+
+
+@dataclass(frozen=True)
+class Trace:
+    start: str
+    column: str | None
+    sides: tuple[Side, ...]
+
+    @property
+    def datasets(self) -> list[Stop]:
+        """Without the start. One that lies both ways, in a loop, is listed where it is nearer."""
+        found: dict[str, Stop] = {}
+        for side in self.sides:
+            for name, depth in side.depths.items():
+                if name != self.start and (name not in found or depth < found[name].depth):
+                    found[name] = Stop(name, depth, side.direction)
+        return list(found.values())
+
+    @property
+    def edges(self) -> list[Edge]:
+        return list(dict.fromkeys(edge for side in self.sides for edge in side.edges))
+
+    @property
+    def columns(self) -> list[Reached]:
+        return list(dict.fromkeys(column for side in self.sides for column in side.columns))
+
+    def to_json(self) -> dict[str, Any]:
+        parts = {"datasets": self.datasets, "edges": self.edges, "columns": self.columns}
+        return {key: [each._asdict() for each in part] for key, part in parts.items()}  # type: ignore[attr-defined]
+
+
+def trace(
+    project: Project,
+    store: Store,
+    start: str,
+    *,
+    direction: str = "downstream",
+    depth: int | None = None,
+    to: str | None = None,
+    column: str | None = None,
+) -> Trace:
+    if direction not in SIDES:
+        raise error("bad-argument", f"the direction '{direction}' is none of downstream, upstream and both")
+    if depth is not None and depth < 0:
+        raise error("bad-argument", f"the depth {depth} is below 0")
+    start, end = node_of(start), node_of(to) if to else None
+    if column is None:
+        graph = dataset_graph(project)
+        graph.add_node(start)  # A factory's dataset that no transform names.
+        sides = [_side(graph, start, each, depth, end) for each in SIDES[direction]]
+    else:
+        from catalog_core.lineage.columns import ColumnLineage
+
+        lineage = ColumnLineage(project, store.index.profiles(project), store)
+        sides = [_column_side(lineage, start, column, each, depth, end) for each in SIDES[direction]]
+    if end and (paths := [each for each in sides if each.edges]):
+        sides = [min(paths, key=lambda each: len(each.depths))]
+    return Trace(start, column, tuple(sides))
+
+
+def _side(
+    graph: nx.MultiDiGraph[str], start: str, direction: str, limit: int | None, end: str | None
+) -> Side:
+    onward = graph if direction == "downstream" else graph.reverse(copy=False)
+    depths = dict(nx.single_source_shortest_path_length(onward, start, cutoff=limit))
+    steps: Iterable[tuple[str, str]]
+    if end is None:
+        steps = [(near, far) for near, depth in depths.items() if depth != limit for far in onward[near]]
+    else:
+        path = nx.shortest_path(onward, start, end) if end in depths else [start]
+        depths, steps = {name: depths[name] for name in path}, pairwise(path)
+    pairs = steps if direction == "downstream" else ((far, near) for near, far in steps)
+    edges = [Edge(a, each["transform"], b) for a, b in pairs for each in graph[a][b].values()]
+    return Side(direction, depths, edges, [])
+
+
+def _column_side(
+    lineage: ColumnLineage, start: str, column: str, direction: str, limit: int | None, end: str | None
+) -> Side:
+    """As for a dataset, over only those edges that the column's influence takes."""
+    starts = lineage.starts(start, column)
+    found = lineage.walk(starts, direction, limit)
+    rank = {name: at for at, name in enumerate(found.depth)}
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+    graph.add_node(start)
+    for near, transform, far in sorted(
+        found.steps, key=lambda each: (rank[each[0]], rank[each[2]], str(each[1]))
+    ):
+        source, derived = (near, far) if direction == "downstream" else (far, near)
+        graph.add_edge(source, derived, transform=transform)
+    side = _side(graph, start, direction, limit, end)
+    return side._replace(
+        columns=[each for each in lineage.reached(found, starts) if each.dataset in side.depths]
+    )

@@ -1,0 +1,71 @@
+"""What is known of a query before it runs. These values are all that leaves `sql/` about columns."""
+
+from typing import Any, NamedTuple
+
+VALUE, ROWS, UNKNOWN = range(3)
+"""How one column depends on another. A path is as weak as its weakest step, which is the largest."""
+VIA = ("value", "rows", "unknown")
+
+ALL_ROWS = ""
+"""Stands in for a column's name to mean which rows a dataset has, which is all that `count(*)` reads."""
+
+
+class Origin(NamedTuple):
+    dataset: str
+    column: str | None
+    """None for those of the dataset's columns that nobody knows."""
+    via: int
+
+
+Origins = frozenset[Origin]
+NOTHING: Origins = frozenset()
+
+
+class Column(NamedTuple):
+    name: str
+    type: str | None = None
+    """One of the index's types."""
+    exact: str | None = None
+    """DuckDB's type, where `type` leaves too much open and a query has settled it."""
+
+
+class Shape(NamedTuple):
+    """The columns of a table. An open one may have more."""
+
+    columns: tuple[Column, ...] = ()
+    open: bool = True
+
+
+class Mistake(NamedTuple):
+    """A name in a query that means no column, or several."""
+
+    name: str
+    line: int
+    col: int
+    datasets: tuple[str, ...]
+    """Those in which it was looked for."""
+    hint: str | None = None
+    ambiguous: bool = False
+
+
+class Analysis(NamedTuple):
+    shape: Shape
+    origins: tuple[Origins, ...]
+    """For each of the shape's columns."""
+    rows: Origins
+    rest: Origins
+    """For the further columns of an open shape."""
+    mistakes: tuple[Mistake, ...] = ()
+    binds: bool = False
+    """DuckDB accepted the query over tables of the shapes given."""
+
+    def to_json(self) -> list[Any]:
+        origins = [list(each) for each in (self.rows, self.rest, *self.origins)]
+        return [*self.shape, origins, self.mistakes, self.binds]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Analysis":
+        columns, is_open, origins, mistakes, binds = stored
+        rows, rest, *own = (frozenset(map(Origin._make, each)) for each in origins)
+        found = tuple(Mistake(*each[:3], tuple(each[3]), *each[4:]) for each in mistakes)
+        return cls(Shape(tuple(map(Column._make, columns)), is_open), tuple(own), rows, rest, found, binds)

@@ -28,7 +28,8 @@ from catalog_core.store.store import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from catalog_core.scan.observe import Observation, Observer
+    from catalog_core.scan.observation import Observation
+    from catalog_core.scan.observe import Observer
     from catalog_core.scan.reader import Reader
     from catalog_core.sql.engine import Engine, Query
 

@@ -28,7 +28,7 @@ def catalog_html(project: Project, store: Store, names: Sequence[str]) -> str:
 
 def entry_html(entry: Entry) -> str:
     producer = entry.producer
-    code = producer and (producer.sql or producer.python)
+    code = producer.sql or producer.python if producer else None
     return _block(
         [
             _tag("h4", entry.name),

@@ -1,6 +1,5 @@
 """All that is known of one dataset, from the YAML and the index alone."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from catalog_core.access.entry_columns import EntryColumn, columns_of
+from catalog_core.config.secrecy import SECRET_KEY
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
@@ -16,9 +16,7 @@ from catalog_core.model.transform import Transform
 from catalog_core.model.wording import counted
 from catalog_core.store.store import Store
 
-_SECRET_KEY = re.compile(
-    r"cred|passw|secret|token|^(con|auth|authorization)$|(access|account|api)[_-]?key", re.I
-)
+_LOGINS = ("credentials", "con", "auth", "key")
 _SETTINGS = ("load_args", "save_args", "fs_args", "options", "members")
 
 
@@ -76,11 +74,11 @@ class Entry:
 
     @property
     def rows(self) -> int | None:
-        return self.profile and self.profile.rows
+        return self.profile.rows if self.profile else None
 
     @property
     def members(self) -> int | None:
-        return self.profile and self.profile.members
+        return self.profile.members if self.profile else None
 
     @cached_property
     def columns(self) -> list[EntryColumn]:
@@ -160,7 +158,7 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
     keys = ("name", "description", "inputs", "outputs", "sql", "sql_file", "python", "refresh")
     return {
         **{key: getattr(transform, key) for key in keys},
-        "params": _masked(transform.params),
+        "params": transform.params,
         "credentials": transform.credentials_name,
         "declared_at": transform.place and str(transform.place),
     }
@@ -169,7 +167,8 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
 def _masked(value: Any) -> Any:
     """A secret that was typed among the options is one all the same."""
     if isinstance(value, Mapping):
-        return {key: MASK if _SECRET_KEY.search(str(key)) else _masked(each) for key, each in value.items()}
+        secret = {key for key in value if key in _LOGINS or SECRET_KEY.search(str(key))}
+        return {key: MASK if key in secret else _masked(each) for key, each in value.items()}
     return [_masked(each) for each in value] if isinstance(value, list | tuple) else value
 
 

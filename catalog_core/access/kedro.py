@@ -3,28 +3,23 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from catalog_core.access.located import Found
-from catalog_core.formats.storage.base import Part
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, error
 
 
 def class_of(dataset: Dataset) -> str:
     """The class that reads one file: for a partitioned dataset, the one inside."""
-    return str(_own_entry(dataset)["type"])
+    return str(own_entry(dataset)["type"])
 
 
-def is_installed() -> bool:
-    return find_spec("kedro") is not None
-
-
-def load(found: Found, parts: Sequence[Part], key: str | None) -> Any:
+def load(found: Found, key: str | None) -> Any:
     with _failing(found.dataset, "unreadable-data", "load"):
         return _instance(found.dataset, found.storage.root, key).load()
 
@@ -51,22 +46,23 @@ def stage(dataset: Dataset, root: Path, value: Any, key: str | None, staged: Pat
         return True
 
 
-def _own_entry(dataset: Dataset) -> dict[str, Any]:
-    inner = dataset.options.get("dataset") if dataset.placeholder else None
+def own_entry(dataset: Dataset) -> dict[str, Any]:
+    """The type and constructor's keys for one file."""
+    inner = dataset.options.get("dataset", dataset.options.get("data_set")) if dataset.placeholder else None
     if inner is None:
         return {**dataset.options, "type": dataset.type}
     return dict(inner) if isinstance(inner, Mapping) else {"type": inner}
 
 
 def _instance(dataset: Dataset, root: Path, key: str | None, staged: Path | None = None) -> Any:
-    if not is_installed():
+    if not find_spec("kedro"):
         message = f"'{dataset.name}' has the type '{dataset.type}', which only Kedro can load and save"
         raise error("missing-extra", message, hint="run: pip install kedro kedro-datasets")
     from kedro.io import AbstractDataset
 
     # Kedro puts a project's `src` on the path in the same way, for the project's own classes.
     sys.path += [folder for folder in map(str, (root / "src", root)) if folder not in sys.path]
-    entry = _own_entry(dataset)
+    entry = own_entry(dataset)
     entry |= {
         which: given for which in ("load_args", "save_args") if (given := dataset.options_for(key, which))
     }
@@ -74,7 +70,12 @@ def _instance(dataset: Dataset, root: Path, key: str | None, staged: Path | None
         reach = {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
         entry |= {name: each for name, each in (reach | {"versioned": dataset.versioned}).items() if each}
     if dataset.location is not None:
-        entry["path" if "path" in entry else "filepath"] = str(staged or _path(dataset, root, key))
+        holder = entry
+        if "filepath" in entry.get("dataset", ()):  # A wrapper, such as CachedDataset.
+            holder = entry["dataset"] = dict(entry["dataset"])
+            entry.pop("versioned", None)
+            holder |= {"versioned": False} if staged and "versioned" in holder else {}
+        holder["path" if "path" in holder else "filepath"] = str(staged or _path(dataset, root, key))
     return AbstractDataset.from_config(dataset.name, entry)
 
 

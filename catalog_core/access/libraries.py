@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.access.frames import convert, is_frame, kind_of
-from catalog_core.access.kedro import class_of
+from catalog_core.access.kedro import class_of, own_entry
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.extras import require
 from catalog_core.model.finding import CatalogError, error
@@ -35,7 +35,7 @@ def save(dataset: Dataset, value: Any, path: Path, key: str | None, inputs: Any)
     kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
     if "partition_cols" in arguments:
         raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
-    if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and not _is_generic(dataset):
+    if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and "file_format" not in own_entry(dataset):
         arguments.setdefault("index", False)
     with _failing(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
@@ -69,19 +69,10 @@ def _frame(value: Any, library: str, inputs: Any) -> Any:
     return value if kind_of(value) == library else convert(as_table(value, inputs), library)
 
 
-def _is_generic(dataset: Dataset) -> bool:
-    return "file_format" in _options(dataset)
-
-
-def _options(dataset: Dataset) -> Mapping[str, Any]:
-    inner = dataset.options.get("dataset")
-    return inner if isinstance(inner, Mapping) else dataset.options
-
-
 def _kind(dataset: Dataset) -> str:
     """The word in the library's `read_...` and `to_...`."""
     named = class_of(dataset).rpartition(".")[2].lower().removesuffix("dataset")
-    kind = str(_options(dataset).get("file_format") or named).lower()
+    kind = str(own_entry(dataset).get("file_format") or named).lower()
     kind = dataset.format or kind if kind in ("generic", "eagerpolars", "lazypolars") else kind
     return _POLARS_NAMES.get(kind, kind) if dataset.loader == "polars" else kind
 
@@ -94,7 +85,7 @@ def _arguments(dataset: Dataset, key: str | None, which: str) -> dict[str, Any]:
     if dataset.loader == "pandas" and _kind(dataset) == "csv" and "encoding" in opening:
         arguments.setdefault("encoding", opening["encoding"])
     if dataset.loader == "pandas" and _kind(dataset) == "hdf":
-        arguments.setdefault("key", _options(dataset).get("key"))
+        arguments.setdefault("key", own_entry(dataset).get("key"))
     return arguments
 
 

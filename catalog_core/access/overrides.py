@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from catalog_core.access.kedro import own_entry
 from catalog_core.access.located import holds_tables
 from catalog_core.config.lookup import find, from_entry
 from catalog_core.formats.registry import format_for
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.project import Project
+
+_DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
 
 
 def apply(project: Project, overrides: Mapping[str, Any]) -> tuple[Project, dict[str, Any]]:
@@ -18,9 +21,9 @@ def apply(project: Project, overrides: Mapping[str, Any]) -> tuple[Project, dict
     for name, given in overrides.items():
         dataset = find(project, name)
         if _is_path(dataset, given):
-            moved[name] = from_entry(project, name, _entry_at(dataset, os.fspath(given)))
+            moved[name] = _overlaid(project, dataset, _entry_at(dataset, os.fspath(given)))
         elif _is_entry(dataset, given):
-            moved[name] = from_entry(project, name, given)
+            moved[name] = _overlaid(project, dataset, given)
         else:
             values[name] = given
     if moved:
@@ -51,3 +54,17 @@ def _entry_at(dataset: Dataset, path: str) -> dict[str, Any]:
     if differs or dataset.format in ("table", "delta", "iceberg", "external"):
         return {"type": format or dataset.format, "filepath": path}
     return {"filepath": path}
+
+
+def _overlaid(project: Project, dataset: Dataset, entry: Mapping[str, Any]) -> Dataset:
+    """As in an environment: a `type` replaces how it is stored, and all else stays unless it is restated."""
+    if "type" not in entry:
+        own = own_entry(dataset)
+        kept = {"filepath": dataset.location, "load_args": dict(dataset.load_args)}
+        if "filepath" not in entry:
+            kept |= {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
+            kept |= {"versioned": dataset.versioned}
+        entry = {**own, **{key: each for key, each in kept.items() if each}, **entry}
+    other = from_entry(project, dataset.name, entry)
+    documented = {key: getattr(dataset, key) for key in _DOCUMENTATION if key not in entry}
+    return replace(other, **documented, private=True)

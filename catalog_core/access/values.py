@@ -16,7 +16,6 @@ from catalog_core.access.located import (
     holds_tables,
     keys_of,
     library_of,
-    needs_scan,
     parts_of,
     stands_alone,
 )
@@ -27,7 +26,7 @@ from catalog_core.formats.storage.base import Part
 from catalog_core.model.finding import error
 
 if TYPE_CHECKING:
-    from catalog_core.scan.observe import Observation
+    from catalog_core.scan.observation import Observation
 
 
 def load_value(found: Found, *, key: str | None = None, as_: str | None = None) -> Any:
@@ -52,12 +51,10 @@ def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None)
     with about(dataset):
         if as_ == "path":
             return local_path(found, parts, key)
-        if library_of(dataset) and (loaded := _through_library(found, parts, key)) is not NotImplemented:
-            return convert(loaded, as_)
-        if holds_tables(dataset):
-            observation = cast("Observation", found) if needs_scan(dataset, as_) else _observe(found, key)
-            if observation.profile.rows is not None:
-                return from_arrow(observation.reader(key).table(), as_)
+        if library_of(dataset):
+            return convert(_through_library(found, parts, key), as_)
+        if holds_tables(dataset) and (observation := cast("Observation", found)).profile.rows is not None:
+            return from_arrow(observation.reader(key).table(), as_)
         return _load_object(found, parts[0], key)
 
 
@@ -71,16 +68,10 @@ def _through_library(found: Found, parts: Sequence[Part], key: str | None) -> An
     if library_of(found.dataset) == "kedro":
         from catalog_core.access import kedro
 
-        return kedro.load(found, parts, key)
+        return kedro.load(found, key)
     from catalog_core.access import libraries
 
     return libraries.load(found.dataset, local_path(found, parts, key), key)
-
-
-def _observe(found: Found, key: str | None) -> Observation:
-    from catalog_core.scan.observe import Observer
-
-    return Observer(found.storage.root, None).observe(found.dataset, keys=None if key is None else [key])
 
 
 def local_path(found: Found, parts: Sequence[Part], key: str | None) -> Path:

@@ -23,7 +23,7 @@ from catalog_core.model.profile import Profile
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from catalog_core.scan.observe import Observation
+    from catalog_core.scan.observation import Observation
     from catalog_core.sql.engine import Query
 
 Inputs = Iterable[Any] | None
@@ -109,7 +109,7 @@ def staging(
     if not dataset.is_stored:
         message = f"'{dataset.name}' has the type '{dataset.type}', so there is nowhere to save it"
         raise error("not-stored", message, dataset=dataset.name, place=dataset.place)
-    if library_of(dataset) == "kedro" and (kedro.is_installed() or dataset.format is None):
+    if library_of(dataset) == "kedro" and not (kind_of(value) == "query" and holds_tables(dataset)):
         with _through_kedro(dataset, root, convert(value, None), key) as pending:
             yield pending
         return

@@ -54,7 +54,9 @@ def rows_in(table: Input) -> int | None:
 
 def natively(table: Input) -> Input:
     """The files behind a table, where DuckDB reads them just as we do."""
-    if not hasattr(table, "parquet_files") or not (files := table.parquet_files()):
+    if isinstance(table, ParquetFiles) or not hasattr(table, "parquet_files"):
+        return table
+    if not (files := table.parquet_files()):
         return table
     from catalog_core.formats.kinds import type_name
 

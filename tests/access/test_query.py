@@ -158,6 +158,7 @@ def test_parquet_needs_no_library_but_duckdb(project):
     for name, count in (("r[1]", 3), ("r1", 5)):
         duckdb.sql(f"from range({count})").to_parquet(str(project.write(f"year=2024/{name}.parquet", b"")))
     project.declare("r: {type: parquet, filepath: 'year=2024/r[1].parquet'}")
+    project.run("query", "from r")
     done = project.spawn(
         "query", "select count(columns(*)) from r", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     )

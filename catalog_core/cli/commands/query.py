@@ -55,12 +55,12 @@ def command(sql: str, format: str) -> None:
 def _open(sql: str) -> tuple[Catalog, dict[str, Any]]:
     """The catalog refuses a param that it does not use, so it is not given those for the query alone."""
     from catalog_core.access.query import parameters_of
-    from catalog_core.config.loader import typed_params
+    from catalog_core.config.loader import plain_params, typed_params
 
     given = click.get_current_context().meta.get("params", {})
     if not given:
         return open_catalog(), {}
-    params = typed_params(dict(given))
+    params = plain_params(typed_params(given))
     unused = [
         each.message
         for each in errors_in(open_catalog(allow_errors=True).validate())

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from projects import Project
 
+pytest_plugins = ["servers"]
+
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib import import_module
 from os.path import splitext
+from typing import Any
 
 from catalog_core.formats.seam import Format
 from catalog_core.model.finding import error
@@ -22,17 +23,19 @@ def format_names() -> tuple[str, ...]:
 
 @cache
 def get_format(name: str) -> Format:
-    kind: type[Format]
-    if name in BUILT_IN:
-        kind = getattr(import_module(f"catalog_core.formats.{name}"), name.title())
-        return kind()
-    from importlib.metadata import entry_points
-
     try:
-        kind = entry_points(group=_GROUP)[name].load()
-        return kind()
+        found: Format = _class_of(name)()
     except Exception as failure:
         raise error("bad-plugin", f"the format '{name}' cannot be loaded: {failure!r}") from failure
+    return found
+
+
+def _class_of(name: str) -> Any:
+    if name in BUILT_IN:
+        return getattr(import_module(f"catalog_core.formats.{name}"), name.title())
+    from importlib.metadata import entry_points
+
+    return entry_points(group=_GROUP)[name].load()
 
 
 def format_for(path: str) -> str | None:

@@ -24,7 +24,7 @@ _USUAL = {
 def arrow_type(column: ColumnPlan) -> pa.DataType:
     if column.stored:
         stored = reduce(widened, map(_deserialized, column.stored))
-        if type_name(stored) == column.type:
+        if column.type in (type_name(stored), "other"):
             return stored
     if column.detail and (detailed := _from_detail(column.type, column.detail)):
         return detailed

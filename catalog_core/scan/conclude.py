@@ -12,7 +12,8 @@ from catalog_core.scan.evidence import Evidence, Seen
 from catalog_core.scan.observation import Observation
 from catalog_core.scan.plan import Plan
 from catalog_core.scan.recipe import Recipe
-from catalog_core.scan.settle import Verdict, settle
+from catalog_core.scan.settle import settle
+from catalog_core.scan.verdict import Verdict
 
 
 class NotAsWritten(Exception):
@@ -30,22 +31,13 @@ def conclude(
     if whole.rows is None:
         return Observation(storage, parts)
     if recipe.written is not None:
-        whole = _in_written_order(whole, recipe)
+        whole = _with_written_names(whole, recipe)
     verdicts, decimal = settle(whole, recipe, prior, typed=storage.format.keeps_types)
     rows = tuple(each.rows or 0 for each in evidence)
     columns = tuple(verdict.plan for verdict in verdicts)
     names = [column.name for column in columns]
-    uniform = (
-        not any(part.partition for part in parts)
-        and all(list(each.columns) == names for each in evidence)
-        and all(
-            len(each.plan.stored) == 1 and each.meanings.keys() <= {each.plan.type, "zoned"}
-            for each in verdicts
-        )
-    )
-    observation = Observation(
-        storage, parts, Plan(columns, rows, decimal, recipe.written is not None, uniform)
-    )
+    plan = Plan(columns, rows, decimal, recipe.written is not None, _is_uniform(parts, evidence, verdicts))
+    observation = Observation(storage, parts, plan)
     _refuse_misfits(observation, verdicts, recipe)
     notes = [
         *_once_each([note for each in evidence for note in each.notes]),
@@ -62,7 +54,16 @@ def _joined(evidence: Sequence[Evidence]) -> Evidence:
     return whole
 
 
-def _in_written_order(whole: Evidence, recipe: Recipe) -> Evidence:
+def _is_uniform(parts: Sequence[Part], evidence: Sequence[Evidence], verdicts: Sequence[Verdict]) -> bool:
+    names = [each.plan.name for each in verdicts]
+    as_stored = (
+        len(each.plan.stored) == 1 and each.meanings.keys() <= {each.plan.type, "zoned"} for each in verdicts
+    )
+    same_columns = (list(each.columns) == names for each in evidence)
+    return all(as_stored) and all(same_columns) and not any(part.partition for part in parts)
+
+
+def _with_written_names(whole: Evidence, recipe: Recipe) -> Evidence:
     """JSON with no rows has no names either."""
     names = recipe.written or {}
     if whole.columns and whole.columns.keys() != names.keys():
@@ -71,16 +72,18 @@ def _in_written_order(whole: Evidence, recipe: Recipe) -> Evidence:
 
 
 def _refuse_misfits(observation: Observation, verdicts: Sequence[Verdict], recipe: Recipe) -> None:
-    faults = []
+    faults: list[Finding] = []
     for col, verdict in enumerate(verdicts, 1):
-        if verdict.misfit:
-            if verdict.plan.name not in recipe.declared:
-                raise NotAsWritten
-            first, fault = verdict.misfit[1], remarks.wrong_type(verdict, observation.parts, col)
-            if not faults and first.line:  # Finding a cell again reads the file again, so quote only one.
-                row = sum((observation.plan.rows or ())[: first.part]) + first.row
-                fault = replace(fault, cells=(observation.reader().cell(row, verdict.plan.name) or "",))
-            faults.append(fault)
+        if verdict.misfit is None:
+            continue
+        if verdict.plan.name not in recipe.declared:
+            raise NotAsWritten
+        first = verdict.meanings[verdict.misfit]
+        fault = remarks.wrong_type(verdict, verdict.misfit, observation.parts, col)
+        if not faults and first.line:  # Finding a cell reads the file again, so quote only one.
+            row = sum((observation.plan.rows or ())[: first.part]) + first.row
+            fault = replace(fault, cells=(observation.reader().cell(row, verdict.plan.name) or "",))
+        faults.append(fault)
     if faults:
         raise CatalogError(*faults)
 

@@ -1,5 +1,6 @@
 """What one file's values allow. Types are settled from this, so an unchanged file need not be read again."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +15,21 @@ class Tally(NamedTuple):
     row: int
     line: int | None
     """With `part` and `row`, where the first of them is."""
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.part, self.row
+
+
+def regrouped(tallies: Iterable[tuple[str, Tally]]) -> dict[str, Tally]:
+    """Those of the same name added up."""
+    groups: dict[str, Tally] = {}
+    for name, tally in tallies:
+        if known := groups.get(name):
+            first = known if known.position <= tally.position else tally
+            tally = Tally(known.values + tally.values, *first[1:])
+        groups[name] = tally
+    return groups
 
 
 @dataclass
@@ -30,11 +46,10 @@ class Seen:
     nameless: bool = False
 
     def add(self, later: "Seen", part: int = 0) -> None:
-        for kind, tally in later.kinds.items():
-            known = self.kinds.get(kind)
-            self.kinds[kind] = (
-                Tally(known.values + tally[0], *known[1:]) if known else Tally(tally[0], part, *tally[2:])
-            )
+        placed = (
+            (kind, Tally(values, part, row, line)) for kind, (values, _, row, line) in later.kinds.items()
+        )
+        self.kinds = regrouped([*self.kinds.items(), *placed])
         self.stored += [each for each in later.stored if each not in self.stored]
         for mark, digits in later.digits.items():
             self.digits[mark] = max(digits, self.digits.get(mark, 0))

@@ -12,7 +12,7 @@ from catalog_core.formats.kinds import type_name
 from catalog_core.formats.seam import LINE, Format, NotATable, Source
 from catalog_core.formats.storage.base import Part
 from catalog_core.scan.arrow_types import serialized
-from catalog_core.scan.evidence import Evidence, Seen, Tally
+from catalog_core.scan.evidence import Evidence, Seen, Tally, regrouped
 from catalog_core.scan.moments import in_iso
 from catalog_core.scan.notation import fixed
 from catalog_core.scan.raw import as_findings, prepared, raw_batches
@@ -112,13 +112,14 @@ def _column(
     if column.null_count == len(column):
         return seen
     counts = _typed(column, seen) if flavour is None else _cells(field.name, column, recipe, seen)
-    first_row, lines = start
-    for kind, (values, row) in sorted(counts.items(), key=lambda each: each[1][1]):
-        kind = kind if flavour is None else fixed(kind, flavour, recipe)
-        known = seen.kinds.get(kind) or Tally(
-            0, 0, first_row + row, None if lines is None else int(lines[row])
+    first, lines = start
+    seen.kinds = regrouped(
+        (
+            kind if flavour is None else fixed(kind, flavour, recipe),
+            Tally(values, 0, first + row, None if lines is None else int(lines[row])),
         )
-        seen.kinds[kind] = Tally(known.values + values, *known[1:])
+        for kind, (values, row) in counts.items()
+    )
     return seen
 
 

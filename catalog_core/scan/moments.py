@@ -90,7 +90,7 @@ def in_iso(cells: pa.Array, date_format: str) -> pa.Array | None:
     for word in encoded.dictionary.to_pylist():
         try:
             moment = datetime.datetime.strptime(word.strip(), date_format)
-            words.append({"date": moment.date(), "time": moment.time()}.get(kind, moment).isoformat())
+            words.append(str({"date": moment.date(), "time": moment.time()}.get(kind, moment)))
         except ValueError:
             if word.strip().lower() not in ("", *NULL_WORDS):
                 return None

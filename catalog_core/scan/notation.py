@@ -1,20 +1,23 @@
 """The decimal mark and the order of day and month: settling them, and what a kind of cell is under them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from catalog_core.formats.seam import PLAIN, QUOTED
+from catalog_core.scan.evidence import Tally
 from catalog_core.scan.recipe import Recipe
 from catalog_core.scan.spellings import NUMBERS
 
 NULLS = {"blank", "null-word"}
-PLAIN_KINDS = {"integer", "long", "float", "1.5", "1.234"}
-"""Numbers that a cast reads, where the mark is a point."""
 
 _ORDERS = {"day-first": True, "month-first": False}
 _SPACED = {"1 234.5", "1 234,5"}
-_PROVE_NOTHING = {"192.168.100.200", "007.5", "007,5"}
+_INSISTS_ON = {
+    kind: "." if point else ","
+    for kind, (point, comma) in NUMBERS.items()
+    if not (point and comma) and kind not in ("192.168.100.200", "007.5", "007,5")  # These may be codes.
+}
 
 
 class Notation(NamedTuple):
@@ -31,9 +34,9 @@ def fixed(kind: str, flavour: bytes, recipe: Recipe) -> str:
     if kind in NULLS and recipe.written is not None:
         kind = "float" if kind == "null-word" and flavour != QUOTED else "text"  # We write NaN as `nan`.
     elif kind in NUMBERS and (mark := "." if flavour == PLAIN else recipe.mark):
-        spaced = recipe.options.get("thousands") == " " or mark == ","
-        meant = meaning(kind, Notation(mark, spaced))
-        kind = kind if kind in ("integer", "long", "float") or meant == "unspaced" else f"settled {meant}"
+        meant = meaning(kind, Notation(mark, spaced=recipe.options.get("thousands") == " " or mark == ","))
+        if meant != "unspaced":
+            kind = meant if kind in plain_kinds(mark) else f"settled {meant}"
     elif kind == "1 234" and recipe.options.get("thousands") == " ":
         kind = "1'234"
     elif " " in kind and kind not in NUMBERS and (dayfirst := recipe.options.get("dayfirst")) is not None:
@@ -66,16 +69,14 @@ def meaning(kind: str, notation: Notation) -> str:
     return kind
 
 
-def settle_mark(columns: Iterable[Collection[str]], sep: str | None, known: str | None) -> Notation:
-    """Only a column that is all numbers under one mark, and not under the other, has a say."""
+def settle_mark(columns: Iterable[Mapping[str, Tally]], sep: str | None, known: str | None) -> Notation:
+    """Each column that is mostly numbers votes for the marks that some cell of it insists on."""
     votes, spaced = Counter[str](), False
     for kinds in columns:
-        numbers = [kind for kind in kinds if kind in NUMBERS]
-        strays = [kind for kind in kinds if kind not in NUMBERS and kind not in NULLS]
-        fitting = [mark for side, mark in enumerate(".,") if all(NUMBERS[kind][side] for kind in numbers)]
-        if len(fitting) == 1 and not strays and not _PROVE_NOTHING.intersection(numbers):
-            votes[fitting[0]] += 1
-            spaced |= not _SPACED.isdisjoint(numbers)
+        insisted = {_INSISTS_ON[kind] for kind in kinds if kind in _INSISTS_ON}
+        if insisted and _is_mostly_numbers(kinds):
+            votes.update(insisted)
+            spaced |= not _SPACED.isdisjoint(kinds)
     if known and (known in votes or not votes):
         mark: str | None = known
     elif len(votes) == 2:
@@ -83,6 +84,16 @@ def settle_mark(columns: Iterable[Collection[str]], sep: str | None, known: str 
     else:
         mark = next(iter(votes), None)
     return Notation(mark, spaced or mark == ",", doubtful=len(votes) == 2)
+
+
+def _is_mostly_numbers(kinds: Mapping[str, Tally]) -> bool:
+    filled = [(kind in NUMBERS, tally.values) for kind, tally in kinds.items() if kind not in NULLS]
+    return sum(values if is_number else -values for is_number, values in filled) > 0
+
+
+def plain_kinds(mark: str | None) -> set[str]:
+    """The numbers that a cast reads rightly."""
+    return {"integer", "long", "float"} | (set() if mark == "," else {"1.5", "1.234"})
 
 
 def orders_in(kinds: Iterable[str]) -> set[bool]:

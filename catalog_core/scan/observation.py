@@ -55,7 +55,7 @@ class Observation:
     def reader(
         self, key: str | None = None, *, key_column: bool = False, columns: Sequence[str] | None = None
     ) -> Reader:
-        """The rows of one member or of all. A column of the data that has the key's name stands for the key."""
+        """The rows of one member or of all. A column that has the key's name stands for the key."""
         from catalog_core.scan.reader import Reader
 
         if key is not None:

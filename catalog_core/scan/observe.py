@@ -49,7 +49,8 @@ class Observer:
     ) -> Observation:
         """`prior` is the index entry, whose types are kept wherever the data still fits them.
 
-        Without `keep_types` that holds only for what we wrote. `advance` is told each share of the work that is done.
+        Without `keep_types` that holds only for what we wrote.
+        `advance` is told each share of the work that is done.
         """
         with _blaming(dataset):
             storage = open_storage(dataset, self._root)

@@ -71,6 +71,7 @@ _AMOUNT = rf"[-+]?\d[\d.,{GROUP_MARKS}]*"
 _SIGN = r"[A-Z]{0,2}[$€£¥₹₩₽]"
 _OTHER_PATTERNS = {
     "boolean": "true|false",
+    "digits": r"[-+]?[09]+",  # Too many for an integer.
     "blank": "",
     "null-word": "|".join(re.escape(word).replace("0", r"\d") for word in NULL_WORDS),
     "short-year": r"\d\d?(/\d\d?/|[- ][a-z]{3}[- ])\d\d( \d\d?:\d\d.{0,6})?|\d\d\.\d\d\.\d\d",

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from catalog_core.formats.seam import Format, Source
+from catalog_core.formats.seam import Source
 from catalog_core.formats.storage.base import Part, Staged, Storage
-from catalog_core.model.dataset import Dataset
+from catalog_core.formats.storage.local import LocalFiles
 from catalog_core.model.finding import error
 from catalog_core.scan.conclude import NotAsWritten, conclude
 from catalog_core.scan.examine import examine
@@ -17,27 +17,21 @@ from catalog_core.scan.written import as_written
 
 
 @dataclass(frozen=True)
-class _StagedFile:
-    """As much of a storage as reading needs. Findings name the place that the file is meant for."""
+class _StagedFile(LocalFiles):
+    """Findings name the place that the file is meant for, not the place where it lies."""
 
-    dataset: Dataset
-    format: Format
     path: Path
-    target: str
 
     def source(self, part: Part) -> Source:
-        return Source(self.target, lambda: self.path.open("rb"), self.path)
-
-    def location(self, key: str | None = None) -> str:
-        return self.target
+        return Source(part.location, lambda: self.path.open("rb"), self.path)
 
 
 def observe_staged(storage: Storage, staged: Staged, schema: pa.Schema, key: str | None) -> Observation:
     dataset = storage.dataset
     if staged.format is not storage.format:  # A table is staged as Parquet.
         dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
-    file = _StagedFile(dataset, staged.format, staged.path, storage.location(key))
-    part = Part(file.target, key, size=staged.path.stat().st_size)
+    file = _StagedFile(dataset, storage.root, staged.path)
+    part = Part(storage.location(key), key, size=staged.path.stat().st_size)
     written = as_written(staged.format, schema)
     recipe = recipe_for(dataset, staged.format, key, written)
     evidence = examine(staged.format, file.source(part), part, recipe)

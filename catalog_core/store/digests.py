@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,13 @@ class Digests:
     def stamp(self, path: str | Path) -> str:
         """Differs whenever the bytes do. It spares a large file its first read, but not a `touch`."""
         return str(self._entry(os.fspath(path), exact=False)["stamp"])
+
+    def derived(self, name: str, basis: Any, compute: Callable[[], str]) -> str:
+        """What `compute` gives, remembered for as long as `basis` stays the same and is not None."""
+        known = self._pending.get(name) or self._memo.get(name) or {}
+        if basis is None or known.get("basis") != digest(basis):
+            known = self._pending[name] = {"basis": digest(basis), "content": compute()}
+        return str(known["content"])
 
     def flush(self) -> None:
         pending, self._pending = self._pending, {}

@@ -31,14 +31,18 @@ class FastParser:
         self._usable = len(dialect.sep.encode()) == len(self._quote) == 1
         if self._usable:
             self._names = [str(number) for number in range(width)]
-            self._parse = csv.ParseOptions(dialect.sep, dialect.quote, ignore_empty_lines=False)
+            self._parse = csv.ParseOptions(
+                delimiter=dialect.sep,
+                quote_char=dialect.quote,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            )
             self._convert = csv.ConvertOptions(
                 column_types=dict.fromkeys(self._names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=not verbatim,
             )
-            self._parse.newlines_in_values = True
 
     def parse(self, block: bytes) -> Parsed | None:
         """None if the block needs the careful parser, which can also say what is wrong with it."""
@@ -46,7 +50,7 @@ class FastParser:
         if not plain or any(mark in block for mark in self._beyond):
             return None
         try:
-            read = csv.ReadOptions(False, len(block) + 1, column_names=self._names)
+            read = csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self._names)
             table = csv.read_csv(pa.py_buffer(block), read, self._parse, self._convert)
         except pa.ArrowInvalid:
             return None

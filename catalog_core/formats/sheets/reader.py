@@ -44,18 +44,24 @@ def _sheet(source: Source, options: Options) -> CalamineSheet:
             raise source.error("empty-file", "the file is empty")
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
-    names, wanted = book.sheet_names, options.get("sheet_name")
+    return book.get_sheet_by_name(
+        _sheet_name(book, source, options.get("sheet_name")), load_merged_cells=False
+    )
+
+
+def _sheet_name(book: CalamineWorkbook, source: Source, wanted: str | int | None) -> str:
+    names = book.sheet_names
     if wanted is None:
         usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual] or names
         if len(shown) > 1:
             message = f"the workbook has the sheets {listed(shown)}, and the first was read"
             source.note("several-sheets", message, hint="choose one with `sheet_name` under `load_args`")
-        return book.get_sheet_by_name(shown[0])
+        return shown[0]
     if str(wanted) in names and not (isinstance(wanted, int) and wanted < len(names)):
-        return book.get_sheet_by_name(str(wanted))
+        return str(wanted)
     if str(wanted).isdecimal() and int(wanted) < len(names):
-        return book.get_sheet_by_index(int(wanted))
+        return names[int(wanted)]
     message = f"the workbook has no sheet '{wanted}'"
     raise source.error("unreadable-data", message, hint=f"set `sheet_name` to {listed(names, 'or', 10)}")
 

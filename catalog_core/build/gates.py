@@ -1,0 +1,115 @@
+"""Whether a dataset, as it stands, is fit to be read: its drift from the index, and its contract."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from catalog_core.access.located import holds_tables
+from catalog_core.build.once import Once
+from catalog_core.build.scope import Scope
+from catalog_core.build.settings import contract_of
+from catalog_core.build.state import State
+from catalog_core.build.workers import Workers
+from catalog_core.check.contracts import has_contract, named_by, spans_datasets
+from catalog_core.check.ignoring import is_ignored
+from catalog_core.model.drift import drift
+from catalog_core.model.finding import CatalogError, Finding
+from catalog_core.store.digests import code_version, digest
+
+
+class Gates:
+    def __init__(self, scope: Scope, state: State, workers: Workers) -> None:
+        self._scope, self._state, self._workers = scope, state, workers
+        self._once = Once()
+        self._built = set(scope.outputs)
+
+    def before_reading(self, name: str) -> list[Finding]:
+        """An error among these stops its readers. Ask once the dataset is up to date."""
+        return self._once.get(name, partial(self._kept, partial(self._before_reading, name)))
+
+    def at_the_end(self, name: str, is_current: Callable[[str], bool]) -> list[Finding]:
+        """The contracts that name a dataset which was still to be built when this one was read."""
+        dataset = self._scope.project.datasets[name]
+        named = named_by(dataset)
+        if not named or self._names_only_what_came_before(name) or not all(map(is_current, [name, *named])):
+            return []
+        return self._kept(partial(self._across, name))
+
+    def _kept(self, find: Callable[[], Iterator[Finding]]) -> list[Finding]:
+        found: list[Finding] = []
+        try:
+            found += find()
+        except CatalogError as refusal:
+            return [*found, *refusal.findings]
+        return [each for each in dict.fromkeys(found) if not is_ignored(each, self._scope.project)]
+
+    def _before_reading(self, name: str) -> Iterator[Finding]:
+        dataset = self._scope.project.datasets[name]
+        if not dataset.is_stored or not self._state.holding(name).members:
+            return
+        if not self._scope.producer(name):
+            yield from self._drift(name)
+            yield from self._state.warnings(name)
+        if has_contract(dataset) and holds_tables(dataset):
+            yield from self._rows(name)
+        if spans_datasets(dataset) and self._names_only_what_came_before(name):
+            yield from self._across(name)
+
+    def _names_only_what_came_before(self, name: str) -> bool:
+        named = filter(None, map(self._scope.producer, named_by(self._scope.project.datasets[name])))
+        producers, own = {each.name for each in named}, self._scope.producer(name)
+        return not producers or (
+            own is not None and (producers == {own.name} or producers <= self._scope.upstream(own))
+        )
+
+    def _drift(self, name: str) -> Iterator[Finding]:
+        before, now = self._state.indexed.get(name), self._state.profile(name)
+        place, hint = self._scope.project.datasets[name].place, f"if that is meant, run `catalog scan {name}`"
+        for change in drift(before, now) if before and now else ():
+            message = f"'{name}' no longer fits the index: {change}"
+            if change.change == "added":
+                yield Finding(
+                    "new-column", f"in '{name}', {change}", "warning", name, change.column, place, hint
+                )
+            else:
+                yield Finding("schema-drift", message, "error", name, change.column, place, hint)
+
+    def _rows(self, name: str) -> list[Finding]:
+        holding = self._state.holding(name)
+        contract = contract_of(holding.dataset)
+        records = (self._state.record(name, key) for key in holding.members)
+        if name in self._built and all(each and each.contract == contract for each in records):
+            return []  # It was held to this contract when it was written.
+
+        def test() -> list[Finding]:
+            from catalog_core.build.observed import rows_findings
+
+            return self._workers.call(rows_findings, self._state.observation(name))
+
+        return self._remembered("rows", [name], test)
+
+    def _across(self, name: str) -> Iterator[Finding]:
+        names = list(dict.fromkeys([name, *named_by(self._scope.project.datasets[name])]))
+
+        def test() -> list[Finding]:
+            from catalog_core.build.observed import across_findings
+
+            return self._workers.call(
+                across_findings, name, {each: self._state.observation(each) for each in names}
+            )
+
+        if all(map(self._scope.is_stored, names)):
+            yield from self._remembered("across", names, test)
+
+    def _remembered(self, kind: str, names: list[str], test: Callable[[], list[Finding]]) -> list[Finding]:
+        """A contract that held is not tested again until it or the data changes."""
+        state, holding = self._state, self._state.holding(names[0])
+        versions = [state.holding(each).version() for each in names]
+        readings = [(state.reading(each, None), state.types(each)) for each in names]
+        slot = f"{kind} {names[0]} {holding.location()}"
+        tested = digest([versions, readings, contract_of(holding.dataset), code_version()])
+        if all(versions) and (known := state.memo.get(slot)) and known[0] == tested:
+            return [Finding.from_json(each, in_data=in_data) for each, in_data in known[1]]
+        found = test()
+        if all(each.severity != "error" for each in found) and holding.is_unchanged():
+            state.memo.put(slot, [tested, [(each.to_json(), each.in_data) for each in found]])
+        return found

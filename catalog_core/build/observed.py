@@ -1,0 +1,37 @@
+"""Contracts tested on observations that were made elsewhere, so that a worker needs no store for it."""
+
+from collections.abc import Mapping
+
+from catalog_core.access.data import Data
+from catalog_core.check.contracts import check_across, check_rows
+from catalog_core.model.finding import Finding
+from catalog_core.model.project import Project
+from catalog_core.scan.observation import Observation
+from catalog_core.scan.observe import Observer
+from catalog_core.sql.engine import shared_engine
+from catalog_core.store.store import Store
+
+
+class _Observed(Data):
+    def __init__(self, observations: Mapping[str, Observation]) -> None:
+        root = next(iter(observations.values())).storage.root
+        datasets = {name: each.dataset for name, each in observations.items()}
+        super().__init__(Project(root, datasets=datasets), Store(root))
+        self._observations = observations
+        self.observer, self.engine = Observer(root, None), shared_engine()
+
+    def observe(self, name: str) -> Observation:
+        return self._observations[name]
+
+    def exists(self, name: str, *, key: str | None = None) -> bool:
+        return not self._observations[name].missing
+
+
+def rows_findings(observation: Observation) -> list[Finding]:
+    if observation.profile.rows is None:
+        return []
+    return check_rows(observation.dataset, observation.reader())
+
+
+def across_findings(name: str, observations: Mapping[str, Observation]) -> list[Finding]:
+    return check_across(observations[name].dataset, _Observed(observations))

@@ -1,0 +1,136 @@
+"""What is refused before anything runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from catalog_core.access.located import absent
+from catalog_core.build.plan import Plan, make_plan
+from catalog_core.build.recipes import Recipes
+from catalog_core.build.scope import Scope, placeholder_of
+from catalog_core.build.state import State
+from catalog_core.check.ignoring import is_ignored
+from catalog_core.check.outputs import inherited_outputs
+from catalog_core.check.places import Places
+from catalog_core.check.structure import structure_findings, writes_on_source
+from catalog_core.config.loader import Loader
+from catalog_core.model.dataset import node_of
+from catalog_core.model.finding import CatalogError, Finding, errors_in
+from catalog_core.model.profile import Profile
+from catalog_core.model.transform import Transform
+from catalog_core.model.wording import listed
+from catalog_core.scan.members import driving_inputs
+
+
+def checked_plan(loader: Loader, state: State, names: Sequence[str] | None, *, force: bool) -> Plan:
+    """The plan, or a `CatalogError` with every reason why there can be none."""
+    scope = Scope(state.project, names)
+    recipes = Recipes(scope, state)
+    stored = [name for name in scope.outputs if scope.is_stored(name)]
+    _refuse([*_structure(scope), *inherited_outputs(loader, stored), *_shapes(scope)])
+    unusable = [
+        *_refusals(partial(_require_data, state, name) for name in scope.sources if scope.is_stored(name)),
+        *(each for transform in scope.transforms for each in _code_faults(recipes, transform)),
+    ]
+    _refuse(unusable or _refusals(partial(state.holding, name) for name in stored))
+    plan = make_plan(scope, state, recipes, force=force)
+    _refuse([*_members_on_sources(plan), *_unknown_columns(plan)])
+    return plan
+
+
+def _refuse(findings: Iterable[Finding]) -> None:
+    if errors := errors_in(dict.fromkeys(findings)):
+        raise CatalogError(*errors)
+
+
+def _refusals(attempts: Iterable[Callable[[], object]]) -> Iterator[Finding]:
+    for attempt in attempts:
+        try:
+            attempt()
+        except CatalogError as refusal:
+            yield from refusal.findings
+
+
+def _structure(scope: Scope) -> Iterator[Finding]:
+    """Of the rules on structure, `ignore` lifts only the one that a build can live with."""
+    involved, outputs = {*scope.inputs, *scope.outputs}, set(scope.outputs)
+    for finding in structure_findings(scope.project):
+        if finding.rule != "shared-path":
+            yield from [finding] if finding.dataset in involved else []
+        elif finding.dataset in outputs and not is_ignored(finding, scope.project):
+            yield finding
+
+
+def _shapes(scope: Scope) -> Iterator[Finding]:
+    for transform in scope.transforms:
+        outputs = [scope.project.datasets[name] for name in transform.outputs]
+        placeholder = placeholder_of(scope.project, transform)
+        if external := [each.name for each in outputs if each.format == "external"]:
+            message = (
+                f"'{transform.name}' cannot write {listed(external)}: an external dataset has no data here"
+            )
+            hint = "give it a type that is stored, or take the code off the transform"
+            yield Finding("not-stored", message, dataset=external[0], place=transform.place, hint=hint)
+        elif len({(each.placeholder, each.keys) for each in outputs}) > 1:
+            message = (
+                f"'{transform.name}' runs once per {placeholder}, so all its outputs must be collections "
+            )
+            message += f"with the placeholder {{{placeholder}}} and the same `keys`"
+            yield Finding("mixed-outputs", message, place=transform.place, hint="split the transform in two")
+        elif placeholder and outputs[0].keys is None and not driving_inputs(scope.project, transform):
+            message = f"'{transform.name}' runs once per {placeholder}, but nothing says for which"
+            hint = f"give the output `keys`, or add an input with {{{placeholder}}} in its path"
+            yield Finding("no-keys", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+
+
+def _require_data(state: State, name: str) -> None:
+    if not (holding := state.holding(name)).members:
+        producer = state.project.producer(name)
+        raise absent(
+            holding.located(), hint=f"'{producer.name}' makes it, outside `build`" if producer else None
+        )
+
+
+def _code_faults(recipes: Recipes, transform: Transform) -> Iterator[Finding]:
+    if transform.unresolved:
+        message = f"'{transform.name}' cannot run: {'; '.join(transform.unresolved)}"
+        yield Finding("unresolved-value", message, place=transform.place)
+    else:
+        faults = _refusals([partial(recipes.code, transform)])
+        yield from (replace(each, place=transform.place) for each in faults)
+
+
+def _members_on_sources(plan: Plan) -> Iterator[Finding]:
+    """Keys that come from the data can lead anywhere."""
+    project = plan.scope.project
+    written = [
+        (name, key) for name in plan.scope.outputs for key in plan.changing.get(node_of(name), ()) if key
+    ]
+    places = Places(project.root, project.datasets.values() if written else ())
+    for name, key in written:
+        yield from writes_on_source(project, places, project.datasets[name], key)
+
+
+def _unknown_columns(plan: Plan) -> list[Finding]:
+    queries = [each for each in plan.scope.transforms if each.sql and plan.due[each.name]]
+    if not queries:
+        return []
+    from catalog_core.lineage.schemas import sql_findings
+
+    known = {name: profile for name in plan.scope.inputs if (profile := _columns_ahead(plan, name))}
+    return sql_findings(plan.scope.project, known, plan.state.store, queries)
+
+
+def _columns_ahead(plan: Plan, name: str) -> Profile | None:
+    """What an input will hold when it is read, where that is known.
+
+    A column that a source lost still counts here, because that stops only the steps that read the source.
+    """
+    producer = plan.scope.producer(name)
+    if not plan.scope.is_stored(name) or (producer and plan.due[producer.name]):
+        return None
+    now, indexed = plan.state.profile(name), plan.state.indexed.get(name)
+    if producer or now is None or indexed is None:
+        return now
+    has = {column.name for column in now.columns}
+    return replace(now, columns=(*now.columns, *(each for each in indexed.columns if each.name not in has)))

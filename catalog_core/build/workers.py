@@ -1,0 +1,43 @@
+"""Where the work on data is done. Here that is this process; `cluster` has the other place."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from catalog_core.build.work import Done, Work
+
+T = TypeVar("T")
+
+
+class Workers:
+    executor: Executor | None = None
+    """For scans, which have threads of their own for this process."""
+
+    def __init__(self, spill: Path | None) -> None:
+        self._spill = spill
+        self._interrupted = threading.Event()
+
+    @property
+    def jobs(self) -> int:
+        """How many steps keep them busy."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or 1
+
+    def interrupt(self) -> None:
+        """From now on no step replaces an output."""
+        self._interrupted.set()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return function(*arguments)
+
+    def perform(self, work: Work, held: Mapping[str, Any]) -> tuple[Done, dict[str, Any]]:
+        """The values that come back are good for nothing but `held` in a later call."""
+        from catalog_core.build.work import perform
+
+        return perform(work, held, self._spill, self._interrupted)

@@ -1,0 +1,88 @@
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import click
+
+from catalog_core.build.report import BuildReport, Step
+from catalog_core.cli.options import Command, format_option, open_catalog, select_options
+from catalog_core.cli.render.findings import show_findings
+from catalog_core.cli.render.terminal import printable, progress_bar, show_json
+from catalog_core.model.finding import CatalogError
+from catalog_core.model.wording import counted
+
+EXAMPLES = [
+    "catalog build",
+    "catalog build revenue --dry-run",
+    "catalog build -e prod --scheduler tcp://dask:8786",
+]
+
+
+@click.command("build", cls=Command, examples=EXAMPLES)
+@select_options
+@click.option("--dry-run", is_flag=True, help="Say what would run and why, and run nothing.")
+@click.option("--force", is_flag=True, help="Run the selected datasets' steps even if they are fresh.")
+@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Run N steps at a time.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the steps on this Dask cluster.")
+@format_option()
+def command(names: tuple[str, ...], format: str, **options: Any) -> None:
+    """Bring datasets, and what they need, up to date."""
+    os.environ.setdefault("MPLBACKEND", "agg")  # Steps run on threads, where no window can open.
+    try:
+        with _prints_to_stderr(), progress_bar("Building") as progress:
+            report = open_catalog().build(*names, progress=progress, **options)
+    except CatalogError as refusal:
+        if format != "json":
+            raise
+        report = BuildReport(findings=refusal.findings)
+    if format == "json":
+        show_json(report.to_json())
+    else:
+        _show(report, options["dry_run"])
+    click.get_current_context().exit(0 if report.ok else 1)
+
+
+@contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    """What a step prints, or a program that it starts, must not end up in the result."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _show(report: BuildReport, dry_run: bool) -> None:
+    ran, removed = ("would run", "would remove") if dry_run else ("ran", "removed")
+    rows = [
+        *((ran, "green", Step(each.transform, each.key), each.reason) for each in report.ran),
+        *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),
+        *(("failed", "red", each, "") for each in report.failed),
+        *(("skipped", "yellow", each, "") for each in report.skipped),
+    ]
+    verbs = max((len(verb) for verb, *_ in rows), default=0)
+    names = min(40, max((len(str(step)) for _, _, step, _ in rows), default=0))
+    lines = [
+        f"{click.style(verb.ljust(verbs), fg=colour)}  {printable(step):{names}}  {printable(why)}".rstrip()
+        for verb, colour, step, why in rows
+    ]
+    if lines:
+        click.echo("\n".join(lines))
+    show_findings(report.findings)
+    click.echo(_summary(report, ran))
+
+
+def _summary(report: BuildReport, ran: str) -> str:
+    counts = {ran: len(report.ran), "failed": len(report.failed), "skipped": len(report.skipped)}
+    if not any(counts.values()):
+        return f"nothing to run: {counted(report.steps, 'step')} up to date" if report.ok else "nothing ran"
+    counts["up to date"] = report.steps - sum(counts.values())
+    return f"{counted(report.steps, 'step')}: " + ", ".join(
+        f"{n:,} {what}" for what, n in counts.items() if n
+    )

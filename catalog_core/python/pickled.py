@@ -1,0 +1,23 @@
+"""The project's code inside an object. A pickle holds a class by name, so its bytes outlive an edit."""
+
+import pickle
+from contextlib import suppress
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from catalog_core.python.sources import Sources
+
+
+def code_inside(value: Any, sources: Sources) -> set[str]:
+    """The project's classes and functions that a value refers to, as `module:name`."""
+    found = set()
+
+    class Watcher(pickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, type | FunctionType) and sources.find(part.__module__ or ""):
+                found.add(f"{part.__module__}:{part.__qualname__}")
+            return NotImplemented
+
+    with suppress(Exception):  # It came out of a pickle, and what is found before a failure still counts.
+        Watcher(SimpleNamespace(write=id), protocol=5, buffer_callback=lambda _: None).dump(value)
+    return found

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from catalog_core.check.literals import literal
+from catalog_core.formats.kinds import type_name
 from catalog_core.model.dataset import Column, Dataset
 from catalog_core.model.finding import Finding, Place
 from catalog_core.model.wording import listed
-from catalog_core.formats.kinds import type_name
 
 if TYPE_CHECKING:
     from catalog_core.scan.reader import Reader

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog_core.access.located import stands_alone
-from catalog_core.check.contracts import has_contract
+from catalog_core.check.contracts import has_contract, named_by
 from catalog_core.check.indexes import Scanned
 from catalog_core.check.recorded import Recorded
 from catalog_core.check.structure import path_place
@@ -15,10 +15,11 @@ from catalog_core.check.tables import Tables
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.drift import Drift, drift
 from catalog_core.model.finding import CatalogError, Finding
+from catalog_core.scan.members import current_keys
 
 if TYPE_CHECKING:
     from catalog_core.access.data import Data
-    from catalog_core.scan.observe import Observation
+    from catalog_core.scan.observation import Observation
 
 
 class Observed:
@@ -36,6 +37,10 @@ class Observed:
         """All are observed before any contract runs, so that none reads data that was found wanting."""
         datasets = [self._data.dataset(name) for name in (self._project.datasets if names is None else names)]
         found = [finding for dataset in datasets for finding in self._look_at(dataset)]
+        needed = dict.fromkeys(name for dataset in datasets for name in named_by(dataset))
+        for name in (each for each in needed if names is not None and each not in names):
+            faults = list(self._look_at(self._data.dataset(name)))
+            found += faults if self._tables.get(name) is None else ()  # Else a contract would pass untested.
         for dataset in filter(has_contract, datasets):
             found += self._contracts(dataset)
         if self._tables.observed:
@@ -56,7 +61,10 @@ class Observed:
 
     def _read(self, dataset: Dataset) -> Iterator[Finding]:
         self._tables.observed[dataset.name] = None
-        observation, broken = self._observe_despite_types(dataset)
+        try:
+            observation, broken = self._data.observe(dataset.name), []
+        except CatalogError as failure:
+            observation, broken = self._despite_types(dataset, failure), failure.findings
         yield from broken
         if observation.missing:
             yield from self._missing(dataset)
@@ -69,20 +77,20 @@ class Observed:
             yield from (each for each in observation.findings if each.severity != "note")
             yield from self._drift(dataset, observation)
 
-    def _observe_despite_types(self, dataset: Dataset) -> tuple[Observation, list[Finding]]:
-        """A broken `type` stops the reading, so read again without it: the other contracts still count."""
+    def _despite_types(self, dataset: Dataset, failure: CatalogError) -> Observation:
+        """Broken types stop the reading, so read again without them: the other contracts still count."""
+        mistyped = {each.column for each in failure.findings if each.rule == "wrong-type"}
+        if not mistyped or dataset.name in self._data.values:
+            raise failure
+        columns = tuple(
+            replace(each, type=None, min=None, max=None, values=None) if each.name in mistyped else each
+            for each in dataset.columns
+        )
+        prior, keys = self._data.prior(dataset.name), current_keys(self._project, dataset)
         try:
-            return self._data.observe(dataset.name), []
-        except CatalogError as failure:
-            mistyped = {each.column for each in failure.findings if each.rule == "wrong-type"} - {None}
-            if not mistyped or dataset.name in self._data.values:
-                raise
-            columns = tuple(
-                replace(each, type=None, min=None, max=None, values=None) if each.name in mistyped else each
-                for each in dataset.columns
-            )
-            observation, more = self._observe_despite_types(replace(dataset, columns=columns))
-            return observation, [*failure.findings, *more]
+            return self._data.observer.observe(replace(dataset, columns=columns), prior, keys=keys)
+        except CatalogError:
+            raise failure from None
 
     def _contracts(self, dataset: Dataset) -> list[Finding]:
         from catalog_core.check.rows import all_contracts
@@ -125,7 +133,7 @@ class Observed:
             yield replace(finding, hint="put the data there, or mend the entry")
 
     def _may_be_kedro_output(self, dataset: Dataset) -> bool:
-        """Kedro's pipelines are Python. Until they are imported, only its raw layer is known to be sources."""
+        """Kedro's pipelines are Python. Until they are imported, only its raw layer is surely sources."""
         is_raw = dataset.layer == "raw" or "01_raw/" in (dataset.location or "")
         is_kedro = not dataset.type.islower() and not self._project.transforms
         return is_kedro and not is_raw and dataset.name not in self._index.profiles

@@ -28,12 +28,11 @@ def failed_checks(dataset: Dataset, tables: Tables) -> Iterator[Finding]:
 
 
 def _run(dataset: Dataset, check: Check, query: Query, table: Reader | None) -> Iterator[Finding]:
-    with query.relation() as result:
-        rows, columns = result.aggregate("count(*)").fetchall()[0][0], result.columns
-    if rows:
+    result = query.batches()
+    if rows := sum(batch.num_rows for batch in result):
         message = f"the check '{check.name}' of '{dataset.name}' returns {counted(rows, 'row')}"
         finding = Finding("failed-check", message, check.severity, dataset.name, place=check.place)
-        if table is not None and (identity := _identity(dataset, table, columns)):
+        if table is not None and (identity := _identity(dataset, table, result.schema.names)):
             row = _first_row(query, table, identity)
             finding = finding if row is None else at_row(finding, table, row)
         yield finding

@@ -47,9 +47,10 @@ class Recorded:
 
     def kinds(self, name: str) -> Kinds | None:
         """None where the columns are not known."""
-        if self.is_queried(name):
-            columns = self._lineage.columns(name)
-            return None if columns is None else dict(columns)
+        if (producer := self._project.producer(name)) and producer.sql is not None:
+            # The query's own answer: the dataset's shape has the declarations laid over it.
+            shape = self._lineage.schemas.analyses[producer.name].shape
+            return None if shape.open else {column.name: column.type for column in shape.columns}
         profile = self._profiles.get(name)
         if profile is None or profile.rows is None:
             return None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from catalog_core.check.environment import Environment, environments, merged
 from catalog_core.check.ignoring import is_ignored, misspelt_rules, unknown_rules
+from catalog_core.check.outputs import unbuildable
 from catalog_core.check.parity import disparities
 from catalog_core.check.recorded import Recorded
 from catalog_core.check.structure import structure_findings
@@ -31,24 +32,23 @@ def check(
     recorded = {each: Recorded(each, _profiles_beneath(each, every)) for each in every}
     in_data, examined = _in_data(chosen, recorded[chosen], data, names)
     declared = {
-        each: _declared(each, recorded[each], examined if each is chosen else (), chosen) for each in every
+        each: _declared(each, recorded[each], examined if each is chosen else (), every) for each in every
     }
-    said = {(each.rule, each.dataset, each.column) for each in in_data}
-    found = [each for each in merged(declared) if (each.rule, each.dataset, each.column) not in said]
-    found += [*disparities(every), *in_data]
+    found = _joined(list(_selected([*merged(declared), *disparities(every)], names)), in_data)
     found += unknown_rules(ignore, {each.rule for each in found})
-    found = [each for each in _selected(found, names) if each.rule not in ignore]
+    found = [each for each in found if each.rule not in ignore]
     if errors_in(chosen.project.findings) and not errors_in(found):
         found.append(_hidden_errors(chosen))
     return sorted(dict.fromkeys(found), key=_order)
 
 
 def _declared(
-    environment: Environment, recorded: Recorded, examined: Container[str], chosen: Environment
+    environment: Environment, recorded: Recorded, examined: Container[str], every: Sequence[Environment]
 ) -> list[Finding]:
     project = environment.project
     found = [*project.findings, *structure_findings(project), *recorded.findings(examined)]
-    if environment.name is None and chosen.name == "local":  # That is where its credentials are kept.
+    found += unbuildable(project, (each.project for each in every if each.name in project.beneath))
+    if environment.name is None and every[-1].name == "local":  # That is where its credentials are kept.
         found = [each for each in found if each.rule != "unresolved-value"]
     found += misspelt_rules(project, {each.rule for each in found})
     return [each for each in found if not is_ignored(each, project)]
@@ -65,6 +65,18 @@ def _in_data(
     observed = Observed(data, chosen.index, recorded)
     found = observed.findings(names)
     return [each for each in found if not is_ignored(each, chosen.project)], observed.examined
+
+
+def _joined(declared: list[Finding], in_data: list[Finding]) -> list[Finding]:
+    """Where both show one fault, the data says it best; but lineage knows what a query meant to name."""
+    traced = {_fault(each) for each in declared if each.rule == "unknown-column"}
+    in_data = [each for each in in_data if _fault(each) not in traced]
+    seen = set(map(_fault, in_data))
+    return [*(each for each in declared if _fault(each) not in seen), *in_data]
+
+
+def _fault(finding: Finding) -> tuple[str | None, ...]:
+    return finding.rule, finding.dataset, finding.column
 
 
 def _profiles_beneath(environment: Environment, every: Sequence[Environment]) -> dict[str, Profile]:

@@ -10,7 +10,7 @@ from catalog_core.model.finding import Finding
 
 if TYPE_CHECKING:
     from catalog_core.access.data import Data
-    from catalog_core.scan.observe import Observation
+    from catalog_core.scan.observation import Observation
     from catalog_core.scan.reader import Reader
 
 

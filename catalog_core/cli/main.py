@@ -1,5 +1,6 @@
 """The entry point: finds a command's module when it is asked for, and turns errors into exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -76,6 +77,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # A command makes many objects and few cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

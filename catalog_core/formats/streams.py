@@ -13,6 +13,7 @@ from catalog_core.formats.seam import Options, Source
 from catalog_core.model.finding import CatalogError, error
 
 BLOCK_BYTES = 2 << 20
+_FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to get.
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -45,7 +46,7 @@ def _chunks(source: Source, options: Options) -> Iterator[bytes]:
         yield from (piece.encode(errors="surrogatepass") for piece in text_pieces(source, options))
         return
     with reading(source, options) as stream:
-        yield stream.read(BLOCK_BYTES).removeprefix(_BOM)
+        yield stream.read(min(BLOCK_BYTES, _FIRST_BYTES)).removeprefix(_BOM)
         yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
 
 

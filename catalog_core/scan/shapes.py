@@ -41,10 +41,12 @@ def _shapes(cells: pa.Array) -> Shapes:
     gaps = _NINE - data  # It wraps around, so only digits end up below ten.
     gaps *= gaps < 10
     masked = gaps + data
-    if len(data):
-        firsts = offsets[:-1]
-        firsts = firsts + (data.take(firsts, mode="clip") == _MINUS)
-        masked.put(firsts[data.take(firsts, mode="clip") == _ZERO], _ZERO, mode="clip")
+    firsts = offsets[: offsets.searchsorted(len(data))]
+    leads = data.take(firsts)
+    masked[firsts[leads == _ZERO]] = _ZERO
+    if len(seconds := firsts[leads == _MINUS]):
+        seconds += 1
+        masked[seconds[data.take(seconds, mode="clip") == _ZERO]] = _ZERO
     buffers = [*cells.buffers()[:2], pa.py_buffer(masked)]
     encoded = pa.Array.from_buffers(
         cells.type, len(cells), buffers, cells.null_count, cells.offset

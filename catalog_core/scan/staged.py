@@ -27,12 +27,13 @@ class _StagedFile(LocalFiles):
 
 
 def observe_staged(storage: Storage, staged: Staged, schema: pa.Schema, key: str | None) -> Observation:
+    """An empty schema says that another library wrote the file, so it is read as a scan would."""
     dataset = storage.dataset
     if staged.format is not storage.format:  # A table is staged as Parquet.
         dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
     file = _StagedFile(dataset, storage.root, staged.path)
     part = Part(storage.location(key), key, size=staged.path.stat().st_size)
-    written = as_written(staged.format, schema)
+    written = as_written(staged.format, schema) if schema.names else None
     recipe = recipe_for(dataset, staged.format, key, written)
     evidence = examine(staged.format, file.source(part), part, recipe)
     try:

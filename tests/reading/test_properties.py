@@ -31,11 +31,19 @@ def random_table(rng):
     comma, date_format = rng.random() < 0.3, rng.choice(DATES)
     makers = {
         "integer": (-12, lambda: rng.choice([0, rng.randrange(-999, 999), rng.randrange(2**63)]), str),
-        "float": (0.25, lambda: rng.randrange(-(10**6), 10**6) / 16, lambda v: str(v).replace(".", ",") if comma else str(v)),
+        "float": (
+            0.25,
+            lambda: rng.randrange(-(10**6), 10**6) / 16,
+            lambda v: str(v).replace(".", ",") if comma else str(v),
+        ),
         "boolean": (True, lambda: rng.random() < 0.5, lambda v: rng.choice([str(v), str(v).upper()])),
-        "date": (dt.date(2024, 1, 31), lambda: dt.date.fromordinal(rng.randrange(720000, 750000)), lambda v: v.strftime(date_format)),
+        "date": (
+            dt.date(2024, 1, 31),
+            lambda: dt.date.fromordinal(rng.randrange(720000, 750000)),
+            lambda v: v.strftime(date_format),
+        ),
         "text": ("word", lambda: rng.choice(WORDS), str),
-    }  # fmt: skip
+    }
     kinds = ["integer", *rng.choices(list(makers), k=rng.randrange(1, 6))]
     rows = rng.randrange(1, 80)
     table = {}

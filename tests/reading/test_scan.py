@@ -107,7 +107,7 @@ def test_a_pickle_is_never_opened(project):
 @pytest.mark.parametrize(
     ("content", "rule"),
     [
-        (INDEX[:90], "corrupt-index"),
+        (INDEX[:80], "corrupt-index"),
         ("[]", "corrupt-index"),
         (INDEX.replace('"float"', "7"), "corrupt-index"),
         (INDEX.replace('"version": 1', '"version": 2'), "index-version"),

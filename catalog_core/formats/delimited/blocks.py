@@ -8,14 +8,14 @@ import numpy as np
 from catalog_core.formats.seam import Options
 
 _FILLER = b" \t\r\n,;|"
-_SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)
 _TRIES = 1000
 
 
-def take_sep_line(top: bytes) -> tuple[str | None, bytes]:
-    """The separator that Excel's first line names, and the block with that line left blank."""
+def take_sep_line(top: str) -> tuple[str | None, str]:
+    """The separator that Excel's first line names, and the text with that line left blank."""
     found = _SEP_LINE.match(top)
-    return (found[1].decode("latin-1"), top[found.end() :]) if found else (None, top)
+    return (found[1], top[found.end() :]) if found else (None, top)
 
 
 def without_skipped(blocks: Iterator[bytes], options: Options) -> Iterator[bytes]:

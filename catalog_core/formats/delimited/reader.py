@@ -1,6 +1,7 @@
 """A delimited file as batches of cells. Blocks are parsed side by side, and checked in order."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -27,11 +28,8 @@ class DelimitedReader:
         self._pad = bool(options.get("pad_short_rows"))
         self._dialect, header, self._line, self._blocks = read_top(source, options)
         self._width = len(header.names)
-        self._fast = FastParser(self._dialect, self._width, verbatim=source.verbatim)
-        fields = [cells.cell_field(name) for name in header.names]
-        for number in header.nameless:
-            fields[number] = cells.nameless(fields[number])
-        self._schema = pa.schema([*fields, cells.LINE_FIELD], {b"catalog.sep": self._dialect.sep.encode()})
+        self._fast = _parser(self._dialect, self._width, verbatim=source.verbatim)
+        self._schema = _schema(tuple(header.names), frozenset(header.nameless), self._dialect.sep)
         self._open = b""
         """The start of a record whose quote was still open at the end of the last block."""
         self._open_line = 0
@@ -104,6 +102,18 @@ class DelimitedReader:
         lines = arrays.to_arrow(parsed.starts + self._line)
         self._line += parsed.lines
         return pa.RecordBatch.from_arrays([*parsed.columns, lines], schema=self._schema)
+
+
+# The members of a collection mostly share both.
+_parser = lru_cache(maxsize=4)(FastParser)
+
+
+@lru_cache(maxsize=4)
+def _schema(names: tuple[str, ...], nameless: frozenset[int], sep: str) -> pa.Schema:
+    fields = [cells.cell_field(name) for name in names]
+    for number in nameless:
+        fields[number] = cells.nameless(fields[number])
+    return pa.schema([*fields, cells.LINE_FIELD], {b"catalog.sep": sep.encode()})
 
 
 def _size(row: Row) -> int:

@@ -23,6 +23,10 @@ def sniff(top: str, options: Options) -> tuple[Dialect, list[Row]]:
     plain = Dialect(",", options.get("quotechar", '"'), options.get("escapechar"), options.get("comment"))
     declared = options.get("sep")
     candidates = [declared.replace(r"\t", "\t")] if declared else [sep for sep in _SEPARATORS if sep in top]
+    if len(candidates) == 1 and not options.get("header"):
+        dialect, rows = _try(top, replace(plain, sep=candidates[0]), options, 1)
+        if rows and 1 < rows[0].filled == len(rows[0].cells):
+            return dialect, rows  # The usual file: nothing below this header could change the answer.
     tried = [_try(top, replace(plain, sep=sep), options) for sep in candidates]
     if not declared:
         tried = [each for each in tried if _is_wide(each[1], each[0].sep, options)]
@@ -31,21 +35,21 @@ def sniff(top: str, options: Options) -> tuple[Dialect, list[Row]]:
     return tried[0] if tried else _try(top, replace(plain, sep=NO_SEPARATOR), options)
 
 
-def top_rows(top: str, dialect: Dialect, options: Options) -> list[Row]:
+def _top_rows(top: str, dialect: Dialect, most: int) -> list[Row]:
     rows: list[Row] = []
     with suppress(OpenQuote, StrayQuote):  # Reading the rows reports these.
-        filled = (row for row in records(top, dialect) if any(map(str.strip, row.cells)))
-        rows.extend(islice(filled, _ROWS + (options.get("header") or 0)))
+        rows.extend(islice((row for row in records(top, dialect) if any(map(str.strip, row.cells))), most))
     return rows
 
 
-def _try(top: str, dialect: Dialect, options: Options) -> tuple[Dialect, list[Row]]:
-    rows = top_rows(top, dialect, options)
+def _try(top: str, dialect: Dialect, options: Options, most: int = _ROWS) -> tuple[Dialect, list[Row]]:
+    most += options.get("header") or 0
+    rows = _top_rows(top, dialect, most)
     header = rows[count_titles(rows, options) :][:1]
     names = [cell for row in header for cell in row.cells[1:] if cell]
     if options.get("skipinitialspace") or (names and all(name.startswith(" ") for name in names)):
         dialect = replace(dialect, spaced=True)
-        rows = top_rows(top, dialect, options)
+        rows = _top_rows(top, dialect, most)
     return dialect, rows
 
 

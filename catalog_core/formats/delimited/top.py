@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from catalog_core.formats import limits, streams
 from catalog_core.formats.delimited.blocks import take_sep_line, without_skipped
-from catalog_core.formats.delimited.records import Dialect, OpenQuote, StrayQuote, records
+from catalog_core.formats.delimited.records import Dialect, OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.delimited.sniff import sniff
 from catalog_core.formats.header import Header, Row, read_header
 from catalog_core.formats.seam import Options, Source
@@ -16,7 +15,6 @@ from catalog_core.model.finding import CatalogError
 
 _TOP_BYTES = 1 << 16
 _TOP_LINES = 50
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 
 
 class Top(NamedTuple):
@@ -29,23 +27,20 @@ class Top(NamedTuple):
 
 def read_top(source: Source, options: Options) -> Top:
     blocks = without_skipped(streams.line_blocks(source, options), options)
-    top = _enough(blocks, options)
-    sep, top = (None, top) if source.verbatim else take_sep_line(top)
-    text = _text(top, source, options)
-    dialect, rows = sniff(text, {"sep": sep, **options})
+    top, end = _enough(blocks, options)
+    text = _decoded(top[:end], source, options)
     if source.verbatim:
-        dialect = Dialect(dialect.sep, dialect.quote)
-    with suppress(StopIteration):
-        if source.verbatim or not rows:
-            first = _first_row(text, dialect, source)
-            rows = [first] if source.verbatim else rows
+        dialect = Dialect(options["sep"], options.get("quotechar", '"'))
+        rows = _first_row(text, dialect, source)
+    else:
+        sep, text = take_sep_line(text)
+        dialect, rows = sniff(text, {"sep": sep, **options})
+        rows = rows or _first_row(text, dialect, source)
     header = read_header(rows, source, options)
-    start = _after_lines(top, header.line - 1)
     line = header.line
     if not header.is_data:
-        height = 1 + sum(len(_LINE.findall(cell.encode())) for cell in _row_at(rows, line).cells)
-        start, line = _after_lines(top, height, start), line + height
-    return Top(dialect, header, line, chain([top[start:]], blocks))
+        line += 1 + count_lines(" ".join(next(row.cells for row in rows if row.line == line)))
+    return Top(dialect, header, line, chain([top[_after_lines(top, line - 1) :]], blocks))
 
 
 def unclosed_quote(source: Source, line: int, more: str = "") -> CatalogError:
@@ -53,47 +48,35 @@ def unclosed_quote(source: Source, line: int, more: str = "") -> CatalogError:
     return source.error("unclosed-quote", f"a quote opens on line {line} and never closes{more}", line, hint)
 
 
-def _enough(blocks: Iterator[bytes], options: Options) -> bytes:
-    """Enough of the file to find the header in."""
-    top = b""
+def _enough(blocks: Iterator[bytes], options: Options) -> tuple[bytes, int]:
+    """The first blocks, and how much of them to look for the header in."""
+    top, end = b"", 0
     for block in blocks:
         top += block
-        filled = top.lstrip()
-        if len(top) > limits.RECORD_BYTES or _after_lines(filled, _lines_needed(options)) < len(filled):
+        start = len(top) - len(top.lstrip())
+        end = _after_lines(top, _TOP_LINES + (options.get("header") or 0), start)
+        if options.get("comment") or top.find(b'"', 0, end) >= 0:  # Then lines are not rows.
+            end = _after_lines(top, 1, max(end, min(len(top), start + _TOP_BYTES)))
+        if end < len(top) or len(top) > limits.RECORD_BYTES:
             break
-    return top
+    return top, end
 
 
-def _text(top: bytes, source: Source, options: Options) -> str:
-    start = len(top) - len(top.lstrip())
-    end = _after_lines(top, _lines_needed(options), start)
-    if options.get("comment") or b'"' in top[:end]:  # Then lines are not rows.
-        end = _after_lines(top, 1, max(end, min(len(top), start + _TOP_BYTES)))
-    text = streams.decode(top[:end], source, 1)
-    if "\0" in text[: start + 2] or text.count("\0") * 4 > len(text):
+def _decoded(top: bytes, source: Source, options: Options) -> str:
+    text = streams.decode(top, source, 1)
+    if "\0" in text and ("\0" in text[:2] or text.count("\0") * 4 > len(text)):
         raise streams.undecodable(source, options.get("encoding") or "UTF-8", 1)
     return text
 
 
-def _lines_needed(options: Options) -> int:
-    return _TOP_LINES + int(options.get("header") or 0)
-
-
-def _first_row(text: str, dialect: Dialect, source: Source) -> Row:
-    """Raises if a quote is the reason that there is none."""
+def _first_row(text: str, dialect: Dialect, source: Source) -> list[Row]:
+    """One row, or none. Raises if a quote is the reason that there is none."""
     try:
-        return next(row for row in records(text, dialect) if source.verbatim or row.filled)
+        return list(islice((row for row in records(text, dialect) if source.verbatim or row.filled), 1))
     except (OpenQuote, StrayQuote) as fault:
         raise unclosed_quote(source, fault.line) from None
 
 
-def _row_at(rows: list[Row], line: int) -> Row:
-    return next(row for row in rows if row.line == line)
-
-
 def _after_lines(block: bytes, count: int, start: int = 0) -> int:
-    for _ in range(count):
-        if not (found := _LINE.match(block, start)):
-            return len(block)
-        start = found.end()
-    return start
+    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){0,%d}+" % count).match(block, start)
+    return found.end() if found else start

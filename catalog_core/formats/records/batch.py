@@ -10,7 +10,7 @@ import pyarrow as pa
 from catalog_core.formats import cells, limits, values
 from catalog_core.formats.seam import Source
 
-_CELLS = 2_000_000
+_SPARSEST = 32
 
 
 def record_batches(
@@ -20,7 +20,7 @@ def record_batches(
     width = len({key for record in records for key in record})
     if width > limits.COLUMNS:
         raise limits.too_many_columns(source)
-    if width * len(records) > _CELLS and len(records) > 1:
+    if width * len(records) > _SPARSEST * (sum(map(len, records)) + len(records)):
         half = len(records) // 2
         yield from record_batches(records[:half], lines[:half], source)
         yield from record_batches(records[half:], lines[half:], source)

@@ -1,10 +1,14 @@
 """A dataset's location, without the parts that are nobody else's business."""
 
 import re
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
-_URL = re.compile(r"(?P<scheme>[a-z][\w+.-]+)://(?P<authority>(?:[^/]*:.*@)?[^/?]*)(?P<path>.*)", re.I | re.S)
+# A password may hold a slash, but digits after a colon are a port.
+_URL = re.compile(
+    r"(?P<scheme>[a-z][\w+.-]+)://(?P<authority>(?:[^/:]*:(?!\d+/).*@)?[^/?]*)(?P<path>.*)", re.I
+)
+_OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|(^|/)\.\./")
 # In these, what stands before the `@` is a container, not a login.
 _AZURE = ("abfs", "abfss", "wasb", "wasbs")
 
@@ -32,12 +36,8 @@ def shown_location(location: str, root: Path) -> str:
     """A path from the project's root. Of a file outside it, only the name is given."""
     if url := remote(location):
         return f"{url.scheme}://{url.authority}{url.path}"
-    path = local_path(location)
-    if Path(path).is_relative_to(root):
-        path = Path(path).relative_to(root).as_posix()
-    anywhere = PureWindowsPath(path)  # It knows both kinds of separator, and drives.
-    outside = anywhere.anchor or path.startswith("~") or ".." in PurePosixPath(path).parts
-    return f"…/{anywhere.name}" if outside else path
+    path = local_path(location).removeprefix(f"{root.as_posix()}/")
+    return "…/" + re.split(r"[/\\]", path.rstrip("/"))[-1] if _OUTSIDE.search(path) else path
 
 
 def _outermost(location: str) -> str:

@@ -1,7 +1,6 @@
 """All that is known of each dataset, gathered once for the site and the export."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from catalog_core.lineage.columns import ColumnLineage
@@ -13,77 +12,57 @@ from catalog_core.model.secrets import scrub
 from catalog_core.store.store import Store
 
 
-class Origin(NamedTuple):
-    """A column that another depends on, and how. The column is None where the dataset's are not known."""
-
-    dataset: str
-    column: str | None
-    via: str
-
-
 class ColumnRecord(NamedTuple):
     name: str
     type: str | None
     nulls: int | None
     declared: Column
     inherited: Sequence[InheritedTag]
-    origins: list[Origin]
+    is_key: bool
+    """It is in no file: a collection that is read whole has its members' keys as a column."""
 
 
 class Record(NamedTuple):
     dataset: Dataset
     profile: Profile
     columns: list[ColumnRecord]
-    origins: list[Origin]
-    """What bears on the dataset as a whole, such as a filter. Its columns do not repeat these."""
 
 
-def records(project: Project, store: Store) -> dict[str, Record]:
-    """By node, in declared order. Of transcoded names, the first that was scanned stands for all."""
+def gather(project: Project, store: Store) -> tuple[dict[str, Record], ColumnLineage]:
+    """The records by node, in declared order, and the lineage between their columns."""
     profiles = store.index.profiles(project)
     lineage = ColumnLineage(project, profiles, store)
-    origins: dict[str, dict[str | None, list[Origin]]] = defaultdict(lambda: defaultdict(list))
-    for edge in lineage.edges:
-        origins[edge.dataset][edge.column].append(Origin(edge.source_dataset, edge.source_column, edge.via))
+    records = {}
+    for node, dataset in _by_node(project, profiles).items():
+        profile = profiles.get(dataset.name, Profile())
+        records[node] = Record(dataset, profile, _columns(node, dataset, profile, lineage))
+    return records, lineage
+
+
+def _by_node(project: Project, profiles: Mapping[str, Profile]) -> dict[str, Dataset]:
+    """Of transcoded names, the first that was scanned stands for all."""
     chosen: dict[str, Dataset] = {}
     for name, dataset in project.datasets.items():
         first = chosen.setdefault(node_of(name), dataset)
         if name in profiles and first.name not in profiles:
             chosen[node_of(name)] = dataset
-    return {
-        node: _record(dataset, profiles.get(dataset.name, Profile()), lineage, origins[node])
-        for node, dataset in chosen.items()
-    }
+    return chosen
 
 
-def _record(
-    dataset: Dataset, profile: Profile, lineage: ColumnLineage, origins: dict[str | None, list[Origin]]
-) -> Record:
-    declared = {column.name: column for column in dataset.columns}
+def _columns(node: str, dataset: Dataset, profile: Profile, lineage: ColumnLineage) -> list[ColumnRecord]:
+    declared = {lineage.links.spelling(node, column.name): column for column in dataset.columns}
     nulls = {column.name: column.nulls for column in profile.columns}
-    types = dict(lineage.columns(dataset.name) or ())
+    types = dict(lineage.columns(node) or ())
+    key = dataset.placeholder if types and dataset.placeholder not in types else None
+    types |= {key: "text"} if key else {}
     types |= {name: column.type for name, column in declared.items() if not types.get(name)}
-    shared = _shared(types, origins)
-    inherited = lineage.tags(dataset.name)
-    columns = [
+    tags = lineage.tags(node)
+    return [
         ColumnRecord(
-            name,
-            kind,
-            nulls.get(name),
-            declared.get(name) or Column(name),
-            inherited.get(name, ()),
-            [origin for origin in origins.get(name, ()) if origin not in shared],
+            name, kind, nulls.get(name), declared.get(name) or Column(name), tags.get(name, ()), name == key
         )
         for name, kind in types.items()
     ]
-    return Record(dataset, profile, columns, list(shared))
-
-
-def _shared(columns: Iterable[str], origins: dict[str | None, list[Origin]]) -> dict[Origin, None]:
-    each = [dict.fromkeys(origins.get(name, ())) for name in columns]
-    counts = Counter(origin for found in each for origin in found if origin.via != "value")
-    everywhere = [origin for origin, count in counts.items() if count == len(each)]
-    return dict.fromkeys([*origins.get(None, ()), *everywhere])
 
 
 def published(value: Any) -> Any:

@@ -1,33 +1,36 @@
 """The catalog as the JSON that the site's scripts read. Datasets refer to each other by position."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from catalog_core.model.dataset import Column, Dataset, node_of
+from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.links import JUNCTIONS
+from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import Place
 from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
 from catalog_core.publish.locations import shown_location
-from catalog_core.publish.records import ColumnRecord, Origin, Record, published, records
+from catalog_core.publish.records import ColumnRecord, Record, gather, published
 from catalog_core.store.store import Store
 
 Json = dict[str, Any]
 Positions = Mapping[str, int]
 
 
-def site_data(project: Project, store: Store) -> Any:
-    known = records(project, store)
-    positions = {name: position for position, name in enumerate(known)}
-    return published(
-        {
-            "datasets": [_dataset(record, positions, project.root) for record in known.values()],
-            "transforms": [_transform(each, positions, project.root) for each in project.transforms.values()],
-        }
-    )
+def site_data(project: Project, store: Store) -> Json:
+    records, lineage = gather(project, store)
+    positions = {name: position for position, name in enumerate(records)}
+    return {
+        "datasets": [published(_dataset(record, project.root)) for record in records.values()],
+        "transforms": [
+            published(_transform(each, positions, project.root)) for each in project.transforms.values()
+        ],
+        "links": _links(lineage, positions),
+    }
 
 
-def _dataset(record: Record, positions: Positions, root: Path) -> Json:
+def _dataset(record: Record, root: Path) -> Json:
     dataset = record.dataset
     location = dataset.location and shown_location(dataset.location, root)
     return {
@@ -42,43 +45,52 @@ def _dataset(record: Record, positions: Positions, root: Path) -> Json:
         "placeholder": dataset.placeholder,
         "members": record.profile.members,
         "rows": record.profile.rows,
-        "columns": [_column(column, dataset, positions) for column in record.columns] or None,
-        "sources": _sources(record.origins, positions),
+        "columns": [_column(column, dataset) for column in record.columns] or None,
         "checks": [{"name": c.name, "sql": c.sql.strip(), "severity": c.severity} for c in dataset.checks]
         or None,
     }
 
 
-def _column(column: ColumnRecord, dataset: Dataset, positions: Positions) -> Json:
+def _column(column: ColumnRecord, dataset: Dataset) -> Json:
     declared = column.declared
     return {
         "name": column.name,
         "type": column.type,
         "nulls": column.nulls,
+        "isKey": column.is_key or None,
         "description": declared.description,
         "tags": declared.tags or None,
         "inherited": [tag._asdict() for tag in column.inherited] or None,
-        "rules": _rules(declared, dataset) or None,
+        "rules": _rules(column, dataset) or None,
         "references": declared.references and (node_of(declared.references[0]), declared.references[1]),
-        "sources": _sources(column.origins, positions),
     }
 
 
-def _rules(column: Column, dataset: Dataset) -> list[str]:
-    """A column's contract in words."""
+def _rules(column: ColumnRecord, dataset: Dataset) -> list[str]:
+    """What holds for a column, in words."""
+    declared = column.declared
     rules = [
+        column.is_key and "from each member's path",
         column.name in dataset.primary_key and "primary key",
-        column.required and "required",
-        column.unique and "unique",
-        column.min is not None and f"at least {column.min}",
-        column.max is not None and f"at most {column.max}",
-        column.values is not None and f"one of {', '.join(column.values)}",
+        declared.required and "required",
+        declared.unique and "unique",
+        declared.min is not None and f"at least {declared.min}",
+        declared.max is not None and f"at most {declared.max}",
+        declared.values is not None and f"one of {', '.join(declared.values)}",
     ]
     return [rule for rule in rules if rule]
 
 
-def _sources(origins: Iterable[Origin], positions: Positions) -> list[tuple[int, str | None, str]] | None:
-    return [(positions[each.dataset], each.column, each.via) for each in origins] or None
+def _links(lineage: ColumnLineage, positions: Positions) -> list[list[Any]]:
+    """For each dataset, rows of (column, source, its column, via). A junction is a number, not a name."""
+    spots: dict[str | None, int] = {junction: number for number, junction in enumerate(JUNCTIONS)}
+    links: list[list[Any]] = [[] for _ in positions]
+    for (node, column), parents in lineage.parents.items():
+        links[positions[node]] += (
+            (spots.get(column, column), positions[source], spots.get(name, name), via)
+            for (source, name), via, _ in parents
+        )
+    return links
 
 
 def _transform(transform: Transform, positions: Positions, root: Path) -> Json:

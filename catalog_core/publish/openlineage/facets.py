@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.model.dataset import node_of
 from catalog_core.model.transform import Transform
 from catalog_core.model.version import VERSION
-from catalog_core.publish.records import Origin, Record
+from catalog_core.publish.openlineage.column_lineage import column_lineage
+from catalog_core.publish.records import Record
 
 Json = dict[str, Any]
 
@@ -25,14 +27,9 @@ _VERSIONS = {
     "TagsDatasetFacet": "1-0-0",
     "TagsJobFacet": "1-0-0",
 }
-_TRANSFORMATIONS = {
-    "value": {"type": "DIRECT"},
-    "rows": {"type": "INDIRECT", "description": "filters, joins, groups or orders the rows"},
-    "unknown": {"type": "INDIRECT", "description": "assumed, since the code does not show it"},
-}
 
 
-def dataset_facets(record: Record, names: Mapping[str, Json], namespace: str) -> Json:
+def dataset_facets(record: Record, lineage: ColumnLineage, names: Mapping[str, Json], namespace: str) -> Json:
     """A facet that would be empty is None."""
     dataset, node = record.dataset, node_of(record.dataset.name)
     alias = {"namespace": namespace, "name": node}
@@ -41,7 +38,7 @@ def dataset_facets(record: Record, names: Mapping[str, Json], namespace: str) ->
         tags.append({"key": "layer", "value": dataset.layer, "source": "USER"})
     return {
         "schema": _facet("SchemaDatasetFacet", fields=_fields(record)),
-        "columnLineage": _column_lineage(record, names),
+        "columnLineage": _facet("ColumnLineageDatasetFacet", **column_lineage(node, lineage, names)),
         "symlinks": _facet(
             "SymlinksDatasetFacet", identifiers=alias != names[node] and [{**alias, "type": "TABLE"}]
         ),
@@ -91,23 +88,6 @@ def _column_tags(record: Record) -> Iterable[Json]:
         for each in sorted(column.inherited, key=lambda each: each.possible):
             tags.setdefault(each.tag, _tag(each.tag, "possible" if each.possible else "true", "INTEGRATION"))
         yield from ({**tag, "field": column.name} for tag in tags.values())
-
-
-def _column_lineage(record: Record, names: Mapping[str, Json]) -> Json | None:
-    fields = {
-        column.name: {"inputFields": inputs}
-        for column in record.columns
-        if (inputs := _input_fields(column.origins, names))
-    }
-    return _facet("ColumnLineageDatasetFacet", fields=fields, dataset=_input_fields(record.origins, names))
-
-
-def _input_fields(origins: Iterable[Origin], names: Mapping[str, Json]) -> list[Json]:
-    return [
-        {**names[each.dataset], "field": each.column, "transformations": [_TRANSFORMATIONS[each.via]]}
-        for each in origins
-        if each.column is not None
-    ]
 
 
 def _facet(schema: str, **content: Any) -> Json | None:

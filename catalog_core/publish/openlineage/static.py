@@ -9,7 +9,7 @@ from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
 from catalog_core.publish.openlineage.facets import PRODUCER, Json, dataset_facets, job_facets
 from catalog_core.publish.openlineage.naming import identities
-from catalog_core.publish.records import published, records
+from catalog_core.publish.records import gather, published
 from catalog_core.store.store import Store
 
 _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json"
@@ -18,10 +18,10 @@ _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json"
 def events(project: Project, store: Store, *, namespace: str | None = None) -> list[dict[str, Any]]:
     """`namespace` holds the jobs and the catalog's own names for datasets."""
     namespace = namespace or ".".join(filter(None, [project.root.name, project.env]))
-    known = records(project, store)
+    known, lineage = gather(project, store)
     names = identities({node: each.dataset for node, each in known.items()}, project.root, namespace)
     datasets = {
-        node: {**names[node], "facets": dataset_facets(record, names, namespace)}
+        node: {**names[node], "facets": dataset_facets(record, lineage, names, namespace)}
         for node, record in known.items()
     }
     bodies = [

@@ -3,14 +3,14 @@
 function showMany(main, route) {
   const { hits, words } = search(route.params.get("q") ?? "");
   const kept = filtered(hits, route.params);
-  const total = counted(datasets.length, "dataset");
+  const total = numbers.format(datasets.length);
   const summary = kept.length === datasets.length ? total : `${numbers.format(kept.length)} of ${total}`;
   const asPicture = route.view === "lineage";
   const content = html("section", {},
     html("div.heading", {}, html("h1", {}, asPicture ? "Lineage" : "Datasets"), html("span", {}, summary)),
   );
   main.replaceChildren(html("div.browse", { class: asPicture && "full" }, filterPanel(hits, route), content));
-  announce(summary);
+  announce(counted(kept.length, "dataset"));
   if (!kept.length) content.append(nothingFound(route));
   else if (asPicture) showOverview(content, kept);
   else showList(content, kept, words);
@@ -42,7 +42,7 @@ function showList(content, kept, words) {
 function result(dataset, words) {
   const size = [
     dataset.rows != null && counted(dataset.rows, "row"),
-    dataset.columns.length && counted(dataset.columns.length, "column"),
+    dataset.columns.length && counted(columnCount(dataset), "column"),
   ];
   return html("li", {},
     emblem(dataset),

@@ -3,9 +3,9 @@
 const catalog = JSON.parse(document.getElementById("catalog").textContent);
 
 const datasets = catalog.datasets.map((entry, id) => ({
-  tags: [], columns: [], checks: [], sources: [],
+  tags: [], columns: [], checks: [],
   ...entry,
-  id, producers: [], consumers: [], parents: new Set(), children: new Set(),
+  id, links: catalog.links[id], producers: [], consumers: [], parents: new Set(), children: new Set(),
 }));
 const datasetNamed = new Map(datasets.map((dataset) => [dataset.name, dataset]));
 
@@ -34,6 +34,9 @@ function tagsOf(dataset) {
     ]),
   ]);
 }
+
+/** As the index counts them: without a collection's key. */
+const columnCount = (dataset) => dataset.columns.filter((column) => !column.isKey).length;
 
 const layers = [...new Set(datasets.map((dataset) => dataset.layer).filter(Boolean))];
 const hues = new Map(layers.map((layer, position) => [layer, `hue-${position % 6}`]));

@@ -42,7 +42,7 @@ function share(part, whole) {
 function reachList(title, { reached }, path) {
   const entries = [...reached].flatMap(([dataset, vias]) =>
     [...vias]
-      .filter(([column]) => dataset !== path.dataset || column !== path.column)
+      .filter(([column]) => !isJunction(column) && (dataset !== path.dataset || column !== path.column))
       .map(([column, via]) => ({ dataset, column, via })),
   );
   entries.sort((a, b) => VIAS.indexOf(a.via) - VIAS.indexOf(b.via));

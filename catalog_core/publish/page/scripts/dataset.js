@@ -47,10 +47,10 @@ function chosenColumn({ dataset, column }) {
 }
 
 function columnSection(dataset, chosen) {
-  const count = dataset.columns.length;
+  const count = columnCount(dataset);
   return html("section", {},
     html("h2", {}, "Columns", count && html("span", {}, numbers.format(count))),
-    count ? columnTable(dataset, chosen) : html("p.quiet", {}, "None are declared or scanned."),
+    dataset.columns.length ? columnTable(dataset, chosen) : html("p.quiet", {}, "None are declared or scanned."),
   );
 }
 

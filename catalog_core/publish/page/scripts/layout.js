@@ -1,8 +1,7 @@
 // Cards in columns from left to right. A link that skips columns gets a lane through each,
 // so that it never runs beneath a card.
 
-const CARD_WIDTH = 184;
-const COLUMN_GAP = 64;
+const COLUMN_GAP = 72;
 const CARD_GAP = 22;
 const LANE_GAP = 12;
 const SWEEPS = 6;
@@ -18,7 +17,7 @@ function layOut(cards, links) {
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of sweep % 2 ? [...ordered].reverse() : ordered) settle(column, sweep);
   }
-  for (const item of ordered.flat()) item.x = item.rank * (CARD_WIDTH + COLUMN_GAP);
+  spread(ordered);
   for (const link of links) link.points = pointsOf(link);
   return boundsOf(ordered.flat());
 }
@@ -26,7 +25,10 @@ function layOut(cards, links) {
 /** Each card stands right of all its parents. The link that would close a loop is left out of that. */
 function rank(cards, links) {
   const [parents, children] = [new Map(), new Map()];
-  for (const { from, to } of links) bucket(parents, to).push(from), bucket(children, from).push(to);
+  for (const { from, to } of links) {
+    bucket(parents, to).push(from);
+    bucket(children, from).push(to);
+  }
   const visit = (card) => {
     if (card.rank === undefined) {
       card.rank = -1;
@@ -47,7 +49,7 @@ function addLanes(link, columns) {
   const count = link.to.rank - link.from.rank - 1;
   const lastStop = (length) => (length ? [shared[length - 1], 0] : [link.from, link.fromY]);
   while (shared.length < count) {
-    const lane = { rank: link.from.rank + shared.length + 1, height: 0, ties: [] };
+    const lane = { rank: link.from.rank + shared.length + 1, width: 0, height: 0, ties: [] };
     tie(...lastStop(shared.length), lane, 0);
     bucket(columns, lane.rank).push(lane);
     shared.push(lane);
@@ -94,11 +96,21 @@ function stack(column, wish) {
   column.forEach((item, position) => (item.y += shifts[position]));
 }
 
+/** A column is as wide as its widest card. */
+function spread(columns) {
+  let x = 0;
+  for (const column of columns) {
+    const width = column.reduce((most, item) => Math.max(most, item.width), 0);
+    for (const item of column) Object.assign(item, { x, width });
+    x += width + COLUMN_GAP;
+  }
+}
+
 /** Pairs of points: the link curves within a pair, and runs level from one pair to the next. */
 function pointsOf({ from, to, fromY, toY, lanes }) {
   return [
-    [from.x + CARD_WIDTH, from.y + fromY],
-    ...lanes.flatMap((lane) => [[lane.x, lane.y], [lane.x + CARD_WIDTH, lane.y]]),
+    [from.x + from.width, from.y + fromY],
+    ...lanes.flatMap((lane) => [[lane.x, lane.y], [lane.x + lane.width, lane.y]]),
     [to.x, to.y + toY],
   ];
 }
@@ -106,6 +118,6 @@ function pointsOf({ from, to, fromY, toY, lanes }) {
 function boundsOf(items) {
   const extreme = (pick, of) => items.map(of).reduce((a, b) => pick(a, b));
   const [x, y] = [extreme(Math.min, (item) => item.x), extreme(Math.min, (item) => item.y)];
-  const width = extreme(Math.max, (item) => item.x) + CARD_WIDTH - x;
+  const width = extreme(Math.max, (item) => item.x + item.width) - x;
   return { x, y, width, height: extreme(Math.max, (item) => item.y + item.height) - y };
 }

@@ -60,8 +60,8 @@ function drawLink({ points, kind, from, to }) {
   );
 }
 
-function drawCard({ dataset, rows, hidden, vias, x, y, height, focused, faded }, path) {
-  const style = { left: `${x}px`, top: `${y}px`, width: `${CARD_WIDTH}px`, height: `${height}px` };
+function drawCard({ dataset, rows, hidden, vias, x, y, width, height, focused, faded }, path) {
+  const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
   const row = (name) => {
     const chosen = focused && name === path?.column;
     return html("a.row", {
@@ -73,12 +73,13 @@ function drawCard({ dataset, rows, hidden, vias, x, y, height, focused, faded },
       draggable: "false",
     }, name);
   };
+  const rest = rows.length ? `and ${numbers.format(hidden)} more` : `all ${counted(hidden, "column")}`;
   return html("div.card", { class: `${focused ? "focused" : ""} ${faded ? "faded" : ""}`, style },
     html("a.head", { href: datasetAddress(dataset), title: dataset.name, draggable: "false" },
       emblem(dataset),
       html("strong", {}, dataset.name),
       html("small", {}, [dataset.layer, dataset.type].filter(Boolean).join(" · ")),
     ),
-    rows.length && html("div.rows", {}, rows.map(row), hidden && html("small.row", {}, `and ${numbers.format(hidden)} more`)),
+    (rows.length || hidden) && html("div.rows", {}, rows.map(row), hidden && html("small.row", {}, rest)),
   );
 }

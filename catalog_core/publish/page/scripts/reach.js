@@ -1,27 +1,24 @@
 // What a column comes from and what it feeds.
-// A source is [dataset, column, via]. Those on a dataset hold for all of its columns.
+// Links join spots. A spot is a column's name, null for the columns that nobody knows, or a number
+// for a junction, where links that concern a whole dataset gather.
 
 const VIAS = ["value", "rows", "unknown"]; // A path is as the last of these that any of its steps is.
 
-/** The steps that lead into a column. With `whole`, a step concerns every column of its target. */
-function stepsInto(dataset, column) {
-  const own = dataset.columns.find((each) => each.name === column)?.sources ?? [];
-  return [...own, ...dataset.sources].map(([id, name, via], position) => ({
-    from: datasets[id], fromColumn: name, to: dataset, toColumn: column, via, whole: position >= own.length,
-  }));
-}
+const isJunction = (spot) => typeof spot === "number";
 
-function stepsOutOf(dataset, column) {
-  const reading = (sources = []) => sources.filter(([id, name]) => id === dataset.id && name === column);
-  const step = (to, toColumn, via, whole) => ({ from: dataset, fromColumn: column, to, toColumn, via, whole });
-  return [...dataset.children].flatMap((child) => {
-    const shared = reading(child.sources);
-    const targets = child.columns.length ? child.columns : [{ name: null }];
-    return targets.flatMap(({ name, sources }) => [
-      ...reading(sources).map(([, , via]) => step(child, name, via, false)),
-      ...shared.map(([, , via]) => step(child, name, via, true)),
-    ]);
-  });
+let indexed = false;
+
+/** Give each dataset its steps, `into` and `outOf` each spot. Only choosing a column needs them. */
+function indexSteps() {
+  if (indexed) return;
+  indexed = true;
+  for (const to of datasets) {
+    for (const [toSpot, id, fromSpot, level] of to.links) {
+      const step = { from: datasets[id], fromSpot, to, toSpot, level };
+      bucket((to.into ??= new Map()), toSpot).push(step);
+      bucket((step.from.outOf ??= new Map()), fromSpot).push(step);
+    }
+  }
 }
 
 /** Walk one way, plainest paths first, so that each column is met by the plainest path to it. */
@@ -34,8 +31,8 @@ function walk(dataset, column, stepsAt, farEnd) {
       if (!reached.has(at)) reached.set(at, new Map());
       if (reached.get(at).has(name)) continue;
       reached.get(at).set(name, VIAS[level]);
-      for (const step of stepsAt(at, name)) {
-        const next = Math.max(level, VIAS.indexOf(step.via));
+      for (const step of stepsAt(at)?.get(name) ?? []) {
+        const next = Math.max(level, step.level);
         steps.push({ ...step, via: VIAS[next] });
         queues[next].push(farEnd(step));
       }
@@ -44,13 +41,14 @@ function walk(dataset, column, stepsAt, farEnd) {
   return { reached, steps };
 }
 
-/** Both ways: `reached` maps datasets to their columns' vias, nearest and plainest first. */
+/** Both ways: `reached` maps datasets to their spots' vias, nearest and plainest first. */
 function pathOf(dataset, column) {
+  indexSteps();
   return {
     dataset,
     column,
-    upstream: walk(dataset, column, stepsInto, (step) => [step.from, step.fromColumn]),
-    downstream: walk(dataset, column, stepsOutOf, (step) => [step.to, step.toColumn]),
+    upstream: walk(dataset, column, (at) => at.into, (step) => [step.from, step.fromSpot]),
+    downstream: walk(dataset, column, (at) => at.outOf, (step) => [step.to, step.toSpot]),
   };
 }
 

@@ -31,33 +31,54 @@ function litColumns({ upstream, downstream }) {
 }
 
 function cardOf(dataset, focus, path, vias = new Map()) {
+  const focused = dataset === focus;
+  const { rows, hidden } = rowsOf(dataset, vias, focused);
+  const lines = rows.length + Math.sign(hidden);
+  const height = HEAD_HEIGHT + (lines ? lines * ROW_HEIGHT + 8 : 0);
+  const widths = [widthOf(dataset.name, "600 13px") + 60, ...rows.map((name) => name.length * 7.6 + 28)];
+  const width = Math.round(clamp(Math.max(...widths), 156, 300));
+  return { dataset, rows, hidden, vias, width, height, focused, faded: path && !vias.size };
+}
+
+/** The columns to list, in the dataset's order. Where a path reaches all alike, a count says enough. */
+function rowsOf(dataset, vias, focused) {
   const names = dataset.columns.map((column) => column.name);
-  const listed = new Set(dataset === focus ? [...vias.keys(), ...names] : vias.keys());
-  listed.delete(null);
-  const kept = new Set([...listed].slice(0, listed.size > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS));
-  const rows = [...new Set([...names, ...kept])].filter((name) => kept.has(name));
-  const hidden = listed.size - rows.length;
-  const height = HEAD_HEIGHT + (rows.length ? (rows.length + Math.sign(hidden)) * ROW_HEIGHT + 8 : 0);
-  return { dataset, rows, hidden, vias, height, focused: dataset === focus, faded: path && !vias.size };
+  const reached = [...vias.keys()].filter((spot) => typeof spot === "string");
+  const all = [...new Set(focused ? [...reached, ...names] : reached)];
+  const alike = !focused && names.length > 2 && dataset.columns.every((each) => each.isKey || vias.has(each.name));
+  const worthy = alike ? all.filter((name) => vias.get(name) === "value") : all;
+  const kept = new Set(worthy.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS));
+  return { rows: [...new Set([...names, ...kept])].filter((name) => kept.has(name)), hidden: all.length - kept.size };
+}
+
+const ruler = html("canvas").getContext("2d");
+const { fontFamily } = getComputedStyle(document.body);
+
+function widthOf(text, font) {
+  ruler.font = `${font} ${fontFamily}`;
+  return ruler.measureText(text).width;
 }
 
 /** One link for each pair of spots, drawn as the plainest step between them. The plainest lie on top. */
 function pathLinks({ upstream, downstream }, cards) {
   const links = new Map();
-  const steps = [...upstream.steps, ...downstream.steps].filter(({ from, to }) => cards.has(from) && cards.has(to));
+  const steps = [...upstream.steps, ...downstream.steps].filter(({ from, fromSpot, to }) => {
+    const leadsNowhere = isJunction(fromSpot) && !from.into?.has(fromSpot);
+    return from !== to && cards.has(from) && cards.has(to) && !leadsNowhere;
+  });
   for (const step of steps.sort((a, b) => VIAS.indexOf(a.via) - VIAS.indexOf(b.via))) {
-    const toColumn = step.whole && step.via !== "value" ? null : step.toColumn;
-    const link = linkOf(cards.get(step.from), step.fromColumn, cards.get(step.to), toColumn, `via-${step.via}`);
+    const link = linkOf(cards.get(step.from), step.fromSpot, cards.get(step.to), step.toSpot, `via-${step.via}`);
     const key = `${step.from.id} ${link.fromY} ${step.to.id} ${link.toY}`;
     if (!links.has(key)) links.set(key, link);
   }
   return [...links.values()].reverse();
 }
 
-function linkOf(from, fromColumn, to, toColumn, kind) {
-  const spot = (card, column) => {
-    const row = card.rows.indexOf(column);
+/** A spot that is not listed on its card is drawn at the card's head. */
+function linkOf(from, fromSpot, to, toSpot, kind) {
+  const heightOf = (card, spot) => {
+    const row = card.rows.indexOf(spot);
     return row < 0 ? HEAD_HEIGHT / 2 : HEAD_HEIGHT + 4 + (row + 0.5) * ROW_HEIGHT;
   };
-  return { from, to, fromY: spot(from, fromColumn), toY: spot(to, toColumn), kind };
+  return { from, to, fromY: heightOf(from, fromSpot), toY: heightOf(to, toSpot), kind };
 }

@@ -44,14 +44,15 @@ function oneTypoApart(a, b) {
   return swapped || restAgrees(1, 1) || restAgrees(1, 0) || restAgrees(0, 1);
 }
 
-/** A whole value counts for more than its start, and that for more than its middle. */
+/** The best field counts. A whole value beats its start, that beats its middle, and a short text a long one. */
 function scoreTerm({ fields, words }, dataset) {
   let score = 0;
   for (const field of fields) {
     const text = textsOf(field)[dataset.id];
     const word = words.find((each) => text.includes(each));
     if (word === undefined) continue;
-    score += field.weight * (text.includes(`\n${word}\n`) ? 3 : text.includes(`\n${word}`) ? 1.5 : 1);
+    const fit = text.includes(`\n${word}\n`) ? 3 : text.includes(`\n${word}`) ? 1.5 : 1;
+    score = Math.max(score, field.weight * (fit + word.length / text.length));
   }
   return score;
 }

@@ -1,6 +1,6 @@
 // Panning and zooming, by mouse, touch and keyboard.
 
-const MARGIN = 32;
+const MARGIN = 24;
 const LEGIBLE = 0.7;
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
@@ -45,7 +45,7 @@ class Viewport {
   /** Show all of a drawing if it can still be read, and else the part around one card. */
   start(bounds, card) {
     this.bounds = bounds;
-    this.show(Math.max(this.scaleToFit(), LEGIBLE), card.x + CARD_WIDTH / 2, card.y + card.height / 2);
+    this.show(Math.max(this.scaleToFit(), LEGIBLE), card.x + card.width / 2, card.y + card.height / 2);
   }
 
   fit() {

@@ -97,7 +97,9 @@ def test_hive_folders_give_columns_only_below_the_dataset(place):
 
 @pytest.mark.parametrize("pattern", ["d/day={key}", "d/day={key}/"])
 def test_members_may_be_parquet_folders(place, pattern):
-    place.put(dict.fromkeys(["d/day=1/a.parquet", "d/day=1/h=2/b.parquet", "d/day=2/_SUCCESS"], "x"))
+    place.put(
+        dict.fromkeys(["d/day=1/a.parquet", "d/day=1/h=2/b.parquet", "d/day=2/_SUCCESS", "d/notes"], "x")
+    )
     store = place.open("parquet", pattern)
     assert [(part.key, part.partition) for part in store.parts()] == [("1", ()), ("1", (("h", "2"),))]
     assert store.parts(["1", "2"]) == store.parts()

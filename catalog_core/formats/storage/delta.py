@@ -14,6 +14,7 @@ from catalog_core.formats.storage.lake import Lake, as_text
 from catalog_core.formats.storage.loading import Load, empty_batch
 from catalog_core.formats.storage.paths import is_remote, local_location, without_password
 from catalog_core.model.extras import require
+from catalog_core.model.wording import listed
 
 _PATIENCE = {"max_retries": "3", "retry_timeout": "20s", "connect_timeout": "4s"}
 _IN_ORDER = {"datafusion.execution.target_partitions": "1"}
@@ -33,7 +34,7 @@ class Delta(Lake):
     def real_location(self, key: str | None = None) -> str:
         if is_remote(self.location()):
             return self.location()
-        return local_location(os.path.realpath(self._uri), self.root.resolve())
+        return local_location(os.path.realpath(self.root / self.location()), self.root.resolve())
 
     def counts(self) -> Counts | None:
         """From the log. It has nulls only for the first columns, and counts rows deleted in place."""
@@ -58,11 +59,10 @@ class Delta(Lake):
 
     @property
     def _uri(self) -> str:
-        return (
-            self.dataset.location or ""
-            if is_remote(self.location())
-            else os.fspath(self.root / self.location())
-        )
+        uri = self.dataset.location if is_remote(self.location()) else self.root / self.location()
+        if odd := sorted(set("[]|") & set(str(uri))):
+            raise self._misdeclared(f"has {listed(odd)} in its path, where deltalake cannot keep a table")
+        return str(uri)
 
     @property
     def _settings(self) -> Mapping[str, Any]:
@@ -103,11 +103,18 @@ class Delta(Lake):
         return pa.schema((name, whole.field(name).type) for name in self.chosen(whole.names, wanted))
 
     def _replace(self, load: Load) -> None:
+        table = self._existing()
+        before = pa.schema([] if table is None else table.schema().to_arrow())
+        load.require_values(
+            [each.name for each in before if not each.nullable and each.name in load.schema.names]
+        )
+        same = before.equals(load.schema)  # Restating the columns would drop their comments.
         require("deltalake", "delta").write_deltalake(
             self._uri,
             load.reader(),
             mode="overwrite",
-            schema_mode="overwrite",
+            schema_mode=None if same and "partition_by" not in self.dataset.save_args else "overwrite",
             partition_by=self.dataset.save_args.get("partition_by"),
             storage_options=self._options,
+            session_config=_IN_ORDER,
         )

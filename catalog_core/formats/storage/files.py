@@ -1,46 +1,19 @@
-"""Datasets kept in files, wherever those are. A subclass supplies the few operations on paths."""
+"""Replacing the files of a dataset, wherever they are, so that it is always whole."""
 
 import posixpath
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from catalog_core.formats.registry import get_format
-from catalog_core.formats.seam import Format
 from catalog_core.formats.storage import layout
-from catalog_core.formats.storage.base import Part, Staged, Storage
-from catalog_core.formats.storage.layout import REPLACEMENT, Entry
-from catalog_core.formats.storage.pattern import Pattern
-from catalog_core.model.finding import CatalogError, error
+from catalog_core.formats.storage.base import Part, Staged
+from catalog_core.formats.storage.layout import REPLACEMENT
+from catalog_core.formats.storage.listing import Listing
+from catalog_core.model.finding import error
 
 
-class Files(Storage):
-    @property
-    def format(self) -> Format:
-        return get_format(self.dataset.format or "file")
-
-    def location(self, key: str | None = None) -> str:
-        if key is None or self._pattern is None:
-            return self._location
-        if fault := self._pattern.fault_in(key):
-            raise error(
-                "bad-key", f"{key!r} cannot be a key of '{self.dataset.name}': {fault}", **self._about
-            )
-        return self._pattern.location(key)
-
-    def parts(self, keys: Sequence[str] | None = None) -> list[Part]:
-        with self._failing("read", self._location):
-            if self._pattern is None:
-                return self._parts_at(None)
-            if keys is not None and not self._lists_faster(len(keys)):
-                return [part for key in sorted(set(keys)) for part in self._parts_at(key)]
-            members = self._members(self._pattern)
-            chosen = sorted(members if keys is None else members.keys() & keys)
-            return [part for key in chosen for part in self._parts_of(key, members[key])]
-
+class Files(Listing):
     @contextmanager
     def stage(self, key: str | None = None) -> Iterator[Staged]:
         if self._pattern is not None and key is None:
@@ -61,89 +34,6 @@ class Files(Storage):
         with self._failing("delete", location):
             folder = self._pattern.folder if self._pattern else ""
             self._delete([part.location for part in self._parts_at(key)], folder)
-
-    # Finding
-
-    def _members(self, pattern: Pattern) -> dict[str, list[Entry]]:
-        """Each key's files, from one listing. They are named from the member's own location."""
-        members = defaultdict(list)
-        for entry in self._walk(pattern.folder, pattern.stem):
-            for path in self._possible_members(pattern, entry.name):
-                if (key := pattern.key_of(path)) is not None:
-                    members[key].append(Entry(entry.name[len(path) + 1 :], *entry[1:]))
-                    break
-        return members
-
-    def _possible_members(self, pattern: Pattern, name: str) -> list[str]:
-        """The file itself, after those folders above it that could be a member."""
-        if "/" not in name:
-            return [name]
-        steps = name.split("/")
-        if self.dataset.versioned:
-            return [
-                "/".join(steps[:end]) for end in range(1, len(steps) - 1) if steps[end - 1] == steps[end + 1]
-            ]
-        # With nothing after the key every folder would match, so the pattern must show that it means one.
-        if self._may_be_folder and (pattern.suffix or pattern.stem.endswith("=") or self._declared_folder):
-            return ["/".join(steps[: end + 1]) for end in range(len(steps))]
-        return [name]
-
-    def _parts_at(self, key: str | None) -> list[Part]:
-        return self._parts_of(key, self._entries_at(self.location(key)))
-
-    def _entries_at(self, location: str) -> list[Entry]:
-        """The file at a location, under the empty name, or the files in the folder there."""
-        entry = self._stat(location)
-        if entry is None:
-            return []
-        if entry.kind != "folder":
-            return [entry]
-        if not (self._may_be_folder or self.dataset.versioned):
-            raise self._not_a_file(location)
-        return list(self._walk(f"{location}/"))
-
-    def _parts_of(self, key: str | None, entries: list[Entry]) -> list[Part]:
-        location = self._pattern.location(key) if self._pattern and key else self._location
-        if self.dataset.versioned:
-            basename = posixpath.basename(location)
-            if (version := self._latest_version(location, entries)) is None:
-                return []
-            location, entries = (
-                f"{location}/{version}/{basename}",
-                layout.below(entries, f"{version}/{basename}"),
-            )
-        if len(entries) != 1 or entries[0].name:
-            entries = self._data_in(location, entries)
-        return [self._part(location, key, each) for each in entries]
-
-    def _part(self, location: str, key: str | None, entry: Entry) -> Part:
-        path = _join(location, entry.name)
-        if entry.kind == "broken link":
-            hint = "restore what it points to, or delete the link"
-            raise error(
-                "io-error", f"'{path}' is a link to a file that is not there", hint=hint, **self._about
-            )
-        return Part(
-            path, key, layout.partition_of(entry.name) if entry.name else (), entry.size, entry.version
-        )
-
-    def _latest_version(self, location: str, entries: list[Entry]) -> str | None:
-        if entries and not entries[0].name:
-            message = f"'{location}' is a file, where a versioned dataset keeps a folder of versions"
-            raise error("wrong-layout", message, hint="move the file, or remove `versioned`", **self._about)
-        return layout.latest_version(entries, posixpath.basename(location))
-
-    def _data_in(self, folder: str, entries: list[Entry]) -> list[Entry]:
-        if entries and not self._may_be_folder:
-            raise self._not_a_file(folder)
-        parquet = self.dataset.format == "parquet"
-        if parquet and any(each.name.startswith("_delta_log/") for each in entries):
-            message = f"'{folder}' is a Delta table, whose files also hold rows that were deleted"
-            raise error("wrong-layout", message, hint="declare it with `type: delta`", **self._about)
-        whole = [each for each in entries if each.name in ("", REPLACEMENT)]
-        return whole[:1] or layout.data_files(entries, parquet=parquet)
-
-    # Replacing
 
     def _commit(self, temporary: Path, key: str | None) -> None:
         location = self.location(key)
@@ -190,47 +80,6 @@ class Files(Storage):
         with self.source(part).open() as file:
             return file.read(4) == b"PAR1"
 
-    # What the declaration says
-
-    @cached_property
-    def _pattern(self) -> Pattern | None:
-        placeholder = self.dataset.placeholder
-        return Pattern.of(self._location, placeholder) if placeholder else None
-
-    @property
-    def _may_be_folder(self) -> bool:
-        """Kedro's classes, such as Spark's, keep folders in any format."""
-        return self.dataset.format in ("parquet", None) or self.dataset.loader == "kedro"
-
-    @property
-    def _declared_folder(self) -> bool:
-        return (self.dataset.filepath or "").endswith("/")
-
-    def _not_a_file(self, location: str) -> CatalogError:
-        message = f"'{location}' is a folder, where '{self.dataset.name}' needs a file"
-        extension = next(iter(self.format.extensions), "")
-        hint = f'for the files in it as a collection, write `filepath: "{location}/{{key}}{extension}"`'
-        return error("wrong-layout", message, hint=hint, **self._about)
-
-    # What a subclass supplies. Folders end in a slash, or are empty for the project's root.
-
-    @property
-    @abstractmethod
-    def _location(self) -> str:
-        """The declared location in its one spelling."""
-
-    @abstractmethod
-    def _stat(self, location: str) -> Entry | None:
-        """What is there, under the empty name; None only if the store says that nothing is."""
-
-    @abstractmethod
-    def _walk(self, folder: str, stem: str = "") -> Iterable[Entry]:
-        """The files at any depth whose path below the folder starts with `stem`."""
-
-    @abstractmethod
-    def _lists_faster(self, keys: int) -> bool:
-        """Whether one listing costs less than asking for so many members one by one."""
-
     @abstractmethod
     def _temporary(self, location: str) -> Path: ...
 
@@ -244,11 +93,3 @@ class Files(Storage):
     @abstractmethod
     def _delete(self, locations: Sequence[str], folder: str) -> None:
         """Delete files that lie below a folder."""
-
-    @abstractmethod
-    def _failing(self, verb: str, location: str) -> AbstractContextManager[None]:
-        """Turns what the store raises into a `CatalogError`."""
-
-
-def _join(location: str, name: str) -> str:
-    return f"{location}/{name}" if name else location

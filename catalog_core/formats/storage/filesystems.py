@@ -16,7 +16,7 @@ from catalog_core.model.finding import error
 # botocore and s3fs each retry, so with their defaults a store that is gone takes minutes to report.
 _S3_PATIENCE = {
     "connect_timeout": 4,
-    "read_timeout": 15,
+    "read_timeout": 10,
     "retries": {"total_max_attempts": 2, "mode": "standard"},
     "max_pool_connections": 32,
 }

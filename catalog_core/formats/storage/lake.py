@@ -48,7 +48,9 @@ class Lake(Table):
             raise
         except BaseException as failure:  # A panic in a library's Rust is no Exception.
             said = reason(getattr(failure, "orig", None) or failure, self._settings)
-            raise self._failure(verb, said, denied=bool(_DENIED.search(said))) from None
+            said, _, row = said.partition(" Preview of invalid data:")  # Of a broken Delta constraint.
+            denied = bool(_DENIED.search(said))
+            raise self._failure(verb, said.rstrip("."), denied=denied, cells=(row,) if row else ()) from None
 
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         if pa.types.is_null(kind):
@@ -63,7 +65,7 @@ class Lake(Table):
 
 def as_text(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Both libraries take flat names and text, where YAML gives nesting, numbers and booleans."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
             flat |= as_text(value, f"{prefix}{name}.")

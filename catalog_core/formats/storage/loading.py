@@ -1,6 +1,6 @@
 """A staged Parquet file on its way into a table: every value arrives unchanged, or its column is refused."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -47,6 +47,13 @@ class Load:
 
     def reader(self) -> pa.RecordBatchReader:
         return pa.RecordBatchReader.from_batches(self.schema, self.batches())
+
+    def require_values(self, names: Collection[str]) -> None:
+        """Refuse nulls in the columns that the table declares as required."""
+        for batch in self._read() if names else ():
+            if name := next((each for each in names if batch[each].null_count), None):
+                raise self.refusal(name, "it has nulls, and the table requires a value")
+        self.schema = pa.schema(field.with_nullable(field.name not in names) for field in self.schema)
 
     def refusal(self, column: str, fault: str, hint: str | None = None) -> CatalogError:
         message = f"column '{column}' cannot be stored in '{self._dataset.name}': {fault}"

@@ -31,7 +31,8 @@ _SETTINGS = """
 _COLUMNS = """
     select attname, format_type(base, case when typtype = 'd' then typtypmod else atttypmod end),
         format_type(base, null),
-        exists (select from pg_depend where refobjid = attrelid and refobjsubid = attnum)
+        attnotnull or attacl is not null or col_description(attrelid, attnum) is not null
+        or exists (select from pg_depend where refobjid = attrelid and refobjsubid = attnum)
     from pg_attribute join pg_type on pg_type.oid = atttypid,
         lateral (select coalesce(nullif(typbasetype, 0), atttypid) as base) as beneath
     where attrelid = %s::regclass and attnum > 0 and not attisdropped order by attnum

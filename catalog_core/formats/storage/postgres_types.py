@@ -45,7 +45,7 @@ class Column(NamedTuple):
     base: str
     """Without them."""
     depended_on: bool
-    """A view, an index, a constraint or a default needs it."""
+    """A view, index, constraint, default, grant or comment would be lost with it."""
 
     @property
     def kind(self) -> pa.DataType | None:

@@ -3,10 +3,8 @@
 import marshal
 import os
 import sqlite3
-import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,16 +16,14 @@ from catalog_core.formats.storage.base import Part
 from catalog_core.formats.storage.database import Database, quoted
 from catalog_core.formats.storage.loading import Load, empty_batch
 from catalog_core.formats.storage.paths import local_location
+from catalog_core.formats.storage.sqlite_file import reading, stamp, writing
 from catalog_core.formats.storage.sqlite_types import Reading, declared_type, readings, storable
 from catalog_core.model.finding import error
 from catalog_core.store.digests import Digests, digest
 
 _BATCH_ROWS = 1 << 15
-_PATIENCE = 60
 _MOST_RESULTS = 1000
 _LARGE = 32 << 20
-_SETTLED_NS = 2_000_000_000
-_one_writer = threading.Lock()  # A file takes one at a time, and our own steps should queue, not time out.
 
 
 class Sqlite(Database):
@@ -40,13 +36,13 @@ class Sqlite(Database):
     def version(self, part: Part, digests: Digests, *, exact: bool = True) -> str | None:
         """By its own rows, since writing one table must not make the others in its file look changed."""
         with self.failing("read"):
-            stamp = self._stamp()
+            basis = stamp(self._file)
             if not exact and self._file.stat().st_size > _LARGE:
-                return stamp
-            return digests.derived(f"{self._file}#{self._table}", stamp, self._content_digest)
+                return basis
+            return digests.derived(f"{self._file}#{self._table}", basis, self._content_digest)
 
     def counts(self) -> Counts:
-        with self._reading() as connection:
+        with reading(self._file) as connection:
             chosen = self._readings(connection, None)
             rows, *filled = self._totals(
                 connection, ["count(*)", *(f"count({quoted(name)})" for name in chosen)]
@@ -56,10 +52,10 @@ class Sqlite(Database):
         )
 
     def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-        with self._reading() as connection:
+        with reading(self._file) as connection:
             chosen = self._readings(connection, wanted)
             schema = _schema(chosen)
-            values = ", ".join(reading.value.replace("@", quoted(name)) for name, reading in chosen.items())
+            values = ", ".join(each.value.replace("@", quoted(name)) for name, each in chosen.items())
             cursor = connection.execute(f"select {values} from {quoted(self._table)} not indexed")
             yield empty_batch(schema)
             while rows := cursor.fetchmany(_BATCH_ROWS):
@@ -94,25 +90,12 @@ class Sqlite(Database):
         schema, table = self._name
         return table if schema in (None, "main") else f"{schema}.{table}"
 
-    def _connect(self, mode: str) -> closing[sqlite3.Connection]:
-        address = f"{self._file.as_uri()}?mode={mode}"
-        return closing(
-            sqlite3.connect(address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
-        )
-
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        """`rw` creates no file, settles for reading, and unlike `ro` can undo what a killed writer began."""
-        with self._connect("rw") as connection:
-            connection.execute("begin")
-            yield connection
-
     def _find(self) -> Part | None:
         try:
             self._file.stat()
         except FileNotFoundError:
             return None
-        with self._reading() as connection:
+        with reading(self._file) as connection:
             return Part(self.location()) if self._columns(connection) else None
 
     def _columns(self, connection: sqlite3.Connection) -> dict[str, str]:
@@ -145,21 +128,8 @@ class Sqlite(Database):
         )
         return [total for row in rows for total in row]
 
-    def _stamp(self) -> str | None:
-        """None for a file so young that it could change again unseen.
-
-        The file is not read: closing it would drop the locks that this process's connections hold on it.
-        """
-        now, file = time.time_ns(), os.path.realpath(self._file)
-        found = [os.stat(file)]
-        with suppress(FileNotFoundError):
-            found += [log for log in [os.stat(f"{file}-wal")] if log.st_size]
-        if any(now - max(each.st_mtime_ns, each.st_ctime_ns) < _SETTLED_NS for each in found):
-            return None
-        return digest([(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in found])
-
     def _content_digest(self) -> str:
-        with self._reading() as connection:
+        with reading(self._file) as connection:
             hasher = xxh3_128(digest(self._columns(connection)).encode())
             connection.text_factory = bytes
             cursor = connection.execute(f"select * from {quoted(self._table)} not indexed")
@@ -171,16 +141,13 @@ class Sqlite(Database):
         return kind if declared_type(kind) else None
 
     def _replace(self, load: Load) -> None:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
         names, marks = ", ".join(map(quoted, load.schema.names)), ", ".join("?" * len(load.schema))
         insert = f"insert or abort into {quoted(self._table)} ({names}) values ({marks})"
-        with _one_writer, self._connect("rwc") as connection:
-            connection.execute("begin immediate")
+        with writing(self._file) as connection:
             self._prepare(connection, {field.name: declared_type(field.type) or "" for field in load.schema})
             for batch in load.batches():
                 _refuse_nan(load, batch)
                 connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
-            connection.execute("commit")
 
     def _prepare(self, connection: sqlite3.Connection, columns: dict[str, str]) -> None:
         """Leave an empty table of these columns. One that has them already keeps its keys and constraints."""
@@ -207,7 +174,7 @@ def _as_read(columns: dict[str, str]) -> list[tuple[str, Reading]]:
 
 
 def _schema(chosen: dict[str, Reading]) -> pa.Schema:
-    return pa.schema((name, reading.kind) for name, reading in chosen.items())
+    return pa.schema((name, each.kind) for name, each in chosen.items())
 
 
 def _refuse_nan(load: Load, batch: pa.RecordBatch) -> None:

@@ -1,0 +1,75 @@
+"""The catalog of an Iceberg table, as its entry describes it."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from catalog_core.formats.storage.credentials import merged, s3_options
+from catalog_core.formats.storage.database import Address
+from catalog_core.formats.storage.lake import as_text
+from catalog_core.formats.storage.paths import is_remote, local_location
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.extras import require
+from catalog_core.store.digests import digest
+
+creating = threading.Lock()
+"""Two steps would both find a SQL catalog's own tables, or a namespace, absent."""
+
+
+class IcebergCatalog:
+    def __init__(self, dataset: Dataset, root: Path) -> None:
+        entry = dataset.options.get("catalog")
+        given = merged(entry if isinstance(entry, Mapping) else {"name": entry}, dataset.credentials)
+        named = given.pop("name", None)
+        # To a REST catalog, `token` is its own login and not S3's.
+        own = {"token": given.pop("token")} if "token" in given and "key" not in given else {}
+        self.name = str(dataset.options.get("catalog_name") or named or "default")
+        self.properties = as_text(s3_options("pyiceberg", given) | own)
+        self._root = root
+        self._address = Address.parse(self.properties.get("uri", ""))
+
+    @property
+    def file(self) -> Path | None:
+        """Of a catalog in SQLite."""
+        address = self._address
+        return self._root / address.file(self._root) if address and address.scheme == "sqlite" else None
+
+    @property
+    def location(self) -> str:
+        """A server's address may be a secret, so a digest stands for it."""
+        if self.file:
+            return f"iceberg:{local_location(str(self.file), self._root)}:{self.name}"
+        server = self._address and self._address.rest.partition("?")[0].rstrip("/")
+        # Except in a database, one server can keep a catalog for each warehouse.
+        within = [] if self._in_database else [self.properties.get(each) for each in ("warehouse", "glue.id")]
+        return f"iceberg:{digest([server, within])[:8]}:{self.name}"
+
+    @contextmanager
+    def connected(self) -> Iterator[Any]:
+        with creating:
+            catalog = require("pyiceberg.catalog", "iceberg").load_catalog(self.name, **self._resolved())
+        with catalog:
+            yield catalog
+
+    @property
+    def _in_database(self) -> bool:
+        return self.properties.get("uri", "").startswith(("sqlite", "postgres"))
+
+    def _resolved(self) -> dict[str, str]:
+        properties = dict(self.properties)
+        if self.file:
+            properties["uri"] = str(
+                require("sqlalchemy", "iceberg").URL.create("sqlite", database=str(self.file))
+            )
+        if self._in_database and (warehouse := properties.get("warehouse")) and not is_remote(warehouse):
+            # No file:// before it, or pyiceberg would cut the path at a # or ?.
+            properties["warehouse"] = (self._root / local_location(warehouse, self._root)).as_posix()
+        if (
+            "s3.endpoint" in properties
+        ):  # With no region, pyiceberg asks Amazon about a bucket that is elsewhere.
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+            properties.setdefault("s3.region", region or "us-east-1")
+        return properties

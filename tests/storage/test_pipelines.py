@@ -1,0 +1,133 @@
+"""The example, built on each store."""
+
+import json
+import shutil
+
+import pytest
+from projects import REPOSITORY, Project
+
+MARTS = ["refunds", "revenue", "product_performance", "customer_value", "forecast", "win_back"]
+
+
+def copy_example(project):
+    shutil.copytree(REPOSITORY / "conf", project.root / "conf")
+    shutil.copytree(REPOSITORY / "data/raw", project.root / "data/raw")
+    return project
+
+
+def built_data(catalog):
+    """Every built table, with row order and float rounding aside."""
+
+    def row(values):
+        return [
+            (name, round(value, 6) if isinstance(value, float) else value) for name, value in values.items()
+        ]
+
+    tables = {name: catalog.query(f"select * from {name}", as_="arrow") for name in ["sales", *MARTS]}
+    return {name: sorted(map(row, table.to_pylist()), key=repr) for name, table in tables.items()}
+
+
+@pytest.fixture(scope="module")
+def on_the_laptop(tmp_path_factory):
+    catalog = copy_example(Project(tmp_path_factory.mktemp("laptop"))).open()
+    assert not catalog.build().failed
+    return built_data(catalog)
+
+
+def add_environment(project, entries, **credentials):
+    project.write("conf/cloud/catalog.yml", json.dumps(entries))
+    project.write("conf/cloud/credentials.yml", json.dumps(credentials))
+
+
+def ran(project, *arguments):
+    return {
+        step["transform"]
+        for step in project.run("build", "-e", "cloud", "--format", "json", *arguments).json["ran"]
+    }
+
+
+def everything_written(project):
+    files = [*project.root.glob("conf/index*"), *project.root.glob(".catalog/**/*")]
+    return b"".join(each.read_bytes() for each in files if each.is_file())
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "delta", "iceberg"])
+def test_the_example_on_tables(project, request, on_the_laptop, kind):
+    def entry(name):
+        if kind == "delta":
+            return {"type": "delta", "filepath": f"lake/{name}"}
+        return {
+            "type": "iceberg" if kind == "iceberg" else "table",
+            "table_name": f"shop.{name}",
+            "credentials": "store",
+        }
+
+    url = request.getfixturevalue("postgres").url if kind == "postgres" else "sqlite:///shop.db"
+    login = {"uri": url, "warehouse": "lake"} if kind == "iceberg" else {"con": url}
+    entries = {name: entry(name) for name in ["customers", *MARTS]} | {
+        "_catalog": {"output_root": "data/cloud"}
+    }
+    add_environment(copy_example(project), entries, store=login)
+    cloud, customers = project.open("cloud"), project.open().load("customers", as_="arrow")
+    cloud.save("customers", customers)
+
+    assert {"sales", "predict", "find_lapsed"} <= ran(project)
+    assert built_data(cloud) == on_the_laptop
+    assert ran(project) == set()
+    cloud.scan()
+    assert cloud.scan().scanned == []
+    cloud.save("customers", customers.slice(5))
+    assert ran(project) == {"customer_value", "find_lapsed"}
+    assert b"must-not-show" not in everything_written(project)
+
+
+def on_s3(project, s3):
+    s3.put_folder(copy_example(project).root / "data/raw", "shop/data/raw")
+    shutil.rmtree(project.root / "data")
+    names = ["products", "customers", "orders", "returns", "targets", "sales", *MARTS]
+    entries = {name: {"credentials": "lake"} for name in names} | {
+        "_catalog": {"data_root": f"{s3.url}/shop"}
+    }
+    add_environment(project, entries, lake=s3.credentials)
+
+
+def test_the_example_on_s3_while_the_store_fails(project, s3, on_the_laptop):
+    on_s3(project, s3)
+    assert {"sales", "predict"} <= ran(project)
+    assert built_data(project.open("cloud")) == on_the_laptop
+    assert ran(project) == set()
+    assert not (project.root / "data").exists()
+    objects, index = s3.objects(), project.read("conf/index.cloud.json")
+
+    def fails(*command):
+        result = project.run(*command, "-e", "cloud", code=1)
+        assert (s3.objects(), project.read("conf/index.cloud.json")) == (objects, index)
+        assert s3.secret not in result.text
+        assert "missing-data" not in result.text
+        return result.text
+
+    s3.fail_uploads()
+    assert "cut short" in fails("build", "--force", "refunds")
+    credentials = project.read("conf/cloud/credentials.yml")
+    project.write("conf/cloud/credentials.yml", credentials.replace(s3.key, "AKIAUNKNOWN"))
+    for command in [("build",), ("scan",), ("list", "--missing"), ("check",)]:
+        assert "access-denied" in fails(*command)
+    project.write("conf/cloud/credentials.yml", credentials)
+    s3.stop()
+    assert "store-error" in fails("build", "refunds")
+    assert s3.secret.encode() not in everything_written(project)
+
+
+def test_an_unchanged_rescan_of_a_long_listing_costs_its_pages(project, s3):
+    s3.put({f"d/{number:04}.csv": f"n\n{number}\n" for number in range(1010)})
+    project.declare(
+        json.dumps({"numbers": {"type": "csv", "filepath": f"{s3.url}/d/*.csv", "credentials": "s3"}})
+    )
+    project.write("conf/credentials.yml", json.dumps({"s3": s3.credentials}))
+    project.run("scan")
+    assert (project.index()["numbers"]["rows"], len(s3.requests())) == (1010, 1012)
+    assert project.run("scan", "--format", "json").json["unchanged"] == ["numbers"]
+    assert len(s3.requests()) == 2
+    s3.put({"d/1005.csv": "n\n1\n2\n"})
+    project.run("scan")
+    assert (project.index()["numbers"]["rows"], len(s3.requests())) == (1011, 3)

@@ -1,0 +1,116 @@
+import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from storage.stores import counts, keys, parquet, refusal, rows, save, storage, version
+
+
+def test_the_version_is_the_etag(project, s3):
+    store = storage(project, "csv", f"{s3.url}/a.csv", credentials=s3.credentials)
+    versions = []
+    for text in ("one", "two", "one"):
+        s3.put({"a.csv": text})
+        versions.append(version(store))
+    assert versions[0] == versions[2] != versions[1]
+
+
+def test_a_parquet_footer_is_read_by_range(project, s3):
+    content = parquet(noise=[os.urandom(1000) for _ in range(2000)])
+    s3.put({"a.parquet": content})
+    store = storage(project, "parquet", f"{s3.url}/a.parquet", credentials=s3.credentials)
+    assert counts(store).rows == 2000
+    ranges = [each.range.removeprefix("bytes=").split("-") for each in s3.requests() if each.method == "GET"]
+    assert 0 < sum(int(end) - int(start) for start, end in ranges) < len(content) / 10
+    assert len(rows(store)["noise"]) == 2000
+
+
+def test_a_failed_upload_leaves_the_old_object(project, s3):
+    s3.put({"a.csv": "old"})
+    store = storage(project, "csv", f"{s3.url}/a.csv", credentials=s3.credentials)
+    with pytest.raises(ZeroDivisionError), store.stage() as staged:
+        staged.path.write_text("half")
+        raise ZeroDivisionError
+    s3.fail_uploads()
+    assert refusal(save, store, "new").rule == "store-error"
+    assert (s3.objects(), staged.path.exists()) == ({"a.csv": b"old"}, False)
+
+
+@pytest.mark.parametrize("path", ["a.csv", "d/{key}.csv"])
+def test_only_an_answer_from_the_store_means_missing(project, s3, path):
+    store = storage(project, "csv", f"{s3.url}/{path}", credentials=s3.credentials)
+    stranger = storage(
+        project, "csv", f"{s3.url}/{path}", credentials=s3.credentials | {"key": "AKIAUNKNOWN"}
+    )
+    assert store.parts() == []
+    assert refusal(stranger.parts).rule == "access-denied"
+    s3.stop()
+    assert refusal(store.parts).rule == "store-error"
+
+
+def test_an_object_that_changes_or_goes_in_mid_read_is_an_error(project, s3):
+    s3.put({"a.parquet": b"a" * 300_000})
+    store = storage(project, "parquet", f"{s3.url}/a.parquet", credentials=s3.credentials)
+    with store.source(store.parts()[0]).open() as file:
+        assert file.read(1) == b"a"
+        s3.put({"a.parquet": b"b" * 300_000})
+        assert refusal(file.read).rule == "store-error"
+        s3.stop()
+        assert refusal(file.read).rule == "store-error"
+
+
+def test_credentials_as_kedro_projects_write_them(project, s3):
+    s3.put({"d/": "", "d/a.csv": "x", "d/sub/": ""})
+    login = {"client_kwargs": {"aws_access_key_id": s3.key, "aws_secret_access_key": s3.secret}}
+    fs_args = {"client_kwargs": {"endpoint_url": s3.endpoint}, "open_args_load": {"mode": "r"}}
+    url = s3.url.replace("s3:", "s3a:")
+    store = storage(project, "csv", f"{url}/d/{{key}}", credentials=login, fs_args=fs_args)
+    assert [part.location for part in store.parts()] == [f"{s3.url}/d/a.csv"]
+
+
+def test_a_file_system_with_no_etags_never_claims_a_version(project, tmp_path):
+    store = storage(project, "csv", f"memory://{tmp_path.name}/{{key}}.csv")
+    assert store.parts() == []
+    for key in ("a", "a", "b/c"):
+        save(store, key, key)
+    assert (keys(store), version(store)) == (["a", "b/c"], None)
+
+
+def test_a_protocol_that_nothing_serves(project):
+    assert "Protocol not known" in refusal(storage(project, "csv", "nosuch://a/b.csv").parts).message
+
+
+class Site(SimpleHTTPRequestHandler):
+    def send_head(self):
+        if self.path.startswith("/private") and "Authorization" not in self.headers:
+            return self.send_error(401)
+        return super().send_head()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def site(project):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Site, directory=project.root)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_web_server(project, site):
+    project.write("private/a.parquet", parquet(n=[1]))
+    host = f"127.0.0.1:{site.server_port}"
+    store = storage(project, "parquet", f"http://me:hunter2@{host}/private/a.parquet")
+    assert rows(store) == {"n": [1]}
+    assert "hunter2" not in f"{store.parts()} {store.location()}"
+    assert refusal(save, store, {"n": [2]}).rule == "bad-storage"
+    members = storage(project, "parquet", f"http://me:hunter2@{host}/private/{{key}}.parquet")
+    assert (keys(members, list("abcdef")), refusal(members.parts).hint) == (["a"], "name them under `keys`")
+    assert (
+        refusal(storage(project, "parquet", f"http://{host}/private/a.parquet").parts).rule == "access-denied"
+    )
+    site.shutdown()
+    site.server_close()
+    assert refusal(store.parts).rule == "store-error"

@@ -54,11 +54,12 @@ class Draft(Mapping[str, bytes]):
         mark = BOM_UTF8 if self.get(file, b"").startswith(BOM_UTF8) else b""
         self._changed[file] = mark + text.encode()
 
-    def tried(self, loader: Loader, before: Project) -> Project:
-        """The project with these changes, unless they bring it an error that it did not have."""
+    def tried(self, loader: Loader, before: Project, *, or_warning: str | None = None) -> Project:
+        """The project with these changes, unless they bring it a new error, or a warning of that rule."""
         after = loader.over(self)
         known = {(each.rule, each.message) for each in before.findings}
-        if new := [each for each in errors_in(after.findings) if (each.rule, each.message) not in known]:
+        grave = (each for each in after.findings if each.severity == "error" or each.rule == or_warning)
+        if new := [each for each in grave if (each.rule, each.message) not in known]:
             raise CatalogError(*(_would_break(each, after) for each in new))
         return after
 

@@ -8,6 +8,8 @@ from catalog_core.config.discover import BASE
 from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
 from catalog_core.config.sources import Sources
+from catalog_core.config.storage import placeholders
+from catalog_core.edit.draft import Draft
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.kedro_nodes import is_kedro_project
 from catalog_core.edit.spelling import Value
@@ -49,14 +51,11 @@ class Entries:
     def __init__(self, loader: Loader, project: Project) -> None:
         files = Sources(loader.root).paths(BASE, "catalog")
         self._ours, self._kedros = (_spelt(each, files) for each in (CATALOG, _KEDRO_CATALOG))
-        self._is_kedro = any(each.startswith("conf/base/") for each in files) and (
-            is_kedro_project(loader.root)
-            or (self._ours not in files and any(is_class(each.type) for each in project.datasets.values()))
-        )
+        beside = (each for each in project.datasets.values() if str(each.place).startswith("conf/base/"))
+        self._is_kedro = is_kedro_project(loader.root) or any(is_class(each.type) for each in beside)
         if self._ours not in files and self._kedros in files and not self._is_kedro:
             self._ours = self._kedros
-        base = project if project.env is None else loader.for_env(None).project()
-        roots = (each.data_root or "" for each in (project, base))
+        roots = map(_data_root, [loader, loader.for_env(None)] if loader.env else [loader])
         self._starts = [Path(os.path.abspath(loader.root / each)) for each in roots if "://" not in each]
 
     def entry(self, found: Found) -> tuple[str, dict[str, Value]]:
@@ -70,10 +69,23 @@ class Entries:
     def _filepath(self, path: Path) -> str:
         start = next((each for each in self._starts if path.is_relative_to(each)), None)
         text = (path.relative_to(start) if start else path).as_posix()
-        if re.search(r"[*\\]|\{.*\}|[\ud800-\udfff]", text):
-            message = f"'{text}' cannot be declared: in a filepath, * and braces make a collection"
+        if placeholders(text, ""):
+            message = f"'{text}' cannot be declared, since in a filepath * and {{...}} stand for many files"
+            raise error("not-added", message, hint="rename it")
+        if re.search(r"[\\\ud800-\udfff]", text):
+            message = f"'{text}' cannot be declared, since it holds a backslash or is not UTF-8"
             raise error("not-added", message, hint="rename it")
         return text.replace("${", "\\${")
+
+
+def _data_root(loader: Loader) -> str:
+    """Where relative filepaths start, which is where a dataset at `.` would be."""
+    draft = Draft(loader.root)
+    files = (each.path for each in Sources(loader.root).conf if each.role == "catalog")
+    if not (loader.data_root or any(b"data_root" in draft[file] for file in files)):
+        return "."
+    draft.write("conf/catalog-probe.yml", "catalog probe: {type: file, filepath: .}")
+    return os.path.expanduser(loader.over(draft).datasets["catalog probe"].location or ".")
 
 
 def _spelt(file: str, files: list[str]) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from catalog_core.config.factories import from_factories
 from catalog_core.config.loader import Loader
+from catalog_core.config.lookup import provides
 from catalog_core.edit.draft import Draft, environments, without_errors
 from catalog_core.edit.kedro_nodes import Step, kedro_steps
 from catalog_core.edit.marked import MARK, is_annotated, marked, names_under, retiring, setting
@@ -34,7 +34,7 @@ def import_kedro(loader: Loader) -> Path:
         work = _Import(draft, file)
         theirs = work.by_people(base.project().transforms.values())
         work.set_transforms(list(work.beside(steps, theirs)))
-        work.set_memory(base, [name for step in steps for name in (*step.inputs, *step.outputs)], theirs)
+        work.set_datasets(base, steps, theirs)
         for each in environments(loader):
             draft.tried(each, each.project())
         without_errors(loader.over(draft))
@@ -80,21 +80,28 @@ class _Import:
         self._draft.write(self._file, spliced(text, splices))
         self._add_transforms([step for step in steps if step not in pairs])
 
-    def set_memory(self, base: Loader, used: list[str], theirs: list[Transform]) -> None:
-        """Kedro keeps in memory whatever no entry or factory names; here every name must be declared."""
+    def set_datasets(self, base: Loader, steps: list[Step], theirs: list[Transform]) -> None:
+        """Kedro needs no entry for what it keeps in memory or gets from a hook; here every name needs one."""
         text, top = self._draft.read(self._file)
         entries = marked(text, top)
         self._draft.write(self._file, spliced(text, dropping(text, top, entries)))
         bare = base.over(self._draft)
-        declared = bare.datasets
-        wanted = dict.fromkeys([*used, *(name for each in theirs for name in (*each.inputs, *each.outputs))])
-        memory = [
-            name for name in wanted if name not in declared and not from_factories(bare.factories, name)
-        ]
-        stale = [each for each in entries if each.name not in memory]
-        self._draft.write(self._file, spliced(text, self._retiring(text, top, stale, ["type"])))
-        present = {each.name for each in entries}
-        new = {name: {"type": "memory"} for name in memory if name not in present and name in used}
+        edges: list[Step | Transform] = [*steps, *theirs]
+        made = {node_of(name) for each in edges for name in each.outputs}
+        types = {
+            name: "memory" if node_of(name) in made else "external"
+            for each in edges
+            for name in (*each.inputs, *each.outputs)
+            if not provides(bare, name)
+        }
+        splices = self._retiring(text, top, [each for each in entries if each.name not in types], ["type"])
+        for entry in (each for each in entries if each.name in types):
+            kind, old = types.pop(entry.name), entry.value.entry("type")
+            if old and old.value.text in ("memory", "external"):
+                splices.append(Splice(old.value.start, old.value.end, kind))
+        self._draft.write(self._file, spliced(text, splices))
+        used = {name for step in steps for name in (*step.inputs, *step.outputs)}
+        new = {name: {"type": kind} for name, kind in types.items() if name in used}
         self._draft.write(self._file, adding(*self._draft.read(self._file), new, under=None, mark=MARK))
 
     def _imported(self) -> list[Entry]:

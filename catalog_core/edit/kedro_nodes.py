@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from importlib.util import find_spec
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,9 +114,8 @@ def _with_distinct_names(steps: list[Step]) -> list[Step]:
     counts = Counter(step.name for step in steps)
     named: dict[str, Step] = {}
     for step in steps:
-        name = step.name if counts[step.name] == 1 else f"{step.name}_{(step.outputs or step.inputs)[0]}"
-        name = name.lstrip("_") or "node"
-        while name in named:
-            name += "_"
+        about = node_of((step.outputs or step.inputs)[0])
+        stem = (step.name if counts[step.name] == 1 else f"{step.name}_{about}").lstrip("_") or "node"
+        name = next(each for each in chain([stem], (f"{stem}_{n}" for n in count(2))) if each not in named)
         named[name] = step._replace(name=name)
     return list(named.values())

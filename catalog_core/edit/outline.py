@@ -57,7 +57,7 @@ def outline(text: str) -> Node:
         elif isinstance(event, yaml.CollectionEndEvent):
             node = stack.pop()
             # The parser ends a block where the next one starts, past any comments between them.
-            node.end = event.end_mark.index if node.flow else node.children[-1].end
+            node.end = event.end_mark.index if node.flow and event.end_mark else node.children[-1].end
     return stack[0].children[0] if stack[0].children else Node("scalar", len(text), len(text))
 
 

@@ -29,7 +29,10 @@ def remove(loader: Loader, name: str) -> str:
         files = dict.fromkeys(place.file for place in loader.declarations(name))
         notes = [note for file in files for note in _drop(draft, file, name)]
         for each, before in zip(loaders, projects, strict=True):
-            _refuse_unless_gone(draft.tried(each, before), name)
+            after = draft.tried(each, before, or_warning="unresolved-value")
+            if not files or name in after.datasets or name in after.factories:
+                message = f"'{name}' has no entry of its own to remove: it comes from a factory or a merge"
+                raise error("edit-refused", message, dataset=name)
         with draft.saving():
             _forget(projects, name)
     log_findings(notes)
@@ -79,12 +82,6 @@ def _lends_anchors(top: Node, entry: Entry) -> bool:
     anchors = {node.anchor for part in entry for node in part.walk()}
     aliases = (node for node in top.walk() if node.kind == "alias" and node.start >= entry.value.end)
     return any(node.text in anchors for node in aliases)
-
-
-def _refuse_unless_gone(project: Project, name: str) -> None:
-    if dataset := project.datasets.get(name) or project.factories.get(name):
-        message = f"'{name}' has no entry of its own to remove: it comes from a factory or a merge"
-        raise error("edit-refused", message, dataset=name, place=dataset.place and Place(dataset.place.file))
 
 
 def _forget(projects: list[Project], name: str) -> None:

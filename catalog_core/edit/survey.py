@@ -121,7 +121,7 @@ def _is_table(folder: Path, parts: list[str]) -> bool:
 def _is_series(folder: Path, names: list[str]) -> bool:
     """Files with the same columns are one series. If only numbers tell them apart, most columns will do."""
     tops = {name.partition("/")[0] for name in names}
-    if len(names) < 2 or (len(tops) == 1 and not re.search(r"^\d+$|=", *tops)):
+    if len(names) < 2 or (len(tops) == 1 and not re.search(r"^\d+$|=", min(tops))):
         return False  # The series is that of the one folder inside.
     shapes = {re.sub(r"\d+|=[^/]*", "0", _MONTH.sub("0", name)) for name in names}
     if len(shapes) > 1 and any("/" in name for name in names):

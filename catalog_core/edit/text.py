@@ -78,9 +78,9 @@ def adding(text: str, parent: Node, new: Mapping[str, Value], *, under: Entry | 
     at = lines_of(text, under)[1] if under else _end_of_document(text, parent)
     gap = newline if _is_airy(text, entries) else ""
     lead = "" if at == 0 or text[at - 1] in "\r\n" else newline
-    if text[:at].strip() and (entries or not under) and not text[:at].endswith(newline * 2):
+    if text[:at].strip(" \r\n{}") and (entries or not under) and not text[:at].endswith(newline * 2):
         lead += gap
-    empty = [] if entries else [Splice(parent.start, parent.end)]
+    empty = [] if entries else [Splice(len(text[: parent.start].rstrip(" ")), parent.end)]
     return spliced(text, [*empty, Splice(at, at, lead + gap.join(blocks))])
 
 

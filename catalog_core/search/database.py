@@ -1,4 +1,4 @@
-"""The search database. It is used in memory, and kept in `.catalog/` until the catalog or the index changes."""
+"""The search database: used in memory, and kept in `.catalog/` until the catalog or the index changes."""
 
 import json
 import sqlite3

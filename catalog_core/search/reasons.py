@@ -24,6 +24,8 @@ def needles_of(readings: Iterable[Reading]) -> dict[str, set[str]]:
 def term_reasons(document: Document, needles: dict[str, set[str]]) -> list[str]:
     reasons = []
     for field, wanted in needles.items():
+        if field == "path":  # It mostly repeats the name.
+            wanted = {each for each in wanted if not _holds(document.name, {each})}
         found = [(value, column) for value, column in document.labelled(field) if _holds(value, wanted)]
         if field == "description":
             found = [(_excerpt(value, wanted), column) for value, column in found]

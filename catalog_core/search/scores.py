@@ -9,7 +9,7 @@ from catalog_core.search.readings import Reading, phrase_readings, readings
 
 Scores = dict[int, float]
 _BY_BM25 = 0.2
-"""The part of a match's worth that BM25 decides. It orders matches in a field, and the weights order fields."""
+"""The part of a match's worth that BM25 decides. It orders matches in a field; weights order the fields."""
 _BY_OTHER_FIELDS = 0.05
 _PHRASES_A_QUERY = 64  # FTS5 looks at every phrase of a query for each row that it finds.
 

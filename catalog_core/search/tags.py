@@ -9,7 +9,7 @@ from catalog_core.store.store import Store
 
 
 def heirs(project: Project, store: Store, tags: Iterable[str]) -> dict[str, list[str]]:
-    """The datasets that inherit any of the tags, each with where from. The SQL is read only if it may tell."""
+    """The datasets that inherit any of the tags, each with where from. SQL is read only if need be."""
     wanted = set(map(squashed, tags))
     if not wanted or not project.transforms:
         return {}

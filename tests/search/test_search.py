@@ -10,7 +10,8 @@ SHOP = """
       description: What customers say of an order, its price and its delivery.
       owner: Data Team
       layer: raw
-    order_items_daily_summary: {type: parquet, layer: mart, columns: {day: date, unit: text, list_price: float}}
+    order_items_daily_summary:
+      {type: parquet, layer: mart, columns: {day: date, unit: text, list_price: float}}
     order_items: {type: csv, layer: raw, columns: {order_id: text, unitPrice: float, sku: text}}
     orders: {type: csv, layer: raw, owner: sales, columns: {id: text, customer_id: text, placed: date}}
     customers: {type: csv, tags: [crm], columns: {email: {tags: [pii]}, Straße: text, email_opt_in: boolean}}
@@ -137,7 +138,7 @@ def test_columns_and_rows_come_from_the_index_as_it_changes(project):
 
 
 def test_hits_say_what_matched(shop, snapshot):
-    queries = ["price", "custmer email", "signed", "type:date tag:pii", "type:date", "tag:pii", "^ord"]
+    queries = ["price", "custmer email", "signed", "price layer:raw", "type:date", "tag:pii", "^ord"]
     assert "".join(f"$ {each}\n{shop.run('search', each).out}" for each in queries) == snapshot
 
 

@@ -1,5 +1,6 @@
 import click
 
+from catalog_core.catalog import Catalog
 from catalog_core.cli.options import Command, format_option, open_catalog
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json, show_table
 from catalog_core.search.query import FACETS, parse
@@ -29,8 +30,9 @@ def command(query: tuple[str, ...], limit: int | None, regex: bool | None, forma
     Terms are ranked, and may be parts of words or hold a typo. These filters narrow them, or stand alone:
     tag:T owner:O layer:L column:C type:T rows>N. A query with any of ^$*+?[]()|\\ is a regex on names.
     """
-    text = " ".join(query if regex else map(_requoted, query))
-    catalog, parsed = open_catalog(), parse(text, regex)
+    catalog = open_catalog()
+    text = " ".join(query if regex else (_requoted(catalog, each) for each in query))
+    parsed = parse(text, regex)
     if limit is None and parsed.text and not parsed.is_regex:
         hits = catalog.search(text, limit=_SHOWN + 1, regex=regex)
         more, hits = len(hits) > _SHOWN, hits[:_SHOWN]
@@ -44,14 +46,12 @@ def command(query: tuple[str, ...], limit: int | None, regex: bool | None, forma
         click.echo(f"these are the best {_SHOWN}; `--limit 0` shows all", err=True)
 
 
-def _requoted(argument: str) -> str:
-    """The shell takes the quotes off owner:"data team"."""
+def _requoted(catalog: Catalog, argument: str) -> str:
+    """The shell takes the quotes off owner:"data team", which then looks like a filter and a term."""
     facet, _, value = argument.partition(":")
-    return f'{facet}:"{value}"' if facet.lower() in FACETS and " " in value and _plain(value) else argument
-
-
-def _plain(value: str) -> bool:
-    return set(value).isdisjoint("\"':<>=")
+    quoted = f'{facet}:"{value}"'
+    could_be = facet.lower() in FACETS and " " in value.strip() and '"' not in value
+    return quoted if could_be and catalog.search(quoted, limit=1) else argument
 
 
 def _show(hits: list[Hit], *, explained: bool) -> None:

@@ -7,16 +7,19 @@ from typing import Any
 from catalog_core.config.definitions import KEDRO, NAME, PATH, Schema
 from catalog_core.config.nodes import Hidden, Map, Mark, Plain, Unresolved, is_null, place_of, real
 from catalog_core.config.objections import Objection, kinds_of, objection, suggestion, wrong_kind
-from catalog_core.config.scalars import BOOLEANS, as_kedro, as_number, as_param
-from catalog_core.config.secrecy import SECRET_KEY, Secrecy
+from catalog_core.config.scalars import Typing, as_kedro, as_key, as_param, as_wanted
+from catalog_core.config.secrecy import Secrecy, looks_secret
 from catalog_core.model.finding import Finding, Place, Severity
 from catalog_core.model.wording import listed
 
 _DROPPED: Any = object()
 _CONTROL = re.compile("[\x00-\x1f\x85\u2028\u2029]")
-_INDEX = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_NOTES = {"description", "format", "examples", "title", "default"}
-_STRUCTURE = {*_NOTES, "type", "properties", "additionalProperties", "required", "items"}
+# The keywords that this walk sees to, since it must follow them anyway. jsonschema judges all others.
+_STRUCTURE = {
+    *("description", "format", "examples", "title", "default"),
+    *("type", "properties", "additionalProperties", "required", "items"),
+}
+_FOR_SCALARS = {"pattern", "minimum", "if", "then"}
 _NO_MARKS = (None, None)
 _PYTHON_TYPES = {"string": str, "boolean": bool, "integer": int, "number": float, "null": type(None)}
 
@@ -32,6 +35,7 @@ class Reading:
         self.gaps: list[tuple[str, str]] = []
         """For each value that is missing, the entry's key above it and the reason."""
         self._top = ""
+        self._takes_any_text: dict[int, bool] = {}
         self._verdicts: dict[tuple[int, str], Objection | None] = {}
 
     def start(self, dataset: str | None) -> None:
@@ -68,11 +72,10 @@ class Reading:
             if (inner := known.get(key, others)) is False:
                 self._unknown(key, node, known, label)
             elif inner is True or (key == "credentials" and key in known):
-                made |= self._free_pair(
-                    key, value, mark, as_kedro if schema.get("format") == KEDRO else as_param
-                )
+                typed = as_kedro if schema.get("format") == KEDRO else as_param
+                made |= self._free_pair(key, value, mark, typed)
             elif key not in known and is_null(value):
-                made[str(key)] = {}
+                made[str(key)] = self._mapping(Map.of(), inner, key, node.key_place(key))
             elif (value := self._value(value, inner, key, mark)) is not _DROPPED:
                 made[str(key)] = value
         for key in schema.get("required", ()):
@@ -85,6 +88,8 @@ class Reading:
         self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint)
 
     def _value(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool = False) -> Any:
+        if type(value) is str and self._is_just_text(value, schema):
+            return value
         kinds = kinds_of(schema)
         if isinstance(value, Unresolved):
             self.gap(value, mark)
@@ -102,10 +107,17 @@ class Reading:
             return self._refuse(wrong_kind(value, schema), label, mark, item)
         else:
             made = self._free(value, mark, as_param)
-        if not schema.keys() - _STRUCTURE - {"pattern", "minimum", "if", "then"}:
+        if not schema.keys() - _STRUCTURE - _FOR_SCALARS:
             return made
         against = objection(made, {key: schema[key] for key in schema.keys() - _STRUCTURE})
         return self._refuse(against, label, mark, item) if against else made
+
+    def _is_just_text(self, value: str, schema: Schema) -> bool:
+        """The commonest case by far: text that is wanted as text, with no secret in it."""
+        if (takes_any := self._takes_any_text.get(id(schema))) is None:
+            is_open = not schema.keys() - _STRUCTURE - {"minLength"} and schema.get("minLength", 1) == 1
+            takes_any = self._takes_any_text[id(schema)] = is_open and "string" in kinds_of(schema)
+        return takes_any and value != "" and "@" not in value and value.isprintable()
 
     def _scalar(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool) -> Any:
         kinds = kinds_of(schema)
@@ -113,10 +125,14 @@ class Reading:
             if "null" in kinds or None in schema.get("enum", ()):
                 return None
             # `comment: #` looks like no value at all.
-            if not item and (value != "" or schema.get("maxLength") != 1):
+            if not item and (value != "" or "minLength" not in schema or "format" in schema):
                 return _DROPPED
             return self._refuse(wrong_kind(None, schema), label, mark, item)
-        typed = _typed(value, schema, kinds) if isinstance(value, str) else value
+        typed = (
+            as_wanted(real(value), type(value) is Plain, kinds, schema.get("enum"))
+            if isinstance(value, str)
+            else value
+        )
         if against := self._against(typed, schema, kinds):
             return self._refuse(against, label, mark, item)
         if isinstance(value, Hidden) and schema.get("format") not in (PATH, NAME):
@@ -128,10 +144,7 @@ class Reading:
         if schema.get("format") == PATH and isinstance(value, str) and _CONTROL.search(value):
             hint = "in double quotes a backslash starts an escape; write the path with forward slashes"
             return Objection("holds a control character", hint)
-        is_plain = any(type(value) is _PYTHON_TYPES.get(kind) for kind in kinds)
-        if is_plain and not schema.keys() - _STRUCTURE - (
-            {"minLength"} if value and schema.get("minLength") == 1 else set()
-        ):
+        if not schema.keys() - _STRUCTURE and any(type(value) is _PYTHON_TYPES.get(kind) for kind in kinds):
             return None
         if (key := (id(schema), repr(value))) not in self._verdicts:
             self._verdicts[key] = objection(value, schema)
@@ -142,51 +155,29 @@ class Reading:
         self.report("invalid-value", f"{subject} {against.complaint}", place_of(mark), against.hint)
         return _DROPPED
 
-    def _free(self, value: Any, mark: Mark | None, typed: Callable[[str], Any]) -> Any:
-        """A value that no schema describes."""
+    def _free(self, value: Any, mark: Mark | None, typed: Typing, in_list: bool = False) -> Any:
+        """A value that no schema describes. Within a list, Kedro does not look up credentials by name."""
         if isinstance(value, Map):
             made: dict[Any, Any] = {}
             for key, each in value.items():
-                made |= self._free_pair(key, each, value.marks.get(key, (None, mark))[1], typed)
+                made |= self._free_pair(key, each, value.marks.get(key, (None, mark))[1], typed, in_list)
             return made
         if isinstance(value, list):
-            return [self._free(each, mark, typed) for each in value]
+            return [self._free(each, mark, typed, in_list=True) for each in value]
         if isinstance(value, Unresolved):
             self.gap(value, mark)
         value = typed(value) if type(value) is Plain else value
         return self.secrecy.text(value) if isinstance(value, str) else value
 
     def _free_pair(
-        self, key: Any, value: Any, mark: Mark | None, typed: Callable[[str], Any]
+        self, key: Any, value: Any, mark: Mark | None, typed: Typing, in_list: bool = False
     ) -> dict[Any, Any]:
-        if isinstance(key, str):
-            key = int(key) if type(key) is Plain and _INDEX.fullmatch(key) else str(key)
-        if key == "credentials" and not is_null(value):
+        if key == "credentials" and not is_null(value) and not (in_list and isinstance(value, str)):
             found, gaps = self.secrecy.credentials(value)
             for gap in gaps:
                 self.gap(gap, mark)
-            return {key: found}
-        if (
-            type(value) in (str, Plain)
-            and SECRET_KEY.search(str(key))
-            and value not in (*BOOLEANS, "", "null")
-        ):
-            return {key: self.secrecy.secret(value)}
-        return {key: self._free(value, mark, typed)}
-
-
-def _typed(value: str, schema: Schema, kinds: list[str]) -> Any:
-    """Text stays as typed, unless the schema wants something else or offers a choice."""
-    text, may_choose = real(value), type(value) is Plain
-    if "enum" in schema:
-        return as_param(text) if may_choose and text not in schema["enum"] else text
-    if not kinds:
-        return as_param(text) if may_choose else text
-    if may_choose or "string" not in kinds:
-        if "boolean" in kinds and text in BOOLEANS:
-            return BOOLEANS[text]
-        number = as_number(text) if "number" in kinds or "integer" in kinds else text
-        # Where either will do, as for a sheet, `01` and `1.10` are names.
-        if "number" in kinds or "string" not in kinds or (type(number) is int and str(number) == text):
-            return number
-    return "\t" if text == "\\t" and schema.get("maxLength") == 1 else text
+        elif looks_secret(key, value):
+            found = self.secrecy.secret(value)
+        else:
+            found = self._free(value, mark, typed, in_list)
+        return {as_key(key): found}

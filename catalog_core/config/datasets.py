@@ -6,10 +6,11 @@ from catalog_core.config import kedro, storage
 from catalog_core.config.conform import Reading
 from catalog_core.config.contracts import contract_fields, words
 from catalog_core.config.definitions import CODE, DOCUMENTATION, Schema
+from catalog_core.config.metadata import FOREIGN
 from catalog_core.config.names import Names
-from catalog_core.config.nodes import Map, Unresolved, place_of, real
+from catalog_core.config.nodes import Map, Unresolved, is_null, place_of, real
 from catalog_core.config.objections import suggestion
-from catalog_core.config.overlay import FOREIGN, Entry
+from catalog_core.config.overlay import Entry
 from catalog_core.config.schema import CLASS, NOT_FILES, dataset_schema
 from catalog_core.formats.registry import BUILT_IN, format_names
 from catalog_core.model.dataset import Dataset
@@ -68,7 +69,7 @@ def credential_fields(
         reading.report(
             "invalid-value", "these credentials must be a mapping", node.value_place("credentials")
         )
-    name = reading.secrecy.text(str(given)) if isinstance(given, str) and given not in ("", "null") else None
+    name = reading.secrecy.text(str(given)) if isinstance(given, str) and not is_null(given) else None
     return {"credentials_name": name, "credentials": found or {}}
 
 
@@ -124,7 +125,7 @@ def _storage_fields(
     if fields["format"] in ("memory", "external", "table", "iceberg"):
         return fields
     if fields["filepath"] is None:
-        if fields["format"] is None or ("filepath" in node and node["filepath"] not in ("", "~", "null")):
+        if fields["format"] is None or not is_null(node.get("filepath")):
             return fields
         fields["filepath"] = storage.default_filepath(name, fields["format"])
     path = fields["filepath"]

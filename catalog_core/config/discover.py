@@ -49,12 +49,10 @@ def _classify(path: str) -> ConfFile | None:
     top, *parts = path.split("/")
     if top != "conf" or not parts or any(part.startswith(".") for part in parts):
         return None
-    if len(parts) == 1:
-        # JSON is Kedro's: directly under conf/ lie the index and the editor's schema.
-        layer, endings = BASE, _YAML
-    else:
-        layer, parts, endings = parts[0], parts[1:], (*_YAML, ".json")
-    role = _role(parts) if path.endswith(endings) and layer != "transforms" else None
+    # JSON is Kedro's: directly under conf/ lie the index and the editor's schema.
+    is_read = path.endswith(_YAML) or (path.endswith(".json") and len(parts) > 1)
+    layer = parts.pop(0) if len(parts) > 1 else BASE
+    role = _role(parts) if is_read and layer != "transforms" else None
     return ConfFile(path, layer, role) if role else None
 
 
@@ -62,8 +60,8 @@ def _role(parts: list[str]) -> str | None:
     for role in ("catalog", "credentials"):
         if parts[0].startswith(role) or parts[-1].startswith(role):
             return role
-    if len(parts) == 1 and parts[0].endswith(_YAML):
-        return (
-            "catalog" if parts[0].startswith("transforms") else "globals" if "globals" in parts[0] else None
-        )
-    return None
+    if not parts[-1].endswith(_YAML):
+        return None
+    if len(parts) == 1 and parts[0].startswith("transforms"):
+        return "catalog"
+    return "globals" if "globals" in parts[-1] else None

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from catalog_core.formats.registry import BUILT_IN
 from catalog_core.model.wording import did_you_mean
 
 _PREFIX = re.compile(r"^(kedro_datasets|kedro\.io|kedro\.extras\.datasets)\.")
@@ -46,9 +47,11 @@ def class_name(typed: str) -> str:
     return re.sub(r"(^|(?<=\.))\w+_(dataset|writer)\.|^partitions\.(\w+\.)?", "", short)
 
 
+@cache
 def is_class(typed: str) -> bool:
-    """Anything but a lower-case word."""
-    return not re.fullmatch(r"[a-z0-9_ -]*", typed)
+    """What has a capital, a module or a variable. A lower-case word, or `csv.gz`, is meant as one of ours."""
+    is_dotted = re.fullmatch(r"\w+(\.\w+)+", typed) and typed.partition(".")[0] not in BUILT_IN
+    return typed != typed.lower() or "{" in typed or bool(is_dotted)
 
 
 @cache
@@ -64,11 +67,6 @@ def misspelt(typed: str) -> str | None:
         and SequenceMatcher(None, known.lower(), name).ratio() > 0.92
     ]
     return did_you_mean(name, near[:1])
-
-
-def takes_sql(typed: str) -> bool:
-    """Whether a `sql` key is the class's own: it is for any class that we do not know to hold files."""
-    return class_name(typed) not in BY_FILE_FORMAT
 
 
 @cache

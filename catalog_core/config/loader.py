@@ -135,6 +135,18 @@ def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+def plain_params(params: Any) -> Any:
+    """What `typed_params` gave, as a transform gets it."""
+    from catalog_core.config.nodes import Plain
+    from catalog_core.config.scalars import as_param
+
+    if isinstance(params, Mapping):
+        return {str(key): plain_params(each) for key, each in params.items()}
+    if isinstance(params, list):
+        return [plain_params(each) for each in params]
+    return as_param(params) if type(params) is Plain else params
+
+
 def _environment(root: Path, name: str | None) -> str | None:
     has_local = (root / "conf" / LOCAL).is_dir()
     if not name or name == BASE:

@@ -65,7 +65,7 @@ def objection(value: Any, schema: Schema) -> Objection | None:
     return Objection(_BOUNDS.get(keyword, f"does not meet `{keyword}: {{}}`").format(wanted))
 
 
-_ELSEWHERE = {
+_ELSEWHERE: dict[str, str] = {
     **dict.fromkeys(("str", "string", "varchar", "object"), "text"),
     **dict.fromkeys(("int", "int32", "int64", "bigint"), "integer"),
     **dict.fromkeys(("double", "number", "real"), "float"),

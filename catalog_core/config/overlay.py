@@ -3,20 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from catalog_core.config import kedro
 from catalog_core.config.conform import Reading
-from catalog_core.config.definitions import CODE, DOCUMENTATION, LANGUAGES, Schema
+from catalog_core.config.definitions import CODE, DOCUMENTATION, LANGUAGES
 from catalog_core.config.factories import is_pattern
 from catalog_core.config.layers import SETTINGS, TRANSFORMS, deep_merged
+from catalog_core.config.metadata import sorted_keys
 from catalog_core.config.nodes import Map, Unresolved, is_null
-from catalog_core.config.objections import kinds_of
 from catalog_core.model.finding import Place
 from catalog_core.model.wording import did_you_mean
 
-_OURS = {**DOCUMENTATION, **CODE, "keys": {"type": ["array", "string"]}, "members": {"type": "object"}}
 _CARRIED = (*DOCUMENTATION, *CODE)
-FOREIGN = "\0"
-"""Put before a key that has one of our names but is meant for a Kedro class."""
 
 
 class Entry(NamedTuple):
@@ -53,14 +49,17 @@ class Overlay:
         if isinstance(keys, Unresolved):
             keys = Map.of()
             keys["type"], keys.marks["type"] = layer[name], layer.marks[name]
-        if not isinstance(keys, Map):
+        if name != name.strip() or not name:
+            message = "a dataset's name may not be empty, or start or end with a space"
+            self.reading.report("invalid-value", message, place, "indent with ordinary spaces")
+        elif not isinstance(keys, Map):
             hint = "indent its `type` and other keys beneath it; the name of a variable starts with `_`"
             self.reading.report("invalid-value", f"'{name}' must be a dataset's keys", place, hint)
         elif under := self.datasets.get(name):
-            over = self._lifted(keys, keys.get("type", under.keys.get("type")))
+            over = sorted_keys(self.reading, keys, under.keys)
             self.datasets[name] = Entry(_over(under.keys, over, replaces="type" in keys), under.place)
         elif not is_null(keys.get("type")):
-            self.datasets[name] = Entry(self._lifted(keys, keys["type"]), place)
+            self.datasets[name] = Entry(sorted_keys(self.reading, keys), place)
         elif is_base:
             self._report_no_type(name, keys, place)
         elif name not in self.broken:
@@ -105,57 +104,6 @@ class Overlay:
             hint = did_you_mean(name, (each for each in known if is_pattern(each) == is_pattern(name)))
             message = f"'{name}' overrides nothing: no {kind} beneath this environment has that name"
             self.reading.report("unmatched-override", message, place, hint or mend)
-
-    def _lifted(self, keys: Map, type: Any) -> Map:
-        """With our keys out of `metadata`, and those that are a class's own set apart."""
-        foreign = _foreign_keys(keys, type) if isinstance(type, str) and kedro.is_class(type) else ()
-        if not foreign and not isinstance(keys.get("metadata"), Map):
-            return keys
-        made = Map.of(keys)
-        for key in foreign:
-            made[FOREIGN + key] = made.pop(key)
-            made.marks[FOREIGN + key] = made.marks.pop(key)
-        if isinstance(notes := made.get("metadata"), Map):
-            del made["metadata"]
-            self._lift(notes, made)
-        return made
-
-    def _lift(self, notes: Map, made: Map) -> None:
-        """`metadata` is free, so what does not have the shape of our key is somebody else's."""
-        has_code = any(key in notes or key in made for key in LANGUAGES) or "type" not in made
-        for key, value in notes.items():
-            if key not in _OURS:
-                self._warn_of_slip(key, notes)
-            elif key in made and made[key] != value:
-                message = f"'{key}' stands both in the entry and under 'metadata'"
-                self.reading.report("duplicate-key", message, notes.key_place(key))
-            elif _has_shape(value, _OURS[key]) and (has_code or key not in CODE):
-                made.take(key, notes)
-        viz = notes.get("kedro-viz")
-        if isinstance(viz, Map) and "layer" in viz and "layer" not in notes:
-            made.take("layer", viz)
-
-    def _warn_of_slip(self, key: str, notes: Map) -> None:
-        if meant := kedro.slip_for(key, tuple(_OURS)):
-            message = f"'{key}' under 'metadata' is not one of our keys"
-            self.reading.report(
-                "unknown-key", message, notes.key_place(key), f"did you mean '{meant}'?", "warning"
-            )
-
-
-def _foreign_keys(keys: Map, type: str) -> list[str]:
-    """`sql` means a query to `pandas.SQLQueryDataset`, and `params` a request's to `api.APIDataset`."""
-    ours = keys.keys() & _OURS.keys()
-    if not ours or kedro.class_name(type) in kedro.CLASSES:
-        return []
-    has_code = not kedro.takes_sql(type) and any(key in keys for key in LANGUAGES)
-    return [key for key in ours if (key in CODE and not has_code) or not _has_shape(keys[key], _OURS[key])]
-
-
-def _has_shape(value: Any, schema: Schema) -> bool:
-    kind = "object" if isinstance(value, dict) else "array" if isinstance(value, list) else "string"
-    flat = kind != "array" or not any(isinstance(each, dict | list) for each in value)
-    return is_null(value) or (kind in kinds_of(schema) and flat)
 
 
 def _over(under: Map, over: Map, *, replaces: bool) -> Map:

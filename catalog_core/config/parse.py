@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -24,6 +25,8 @@ def parse_file(file: str, content: bytes) -> tuple[Map, list[Finding]]:
     """A file's top-level keys, and its mistakes. Raises for one that leaves nothing to go on."""
     if len(content) > limits.MOST_BYTES:
         raise limits.too_large(Place(file))
+    if _has_too_many_nodes(content):
+        raise limits.too_many(Place(file))
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as failure:
@@ -43,6 +46,26 @@ def parse_text(file: str, text: str) -> tuple[Any, list[Finding]]:
         return parser.document(), parser.findings
     except yaml.YAMLError as failure:
         raise CatalogError(*parser.findings, syntax.explained(file, text, failure)) from None
+
+
+def _has_too_many_nodes(content: bytes) -> bool:
+    """Counted without building them, which would take all the memory. Lists and mappings count twice."""
+    if len(content) <= limits.MOST_NODES or not _is_shallow(content):
+        return False
+    with suppress(yaml.YAMLError):
+        loader: Any = yaml.CBaseLoader(content)
+        return bool(loader.raw_parse() > limits.MOST_NODES)
+    return False
+
+
+def _is_shallow(content: bytes) -> bool:
+    """Counting cannot be stopped, and its time grows with the square of the brackets that are open."""
+    brackets = content.translate(bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b"[]{}")))
+    for _ in range(limits.MOST_LEVELS):
+        if b"[" * limits.MOST_LEVELS in brackets:
+            return False
+        brackets = brackets.replace(b"[]", b"")
+    return len(brackets) < 10 * limits.MOST_LEVELS
 
 
 class _Stream(io.StringIO):
@@ -136,10 +159,9 @@ class _Parser:
 
     def _cut_by_comma(self, made: Map, key_event: Any, event: Any) -> bool:
         """Inside `{...}` a comma ends a value, and what follows passes for a key with no value."""
-        if getattr(event, "style", None) or type(key_event) is not yaml.ScalarEvent:
+        if getattr(event, "style", None) or not hasattr(key_event, "value"):
             return False
-        end = key_event.end_mark.index
-        if ":" in self._text[end : event.start_mark.index]:
+        if ":" in self._text[key_event.end_mark.index : event.start_mark.index]:
             cut = key_event.value if _LONE_COMMA.match(self._text, event.start_mark.index) else None
         else:
             cut = next((key for key in reversed(made) if made[key] != ""), None)

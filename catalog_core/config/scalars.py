@@ -1,7 +1,12 @@
 """What an unquoted word means where the schema does not ask for text."""
 
 import re
+from collections.abc import Callable
 from typing import Any
+
+from catalog_core.config.nodes import Plain
+
+Typing = Callable[[str], Any]
 
 BOOLEANS = {
     spell(word): truth
@@ -12,6 +17,7 @@ BOOLEANS = {
 NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,100}")
 _FLOAT = re.compile(r"[-+]?([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9][0-9_]*)([eE][-+]?[0-9]+)?")
+_INDEX = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PADDED = re.compile(r"[-+]?0[0-9_]")
 _OTHER_BASE = re.compile(r"([-+]?)0(?:([0-7_]{1,100})|(x[0-9a-fA-F_]{1,100}|b[01_]{1,100}))")
 _BASE_60 = re.compile(r"[1-9][0-9]{0,100}(:[0-5]?[0-9]){1,10}")
@@ -46,3 +52,24 @@ def as_kedro(text: str) -> Any:
     if _BASE_60.fullmatch(text):
         return sum(int(part) * 60**power for power, part in enumerate(reversed(text.split(":"))))
     return as_param(text)
+
+
+def as_wanted(text: str, unquoted: bool, kinds: list[str], choices: list[Any] | None) -> Any:
+    """As typed, unless a schema's `kinds` or `choices` want something else."""
+    if choices is not None or not kinds:
+        return as_param(text) if unquoted and text not in (choices or ()) else text
+    if "string" in kinds and not unquoted:
+        return text
+    if "boolean" in kinds and text in BOOLEANS:
+        return BOOLEANS[text]
+    if "number" in kinds or ("integer" in kinds and "string" not in kinds):
+        return as_number(text)
+    # Where either will do, as for a sheet, `01` and `1.10` are names.
+    return int(text) if "integer" in kinds and _INDEX.fullmatch(text) else text
+
+
+def as_key(key: Any) -> Any:
+    """A key in a free mapping is text, but for a position or a class label such as `0`."""
+    if not isinstance(key, str):
+        return key
+    return int(key) if type(key) is Plain and _INDEX.fullmatch(key) else str(key)

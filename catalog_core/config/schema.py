@@ -131,7 +131,7 @@ def json_schema() -> Schema:
     """For the whole file, with the installed formats. An override has no `type`, so none is required."""
     ours = [*format_names(), *NOT_FILES]
     shared = {key: {"$ref": f"#/$defs/{key}"} for key in _COMMON}
-    types = [{"enum": [*ours, *kedro.CLASSES]}, {"type": "string", "pattern": "[^a-z0-9_ -]"}]
+    types = [{"enum": [*ours, *kedro.CLASSES]}, {"type": "string", "pattern": "[A-Z.{]"}]
 
     def linked(schema: Schema) -> Schema:
         return {**_for_editors(schema), "properties": _for_editors(schema)["properties"] | shared}

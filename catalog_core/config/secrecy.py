@@ -5,15 +5,21 @@ from typing import Any
 from urllib.parse import unquote
 
 from catalog_core.config.nodes import Hidden, Map, Plain, Unresolved, real, unresolved
-from catalog_core.config.scalars import as_param
-from catalog_core.model.secrets import MASK, remember
+from catalog_core.config.scalars import BOOLEANS, NULLS, as_param
+from catalog_core.model.secrets import MASK, URL_PASSWORD, remember
 from catalog_core.model.wording import did_you_mean
 
-SECRET_KEY = re.compile(
+_SECRET_KEY = re.compile(
     r"(password|passwd|secret|token|authorization|(api|access|account|secret)[-_]?key)$", re.I
 )
-_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\d+/)\S+(?=@)")
 _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
+
+
+def looks_secret(key: object, value: object) -> bool:
+    """A password among a dataset's options is a credential too, wherever it was put."""
+    if type(value) not in (str, Plain) or not _SECRET_KEY.search(str(key)):
+        return False
+    return value not in BOOLEANS and value not in NULLS
 
 
 class Secrecy:
@@ -28,10 +34,10 @@ class Secrecy:
         """As it may stand in the model."""
         if isinstance(value, Hidden):
             self._note(*value.secrets)
-        if "@" in real(value) and (urls := list(_URL_PASSWORD.finditer(real(value)))):
+        if "@" in real(value) and (urls := list(URL_PASSWORD.finditer(real(value)))):
             passwords = [url[0].removeprefix(url[1]) for url in urls]
             self._note(*passwords, *map(unquote, passwords))
-            return real(value) if self.revealed else _URL_PASSWORD.sub(rf"\1{MASK}", value)
+            return real(value) if self.revealed else URL_PASSWORD.sub(rf"\1{MASK}", value)
         return real(value) if self.revealed else str(value)
 
     def secret(self, value: str) -> str:
@@ -66,6 +72,9 @@ class Secrecy:
         if isinstance(value, list):
             return [self._plain(each, key, gaps) for each in value]
         if isinstance(value, Unresolved):
+            # What looks like a bare variable may be a piece of a password.
+            if any(reason.startswith("the variable") for reason in value.reasons):
+                value = unresolved("", f"the credential '{key}' holds a `${{...}}` that is not defined")
             gaps.append(value)
             return None
         typed = as_param(value) if type(value) is Plain else value

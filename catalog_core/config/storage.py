@@ -18,26 +18,26 @@ def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:
     name = kedro.class_name(type)
     inner = keys.get("dataset", keys.get("data_set"))
     inner = {"type": inner} if isinstance(inner, str) else inner or {}
-    if name.endswith(kedro.PARTITIONED) and "path" in keys and isinstance(inner.get("type"), str):
-        filepath = f"{keys['path'].rstrip('/')}/{{key}}{keys.get('filename_suffix', '')}"
-        options = {
-            key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")
-        }
-        kind = _kind(kedro.class_name(inner["type"]), inner, filepath)
-        return {**kind._asdict(), **options, "filepath": filepath, "placeholder": "key"}
-    if isinstance(inner.get("type"), str) and "filepath" not in keys:
-        wrapped = class_storage(inner["type"], {**inner, "dataset": None, "data_set": None})
-        filepath = inner.get("filepath")
-        format = wrapped["format"] if filepath else None
-        return {
-            "format": format,
-            "loader": "kedro",
-            "filepath": filepath,
-            "versioned": inner.get("versioned") is True,
-        }
+    if "type" in inner and "path" in keys and name.endswith(kedro.PARTITIONED):
+        return _partitioned(keys, inner)
+    if "type" in inner and "filepath" in inner and "filepath" not in keys:
+        wrapped = {"format": _kind(kedro.class_name(inner["type"]), inner, inner["filepath"]).format}
+        versioned = True in (inner.get("versioned"), keys.get("versioned"))
+        return {**wrapped, "loader": "kedro", "filepath": inner["filepath"], "versioned": versioned}
     filepath = keys.get("filepath", keys.get("path"))
-    found = {**_kind(name, keys, filepath)._asdict(), "filepath": filepath}
+    format, loader = _kind(name, keys, filepath)
+    found = {"format": format, "loader": loader, "filepath": filepath}
     return found | {"versioned": True} if name in kedro.ALWAYS_VERSIONED else found
+
+
+def _partitioned(keys: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
+    """The outer `load_args` are for listing the folder; those of the inner dataset read the files."""
+    filepath = f"{keys['path'].rstrip('/')}/{{key}}{keys.get('filename_suffix', '')}"
+    format, loader = _kind(kedro.class_name(inner["type"]), inner, filepath)
+    found: dict[str, Any] = {"format": format, "loader": loader, "filepath": filepath, "placeholder": "key"}
+    return found | {
+        key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")
+    }
 
 
 def _kind(name: str, keys: dict[str, Any], filepath: str | None) -> kedro.Kind:

@@ -4,12 +4,14 @@ import re
 
 import yaml
 
+from catalog_core.config import limits
 from catalog_core.model.finding import CatalogError, Finding, Place, error
 
 _LINE_END = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # What the offending line looks like, what is wrong, and how to mend it. The first that fits is taken.
 _CAUSES = [
     (r"^(<{7}|={7}|>{7})", "the file holds merge-conflict markers", "keep one side and delete the markers"),
+    (r"^```", "this is a Markdown fence, not YAML", "delete the line"),
     (r"^ *\t", "a tab is used to indent", "indent with spaces"),
     (r"^ *[\xa0\u2000-\u200b\u3000]", "a special space is used to indent", "indent with ordinary spaces"),
     (
@@ -31,8 +33,8 @@ _CAUSES = [
     ),
     (r":\s+[@`%,]", "text that starts with this character needs quotes", None),
     (r"^[^{\[]*:\s+[^'\"{\[\s].*:(\s|$)", "text that holds `: ` needs quotes", None),
-    (r"^\s*[\w.-]+:[^\s/]", "a space must follow the colon", None),
 ]
+_NO_SPACE = re.compile(r"\s*[\w.-]+:[^ \t/]")
 
 
 def not_utf8(file: str, failure: UnicodeDecodeError) -> CatalogError:
@@ -46,6 +48,8 @@ def explained(file: str, text: str, failure: yaml.YAMLError) -> Finding:
         hint = "delete it, or save the file with the encoding UTF-8"
         return Finding("invalid-yaml", "the file holds a control character", place=place, hint=hint)
     assert isinstance(failure, yaml.MarkedYAMLError) and failure.problem_mark is not None
+    if "nesting depth" in str(failure.problem):
+        return limits.too_deep(Place(file, failure.problem_mark.line + 1)).findings[0]
     lines = _LINE_END.split(text)
     mark, start = failure.problem_mark, failure.context_mark
     # The parser may notice only further on that a key or a quote was never finished.
@@ -56,6 +60,11 @@ def explained(file: str, text: str, failure: yaml.YAMLError) -> Finding:
     for looks, cause, mend in _CAUSES:
         if re.search(looks, line):
             return Finding("invalid-yaml", cause, place=place, hint=mend)
+    # Without the space it is one word, which the parser joins to the next line before it objects.
+    for number in range(max(mark.line - 1, 0), min(mark.line + 1, len(lines))):
+        if found := _NO_SPACE.match(lines[number]):
+            place = Place(file, number + 1, found.end())
+            return Finding("invalid-yaml", "an ordinary space must follow the colon", place=place)
     context = f" {failure.context} that starts on line {start.line + 1}" if start else ""
     hint = "check the indentation, colons, quotes and brackets here and on the line above"
     return Finding("invalid-yaml", f"not valid YAML: {failure.problem}{context}", place=place, hint=hint)

@@ -1,6 +1,7 @@
 """From an entry, or from the code on a dataset, to a transform."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ from catalog_core.model.finding import Place
 from catalog_core.model.transform import Transform
 from catalog_core.model.wording import listed
 
+_DURATION = re.compile(r"([0-9.]+) ?(\w)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -59,7 +61,7 @@ class Transforms:
             self.reading.report("missing-key", f"'{name}' has no 'inputs' and no 'outputs'", entry.place)
         elif len(outputs) > 1 and has_code(keys) and "python" not in keys:
             self.reading.report("invalid-value", "a query has one output", entry.keys.value_place("outputs"))
-        about = {
+        about: dict[str, Any] = {
             "description": keys.get("description"),
             "owner": keys.get("owner"),
             "tags": words(keys.get("tags")),
@@ -151,8 +153,5 @@ class Transforms:
 def _seconds(refresh: str | None) -> float | None:
     if refresh == "always":
         return 0
-    return (
-        float(refresh[:-1]) * _SECONDS[refresh[-1]]
-        if refresh and refresh[0].isdigit() and "*" not in refresh
-        else None
-    )
+    found = _DURATION.fullmatch(refresh or "")
+    return float(found[1]) * _SECONDS[found[2]] if found else None

@@ -1,0 +1,80 @@
+import pytest
+
+CATALOG = """
+    _catalog: {data_root: "${oc.env:DATA_HOME}"}
+    named: {type: table, table_name: t, credentials: db}
+    inline: {type: csv, credentials: {secret: hush-inline}, fs_args: {password: hush-option}}
+    url: {type: csv, filepath: "sftp://me:hush-url@localhost/a.csv"}
+    wrapped: {type: CachedDataset, dataset: {type: T, credentials: db}}
+    noted: {type: csv, description: "Key ${oc.env:API_KEY}", load_args: {skiprows: "${oc.env:ROWS}"}}
+    made: {type: csv}
+    transforms:
+      fetch: {sql: "select * from noted where k = '${oc.env:API_KEY}'", outputs: made, credentials: db}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _secrets(project, monkeypatch):
+    for name, value in {"DATA_HOME": "/srv/data", "API_KEY": "hush-variable", "ROWS": "2"}.items():
+        monkeypatch.setenv(name, value)
+    project.write(
+        "conf/local/credentials.yml", "db: {con: 'postgresql://me:hush-db@localhost', port: 5432, user: 7}"
+    )
+
+
+def test_secrets_are_real_only_when_asked_for(sound):
+    model = sound(CATALOG, secrets=True)
+    db = {"con": "postgresql://me:hush-db@localhost", "port": 5432, "user": "7"}
+    assert model.datasets["named"].credentials == model.transforms["fetch"].credentials == db
+    assert model.datasets["wrapped"].options["dataset"]["credentials"] == db
+    assert model.datasets["inline"].credentials == {"secret": "hush-inline"}
+    assert model.datasets["noted"].load_args == {"skiprows": 2}
+    assert "hush-url" in model.datasets["url"].location
+    assert "hush-variable" in model.transforms["fetch"].sql
+
+
+def test_no_secret_is_in_the_model_or_its_cache(project, sound):
+    model = sound(CATALOG)
+    assert "hush" not in repr([*model.datasets.values(), *model.transforms.values()])
+    assert (model.datasets["noted"].location, model.datasets["noted"].description) == (
+        "/srv/data/data/noted.csv",
+        "Key ***",
+    )
+    assert (model.datasets["named"].credentials, model.transforms["fetch"].inputs) == ({}, ("noted",))
+    sound(secrets=True)
+    cached = [each.read_bytes() for each in (project.root / ".catalog").iterdir()]
+    assert any(b"wrapped" in each for each in cached)
+    assert not any(b"hush" in each for each in cached)
+
+
+@pytest.mark.parametrize(
+    ("file", "yaml"),
+    [
+        ("credentials.yml", "x:\n  password: *hush-star"),
+        ("credentials.yml", "x:\n  password: !hush-tag"),
+        ("credentials.yml", "x: {password: hush,hush-rest}"),
+        ("credentials.yml", "x:\n  pin: 'hush-open"),
+        ("credentials.yml", "x: {pin: 'a${hush}'}"),
+        ("catalog_2.yml", "b: {type: csv, load_args: {skiprows: '${oc.env:API_KEY}'}}"),
+        ("catalog_2.yml", "b: {type: csv, sql: 'select * from \"${oc.env:API_KEY}\"'}"),
+        ("catalog_2.yml", "b: {type: csv, credentials: 'mysql://me:hush-name@localhost'}"),
+    ],
+)
+def test_no_finding_shows_a_secret(project, file, yaml):
+    project.declare("a: {type: csv, credentials: x}")
+    project.write("conf/base/credentials_x.yml", "x: {}" if file.startswith("catalog") else "")
+    project.write(f"conf/{file}", yaml)
+    shown = project.run("validate", code=None).text
+    assert "[" in shown
+    assert "hush" not in shown
+
+
+def test_missing_credentials_are_a_warning_that_names_them(load):
+    model = load("a: {type: table, table_name: t, credentials: dbs}")
+    assert [(each.severity, each.hint) for each in model.findings] == [("warning", "did you mean 'db'?")]
+    assert model.datasets["a"].unresolved == ("the credentials 'dbs' are not defined",)
+
+
+def test_a_chosen_environment_does_not_see_local_credentials(project, load):
+    project.write("conf/prod/catalog.yml", "")
+    assert load(CATALOG, "prod", secrets=True).datasets["named"].credentials == {}

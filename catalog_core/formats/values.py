@@ -13,7 +13,7 @@ from catalog_core.formats import arrays, cells, limits
 from catalog_core.formats.seam import PLAIN, QUOTED
 
 _EXACT = 2**53
-_SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE)
+_SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
 
 
 class TooDeep(Exception):

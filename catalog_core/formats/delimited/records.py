@@ -111,6 +111,7 @@ def _field(dialect: Dialect) -> re.Pattern[str]:
     stops, more = re.escape(dialect.sep[0]), f"|(?!{sep}){re.escape(dialect.sep[0])}"
     if dialect.sep == WHITESPACE:
         lead, sep, stops, more = r"[ \t]*", r"[ \t]+(?![ \t\r\n])", r" \t", ""
-    inside = f"[^{quote}{escape}]*+(?:(?:{quote}{quote}{escaped})[^{quote}{escape}]*+)*+"
-    bare = rf"(?:[^{stops}{escape}{comment}\r\n]++{escaped}{more})*+"
+    # Atomic groups, since Python before 3.11.5 gets a possessive group wrong.
+    inside = f"(?>[^{quote}{escape}]*(?:(?:{quote}{quote}{escaped})[^{quote}{escape}]*)*)"
+    bare = rf"(?>(?:[^{stops}{escape}{comment}\r\n]+{escaped}{more})*)"
     return re.compile(f"(?s){lead}(?:{quote}(?P<quoted>{inside}){quote})?(?P<bare>{bare})(?P<sep>{sep})?")

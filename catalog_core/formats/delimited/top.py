@@ -78,5 +78,5 @@ def _first_row(text: str, dialect: Dialect, source: Source) -> list[Row]:
 
 
 def _after_lines(block: bytes, count: int, start: int = 0) -> int:
-    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){0,%d}+" % count).match(block, start)
+    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){0,%d}" % count).match(block, start)
     return found.end() if found else start

@@ -8,11 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_core.formats import limits, streams
-from catalog_core.formats.records.batch import json_faults, record_batches
+from catalog_core.formats.records.batch import DECODER, json_faults, record_batches
 from catalog_core.formats.seam import NotATable, Options, Source
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_decode = json.JSONDecoder().raw_decode
 
 
 class ArrayReader:
@@ -63,7 +62,7 @@ class ArrayReader:
     def _record(self) -> tuple[dict[str, Any], int]:
         while True:
             try:
-                record, end = _decode(self._text, self._at)
+                record, end = DECODER.raw_decode(self._text, self._at)
                 break
             except (json.JSONDecodeError, RecursionError) as fault:
                 if not (isinstance(fault, json.JSONDecodeError) and self._may_be_cut(fault)):

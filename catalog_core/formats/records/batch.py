@@ -11,6 +11,7 @@ from catalog_core.formats import cells, limits, values
 from catalog_core.formats.seam import Source
 
 _SPARSEST = 32
+DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
 
 
 def record_batches(
@@ -35,10 +36,23 @@ def json_faults(source: Source, first_line: int | None = None) -> Iterator[None]
     try:
         yield
     except json.JSONDecodeError as fault:
-        hint = "if it holds a record on each line, use `type: jsonl`" if fault.msg == "Extra data" else None
         line = (first_line or 1) + fault.lineno - 1
-        raise source.error("unreadable-data", f"the JSON is not valid: {fault.msg}", line, hint) from None
+        message = f"the JSON is not valid: {fault.msg[0].lower()}{fault.msg[1:]}"
+        raise source.error("unreadable-data", message, line, _hint(fault)) from None
     except (RecursionError, values.TooDeep):
         raise limits.nested_too_deep(source, first_line) from None
     except values.TooWide:
         raise limits.too_many_columns(source, first_line) from None
+
+
+def _hint(fault: json.JSONDecodeError) -> str | None:
+    before, after = fault.doc[: fault.pos].rstrip(), fault.doc[fault.pos :]
+    if after.startswith("```"):
+        return "remove the Markdown fence"
+    if after.startswith(("//", "/*", "#")):
+        return "remove the comment, since JSON has none"
+    if (before[-1:] + after[:2].strip()).startswith((",]", ",}")) or after.rstrip() == ",":
+        return "remove the comma after the last item"
+    if before in ("[", "{") and not after:
+        return "if the file is one JSON value over several lines, use `type: json`"
+    return "if it holds a record on each line, use `type: jsonl`" if fault.msg == "Extra data" else None

@@ -11,7 +11,7 @@ import pyarrow.json
 
 from catalog_core.formats import arrays, cells, limits, streams
 from catalog_core.formats.ahead import ahead
-from catalog_core.formats.records.batch import json_faults, record_batches
+from catalog_core.formats.records.batch import DECODER, json_faults, record_batches
 from catalog_core.formats.seam import QUOTED, Options, Source
 
 _SAMPLE_BYTES = 1 << 16
@@ -79,7 +79,7 @@ class LinesReader:
         if len(text) > limits.RECORD_BYTES:
             raise limits.record_too_long(self._source, line)
         try:
-            record = json.loads(streams.decode(text, self._source, line))
+            record = DECODER.decode(streams.decode(text, self._source, line))
         except (json.JSONDecodeError, RecursionError):
             with json_faults(self._source, line):
                 raise
@@ -94,9 +94,9 @@ def _as_json_gives_it(field: pa.Field) -> pa.Field:
 
 
 def _is_exact(column: pa.Array) -> bool:
-    """pyarrow rounds a long integer that it meets in a column of floats."""
+    """pyarrow rounds a long integer that it meets in a column of floats, and takes NaN for a value."""
     if pa.types.is_floating(column.type):
-        return bool((pc.max(pc.abs(column)).as_py() or 0) < _EXACT)
+        return (pc.max(pc.abs(column)).as_py() or 0) < _EXACT and not pc.any(pc.is_nan(column)).as_py()
     if pa.types.is_list(column.type):
         return _is_exact(column.flatten())
     return not pa.types.is_struct(column.type) or all(map(_is_exact, column.flatten()))

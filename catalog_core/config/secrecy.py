@@ -9,7 +9,7 @@ from catalog_core.config.scalars import BOOLEANS, NULLS, as_param
 from catalog_core.model.secrets import MASK, URL_PASSWORD, remember
 from catalog_core.model.wording import did_you_mean
 
-_SECRET_KEY = re.compile(
+SECRET_KEY = re.compile(
     r"(password|passwd|secret|token|authorization|(api|access|account|secret)[-_]?key)$", re.I
 )
 _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
@@ -17,7 +17,7 @@ _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
 
 def looks_secret(key: object, value: object) -> bool:
     """A password among a dataset's options is a credential too, wherever it was put."""
-    if type(value) not in (str, Plain) or not _SECRET_KEY.search(str(key)):
+    if type(value) not in (str, Plain) or not SECRET_KEY.search(str(key)):
         return False
     return value not in BOOLEANS and value not in NULLS
 

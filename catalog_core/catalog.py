@@ -291,7 +291,7 @@ class Catalog:
         """What changed since the merge base with a commit, and what that reaches."""
         from catalog_core.check.diff import diff
 
-        return diff(self._loader, self._project(), ref, allow=as_tuple(allow))
+        return diff(self._loader, self._loader.project(), ref, allow=as_tuple(allow))
 
     # Editing and publishing it
 

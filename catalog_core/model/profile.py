@@ -1,7 +1,7 @@
 """A dataset as it was observed. Nothing here holds a cell's value, because the index is committed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 TYPES = (
     *("boolean", "integer", "float", "decimal", "date", "time", "datetime"),
@@ -9,8 +9,7 @@ TYPES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnProfile:
+class ColumnProfile(NamedTuple):
     name: str
     type: str
     nulls: int = 0
@@ -38,9 +37,7 @@ class Profile:
         head = {"rows": self.rows, "members": self.members, "decimal": self.decimal}
         entry = _known({**head, "written": self.written or None})
         if self.rows is not None:
-            entry["columns"] = [
-                _known({key: getattr(column, key) for key in column.__slots__}) for column in self.columns
-            ]
+            entry["columns"] = [_known(column._asdict()) for column in self.columns]
         return entry
 
     @classmethod

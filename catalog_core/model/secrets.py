@@ -6,7 +6,8 @@ from collections.abc import Iterable
 MASK = "***"
 # Masking a shorter value everywhere would garble messages, and the gaps would give it away.
 _SHORTEST = 4
-_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\d+/)\S+(?=@)")
+URL_PASSWORD = re.compile(r"(://[^/:@\s]{0,256}:)(?!\d+/)\S{1,2048}(?=@)")
+"""Its group is what stands before the password."""
 _known: list[str] = []
 
 
@@ -20,4 +21,4 @@ def scrub(text: str) -> str:
     """The text without remembered secrets and without passwords in URLs."""
     for secret in _known:
         text = text.replace(secret, MASK)
-    return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "@" in text else text
+    return URL_PASSWORD.sub(rf"\1{MASK}", text) if "@" in text else text

@@ -35,12 +35,12 @@ def file_digest(path: str | Path) -> str:
 @cache
 def code_version() -> str:
     """Changes with this package's own code, so that no cache outlives the logic that filled it."""
-    found = [
-        (name, (status := os.stat(os.path.join(folder, name))).st_size, status.st_mtime_ns)
-        for folder, _, names in os.walk(Path(__file__).parent.parent)
-        for name in names
-        if name.endswith((".py", ".json"))
-    ]
+    found = []
+    for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        for name in names:
+            status = os.stat(f"{folder}/{name}")
+            found.append((name, status.st_size, status.st_mtime_ns))
     return digest(sorted(found))
 
 

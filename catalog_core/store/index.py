@@ -9,7 +9,7 @@ from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.store import atomic, index_file
 from catalog_core.store.cache import Cache
-from catalog_core.store.digests import digest
+from catalog_core.store.digests import digest, file_digest
 
 
 def index_path(env: str | None) -> str:
@@ -45,7 +45,11 @@ class Index:
 
     def fingerprint(self) -> str:
         """Changes with the entries, and costs no parsing."""
-        return digest([digest(self._content()), self._private_entries()])
+        try:
+            committed = file_digest(self._path)
+        except OSError:
+            committed = None  # Reading the entries says why.
+        return digest([committed, self._private_entries()])
 
     def update(self, project: Project, profiles: Mapping[str, Profile], drop: Iterable[str] = ()) -> None:
         """Replace and drop entries. Call it while holding the lock."""

@@ -1,6 +1,7 @@
 """The example, built on each store."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -76,7 +77,7 @@ def test_the_example_on_tables(project, request, on_the_laptop, kind):
     assert ran(project) == set()
     cloud.scan()
     assert cloud.scan().scanned == []
-    cloud.save("customers", customers.slice(5))
+    cloud.save("customers", customers.to_pandas().assign(postcode="00000"))
     assert ran(project) == {"customer_value", "find_lapsed"}
     assert b"must-not-show" not in everything_written(project)
 
@@ -131,3 +132,20 @@ def test_an_unchanged_rescan_of_a_long_listing_costs_its_pages(project, s3):
     s3.put({"d/1005.csv": "n\n1\n2\n"})
     project.run("scan")
     assert (project.index()["numbers"]["rows"], len(s3.requests())) == (1011, 3)
+
+
+def test_the_environment_in_the_manual(project, s3, postgres, on_the_laptop, monkeypatch):
+    manual = (REPOSITORY / "docs/production.md").read_text(encoding="utf-8")
+    for path, text in re.findall(r"```yaml\n# (conf/cloud/\S+)\n(.*?)```", manual, re.DOTALL):
+        project.write(path, text.replace("s3://my-bucket", s3.url))
+    shutil.copytree(REPOSITORY / "conf", project.root / "conf", dirs_exist_ok=True)
+    s3.put_folder(REPOSITORY / "data/raw", "shop/data/raw")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.endpoint)
+    monkeypatch.setenv("ICEBERG_CATALOG", postgres.url.replace(":", "+psycopg:", 1))
+
+    assert "revenue" in ran(project)
+    project.run("check", "-e", "cloud")
+    assert built_data(project.open("cloud")) == on_the_laptop
+    assert ran(project) == set()
+    assert any(name.startswith("warehouse/shop/revenue/data/") for name in s3.objects())
+    assert postgres.password.encode() not in everything_written(project)

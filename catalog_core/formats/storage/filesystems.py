@@ -21,6 +21,7 @@ _S3_PATIENCE = {
     "max_pool_connections": 32,
 }
 _HTTP_PATIENCE = {"sock_connect": 4, "sock_read": 30}
+_AWS_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _KEDRO_ONLY = ("open_args_load", "open_args_save")
 _connected: dict[str, Any] = {}
 _connecting = threading.Lock()
@@ -33,7 +34,7 @@ def protocol_of(url: str) -> str:
 def connect(url: str, options: Mapping[str, Any]) -> Any:
     """The file system of a URL, shared by all threads. It remembers no listing, so none is ever stale."""
     origin = url.partition("::")[2] or "/".join(url.split("/")[:3])
-    identity = repr((os.getpid(), protocol_of(url), origin, options))
+    identity = repr((os.getpid(), protocol_of(url), origin, options, [*map(os.environ.get, _AWS_VARIABLES)]))
     with _connecting:
         if identity not in _connected:
             _connected[identity] = _connect(url, {k: v for k, v in options.items() if k not in _KEDRO_ONLY})

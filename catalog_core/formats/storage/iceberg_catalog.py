@@ -67,9 +67,11 @@ class IcebergCatalog:
         if self._in_database and (warehouse := properties.get("warehouse")) and not is_remote(warehouse):
             # No file:// before it, or pyiceberg would cut the path at a # or ?.
             properties["warehouse"] = (self._root / local_location(warehouse, self._root)).as_posix()
-        if (
-            "s3.endpoint" in properties
-        ):  # With no region, pyiceberg asks Amazon about a bucket that is elsewhere.
-            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-            properties.setdefault("s3.region", region or "us-east-1")
+        if endpoint := properties.get("s3.endpoint") or os.environ.get("AWS_ENDPOINT_URL"):
+            # With no region, pyiceberg would ask Amazon about a bucket that is elsewhere.
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+            return {
+                "s3.endpoint": endpoint,
+                "s3.region": properties.get("client.region", region),
+            } | properties
         return properties

@@ -8,7 +8,7 @@ from catalog_core.lineage.tags import InheritedTag
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.model.secrets import scrub
+from catalog_core.model.secrets import MASK, URL_PASSWORD
 from catalog_core.store.store import Store
 
 
@@ -66,9 +66,12 @@ def _columns(node: str, dataset: Dataset, profile: Profile, lineage: ColumnLinea
 
 
 def published(value: Any) -> Any:
-    """JSON as it may leave the project: no secret in any text, and no key whose value is None."""
+    """JSON without passwords in URLs, and without keys whose value is None.
+
+    The project came with its secrets masked. `scrub` would also garble any name that resembles one.
+    """
     if isinstance(value, str):
-        return scrub(value)
+        return URL_PASSWORD.sub(rf"\1{MASK}", value) if "@" in value else value
     if isinstance(value, dict):
         return {key: published(each) for key, each in value.items() if each is not None}
     if isinstance(value, list | tuple):

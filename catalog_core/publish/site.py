@@ -18,7 +18,7 @@ _STYLES = ("theme", "base", "top", "browse", "dataset", "picture")
 # They are joined into one module, in this order, because a page on file:// cannot import others.
 _SCRIPTS = (
     *("dom", "catalog", "route", "labels", "search", "reach"),
-    *("layout", "viewport", "scene", "picture"),
+    *("layout", "viewport", "scene", "links", "picture"),
     *("filters", "browse", "sql", "columns", "dataset", "theme", "app"),
 )
 

@@ -108,4 +108,6 @@ def _transform(transform: Transform, positions: Positions, root: Path) -> Json:
 
 
 def _place(place: Place | None, root: Path) -> str | None:
-    return str(Place(shown_location(place.file, root), place.line)) if place else None
+    if place is None:
+        return None
+    return shown_location(place.file, root) + (f":{place.line}" if place.line else "")

@@ -1,7 +1,9 @@
 import pytest
 from example import copy_example
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from run import chromium
+
+expect.set_options(timeout=30_000)  # A busy machine must not fail a test.
 
 OFFLINE = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),

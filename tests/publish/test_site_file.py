@@ -91,8 +91,9 @@ def test_no_secret_is_published(project, monkeypatch, command):
           type: csv
           filepath: https://app:hush-login@files.invalid/feed.csv?signature=hush-query
           description: Mirrored from ftp://app:hush-prose@old.invalid/feed with ${oc.env:SHOP_TOKEN}
-        copy: {type: csv, sql: "select * from feed where token = $token", params: {token: hush-param}}
+        copy: {type: csv, sql_file: copy.sql, params: {token: hush-param}}
     """)
+    project.write("copy.sql", "select * from feed where token = $token -- ftp://app:hush-sql@old.invalid")
     published = project.run(*command).text
     if command == ("docs",):
         published += project.read("site/index.html")

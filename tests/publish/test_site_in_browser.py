@@ -188,7 +188,8 @@ def test_it_works_on_a_phone(visit, shop_site):
 
 
 def test_markup_in_names_and_descriptions_stays_text(visit, project):
-    odd = "</script><script>alert(1)</script><!-- \"a\" 'b' | {{ 7*7 }} &amp; #?%+ <img src=x onerror=alert(2)> é🫖"
+    odd = "</script><script>alert(1)</script><!-- <img src=x onerror=alert(2)>"
+    odd += " \"a\" 'b' | {{ 7*7 }} &amp; #?%+ é🫖"
     name = 'a<b>&"c|#?%'
     said = {"description": odd, "owner": odd, "tags": [odd]}
     entries = {

@@ -28,7 +28,7 @@ def column_lineage(
     def input_fields(chosen: Iterable[Link]) -> list[dict[str, Any]]:
         return [
             {**names[dataset], "field": column, "transformations": [_TRANSFORMATIONS[via]]}
-            for (dataset, column), via, _ in dict.fromkeys(lineage._direct(node, list(chosen)))
+            for (dataset, column), via, _ in dict.fromkeys(lineage.direct(node, list(chosen)))
             if column is not None
         ]
 

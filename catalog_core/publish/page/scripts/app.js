@@ -26,7 +26,10 @@ function render() {
 function updateHeader({ view, params }) {
   const kept = view === "dataset" ? new URLSearchParams() : params;
   if (searchBox.value !== (kept.get("q") ?? "")) searchBox.value = kept.get("q") ?? "";
-  for (const [id, target] of [["to-list", ""], ["to-lineage", "lineage"]]) {
+  for (const [id, target] of [
+    ["to-list", ""],
+    ["to-lineage", "lineage"],
+  ]) {
     const current = (view === "lineage") === (target === "lineage");
     fill(document.getElementById(id), { href: address(target, kept), "aria-current": String(current) }, []);
   }

@@ -6,7 +6,9 @@ function showMany(main, route) {
   const total = numbers.format(datasets.length);
   const summary = kept.length === datasets.length ? total : `${numbers.format(kept.length)} of ${total}`;
   const asPicture = route.view === "lineage";
-  const content = html("section", {},
+  const content = html(
+    "section",
+    {},
     html("div.heading", {}, html("h1", {}, asPicture ? "Lineage" : "Datasets"), html("span", {}, summary)),
   );
   main.replaceChildren(html("div.browse", { class: asPicture && "full" }, filterPanel(hits, route), content));
@@ -44,10 +46,16 @@ function result(dataset, words) {
     dataset.rows != null && counted(dataset.rows, "row"),
     dataset.columns.length && counted(columnCount(dataset), "column"),
   ];
-  return html("li", {},
+  return html(
+    "li",
+    {},
     emblem(dataset),
-    html("div.about", {},
-      html("div.line", {},
+    html(
+      "div.about",
+      {},
+      html(
+        "div.line",
+        {},
         html("a.name", { href: datasetAddress(dataset) }, marked(dataset.name, words)),
         layerChip(dataset.layer),
         tagsOf(dataset).slice(0, 6).map(tagChip),
@@ -55,7 +63,9 @@ function result(dataset, words) {
       html("p", {}, marked(dataset.description ?? dataset.location ?? "", words)),
       matchingColumns(dataset, words),
     ),
-    html("div.aside", {},
+    html(
+      "div.aside",
+      {},
       html("span.owner", {}, marked(dataset.owner ?? "", words)),
       html("span", {}, size.filter(Boolean).join(" · ") || dataset.type),
     ),
@@ -67,9 +77,14 @@ function matchingColumns(dataset, words) {
     [name, description, ...tags, ...inherited.map((each) => each.tag)].join("\n");
   const columns = words.length ? dataset.columns.filter((column) => mentions(said(column), words)) : [];
   const link = ({ name }) => html("a", { href: datasetAddress(dataset, name) }, marked(name, words));
-  return columns.length && html("div.line.matches", {},
-    columns.length === 1 ? "Column" : "Columns",
-    columns.slice(0, 6).map(link),
-    columns.length > 6 && `and ${numbers.format(columns.length - 6)} more`,
+  return (
+    columns.length &&
+    html(
+      "div.line.matches",
+      {},
+      columns.length === 1 ? "Column" : "Columns",
+      columns.slice(0, 6).map(link),
+      columns.length > 6 && `and ${numbers.format(columns.length - 6)} more`,
+    )
   );
 }

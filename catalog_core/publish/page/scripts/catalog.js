@@ -3,9 +3,16 @@
 const catalog = JSON.parse(document.getElementById("catalog").textContent);
 
 const datasets = catalog.datasets.map((entry, id) => ({
-  tags: [], columns: [], checks: [],
+  tags: [],
+  columns: [],
+  checks: [],
   ...entry,
-  id, links: catalog.links[id], producers: [], consumers: [], parents: new Set(), children: new Set(),
+  id,
+  links: catalog.links[id],
+  producers: [],
+  consumers: [],
+  parents: new Set(),
+  children: new Set(),
 }));
 const datasetNamed = new Map(datasets.map((dataset) => [dataset.name, dataset]));
 

@@ -3,32 +3,62 @@
 function columnTable(dataset, chosen) {
   const body = html("tbody");
   const first = Math.max(100, dataset.columns.findIndex((column) => column.name === chosen) + 1);
-  const more = paged(body, dataset.columns, (column) => columnRow(dataset, column, column.name === chosen), first);
+  const more = paged(
+    body,
+    dataset.columns,
+    (column) => columnRow(dataset, column, column.name === chosen),
+    first,
+  );
   const titles = ["Name", "Type", "About", "Empty"].map((title) => html("th", { scope: "col" }, title));
-  return html("div.panel", {}, html("table.columns", {}, html("thead", {}, html("tr", {}, titles)), body), more);
+  return html(
+    "div.panel",
+    {},
+    html("table.columns", {}, html("thead", {}, html("tr", {}, titles)), body),
+    more,
+  );
 }
 
 function columnRow(dataset, column, chosen) {
   const { name, type, description, nulls, references, tags = [], inherited = [], rules = [] } = column;
-  const link = { href: datasetAddress(dataset, chosen ? null : name), "aria-current": chosen, "data-key": `column ${name}` };
-  return html("tr", { class: chosen && "chosen" },
+  const link = {
+    href: datasetAddress(dataset, chosen ? null : name),
+    "aria-current": chosen,
+    "data-key": `column ${name}`,
+  };
+  return html(
+    "tr",
+    { class: chosen && "chosen" },
     html("th", { scope: "row" }, html("a", link, name)),
     html("td.type", {}, type),
-    html("td.about", {},
+    html(
+      "td.about",
+      {},
       description && html("p", {}, description),
-      html("div.line", {},
+      html(
+        "div.line",
+        {},
         tags.map(tagChip),
         inherited.map(inheritedTag),
         rules.map((rule) => html("span.rule", {}, rule)),
         references && html("span.rule", {}, "refers to ", columnLink(...references)),
       ),
     ),
-    html("td.nulls", { title: nulls && counted(nulls, "empty cell") }, nulls != null && share(nulls, dataset.rows)),
+    html(
+      "td.nulls",
+      { title: nulls && counted(nulls, "empty cell") },
+      nulls != null && share(nulls, dataset.rows),
+    ),
   );
 }
 
 function inheritedTag({ tag, dataset, column, possible }) {
-  return html("span.inherited", {}, tagChip(tag), possible ? " possibly, from " : " from ", columnLink(dataset, column));
+  return html(
+    "span.inherited",
+    {},
+    tagChip(tag),
+    possible ? " possibly, from " : " from ",
+    columnLink(dataset, column),
+  );
 }
 
 /** A percentage that rounding never turns into none or all. */
@@ -47,8 +77,13 @@ function reachList(title, { reached }, path) {
   );
   entries.sort((a, b) => VIAS.indexOf(a.via) - VIAS.indexOf(b.via));
   return linkList(title, entries, ({ dataset, column, via }) =>
-    html("li", {},
-      html("a", { href: datasetAddress(dataset, column) }, emblem(dataset),
+    html(
+      "li",
+      {},
+      html(
+        "a",
+        { href: datasetAddress(dataset, column) },
+        emblem(dataset),
         html("span", {}, dataset.name, column != null && html("b", {}, `.${column}`)),
         html("small", { class: `via-${via}`, title: VIA_LABELS[via] }, via),
       ),
@@ -59,7 +94,9 @@ function reachList(title, { reached }, path) {
 function linkList(title, items, render) {
   const list = html("ul.neighbours");
   const more = paged(list, items, render, 8);
-  return html("section", {},
+  return html(
+    "section",
+    {},
     html("h2", {}, title, html("span", {}, numbers.format(items.length))),
     items.length ? html("div.panel", {}, list, more) : html("p.quiet", {}, "Nothing in this catalog."),
   );

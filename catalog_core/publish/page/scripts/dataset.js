@@ -4,18 +4,31 @@ function showDataset(main, { params }) {
   const dataset = datasetNamed.get(params.get("name"));
   if (!dataset) {
     const search = html("a", { href: address("", { q: params.get("name") ?? "" }) }, "Search for it");
-    return main.replaceChildren(html("p.empty", {}, `This catalog has no dataset named “${params.get("name")}”. `, search));
+    return main.replaceChildren(
+      html("p.empty", {}, `This catalog has no dataset named “${params.get("name")}”. `, search),
+    );
   }
   const column = params.get("column");
   const path = column != null && pathOf(dataset, column);
   const relatives = family(dataset);
   const picture = relatives.length > 1 && new Picture({ inScrollingPage: true });
   main.replaceChildren(
-    html("article.dataset", {},
+    html(
+      "article.dataset",
+      {},
       introduction(dataset),
-      picture && html("section.lineage", {}, html("h2", {}, "Lineage", path && chosenColumn(path)), picture.node),
-      html("div.halves", {},
-        html("div", {}, columnSection(dataset, column), dataset.producers.map(producer), dataset.checks.map(check)),
+      picture &&
+        html("section.lineage", {}, html("h2", {}, "Lineage", path && chosenColumn(path)), picture.node),
+      html(
+        "div.halves",
+        {},
+        html(
+          "div",
+          {},
+          columnSection(dataset, column),
+          dataset.producers.map(producer),
+          dataset.checks.map(check),
+        ),
         html("aside", {}, path ? pathLists(path) : neighbourLists(dataset)),
       ),
     ),
@@ -34,10 +47,23 @@ function introduction(dataset) {
     ["Location", dataset.location && html("code", {}, dataset.location)],
     ["Declared in", dataset.declared && html("code", {}, dataset.declared)],
   ].filter(([, value]) => value);
-  return html("header", {},
-    html("div.line", {}, emblem(dataset), html("h1", {}, dataset.name), layerChip(dataset.layer), dataset.tags.map(tagChip)),
+  return html(
+    "header",
+    {},
+    html(
+      "div.line",
+      {},
+      emblem(dataset),
+      html("h1", {}, dataset.name),
+      layerChip(dataset.layer),
+      dataset.tags.map(tagChip),
+    ),
     dataset.description && html("p.description", {}, dataset.description),
-    html("dl.facts", {}, facts.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
+    html(
+      "dl.facts",
+      {},
+      facts.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
+    ),
   );
 }
 
@@ -48,18 +74,28 @@ function chosenColumn({ dataset, column }) {
 
 function columnSection(dataset, chosen) {
   const count = columnCount(dataset);
-  return html("section", {},
+  return html(
+    "section",
+    {},
     html("h2", {}, "Columns", count && html("span", {}, numbers.format(count))),
-    dataset.columns.length ? columnTable(dataset, chosen) : html("p.quiet", {}, "None are declared or scanned."),
+    dataset.columns.length
+      ? columnTable(dataset, chosen)
+      : html("p.quiet", {}, "None are declared or scanned."),
   );
 }
 
 function producer(transform) {
   const kind = transform.sql ? "SQL" : transform.python ? "Python" : "Runs elsewhere";
-  return html("section", {},
+  return html(
+    "section",
+    {},
     html("h2", {}, "Made by"),
-    html("div.panel.code", {},
-      html("header", {},
+    html(
+      "div.panel.code",
+      {},
+      html(
+        "header",
+        {},
         html("strong", {}, transform.name),
         html("span.chip", {}, kind),
         html("small", {}, [transform.owner, transform.declared].filter(Boolean).join(" · ")),
@@ -72,10 +108,19 @@ function producer(transform) {
 }
 
 function check({ name, sql, severity }, position) {
-  return html("section", {},
+  return html(
+    "section",
+    {},
     !position && html("h2", {}, "Checks"),
-    html("div.panel.code", {},
-      html("header", {}, html("strong", {}, name), html("small", {}, `Any row is reported: ${severity}`)),
+    html(
+      "div.panel.code",
+      {},
+      html(
+        "header",
+        {},
+        html("strong", {}, name),
+        html("small", {}, `Any row is ${severity === "error" ? "an" : "a"} ${severity}`),
+      ),
       sqlBlock(sql),
     ),
   );
@@ -83,10 +128,21 @@ function check({ name, sql, severity }, position) {
 
 function neighbourLists(dataset) {
   const neighbour = (other) =>
-    html("li", {},
-      html("a", { href: datasetAddress(other) }, emblem(other), html("span", {}, other.name), html("small", {}, other.owner)),
+    html(
+      "li",
+      {},
+      html(
+        "a",
+        { href: datasetAddress(other) },
+        emblem(other),
+        html("span", {}, other.name),
+        html("small", {}, other.owner),
+      ),
     );
-  return [linkList("Comes from", [...dataset.parents], neighbour), linkList("Feeds", [...dataset.children], neighbour)];
+  return [
+    linkList("Comes from", [...dataset.parents], neighbour),
+    linkList("Feeds", [...dataset.children], neighbour),
+  ];
 }
 
 function pathLists(path) {

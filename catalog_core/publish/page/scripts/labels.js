@@ -7,7 +7,10 @@ function emblem(dataset) {
 }
 
 function layerChip(layer) {
-  return layer && html("a.chip.layer", { class: hueOf(layer), href: address("", { layer }), title: "Layer" }, layer);
+  return (
+    layer &&
+    html("a.chip.layer", { class: hueOf(layer), href: address("", { layer }), title: "Layer" }, layer)
+  );
 }
 
 function tagChip(tag) {

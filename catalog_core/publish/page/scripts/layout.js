@@ -110,7 +110,10 @@ function spread(columns) {
 function pointsOf({ from, to, fromY, toY, lanes }) {
   return [
     [from.x + from.width, from.y + fromY],
-    ...lanes.flatMap((lane) => [[lane.x, lane.y], [lane.x + lane.width, lane.y]]),
+    ...lanes.flatMap((lane) => [
+      [lane.x, lane.y],
+      [lane.x + lane.width, lane.y],
+    ]),
     [to.x, to.y + toY],
   ];
 }

@@ -9,7 +9,9 @@ class Picture {
     const label = "Lineage picture. Arrow keys move it, plus and minus zoom, and 0 fits it.";
     this.frame = html("div.frame", { tabindex: 0, role: "group", "aria-label": label }, this.world);
     this.viewport = new Viewport(this.frame, this.world, { inScrollingPage });
-    const tools = html("div.tools", {},
+    const tools = html(
+      "div.tools",
+      {},
       tool("minus", "Zoom out", () => this.viewport.zoom(0.8)),
       tool("plus", "Zoom in", () => this.viewport.zoom(1.25)),
       tool("fit", "Fit to the frame", () => this.viewport.fit()),
@@ -22,10 +24,7 @@ class Picture {
     const { cards, links } = sceneOf(wanted, focus, path);
     const bounds = layOut(cards, links);
     const inReadingOrder = [...cards].sort((a, b) => a.x - b.x || a.y - b.y);
-    this.world.replaceChildren(
-      svg("svg", { class: "links", "aria-hidden": "true" }, links.map(drawLink)),
-      ...inReadingOrder.map((card) => drawCard(card, path)),
-    );
+    this.world.replaceChildren(drawLinks(links), ...inReadingOrder.map((card) => drawCard(card, path)));
     this.caption.replaceChildren(...captionOf(cards, links, wanted, focus, path));
     this.frame.style.setProperty("--needed", `${bounds.height + 2 * MARGIN}px`);
     this.viewport.start(bounds, cards.find((card) => card.focused) ?? inReadingOrder[0]);
@@ -38,44 +37,41 @@ function captionOf(cards, links, wanted, focus, path) {
   );
   if (cards.length < wanted.length) {
     const advice = focus ? "Open one to go further." : "Search or filter to see others.";
-    parts.push(html("span", {}, `Showing ${cards.length} of ${counted(wanted.length, "dataset")}. ${advice}`));
+    parts.push(
+      html("span", {}, `Showing ${cards.length} of ${counted(wanted.length, "dataset")}. ${advice}`),
+    );
   }
   if (parts.length) return parts;
   if (path) return [`No other column is tied to ${path.column}.`];
-  return [focus?.columns.length ? "Choose a column to light its path." : "Drag to move, and open any dataset."];
-}
-
-function drawLink({ points, kind, from, to }) {
-  const [x, y] = points.at(-1);
-  const pieces = [];
-  for (let at = 0; at < points.length; at += 2) {
-    const [[x1, y1], [x2, y2]] = points.slice(at, at + 2);
-    const backward = to.rank <= from.rank; // It closes a loop, and swings over the cards.
-    const [bend, lift] = backward ? [160, 110] : [(x2 - x1) / 2, 0];
-    pieces.push(`${at ? "L" : "M"}${x1} ${y1}C${x1 + bend} ${y1 - lift} ${x2 - bend} ${y2 - lift} ${x2} ${y2}`);
-  }
-  return svg("g", { class: kind },
-    svg("path", { d: pieces.join("") }),
-    svg("path", { class: "tip", d: `M${x} ${y}l-6 -3.5v7z` }),
-  );
+  return [
+    focus?.columns.length ? "Choose a column to light its path." : "Drag to move, and open any dataset.",
+  ];
 }
 
 function drawCard({ dataset, rows, hidden, vias, x, y, width, height, focused, faded }, path) {
   const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
   const row = (name) => {
     const chosen = focused && name === path?.column;
-    return html("a.row", {
-      class: vias.has(name) && `via-${vias.get(name)}`,
-      href: datasetAddress(dataset, chosen ? null : name),
-      title: vias.has(name) && !chosen ? `${name}: ${VIA_LABELS[vias.get(name)].toLowerCase()}` : name,
-      "aria-current": chosen,
-      "data-key": `card ${dataset.id} ${name}`,
-      draggable: "false",
-    }, name);
+    return html(
+      "a.row",
+      {
+        class: vias.has(name) && `via-${vias.get(name)}`,
+        href: datasetAddress(dataset, chosen ? null : name),
+        title: vias.has(name) && !chosen ? `${name}: ${VIA_LABELS[vias.get(name)].toLowerCase()}` : name,
+        "aria-current": chosen,
+        "data-key": `card ${dataset.id} ${name}`,
+        draggable: "false",
+      },
+      name,
+    );
   };
   const rest = rows.length ? `and ${numbers.format(hidden)} more` : `all ${counted(hidden, "column")}`;
-  return html("div.card", { class: `${focused ? "focused" : ""} ${faded ? "faded" : ""}`, style },
-    html("a.head", { href: datasetAddress(dataset), title: dataset.name, draggable: "false" },
+  return html(
+    "div.card",
+    { class: `${focused ? "focused" : ""} ${faded ? "faded" : ""}`, style },
+    html(
+      "a.head",
+      { href: datasetAddress(dataset), title: dataset.name, draggable: "false" },
       emblem(dataset),
       html("strong", {}, dataset.name),
       html("small", {}, [dataset.layer, dataset.type].filter(Boolean).join(" · ")),

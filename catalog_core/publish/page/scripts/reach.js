@@ -47,8 +47,18 @@ function pathOf(dataset, column) {
   return {
     dataset,
     column,
-    upstream: walk(dataset, column, (at) => at.into, (step) => [step.from, step.fromSpot]),
-    downstream: walk(dataset, column, (at) => at.outOf, (step) => [step.to, step.toSpot]),
+    upstream: walk(
+      dataset,
+      column,
+      (at) => at.into,
+      (step) => [step.from, step.fromSpot],
+    ),
+    downstream: walk(
+      dataset,
+      column,
+      (at) => at.outOf,
+      (step) => [step.to, step.toSpot],
+    ),
   };
 }
 

@@ -22,7 +22,9 @@ function sceneOf(wanted, focus, path) {
 
 /** The columns of both directions by dataset. They take turns, so that neither crowds the other out. */
 function litColumns({ upstream, downstream }) {
-  const turns = [upstream, downstream].flatMap(({ reached }) => [...reached].map((each, turn) => [turn, ...each]));
+  const turns = [upstream, downstream].flatMap(({ reached }) =>
+    [...reached].map((each, turn) => [turn, ...each]),
+  );
   const lit = new Map();
   for (const [, dataset, columns] of turns.sort((a, b) => a[0] - b[0])) {
     lit.set(dataset, new Map([...columns, ...(lit.get(dataset) ?? [])]));
@@ -45,10 +47,14 @@ function rowsOf(dataset, vias, focused) {
   const names = dataset.columns.map((column) => column.name);
   const reached = [...vias.keys()].filter((spot) => typeof spot === "string");
   const all = [...new Set(focused ? [...reached, ...names] : reached)];
-  const alike = !focused && names.length > 2 && dataset.columns.every((each) => each.isKey || vias.has(each.name));
+  const alike =
+    !focused && names.length > 2 && dataset.columns.every((each) => each.isKey || vias.has(each.name));
   const worthy = alike ? all.filter((name) => vias.get(name) === "value") : all;
   const kept = new Set(worthy.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS));
-  return { rows: [...new Set([...names, ...kept])].filter((name) => kept.has(name)), hidden: all.length - kept.size };
+  return {
+    rows: [...new Set([...names, ...kept])].filter((name) => kept.has(name)),
+    hidden: all.length - kept.size,
+  };
 }
 
 const ruler = html("canvas").getContext("2d");
@@ -67,7 +73,13 @@ function pathLinks({ upstream, downstream }, cards) {
     return from !== to && cards.has(from) && cards.has(to) && !leadsNowhere;
   });
   for (const step of steps.sort((a, b) => VIAS.indexOf(a.via) - VIAS.indexOf(b.via))) {
-    const link = linkOf(cards.get(step.from), step.fromSpot, cards.get(step.to), step.toSpot, `via-${step.via}`);
+    const link = linkOf(
+      cards.get(step.from),
+      step.fromSpot,
+      cards.get(step.to),
+      step.toSpot,
+      `via-${step.via}`,
+    );
     const key = `${step.from.id} ${link.fromY} ${step.to.id} ${link.toY}`;
     if (!links.has(key)) links.set(key, link);
   }

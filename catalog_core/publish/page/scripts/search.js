@@ -8,7 +8,11 @@ const FIELDS = [
   { name: "tag", weight: 5, of: tagsOf },
   { name: "owner", weight: 4, of: (dataset) => [dataset.owner] },
   { name: "layer", weight: 4, of: (dataset) => [dataset.layer] },
-  { name: "description", weight: 3, of: (dataset) => [dataset, ...dataset.columns].map((each) => each.description) },
+  {
+    name: "description",
+    weight: 3,
+    of: (dataset) => [dataset, ...dataset.columns].map((each) => each.description),
+  },
   { name: "type", weight: 1, of: (dataset) => [dataset, ...dataset.columns].map((each) => each.type) },
   { name: "path", weight: 1, of: (dataset) => [dataset.location] },
 ];
@@ -31,7 +35,16 @@ let vocabulary;
 
 function nearWords(word) {
   if (word.length < 4) return [];
-  vocabulary ??= [...new Set(FIELDS.flatMap((field) => textsOf(field).join("").match(/\p{L}{3,}/gu) ?? []))];
+  vocabulary ??= [
+    ...new Set(
+      FIELDS.flatMap(
+        (field) =>
+          textsOf(field)
+            .join("")
+            .match(/\p{L}{3,}/gu) ?? [],
+      ),
+    ),
+  ];
   return vocabulary.filter((known) => oneTypoApart(word, known));
 }
 

@@ -12,7 +12,9 @@ document.documentElement.style.colorScheme = withStorage((storage) => storage.ge
 
 document.getElementById("theme").addEventListener("click", () => {
   const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
   withStorage((storage) => storage.setItem("catalog-theme", style.colorScheme));
 });

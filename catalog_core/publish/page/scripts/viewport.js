@@ -39,13 +39,19 @@ class Viewport {
 
   scaleToFit() {
     const { clientWidth, clientHeight } = this.frame;
-    return Math.min(1, (clientWidth - 2 * MARGIN) / this.bounds.width, (clientHeight - 2 * MARGIN) / this.bounds.height);
+    return Math.min(
+      1,
+      (clientWidth - 2 * MARGIN) / this.bounds.width,
+      (clientHeight - 2 * MARGIN) / this.bounds.height,
+    );
   }
 
   /** Show all of a drawing if it can still be read, and else the part around one card. */
   start(bounds, card) {
     this.bounds = bounds;
-    this.show(Math.max(this.scaleToFit(), LEGIBLE), card.x + card.width / 2, card.y + card.height / 2);
+    const whole = this.scaleToFit();
+    const part = clamp((this.frame.clientWidth - 2 * MARGIN) / bounds.width, LEGIBLE, 0.9);
+    this.show(whole >= LEGIBLE ? whole : part, card.x + card.width / 2, card.y + card.height / 2);
   }
 
   fit() {
@@ -68,7 +74,8 @@ class Viewport {
   reveal(node) {
     if (node === this.frame || !node.matches(":focus-visible")) return;
     const [inner, outer] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
-    const shift = (low, high) => clamp(0, outer[low] + MARGIN - inner[low], outer[high] - MARGIN - inner[high]);
+    const shift = (low, high) =>
+      clamp(0, outer[low] + MARGIN - inner[low], outer[high] - MARGIN - inner[high]);
     this.pan(shift("left", "right"), shift("top", "bottom"));
   }
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from catalog_core.config.loader import Loader
 from catalog_core.edit.draft import Draft, environments, without_errors
 from catalog_core.edit.entries import Entries, check_name, name_for
+from catalog_core.edit.likeness import Found
 from catalog_core.edit.owners import Owners
 from catalog_core.edit.spelling import Value
-from catalog_core.edit.survey import Found, Survey
+from catalog_core.edit.survey import Survey
 from catalog_core.edit.text import adding
 from catalog_core.model.finding import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
@@ -76,7 +77,7 @@ def _surveyed(
         return owner is not None and known.setdefault(owner) is None
 
     wanted = [_existing(project.root, path) for path in paths]
-    survey = Survey(project.root, is_declared)
+    survey = Survey(project.root, is_declared, named=name is not None)
     found = list({os.path.realpath(each.path): each for path in wanted for each in survey.at(path)}.values())
     if not found and not known:
         hint = "name a file to add it whatever its format"
@@ -95,8 +96,8 @@ def _surveyed(
 
 
 def _existing(root: Path, path: Path) -> Path:
-    """Relative paths start at the working directory, as everywhere else in Python."""
-    path = path.expanduser() if not path.exists() and path.parts[:1] == ("~",) else path
+    """Relative paths start at the working directory, or failing that at the root, as filepaths do."""
+    path = next((each for each in (path, root / os.path.expanduser(path)) if each.exists()), path)
     if not (path.is_file() or path.is_dir()):
         is_url = str(path).partition("/")[0].endswith(":")
         hint = "`add` takes local files; type a URL into the catalog as a filepath" if is_url else None

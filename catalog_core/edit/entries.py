@@ -12,8 +12,8 @@ from catalog_core.config.storage import placeholders
 from catalog_core.edit.draft import Draft
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.kedro_nodes import is_kedro_project
+from catalog_core.edit.likeness import Found, top_of
 from catalog_core.edit.spelling import Value
-from catalog_core.edit.survey import Found, top_of
 from catalog_core.model.finding import error
 from catalog_core.model.project import Project
 
@@ -68,7 +68,9 @@ class Entries:
 
     def _filepath(self, path: Path) -> str:
         start = next((each for each in self._starts if path.is_relative_to(each)), None)
-        text = (path.relative_to(start) if start else path).as_posix()
+        if start is None and self._starts and _in_one_repository(self._starts[-1], path):
+            start = self._starts[-1]
+        text = (Path(os.path.relpath(path, start)) if start else path).as_posix()
         if placeholders(text, ""):
             message = f"'{text}' cannot be declared, since in a filepath * and {{...}} stand for many files"
             raise error("not-added", message, hint="rename it")
@@ -86,6 +88,11 @@ def _data_root(loader: Loader) -> str:
         return "."
     draft.write("conf/catalog-probe.yml", "catalog probe: {type: file, filepath: .}")
     return os.path.expanduser(loader.over(draft).datasets["catalog probe"].location or ".")
+
+
+def _in_one_repository(folder: Path, path: Path) -> bool:
+    """Then a path through `..` holds in every clone, and an absolute one would not."""
+    return any((each / ".git").exists() and path.is_relative_to(each) for each in folder.parents)
 
 
 def _spelt(file: str, files: list[str]) -> str:

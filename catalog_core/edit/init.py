@@ -1,6 +1,7 @@
 """Starting a project."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,13 +44,23 @@ def project_at(folder: Path) -> Iterator[None]:
     if find_root(folder) is not None or not folder.is_dir():
         yield
         return
-    with Store(folder).lock():
-        made = [folder / each for each in (CATALOG, SCHEMA, "conf") if not (folder / each).exists()]
-        init(folder)
-        try:
+    had_home = (folder / ".catalog").exists()
+    try:
+        with Store(folder).lock(), _on_trial(folder):
             yield
-        except BaseException:
-            for path in made:
-                with suppress(OSError):
-                    path.rmdir() if path.is_dir() else path.unlink()
-            raise
+    finally:
+        if not had_home and not is_project(folder):
+            shutil.rmtree(folder / ".catalog", ignore_errors=True)
+
+
+@contextmanager
+def _on_trial(folder: Path) -> Iterator[None]:
+    made = [folder / each for each in (CATALOG, SCHEMA, "conf") if not (folder / each).exists()]
+    init(folder)
+    try:
+        yield
+    except BaseException:
+        for path in made:
+            with suppress(OSError):
+                (Path.rmdir if path.is_dir() else Path.unlink)(path)
+        raise

@@ -14,15 +14,16 @@ from catalog_core.model.log import log_findings
 from catalog_core.model.project import Project
 from catalog_core.store.store import Store
 
-_CODE = ("sql", "sql_file", "python")
+_OWN_TRANSFORM = ("sql", "sql_file", "python", "inputs")
 
 
 def remove(loader: Loader, name: str) -> str:
     with loader.store.lock():
-        current = without_errors(loader.project())
-        name = name if loader.declarations(name) else find(current, name).name
         loaders = environments(loader)
-        projects = [each.project() for each in loaders]
+        # What a broken environment declares or uses cannot be known.
+        projects = [without_errors(each.project()) for each in loaders]
+        if not any(name in each.datasets or name in each.factories for each in projects):
+            name = find(loader.project(), name).name
         if uses := {each.message: each for project in projects for each in _uses(project, name)}:
             raise CatalogError(*uses.values())
         draft = Draft(loader.root)
@@ -41,9 +42,9 @@ def remove(loader: Loader, name: str) -> str:
 
 def _uses(project: Project, name: str) -> Iterator[Finding]:
     own = project.datasets.get(name)
-    has_code = own is not None and any(key in own.origins for key in _CODE)
+    has_own = own is not None and any(key in own.origins for key in _OWN_TRANSFORM)
     for transform in project.transforms.values():
-        if name in (*transform.inputs, *transform.outputs) and not (has_code and transform.name == name):
+        if name in (*transform.inputs, *transform.outputs) and not (has_own and transform.name == name):
             verb = "reads" if name in transform.inputs else "writes"
             yield _in_use(name, f"the transform '{transform.name}' {verb} it", transform.place)
     for dataset in project.datasets.values():

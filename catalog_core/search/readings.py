@@ -28,7 +28,7 @@ def readings(word: str, vocabulary: Mapping[str, str], *, typos: bool = True) ->
     found = [each for field, known in vocabulary.items() for each in _as_typed(word, field, known)]
     unknown = not any(each.phrases for each in found)
     if typos and unknown and len(word) >= _SHORTEST_TYPO and not word.isdigit():
-        found += [Reading(field, TYPO, _typos(word, known)) for field, known in vocabulary.items()]
+        found += [each for field, known in vocabulary.items() for each in _with_typo(word, field, known)]
     found += [Reading(field, NUMBER, _pieces(word, known)) for field, known in vocabulary.items()]
     if len(word) >= _SHORTEST_INSIDE:
         found += [Reading(field, INSIDE, _around(word, vocabulary[field])) for field in _NAMES]
@@ -99,7 +99,7 @@ def _around(word: str, known: str) -> tuple[str, ...]:
     return tuple(sorted(found))
 
 
-def _typos(word: str, known: str) -> tuple[str, ...]:
+def _with_typo(word: str, field: str, known: str) -> list[Reading]:
     """The words that are one letter or one swap away; for a long word, those that start so too."""
     variants = {
         variant
@@ -111,6 +111,10 @@ def _typos(word: str, known: str) -> tuple[str, ...]:
         )
     }
     any_variant = "|".join(sorted(variants, key=lambda each: (-len(each), each)))
-    if len(word) < _SHORTEST_TYPO_IN_START:
-        return tuple(re.findall(f"\n((?:{any_variant})s?)(?=\n)", known))
-    return tuple(sorted({f"{start}*" for start in re.findall(f"\n({any_variant})", known)}))
+    near = tuple(re.findall(f"\n((?:{any_variant})s?)(?=\n)", known))
+    starts = set(re.findall(f"\n({any_variant})", known) if len(word) >= _SHORTEST_TYPO_IN_START else ())
+    return [
+        Reading(field, TYPO * WHOLE, tuple(map(_whole, near))),
+        Reading(field, TYPO, near),
+        Reading(field, TYPO * START, tuple(f"{start}*" for start in sorted(starts))),
+    ]

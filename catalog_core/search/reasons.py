@@ -1,6 +1,6 @@
 """What matched in a dataset, as `field: value`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from catalog_core.search.documents import WEIGHTS, Document
 from catalog_core.search.query import Query
@@ -8,37 +8,44 @@ from catalog_core.search.readings import Reading
 from catalog_core.search.tables import EDGE
 from catalog_core.search.words import spaced, squashed
 
+Inherited = dict[str, dict[str, list[str]]]
+"""For each tag that is asked for, the datasets that inherit it, and how."""
+
 _MOST_A_FIELD = 5
 _WORDS_BEFORE, _WORDS_SHOWN, _CHARACTERS_SHOWN = 3, 9, 80
 
 
-def needles_of(readings: Iterable[Reading]) -> dict[str, set[str]]:
-    """By field, the texts to look for in a value's spaced words."""
-    needles: dict[str, set[str]] = {field: set() for field in WEIGHTS}
-    for reading in readings:
-        plain = (each for each in reading.phrases if EDGE not in each)
-        needles[reading.field].update(f" {each[:-1]}" if "*" in each else f" {each} " for each in plain)
-    return {field: found for field, found in needles.items() if found}
+class Reasons:
+    def __init__(self, query: Query, readings: Iterable[Reading], inherited: Inherited) -> None:
+        self._query = query
+        self._inherited = inherited
+        self._needles: dict[str, set[str]] = {field: set() for field in WEIGHTS}
+        """By field, the texts to look for in a value's spaced words."""
+        for field, _, phrases in readings:
+            plain = (each for each in phrases if EDGE not in each)
+            self._needles[field].update(f" {each[:-1]}" if "*" in each else f" {each} " for each in plain)
 
+    def of(self, document: Document) -> tuple[str, ...]:
+        by_regex = [f"name: {document.name}"] if self._query.name_regex else []
+        return tuple(dict.fromkeys([*by_regex, *self._by_terms(document), *self._by_filters(document)]))
 
-def term_reasons(document: Document, needles: dict[str, set[str]]) -> list[str]:
-    reasons = []
-    for field, wanted in needles.items():
-        if field == "path":  # It mostly repeats the name.
-            wanted = {each for each in wanted if not _holds(document.name, {each})}
-        found = [(value, column) for value, column in document.labelled(field) if _holds(value, wanted)]
-        if field == "description":
-            found = [(_excerpt(value, wanted), column) for value, column in found]
-        reasons += _worded(field, found)
-    return reasons
+    def _by_terms(self, document: Document) -> Iterator[str]:
+        for field, wanted in self._needles.items():
+            if field == "path":  # It mostly repeats the name.
+                wanted = {each for each in wanted if not _holds(document.name, {each})}
+            found = [each for each in document.labelled(field) if _holds(each[0], wanted)] if wanted else []
+            if field == "description":
+                found = [(_excerpt(value, wanted), column) for value, column in found]
+            yield from _worded(field, found)
 
-
-def filter_reasons(document: Document, query: Query) -> list[str]:
-    reasons = []
-    for facet, wanted in query.facets:
-        found = [each for each in document.labelled(facet) if squashed(each[0]) == squashed(wanted)]
-        reasons += _worded(facet, found)
-    return [*reasons, f"rows: {document.rows:,}"] if query.rows else reasons
+    def _by_filters(self, document: Document) -> Iterator[str]:
+        for facet, wanted in self._query.facets:
+            found = [each for each in document.labelled(facet) if squashed(each[0]) == squashed(wanted)]
+            yield from _worded(facet, found)
+        for heirs in self._inherited.values():
+            yield from _worded("tag", [(how, None) for how in heirs.get(document.name, [])])
+        if self._query.rows:
+            yield f"rows: {document.rows:,}"
 
 
 def _worded(field: str, found: list[tuple[str, str | None]]) -> list[str]:

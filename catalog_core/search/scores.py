@@ -15,9 +15,9 @@ _PHRASES_A_QUERY = 64  # FTS5 looks at every phrase of a query for each row that
 
 
 class Scorer:
-    def __init__(self, database: Database, datasets: int) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._datasets = datasets
+        self._datasets = len(database)
         self._vocabulary = database.vocabulary()
         self.used: list[Reading] = []
         """The readings that matched something."""
@@ -55,9 +55,11 @@ class Scorer:
         """The best match counts, and the others a little. A rare word counts for more than a common one."""
         best: Scores = {}
         for field in WEIGHTS:
-            for number, score in self._field([each for each in ways if each.field == field]).items():
-                other = best.get(number, 0)
-                best[number] = max(score, other) + _BY_OTHER_FIELDS * min(score, other)
+            found = self._field([each for each in ways if each.field == field])
+            for number in found.keys() & best.keys():
+                less, more = sorted((found[number], best[number]))
+                found[number] = more + _BY_OTHER_FIELDS * less
+            best |= found
         rarity = log(2 + (self._datasets - len(best)) / (len(best) + 1))
         return {number: score * rarity for number, score in best.items()}
 

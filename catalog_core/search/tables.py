@@ -11,6 +11,8 @@ from catalog_core.search.words import spaced, squashed
 EDGE = "¦"
 """A word that no text holds. It stands around each value, so that a phrase can ask for a whole one."""
 
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def fill(db: sqlite3.Connection, documents: list[Document]) -> None:
     """A dataset's id is its position, so ids give the declared order."""
@@ -18,8 +20,9 @@ def fill(db: sqlite3.Connection, documents: list[Document]) -> None:
         db.execute("create table vocabulary (field, words)")
         for field in WEIGHTS:
             _index(db, field, (each.values[field] for each in documents))
+        db.execute("create table names as select ? as names", [_encode([each.name for each in documents])])
         db.execute("create table documents (id integer primary key, document)")
-        db.executemany("insert into documents values (?, ?)", enumerate(map(json.dumps, documents)))
+        db.executemany("insert into documents values (?, ?)", enumerate(map(_encode, documents)))
         db.execute(f"create table facets (id integer primary key, rows, {', '.join(map(repr, FACETS))})")
         rows = (
             (number, each.rows, *[facet_text(each.values[facet]) for facet in FACETS])

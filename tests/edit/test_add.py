@@ -161,7 +161,7 @@ def test_a_refusal_changes_nothing(project, paths, rule):
 
 def test_a_first_add_that_fails_starts_no_project(project):
     project.run("add", "absent.csv", code=1)
-    assert not (project.root / "conf").exists()
+    assert list(project.root.iterdir()) == []
 
 
 def test_the_catalog_is_put_back_if_the_index_cannot_be_written(project, monkeypatch):
@@ -226,6 +226,29 @@ def test_a_folder_gives_what_it_holds(project):
     project.write("data/raw/orders/2026-03.csv", PRODUCTS)
     again = project.run("add", ".", "--format", "json").json
     assert (again["added"], len(again["refreshed"]), project.index()["orders"]["members"]) == ([], 9, 3)
+
+
+def test_like_files_in_a_folder_of_anything_stay_apart_unless_they_are_named(project):
+    for path in ["data/train.csv", "data/test.csv", "raw/north.csv", "raw/south.csv"]:
+        project.write(path, PRODUCTS)
+    assert project.run("add", "data", "--format", "json").json["added"] == ["test", "train"]
+    assert project.run("add", "raw", "--name", "stores").lines == [
+        "added stores: 2 members, 4 rows, 2 columns"
+    ]
+
+
+def test_a_delta_table_is_not_taken_for_its_parquet_files(project):
+    from deltalake import write_deltalake
+
+    for rows in ([1, 2], [3]):
+        write_deltalake(project.root / "lake" / "events", pa.table({"n": rows}), mode="overwrite")
+    assert project.run("add", "lake").lines == ["added events: 1 row, 1 column"]
+
+
+def test_a_file_elsewhere_in_the_repository_gets_a_relative_path(project):
+    (project.root / ".git").mkdir()
+    Catalog.init(project.root / "team").add(project.write("shared/p.csv", PRODUCTS))
+    assert declared(project, "team/conf/catalog.yml")["p"]["filepath"] == "../shared/p.csv"
 
 
 def test_one_member_can_be_added_under_a_name_of_its_own(project):

@@ -100,6 +100,12 @@ def test_a_name_without_an_entry_is_refused(project):
     assert project.read("conf/catalog.yml") == "products: {type: csv}\n"
 
 
+@pytest.mark.parametrize("name", ["transforms", "_catalog", "_usual"])
+def test_only_datasets_are_removed(project, name):
+    project.declare("_usual: {type: csv}\n_catalog: {}\ntransforms: {}\n")
+    assert "unknown-name" in project.run("remove", name, code=1).err
+
+
 def test_a_damaged_index_stops_it_with_nothing_changed(project):
     project.declare("x: {type: csv, filepath: x.csv}\n")
     project.write("x.csv", "n\n1\n")

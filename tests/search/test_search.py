@@ -85,6 +85,11 @@ def test_what_is_not_there_is_not_found(shop, query):
     assert shop.run("search", query, "--format", "json").json == []
 
 
+def test_a_typo_ranks_as_the_word_would(project):
+    project.declare("customer_value: {type: csv, columns: {customer_id: text}}\ncustomers: {type: csv}\n")
+    assert names(project, "custmer") == names(project, "customer") == ["customers", "customer_value"]
+
+
 def test_a_known_word_is_not_taken_for_a_typo(project):
     project.declare("prices: {type: csv}\nprizes: {type: csv}\n")
     assert names(project, "prices") == ["prices"]

@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import click
 
 from catalog_core.catalog import Catalog
@@ -33,7 +35,7 @@ def command(query: tuple[str, ...], limit: int | None, regex: bool | None, forma
     catalog = open_catalog()
     text = " ".join(query if regex else (_requoted(catalog, each) for each in query))
     parsed = parse(text, regex)
-    if limit is None and parsed.text and not parsed.is_regex:
+    if limit is None and parsed.terms:
         hits = catalog.search(text, limit=_SHOWN + 1, regex=regex)
         more, hits = len(hits) > _SHOWN, hits[:_SHOWN]
     else:
@@ -41,7 +43,7 @@ def command(query: tuple[str, ...], limit: int | None, regex: bool | None, forma
     if format == "json":
         show_json([hit.to_json() for hit in hits])
     else:
-        _show(hits, explained=not parsed.is_regex)
+        _show(hits, explained=bool(parsed.terms) or parsed.has_filters)
     if more:
         click.echo(f"these are the best {_SHOWN}; `--limit 0` shows all", err=True)
 
@@ -56,10 +58,23 @@ def _requoted(catalog: Catalog, argument: str) -> str:
 
 def _show(hits: list[Hit], *, explained: bool) -> None:
     header = ["name", "matched"] if explained else ["name"]
-    rows = [[hit.name, "; ".join(hit.matched)][: len(header)] for hit in hits]
+    rows = [[hit.name, _joined(hit.matched)][: len(header)] for hit in hits]
     if not on_terminal():
         click.echo("".join("\t".join(map(printable, row)) + "\n" for row in rows), nl=False)
     elif rows:
-        show_table(header, rows)
+        from shutil import get_terminal_size
+
+        room = max(30, get_terminal_size().columns - max(len(hit.name) for hit in hits) - 2)
+        show_table(header, [[name, *(_cut(each, room) for each in rest)] for name, *rest in rows])
     else:
         click.echo("no datasets match", err=True)
+
+
+def _joined(matched: tuple[str, ...]) -> str:
+    """Each field is named once."""
+    fields = groupby((each.partition(": ") for each in matched), key=lambda parts: parts[0])
+    return "; ".join(f"{field}: {', '.join(parts[2] for parts in found)}" for field, found in fields)
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room - 1]}…"

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
-from catalog_core.config.sources import Used
+from catalog_core.config.sources import Used, code_version
 from catalog_core.model.dataset import Check, Column, Dataset
 from catalog_core.model.finding import Finding, Place
 from catalog_core.model.project import Project
@@ -34,20 +35,25 @@ class Compiled(NamedTuple):
 
 def save(path: Path, compiled: Compiled) -> None:
     """A cache that cannot be written is no loss."""
-    project, encode = compiled.project, json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+    project = compiled.project
+    sections = [*_sections(project.datasets), *_sections(project.factories), *_sections(project.transforms)]
     head = {
+        "code": code_version(),
         "used": compiled.used,
         "has_secrets": compiled.has_secrets,
         "findings": [finding.to_json() for finding in project.findings],
         "project": [project.env, project.beneath, project.ignore, project.fingerprint, project.ignore_place],
-        "sections": [],
+        "sections": list(map(len, sections)),
     }
-    groups: list[Mapping[str, Any]] = [project.datasets, project.factories, project.transforms]
-    sections = ["\n".join(map(encode, [list(group), *map(_record, group.values())])) for group in groups]
-    head["sections"] = [len(section) for section in sections]
-    body = "".join([encode(head), "\n", *sections]).encode()
+    body = "".join([_encode(head), "\n", *sections]).encode()
     with suppress(OSError):
         atomic.write_bytes(path, xxh3_64_hexdigest(body).encode() + body)
+
+
+def _sections(entries: Mapping[str, Any]) -> tuple[str, str]:
+    """The names with the offsets of their lines, and those lines. All is ASCII."""
+    lines = [f"{_encode(_record(each))}\n" for each in entries.values()]
+    return f"{_encode([list(entries), [0, *accumulate(map(len, lines))]])}\n", "".join(lines)
 
 
 def load(path: Path, root: Path) -> Compiled | None:
@@ -62,14 +68,16 @@ def load(path: Path, root: Path) -> Compiled | None:
         return None
     at = content.index(b"\n") + 1
     head = json.loads(content[_CHECKSUM:at])
-    datasets, factories, transforms = (view[at : (at := at + size)] for size in head["sections"])
+    if head.get("code") != code_version():
+        return None
+    parts = [view[start:end] for start, end in pairwise(accumulate(head["sections"], initial=at))]
     env, beneath, ignore, fingerprint, ignore_place = head["project"]
     project = Project(
         root,
         env,
-        _Entries(datasets, Dataset),
-        _Entries(factories, Dataset),
-        _Entries(transforms, Transform),
+        _Entries(parts[0], parts[1], Dataset),
+        _Entries(parts[2], parts[3], Dataset),
+        _Entries(parts[4], parts[5], Transform),
         tuple(beneath),
         tuple(ignore),
         tuple(map(Finding.from_json, head["findings"])),
@@ -80,28 +88,29 @@ def load(path: Path, root: Path) -> Compiled | None:
 
 
 class _Entries(Mapping[str, T], Generic[T]):
-    def __init__(self, section: memoryview, kind: type[T]) -> None:
-        self._section, self._kind = section, kind
+    def __init__(self, contents: memoryview, lines: memoryview, kind: type[T]) -> None:
+        self._contents, self._lines, self._kind = contents, lines, kind
         self._decoded: dict[str, T] = {}
 
     @cached_property
-    def _lines(self) -> dict[str, str]:
-        names, *lines = str(self._section, "ascii").split("\n")
-        return dict(zip(json.loads(names), lines, strict=True))
+    def _spans(self) -> dict[str, tuple[int, int]]:
+        names, offsets = json.loads(bytes(self._contents))
+        return dict(zip(names, pairwise(offsets), strict=True))
 
     def __getitem__(self, name: str) -> T:
         if name not in self._decoded:
-            self._decoded[name] = _restored(self._kind, _decode(self._lines[name])[0])
+            start, end = self._spans[name]
+            self._decoded[name] = _restored(self._kind, _decode(str(self._lines[start:end], "ascii"))[0])
         return self._decoded[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._lines
+        return name in self._spans
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._lines)
+        return iter(self._spans)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._spans)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -142,6 +151,7 @@ def _unpacked(value: Any) -> Any:
     return [_unpacked(each) for each in value] if isinstance(value, list) else value
 
 
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
 _ENCODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _packed),

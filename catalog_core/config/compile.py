@@ -108,7 +108,7 @@ class _Compiler:
     ) -> tuple[dict[str, Dataset], dict[str, Transform]]:
         """The datasets, with the factories and what those give, and the transforms that stand on them."""
         reading, names = overlay.reading, maker.names
-        data_root, output_root = self._roots(overlay.settings, settings)
+        data_root, output_root = self._roots(overlay, settings)
         built = {node_of(name) for each in declared.values() if each.has_code for name in each.outputs}
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
@@ -130,14 +130,16 @@ class _Compiler:
                 datasets[name] = made
         return datasets, transforms
 
-    def _roots(self, node: Map, settings: dict[str, Any]) -> tuple[str | None, str | None]:
+    def _roots(self, overlay: Overlay, settings: dict[str, Any]) -> tuple[str | None, str | None]:
         """A caller's data root stands for both, so that a trial never writes to the real outputs."""
+        if self._data_root:
+            return (overlay.reading.secrecy.text(self._data_root),) * 2
+        node = overlay.settings
         roots = {key: settings[key] for key in ("data_root", "output_root") if settings.get(key)}
         for key in roots:
             if isinstance(node[key], Unresolved):
                 roots[key] = unresolved(roots[key], *node[key].reasons)
-        data_root = self._data_root or roots.get("data_root")
-        return data_root, self._data_root or roots.get("output_root", data_root)
+        return roots.get("data_root"), roots.get("output_root", roots.get("data_root"))
 
     def _report_params(
         self,

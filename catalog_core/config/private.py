@@ -5,21 +5,27 @@ from operator import attrgetter
 
 from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Project
+from catalog_core.model.transform import Transform
 
 _STORAGE = attrgetter(
     *("format", "loader", "location", "keys", "members", "versioned"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
 )
+_CODE = attrgetter("sql", "python")
+_NO_CODE = Transform("")
 
 
 def with_private(project: Project, shared: Project) -> Project:
-    """Marks what is stored otherwise than in the shared project, and whatever is built from that."""
+    """Marks what is stored or computed otherwise than in the shared project, and whatever is built from that."""
     theirs = {**shared.datasets, **shared.factories}
     private = {
         node_of(name)
         for name, dataset in {**project.datasets, **project.factories}.items()
         if name not in theirs or _STORAGE(dataset) != _STORAGE(theirs[name])
     }
+    for name, transform in project.transforms.items():
+        if transform.has_code and _CODE(transform) != _CODE(shared.transforms.get(name, _NO_CODE)):
+            private.update(map(node_of, transform.outputs))
     made_from: dict[str, list[str]] = {}
     for transform in project.transforms.values():
         for name in transform.inputs if transform.has_code else ():

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -72,7 +72,7 @@ class Sources:
         """Changes with the code, with `more`, and with what those sources now hold."""
         variables = [(name, os.environ.get(name)) for name in used["variables"]]
         plugins = _installed_formats() if used["plugins"] else None
-        digest = xxh3_128(ascii([_code_version(), variables, plugins, more]).encode())
+        digest = xxh3_128(ascii([code_version(), variables, plugins, more]).encode())
         conf = [(each.path, self.read) for each in self.conf if each.layer in used["layers"]]
         for path, read in [*conf, *((path, self.read_inside) for path in used["files"])]:
             digest.update(ascii(path).encode())
@@ -102,10 +102,12 @@ def _installed_formats() -> tuple[str, ...]:
     return format_names()
 
 
-def _code_version() -> tuple[str, list[int]]:
+@cache
+def code_version() -> str:
     """An install from git changes the code without changing its version number."""
     package = os.path.dirname(os.path.dirname(__file__))
     files = (
         each for name in ("config", "formats", "model", "sql") for each in os.scandir(f"{package}/{name}")
     )
-    return VERSION, sorted(each.stat().st_mtime_ns for each in files if each.name.endswith(".py"))
+    times = sorted(each.stat().st_mtime_ns for each in files if each.name.endswith(".py"))
+    return xxh3_128(ascii([VERSION, times]).encode()).hexdigest()

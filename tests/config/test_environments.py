@@ -114,6 +114,11 @@ def test_what_local_moves_is_private_with_all_that_is_built_from_it(project, sou
     assert private(sound(BASE)) == private(sound()) == ["raw", "clean", "report"]
 
 
+def test_what_local_computes_otherwise_is_private(project, sound):
+    project.write("conf/local/catalog.yml", "clean: {sql: select 1 as mine}")
+    assert private(sound(BASE)) == ["clean", "report"]
+
+
 def test_a_data_root_moves_outputs_too(sound):
     model = sound(BASE + "    _catalog: {output_root: s3://real}", data_root="trial")
     assert model.datasets["clean"].location == "trial/data/clean.parquet"

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from projects import REPOSITORY
+from xxhash import xxh3_64_hexdigest
 
 from catalog_core import CatalogError
 from catalog_core.config.loader import Loader
@@ -76,6 +77,13 @@ def test_a_corrupt_cache_is_rebuilt(project, damage):
     result = project.run("list")
     assert (result.lines, "rebuilt" in result.err) == (["first"], True)
     assert project.run("list").err == ""
+
+
+def test_the_cache_of_another_release_is_not_decoded(project):
+    project.declare("a: {type: csv}")
+    body = b'{"code": "older"}\nanother layout'
+    (Loader.open().store.home / "model.base.jsonl").write_bytes(xxh3_64_hexdigest(body).encode() + body)
+    assert project.run("list").text == "a\n"
 
 
 def test_a_cache_that_cannot_be_written_is_no_loss(project):

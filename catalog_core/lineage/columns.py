@@ -70,7 +70,7 @@ class ColumnLineage:
         """Every pair of columns that one transform links, once for each way in which it does."""
         for (dataset, column), links in self.parents.items():
             if column not in JUNCTIONS:
-                for source, via, transform in dict.fromkeys(self._direct(dataset, links)):
+                for source, via, transform in dict.fromkeys(self.direct(dataset, links)):
                     yield ColumnEdge(*source, dataset, column, VIA[via], transform)
 
     def reach(self, dataset: str, column: str, direction: str = "downstream") -> list[Reached]:
@@ -139,7 +139,7 @@ class ColumnLineage:
                     tagged[point] = (*tagged.get(point, ()), *column.tags)
         return spread_tags(tagged, self.children, hidden=JUNCTIONS)
 
-    def _direct(self, dataset: str, links: list[Link]) -> Iterator[Link]:
+    def direct(self, dataset: str, links: list[Link]) -> Iterator[Link]:
         """A column's links, with the junctions on their way replaced by the columns that gather there."""
         for link in links:
             if link.point == (dataset, ALL_ROWS):
@@ -156,7 +156,7 @@ class ColumnLineage:
                     shape, key = self.schemas.shape(node_of(source)), self.schemas.key_column(node_of(source))
                     names = [*(each.name for each in shape.columns), *filter(None, [key])]
                     if not shape.open and match_name(name, names) is None:
-                        message = f"'{column.name}' is said to come from the column '{name}', which '{source}' lacks"
+                        message = f"'{column.name}' is from the column '{name}', which '{source}' lacks"
                         details: dict[str, Any] = {"place": column.place, "hint": did_you_mean(name, names)}
                         yield Finding(
                             "unknown-column", message, dataset=dataset.name, column=column.name, **details

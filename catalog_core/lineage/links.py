@@ -81,7 +81,8 @@ class Links:
             return stated
         key, drivers = self._schemas.drivers(producer)
         if key and column == key and all(each.name != key for each in self._schemas.shape(node).columns):
-            return [Origin(each, key, VALUE) for each in drivers]
+            rows = [] if producer.sql is None else [Origin(node, ALL_ROWS, ROWS)]
+            return [*(Origin(each, key, VALUE) for each in drivers), *rows]
         if (analysis := self._schemas.analyses.get(producer.name)) is None:
             return stated if declared is not None else self._assumed(producer)
         found = sorted(self._from_query(producer, analysis, node, column), key=str)

@@ -1,7 +1,7 @@
-"""Every dataset's columns as today's queries give them, and the SQL that names a column which is not there."""
+"""Every dataset's columns as today's queries give them, and the columns that those name in vain."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from catalog_core.lineage.order import in_order
@@ -82,17 +82,18 @@ class Schemas:
         return key, [node for node in map(node_of, transform.inputs) if key and self.key_column(node) == key]
 
     def findings_in(self, transform: Transform) -> list[Finding]:
-        analysis = self.analyses.get(transform.name)
-        place = partial(place_in, transform)
+        mistakes = self.analyses[transform.name].mistakes if transform.name in self.analyses else ()
         subject, output = f"transform '{transform.name}'", next(iter(transform.outputs), None)
-        return [_finding(each, subject, output, place) for each in (analysis.mistakes if analysis else ())]
+        return [
+            _finding(each, subject, output, place_in(transform, each.line, each.col)) for each in mistakes
+        ]
 
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
         found = []
         for dataset in self.project.datasets.values():
             for check in dataset.checks:
-                inputs = {node: self._whole(node) for node in map(node_of, check.inputs)}
+                inputs = {node: self.whole(node) for node in map(node_of, check.inputs)}
                 found.append(
                     (dataset, check, self._analysis(f"{dataset.name}/{check.name}", check.sql, inputs))
                 )
@@ -101,7 +102,7 @@ class Schemas:
 
     def findings_in_checks(self) -> list[Finding]:
         return [
-            _finding(each, f"check '{check.name}'", dataset.name, lambda *_, at=check.place: at)  # type: ignore[misc]
+            _finding(each, f"check '{check.name}'", dataset.name, check.place)
             for dataset, check, analysis in self.of_checks()
             for each in analysis.mistakes
         ]
@@ -109,7 +110,7 @@ class Schemas:
     def _work_out(self, transform: Transform, query: str) -> None:
         key, drivers = self.drivers(transform)
         nodes = map(node_of, transform.inputs)
-        inputs = {node: self.shape(node) if node in drivers else self._whole(node) for node in nodes}
+        inputs = {node: self.shape(node) if node in drivers else self.whole(node) for node in nodes}
         params = {**transform.params, key: ""} if key else transform.params
         keyed = {key: frozenset(Origin(node, key, VALUE) for node in drivers)} if key else {}
         analysis = self.analyses[transform.name] = self._analysis(
@@ -147,7 +148,8 @@ class Schemas:
         self._cache.update(self._unsaved)
         self._unsaved = {}
 
-    def _whole(self, node: str) -> Shape:
+    def whole(self, node: str) -> Shape:
+        """A dataset's shape with its key column, if it is a collection."""
         key = self.key_column(node)
         return _extended(self.shape(node), [Column(key, "text")]) if key else self.shape(node)
 
@@ -158,7 +160,7 @@ class Schemas:
         return Shape()
 
     def _with_declared(self, node: str, shape: Shape) -> Shape:
-        """A declared type is the one that is read. A declared column counts unless it is known to be absent."""
+        """A declared type is the one that is read. A declared column counts unless it is surely absent."""
         declared = [each for dataset in self.declarations.get(node, ()) for each in dataset.columns]
         if not declared:
             return shape
@@ -180,14 +182,8 @@ def _extended(shape: Shape, more: Iterable[Column]) -> Shape:
     return shape._replace(columns=(*shape.columns, *columns.values()))
 
 
-def _finding(
-    mistake: Mistake, subject: str, dataset: str | None, place: Callable[[int, int], Place | None]
-) -> Finding:
-    details: dict[str, Any] = {
-        "dataset": dataset,
-        "column": mistake.name,
-        "place": place(mistake.line, mistake.col),
-    }
+def _finding(mistake: Mistake, subject: str, dataset: str | None, place: Place | None) -> Finding:
+    details: dict[str, Any] = {"dataset": dataset, "column": mistake.name, "place": place}
     if mistake.ambiguous:
         message = f"{subject} names the column '{mistake.name}', which more than one of its tables has"
         return Finding("ambiguous-column", message, hint="put the table's name or alias before it", **details)

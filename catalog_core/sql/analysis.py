@@ -67,5 +67,5 @@ class Analysis(NamedTuple):
     def from_json(cls, stored: list[Any]) -> "Analysis":
         columns, is_open, origins, mistakes, binds = stored
         rows, rest, *own = (frozenset(map(Origin._make, each)) for each in origins)
-        found = tuple(Mistake(*each[:3], tuple(each[3]), *each[4:]) for each in mistakes)
+        found = tuple(Mistake._make([*each[:3], tuple(each[3]), *each[4:]]) for each in mistakes)
         return cls(Shape(tuple(map(Column._make, columns)), is_open), tuple(own), rows, rest, found, binds)

@@ -8,13 +8,20 @@ from typing import Any
 
 from catalog_core.sql.analysis import Column
 from catalog_core.sql.relation import distinct
-from catalog_core.sql.sandbox import identifier, literal, sandbox
+from catalog_core.sql.sandbox import fold, identifier, literal, sandbox
 from catalog_core.sql.syntax import Node
 
 # VARIANT converts to most types, so it stands in well for one that is not known.
 _STAND_INS = {
-    **{"boolean": "BOOLEAN", "integer": "BIGINT", "float": "DOUBLE", "decimal": "DECIMAL(18,3)"},
-    **{"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP", "text": "VARCHAR", "binary": "BLOB"},
+    "boolean": "BOOLEAN",
+    "integer": "BIGINT",
+    "float": "DOUBLE",
+    "decimal": "DECIMAL(18,3)",
+    "date": "DATE",
+    "time": "TIME",
+    "datetime": "TIMESTAMP",
+    "text": "VARCHAR",
+    "binary": "BLOB",
     "list": "VARIANT[]",
 }
 _TYPES = {
@@ -40,6 +47,7 @@ _AGGREGATES = r"""
     where function_type = 'macro' and regexp_matches(macro_definition, '(^|\W)(' || names || ')"?\(')
     union values ('wavg'), ('geometric_mean'), ('json_group_structure')
 """
+_tables: dict[tuple[str, ...], tuple[Column, ...]] = {}
 
 
 class Refused(Exception):
@@ -50,17 +58,10 @@ def bind(
     query: str, tables: Mapping[tuple[str, ...], Sequence[Column]], params: Mapping[str, Any]
 ) -> list[Column]:
     """The columns of a query over tables with these names and columns."""
-    schemas = {path[:end]: None for path in tables for end in range(1, len(path)) if path[:end] != ("main",)}
-    setup = [
-        *(f"create schema if not exists {_dotted(path)}" for path in schemas),
-        *(f"create table if not exists {_dotted(path)} ({_listed(each)})" for path, each in tables.items()),
-    ]
-    with sandbox() as db:
-        try:
-            _ask(";".join(["begin", *setup]))
-            return [_column(name, kind) for name, kind, *_ in _ask(f"describe {query}", params)[1]]
-        finally:
-            db.execute("rollback").fetchall()
+    with sandbox():
+        for path, columns in tables.items():
+            _provide(path, tuple(columns))
+        return [_column(name, kind) for name, kind, *_ in _ask(f"describe {query}", params)[1]]
 
 
 def is_settled(column: Column) -> bool:
@@ -109,6 +110,15 @@ def _ask(sql: str, params: Mapping[str, Any] | None = None) -> tuple[list[str], 
             return [each[0] for each in answer.description or ()], answer.fetchall()
         except (duckdb.Error, MemoryError) as refusal:
             raise Refused(str(refusal)) from None
+
+
+def _provide(path: tuple[str, ...], columns: tuple[Column, ...]) -> None:
+    """Tables stay for the queries that follow, since most are read by several."""
+    name = tuple(map(fold, path[1:] if len(path) > 1 and fold(path[0]) == "main" else path))
+    if _tables.get(name) != columns:
+        schemas = (f"create schema if not exists {_dotted(name[:end])};" for end in range(1, len(name)))
+        _ask(f"{''.join(schemas)} create or replace table {_dotted(name)} ({_listed(columns)})")
+        _tables[name] = columns
 
 
 def _dotted(path: Sequence[str]) -> str:

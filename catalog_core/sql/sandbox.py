@@ -21,6 +21,12 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+_SETUP = """
+    pragma disable_optimizer;
+    prepare syntax_of as select json_serialize_sql($1::varchar, skip_null := true, skip_empty := true);
+    set enable_external_access = false;
+    set lock_configuration = true
+"""
 # DuckDB allows 1,000 levels of nesting, and each takes several frames to read.
 _FRAMES = 20_000
 _lock = threading.RLock()
@@ -43,7 +49,7 @@ def _connect() -> DuckDBPyConnection:
     import duckdb  # Not at the top: with a warm cache, no query is read.
 
     db = duckdb.connect(config=_SETTINGS)
-    db.execute("set enable_external_access = false; set lock_configuration = true")
+    db.execute(_SETUP).fetchall()
     return db
 
 

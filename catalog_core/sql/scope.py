@@ -22,7 +22,7 @@ class Reading:
     """What holds throughout one query."""
 
     syntax: Syntax
-    table: Callable[[str], Relation]
+    table: Callable[[tuple[str, ...]], Relation]
     parameters: Mapping[str, Origins]
     query: Callable[[Node, "Scope"], Relation]
     mistakes: dict[str, Mistake] = field(default_factory=dict)

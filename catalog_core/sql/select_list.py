@@ -36,7 +36,8 @@ def side_by_side(items: list[Item]) -> Relation:
 
 def implied_groups(items: list[Item], scope: Scope) -> Origins:
     """What GROUP BY ALL groups by: the items that use no aggregate, even through an alias."""
-    keys, totals = [], set()
+    keys: list[Origins] = []
+    totals: set[str] = set()
     for node, columns in items:
         if any(_is_total(each, totals, scope) for each in _own_nodes(node)):
             totals.add(fold(node.get("alias", "")))

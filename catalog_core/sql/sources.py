@@ -21,9 +21,9 @@ def sources_of(node: Node, scope: Scope) -> Sources:
         case "JOIN":
             return _join(node, scope)
         case "BASE_TABLE":
-            name = ".".join(path_of(node))
-            common = scope.common.get(fold(name))
-            return _table(node, common() if common else scope.reading.table(name), path_of(node)[-1])
+            path = path_of(node)
+            common = scope.common.get(fold(".".join(path)))
+            return _table(node, common() if common else scope.reading.table(path), path[-1])
         case "SUBQUERY":
             return _table(node, scope.reading.query(node["subquery"]["node"], scope), "unnamed_subquery")
         case "TABLE_FUNCTION":

@@ -1,6 +1,7 @@
 """A query's syntax tree, from the parser that will run it."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,7 @@ Node = dict[str, Any]
 """As `json_serialize_sql` gives it. Keys whose value is null or empty are left out."""
 
 _NOWHERE = 2**64 - 1
+_LOCATION = re.compile(r'"query_location(_length)?": \d+')
 
 
 class SqlError(Exception):
@@ -52,7 +54,7 @@ def position_after(text: str) -> tuple[int, int]:
     return text.count("\n") + 1, len(text) - text.rfind("\n")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)
 def parse(query: str) -> Syntax:
     """The tree of one query. It is shared, so never change it."""
     if bad := next((c for c in set(query) if c == "\0" or "\ud800" <= c <= "\udfff"), None):
@@ -76,18 +78,34 @@ def parse(query: str) -> Syntax:
     return Syntax(query, statements[0]["node"], parameters, tuple(inserted))
 
 
+def same_query(one: str, other: str) -> bool:
+    """Whether two differ in no more than comments, layout and the case of keywords."""
+    if one == other:
+        return True
+    try:
+        with sandbox():
+            return len({_LOCATION.sub("", json.dumps(parse(each).root)) for each in (one, other)}) == 1
+    except SqlError:
+        return False
+
+
 def not_a_query() -> SqlError:
     return SqlError("sql-not-a-query", "the SQL must be a query, such as a SELECT, and change nothing")
 
 
 def _serialized(query: str) -> Node:
-    with sandbox() as db:
-        call = f"select json_serialize_sql({literal(query)}, skip_null := true, skip_empty := true)"
-        try:
-            answer: Node = json.loads(db.execute(call).fetchall()[0][0])
-        except RecursionError:
-            raise SqlError("sql-syntax", "the SQL is nested too deeply") from None
+    try:
+        answer: Node = json.loads(_as_json(query))
+    except RecursionError:
+        raise SqlError("sql-syntax", "the SQL is nested too deeply") from None
     return answer
+
+
+@lru_cache(maxsize=1 << 14)
+def _as_json(query: str) -> str:
+    """A cold run reads each query for its tables and again for its columns. Text is cheap to keep."""
+    with sandbox() as db:
+        return str(db.execute(f"execute syntax_of({literal(query)})").fetchall()[0][0])
 
 
 def _with(query: str, inserted: list[tuple[int, bytes]]) -> str:

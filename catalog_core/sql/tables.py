@@ -18,7 +18,7 @@ from catalog_core.sql.syntax import (
     path_of,
 )
 
-__all__ = ["SqlError", "TableRef", "match_name", "parameters", "place_in", "table_paths", "tables"]
+__all__ = ["SqlError", "TableRef", "match_name", "parameters", "place_in", "tables"]
 
 # Every other table function reads a file, a table that it is told of in a string, or DuckDB's own state.
 _PURE_FUNCTIONS = {
@@ -43,11 +43,6 @@ def tables(query: str) -> list[TableRef]:
     for node in _table_nodes(syntax):
         first.setdefault(".".join(path_of(node)), node)
     return [TableRef(name, *syntax.position(node)) for name, node in first.items()]
-
-
-def table_paths(query: str) -> list[tuple[str, ...]]:
-    """As `tables`, with each name in its parts: `a.b` has two, and `"a.b"` one."""
-    return list(dict.fromkeys(map(path_of, _table_nodes(parse(query)))))
 
 
 def parameters(query: str) -> set[str]:

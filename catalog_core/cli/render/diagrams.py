@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from catalog_core.cli.render.reach import column_notes
 from catalog_core.cli.render.terminal import printable
-from catalog_core.cli.render.tree import column_notes
 from catalog_core.lineage.trace import Trace
 
 # Mermaid reads HTML, Markdown, icons (`fa:`) and formulas in labels. An underscore within a word is safe.

@@ -1,16 +1,13 @@
 """Lineage as a tree of text."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import click
 
+from catalog_core.cli.render.reach import column_notes
 from catalog_core.cli.render.terminal import printable
 from catalog_core.lineage.trace import Side, Trace
-
-if TYPE_CHECKING:
-    from catalog_core.lineage.columns import Reached
 
 # Deeper branches start again at the margin: their indents would outgrow the screen, and then the memory.
 _DEEPEST = 16
@@ -27,20 +24,8 @@ def tree_lines(trace: Trace) -> Iterator[str]:
         yield from _Tree(trace.start, side).lines()
 
 
-def column_notes(columns: Sequence["Reached"]) -> dict[str, list[str]]:
-    """For each dataset, its reached columns by how they are reached: `value: a, b`."""
-    grouped: dict[str, dict[str, list[str]]] = {}
-    for dataset, column, via in columns:
-        ways = grouped.setdefault(dataset, {"value": [], "rows": [], "unknown": []})
-        ways[via].append("*" if column is None else column)
-    return {
-        dataset: [f"{via}: {', '.join(names)}" for via, names in ways.items() if names]
-        for dataset, ways in grouped.items()
-    }
-
-
 class _Tree:
-    """Each dataset is opened once, where it is nearest to the start, so diamonds and loops add a line each."""
+    """Each dataset is opened once, where it is nearest to the start, so a diamond adds one line."""
 
     def __init__(self, start: str, side: Side) -> None:
         self._start = start

@@ -1,0 +1,129 @@
+"""The changes between two states of a project, each with what it reached in the old one."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from catalog_core.check.diff.change import Affected, Change
+from catalog_core.check.diff.edits import dataset_edit, transform_edit
+from catalog_core.check.diff.usage import Usage, dangling_names
+from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.links import Point
+from catalog_core.lineage.order import in_order
+from catalog_core.model.dataset import node_of
+from catalog_core.sql.analysis import ALL_ROWS, VALUE
+
+
+class Comparison:
+    def __init__(self, old: ColumnLineage, new: ColumnLineage, edited_functions: Collection[str]) -> None:
+        self._old, self._new, self._functions = old, new, edited_functions
+        self._before, self._after = old.schemas.declarations, new.schemas.declarations
+        self._columns: dict[Point, Change] = {}
+        self._edited: set[str] = set()
+
+    def changes(self) -> list[Change]:
+        """Sources first, then in the order in which transforms run."""
+        found: list[Change] = []
+        users = dangling_names(self._new.project)
+        for node in self._nodes():
+            if node not in self._before:
+                found.append(Change(node, None, "added"))
+            elif node not in self._after:
+                used_by = tuple(users.get(node.casefold(), ()))
+                found.append(Change(node, None, "removed", used_by=used_by, affects=self._below(node)))
+            else:
+                found += self._edit(node)
+                for change in self._column_changes(node):
+                    self._columns[node, change.column] = self._traced(change, node)
+                    found.append(change)
+        self._judge()
+        found = [self._columns.get((each.dataset or "", each.column), each) for each in found]
+        return [*(replace(each, owner=self._owner(each.dataset or "")) for each in found), *self._sinks()]
+
+    def _nodes(self) -> list[str]:
+        made = [node_of(name) for each in in_order(self._new.project) for name in each.outputs]
+        rank = {node: at for at, node in enumerate(made)}
+        return sorted({**self._before, **self._after}, key=lambda node: rank.get(node, -1))
+
+    def _edit(self, node: str) -> Iterator[Change]:
+        old, new = self._old.project.producer(node), self._new.project.producer(node)
+        code, entry = (
+            transform_edit(old, new, self._functions),
+            dataset_edit(self._before[node], self._after[node]),
+        )
+        if code.material:
+            self._edited.add(node)
+        if keys := [*code.keys, *entry.keys]:
+            transform = next((each.name for each in (new, old) if each and code.keys), None)
+            affects = self._below(node) if code.material or entry.material else ()
+            yield Change(node, None, "edited", ", ".join(keys), transform, affects=affects)
+
+    def _sinks(self) -> Iterator[Change]:
+        """Transforms with no output, which no dataset speaks for."""
+        old, new = (
+            {name: each for name, each in side.project.transforms.items() if not each.outputs}
+            for side in (self._old, self._new)
+        )
+        for name in {**old, **new}:
+            if keys := transform_edit(old.get(name), new.get(name), self._functions).keys:
+                yield Change(None, None, "edited", ", ".join(keys), name)
+
+    def _column_changes(self, node: str) -> Iterator[Change]:
+        """A column is gone only if that is certain, or if all we ever knew of it was its declaration."""
+        was, now = self._old.schemas.whole(node), self._new.schemas.whole(node)
+        if was == now:
+            return
+        old, new = ({each.name: each.type for each in shape.columns} for shape in (was, now))
+        declared_only = was.open and now.open and not self._is_query(node)
+        for name, kind in old.items():
+            if name not in new and (declared_only or not now.open):
+                yield Change(node, name, "removed", f"was {kind}" if kind else "")
+            elif not {kind, new.get(name)} & {None, "empty"} and kind != new[name]:
+                yield Change(node, name, "retyped", f"{kind} to {new[name]}")
+        if declared_only or not was.open:
+            yield from (
+                Change(node, name, "added", kind or "") for name, kind in new.items() if name not in old
+            )
+
+    def _is_query(self, node: str) -> bool:
+        producers = (side.project.producer(node) for side in (self._old, self._new))
+        return any(each and each.sql is not None for each in producers)
+
+    def _traced(self, change: Change, node: str) -> Change:
+        """One that only follows from a change upstream is traced one step, as its cause tells the rest."""
+        point, side = (node, change.column), self._new if change.change == "added" else self._old
+        links = () if node in self._edited else side.parents.get(point, ())
+        above = (self._columns.get(each.point) for each in links if each.via == VALUE)
+        cause = next(
+            (each.cause or each.subject for each in above if each and each.change == change.change), None
+        )
+        affects = () if change.change == "added" else self._reach([point], 1 if cause else None)
+        return replace(change, cause=cause, affects=affects)
+
+    def _judge(self) -> None:
+        """From the far end up, since a column that a `*` handed on is in use if its copy is."""
+        usage = Usage(self._old, self._new)
+        removed = {point for point, each in self._columns.items() if each.change == "removed"}
+        for (node, column), change in reversed(self._columns.items()):
+            if change.change == "retyped":
+                users = list(usage.of_retyped(node, column or ""))
+            elif change.change == "removed":
+                users, copies = usage.of_removed(node, column or "", removed)
+                users += [user for each in copies for user in self._columns[each].used_by]
+            else:
+                continue
+            self._columns[node, column] = replace(change, used_by=tuple(dict.fromkeys(users)))
+
+    def _below(self, node: str) -> tuple[Affected, ...]:
+        return self._reach([(node, ALL_ROWS), *self._old.links.points(node)])
+
+    def _reach(self, points: list[Point], depth: int | None = None) -> tuple[Affected, ...]:
+        starts = [(each, VALUE) for each in points]
+        reached = self._old.reached(self._old.walk(starts, "downstream", depth), starts)
+        owners = {dataset: self._owner(dataset) for dataset in {each.dataset for each in reached}}
+        return tuple(Affected(*each, owners[each.dataset]) for each in reached)
+
+    def _owner(self, node: str) -> str | None:
+        """A dataset with no owner belongs to the owner of the transform that makes it."""
+        side = self._new if node in self._after else self._old
+        holders = (*side.schemas.declarations.get(node, ()), side.project.producer(node))
+        return next((each.owner for each in holders if each and each.owner), None)

@@ -1,0 +1,116 @@
+"""What still uses, or may use, a dataset or a column that was removed or retyped."""
+
+from collections.abc import Container, Iterator
+from functools import cached_property
+
+from catalog_core.check.diff.edits import has_other_query
+from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.links import ANYTHING, Point
+from catalog_core.model.dataset import node_of
+from catalog_core.model.project import Project
+from catalog_core.model.transform import Transform
+from catalog_core.sql.analysis import ALL_ROWS, Analysis
+from catalog_core.sql.sandbox import fold
+
+
+def dangling_names(project: Project) -> dict[str, dict[str, None]]:
+    """For each name that is used but not declared, its users. Folded, since SQL may spell it in any case."""
+    declared = set(map(node_of, project.datasets))
+    users: dict[str, dict[str, None]] = {}
+    for name, user in _mentions(project):
+        if node_of(name) not in declared:
+            users.setdefault(node_of(name).casefold(), {})[user] = None
+    return users
+
+
+def _mentions(project: Project) -> Iterator[tuple[str, str]]:
+    for transform in project.transforms.values():
+        yield from (
+            (name, f"transform '{transform.name}'") for name in (*transform.inputs, *transform.outputs)
+        )
+    for dataset in project.datasets.values():
+        yield from ((name, f"check '{check.name}'") for check in dataset.checks for name in check.inputs)
+    yield from ((point[0], user) for point, user in _declared_links(project))
+
+
+def _declared_links(project: Project) -> Iterator[tuple[tuple[str, str], str]]:
+    for dataset in project.datasets.values():
+        for column in dataset.columns:
+            for point in filter(None, (column.references, *(column.derived_from or ()))):
+                yield point, f"column '{dataset.name}.{column.name}'"
+
+
+class Usage:
+    def __init__(self, old: ColumnLineage, new: ColumnLineage) -> None:
+        self._old, self._new = old, new
+
+    def of_retyped(self, node: str, column: str) -> Iterator[str]:
+        links = self._new.children.get((node, column), ())
+        yield from (f"transform '{each.transform}'" for each in links if each.transform)
+        yield from self._of_either(node, column)
+
+    def of_removed(self, node: str, column: str, removed: Container[Point]) -> tuple[list[str], list[Point]]:
+        """Its users, and the columns that were only its copies through a `*` and have gone with it."""
+        users, copies = list(self.of_retyped(node, column)), []
+        for transform in self._consumers.get(node, ()):
+            if (analysis := self._new.schemas.analyses.get(transform.name)) is None:
+                continue
+            fed = [
+                each.point
+                for each in self._old.children.get((node, column), ())
+                if each.transform == transform.name
+            ]
+            if _misses(analysis, node, column):
+                users.append(f"transform '{transform.name}'")
+            elif fed and not self._is_mended(transform, analysis):
+                copies += [each for each in fed if each in removed]
+                if not all(each in removed for each in fed):  # It counted in a DISTINCT, say, or by position.
+                    users.append(f"transform '{transform.name}'")
+        return users, copies
+
+    def _is_mended(self, transform: Transform, analysis: Analysis) -> bool:
+        before = self._old.project.transforms[transform.name]
+        was = self._old.schemas.analyses.get(transform.name)
+        fails_now = was is not None and was.binds and not analysis.binds and not analysis.mistakes
+        return has_other_query(before, transform) and not fails_now
+
+    def _of_either(self, node: str, column: str) -> Iterator[str]:
+        """Code that nobody can see into, checks, and declarations on other columns."""
+        assumed = {
+            each.transform
+            for each in self._new.children.get((node, ANYTHING), ())
+            if each.point[1] != ALL_ROWS
+        }
+        for transform in self._consumers.get(node, ()):
+            if transform.name in assumed or not transform.outputs:
+                yield f"possibly transform '{transform.name}'"
+        yield from self._declared.get((node, fold(column)), ())
+
+    @cached_property
+    def _consumers(self) -> dict[str, list[Transform]]:
+        found: dict[str, list[Transform]] = {}
+        for transform in self._new.project.transforms.values():
+            for node in dict.fromkeys(map(node_of, transform.inputs)):
+                found.setdefault(node, []).append(transform)
+        return found
+
+    @cached_property
+    def _declared(self) -> dict[tuple[str, str], list[str]]:
+        uses = list(_declared_links(self._new.project))
+        for _, check, analysis in self._new.schemas.of_checks():
+            # Which rows a check returns matters, and not what they hold.
+            read = [(each.dataset, each.column or "") for each in analysis.rows]
+            missed = [(dataset, each.name) for each in analysis.mistakes for dataset in each.datasets]
+            uses += [(point, f"check '{check.name}'") for point in (*read, *missed)]
+        found: dict[tuple[str, str], list[str]] = {}
+        for (dataset, column), user in uses:
+            found.setdefault((node_of(dataset), fold(column)), []).append(user)
+        return found
+
+
+def _misses(analysis: Analysis, node: str, column: str) -> bool:
+    """A struct's field is named after its column, as in `address.city`."""
+    return any(
+        node in each.datasets and f"{fold(each.name)}.".startswith(f"{fold(column)}.")
+        for each in analysis.mistakes
+    )

@@ -14,16 +14,6 @@ from catalog_core.model.wording import listed
 _UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def as_batches(value: Any, inputs: Iterable[Any] | None = None) -> pa.RecordBatchReader:
-    """As `as_table`, but what streams goes on streaming."""
-    if kind_of(value) == "query":
-        return value.batches()
-    if isinstance(value, pa.RecordBatchReader):
-        _refuse_repeats(value.schema.names)
-        return value
-    return as_table(value, inputs).to_reader()
-
-
 def as_table(value: Any, inputs: Iterable[Any] | None = None) -> pa.Table:
     """A frame, a query, a list of records or a dict of columns. `inputs` are what it was made from."""
     kind = kind_of(value)
@@ -34,7 +24,7 @@ def as_table(value: Any, inputs: Iterable[Any] | None = None) -> pa.Table:
     if kind == "polars":
         return (value.collect() if hasattr(value, "collect") else value).to_arrow()
     table = pa.table(value) if hasattr(value, "__arrow_c_stream__") else _from_python(value)
-    _refuse_repeats(table.column_names)
+    refuse_repeats(table.column_names)
     return table
 
 
@@ -88,7 +78,7 @@ def _levels(index: Any, columns: Mapping[str, Any], inputs: Iterable[Any] | None
 
 def _table(columns: list[tuple[str, Any]]) -> pa.Table:
     names = [name for name, _ in columns]
-    _refuse_repeats(names)
+    refuse_repeats(names)
     return pa.Table.from_arrays([_array(name, values) for name, values in columns], names)
 
 
@@ -99,7 +89,8 @@ def _array(name: str, values: Any) -> pa.Array:
         array = pa.array(values, from_pandas=True)
     except _UNFIT as failure:
         raise _unfit(name, values, failure) from None
-    if getattr(array.type, "extension_name", None) in ("pandas.period", "pandas.interval"):
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval"):
         return pa.array(values.astype(str).where(values.notna()), pa.string(), from_pandas=True)
     return array
 
@@ -113,7 +104,7 @@ def _unfit(name: str, values: Any, failure: Exception) -> CatalogError:
     return error("wrong-type", message, column=name, hint="convert it first, for example to text")
 
 
-def _refuse_repeats(names: list[str]) -> None:
+def refuse_repeats(names: list[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         message = f"the table has more than one column named {listed(repeated)}"
         raise error("duplicate-column", message, column=repeated[0], hint="rename or drop one")

@@ -12,8 +12,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from catalog_core.access.arrow import as_batches, as_table
-from catalog_core.access.declared import with_declared_types
+from catalog_core.access.arrow import as_table
+from catalog_core.access.declared import typed_batches
 from catalog_core.access.frames import convert, from_arrow, is_frame, kind_of
 from catalog_core.access.located import holds_tables, refuse_stray_key
 from catalog_core.access.members import Members
@@ -110,7 +110,7 @@ def _one(dataset: Dataset, value: Any, as_: str | None) -> Any:
 
 def _table(dataset: Dataset, value: Any) -> pa.Table:
     with about(dataset):
-        return with_declared_types(dataset, as_batches(value)).read_all()
+        return typed_batches(dataset, value).read_all()
 
 
 def _with_key(member: pa.Table, name: str, key: str) -> pa.Table:

@@ -9,7 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from catalog_core.access.located import Found
+from catalog_core.access.located import Found, copy_current
+from catalog_core.formats.storage.base import Storage
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, error
 
@@ -35,10 +36,12 @@ def save(dataset: Dataset, root: Path, value: Any, key: str | None) -> None:
         _instance(dataset, root, key).save(value)
 
 
-def stage(dataset: Dataset, root: Path, value: Any, key: str | None, staged: Path) -> bool:
+def stage(storage: Storage, value: Any, key: str | None, staged: Path) -> bool:
     """Write the staged file, unless the class makes anything other than one file."""
+    dataset, root = storage.dataset, storage.root
     with _failing(dataset, "unwritable-value", "save"), tempfile.TemporaryDirectory() as folder:
         file = Path(folder, _path(dataset, root, key).rpartition("/")[2])
+        copy_current(storage, key, file)
         _instance(dataset, root, key, file).save(value)
         if list(Path(folder).iterdir()) != [file] or not file.is_file():
             return False
@@ -69,14 +72,20 @@ def _instance(dataset: Dataset, root: Path, key: str | None, staged: Path | None
     if staged is None:
         reach = {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
         entry |= {name: each for name, each in (reach | {"versioned": dataset.versioned}).items() if each}
+    elif opening := {name: each for name, each in dataset.fs_args.items() if name.startswith("open_args")}:
+        entry["fs_args"] = opening
     if dataset.location is not None:
-        holder = entry
-        if "filepath" in entry.get("dataset", ()):  # A wrapper, such as CachedDataset.
-            holder = entry["dataset"] = dict(entry["dataset"])
-            entry.pop("versioned", None)
-            holder |= {"versioned": False} if staged and "versioned" in holder else {}
-        holder["path" if "path" in holder else "filepath"] = str(staged or _path(dataset, root, key))
+        entry = _at(entry, str(staged or _path(dataset, root, key)), is_staged=staged is not None)
     return AbstractDataset.from_config(dataset.name, entry)
+
+
+def _at(entry: dict[str, Any], path: str, *, is_staged: bool) -> dict[str, Any]:
+    """A wrapper, such as CachedDataset, leaves the path and the versions to the entry inside it."""
+    unversioned = {key: each for key, each in entry.items() if key != "versioned"}
+    for name in ("dataset", "data_set"):
+        if isinstance(inner := entry.get(name), Mapping) and "filepath" in inner:
+            return unversioned | {name: _at(dict(inner), path, is_staged=is_staged)}
+    return (unversioned if is_staged else entry) | {"path" if "path" in entry else "filepath": path}
 
 
 def _path(dataset: Dataset, root: Path, key: str | None) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 
 from catalog_core.access.frames import convert, is_frame, kind_of
 from catalog_core.access.kedro import class_of, own_entry
+from catalog_core.access.located import copy_current
+from catalog_core.formats.storage.base import Storage
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.extras import require
 from catalog_core.model.finding import CatalogError, error
@@ -31,12 +33,15 @@ def load(dataset: Dataset, path: Path, key: str | None) -> Any:
         return getattr(library, f"{verb}_{kind}")(path, **arguments)
 
 
-def save(dataset: Dataset, value: Any, path: Path, key: str | None, inputs: Any) -> None:
+def save(storage: Storage, value: Any, path: Path, key: str | None, inputs: Any) -> None:
+    dataset = storage.dataset
     kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
     if "partition_cols" in arguments:
         raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
     if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and "file_format" not in own_entry(dataset):
         arguments.setdefault("index", False)
+    if str(arguments.get("mode")).startswith("a"):
+        copy_current(storage, key, path)
     with _failing(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
             frame = _frame(value, "polars", inputs)
@@ -53,7 +58,10 @@ def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], inputs: An
     """A mapping of frames is a sheet for each."""
     import pandas as pd
 
-    writer = {**arguments.pop("writer", {}), "engine": "xlsxwriter"}
+    writer = {
+        **arguments.pop("writer", {}),
+        "engine": "xlsxwriter",
+    }  # It refuses to append, so no sheet is lost.
     arguments.pop("engine", None)
     writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     name = arguments.pop("sheet_name", "Sheet1")
@@ -82,8 +90,11 @@ def _arguments(dataset: Dataset, key: str | None, which: str) -> dict[str, Any]:
         name: each for name, each in dataset.options_for(key, which).items() if name not in _NOT_PASSED
     }
     opening = dataset.fs_args.get(f"open_args_{which.removesuffix('_args')}") or {}
-    if dataset.loader == "pandas" and _kind(dataset) == "csv" and "encoding" in opening:
-        arguments.setdefault("encoding", opening["encoding"])
+    if dataset.loader == "pandas" and _kind(dataset) in ("csv", "json"):
+        if "encoding" in opening and (_kind(dataset), which) != ("json", "save_args"):
+            arguments.setdefault("encoding", opening["encoding"])
+        if str(opening.get("mode")).startswith("a"):
+            arguments.setdefault("mode", "a")
     if dataset.loader == "pandas" and _kind(dataset) == "hdf":
         arguments.setdefault("key", own_entry(dataset).get("key"))
     return arguments

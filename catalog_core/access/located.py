@@ -1,5 +1,6 @@
 """A dataset's files, found but not read."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -68,6 +69,14 @@ def parts_of(found: Found, key: str | None) -> Sequence[Part]:
     if not parts:
         raise absent(found, key)
     return parts
+
+
+def copy_current(storage: Storage, key: str | None, target: Path) -> None:
+    """Start a new file as a copy of the old one, for a writer that may append to it."""
+    parts = [] if storage.dataset.versioned else storage.parts(None if key is None else [key])
+    if [part.location for part in parts] == [storage.location(key)]:
+        with storage.source(parts[0]).open() as old, target.open("wb") as new:
+            shutil.copyfileobj(old, new)
 
 
 def refuse_stray_key(dataset: Dataset, key: str | None) -> None:

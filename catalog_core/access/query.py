@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -58,6 +59,8 @@ def _input(data: Data, dataset: Dataset) -> Input:
     if dataset.format != "parquet" or dataset.placeholder or dataset.name in data.values:
         return data.table(dataset.name)
     found = data.read(dataset.name)
+    if "pyarrow" in sys.modules:  # Then a reader is as quick, and lets a small query share an instance.
+        return found.reader()
     paths = [path for part in found.parts if (path := found.storage.source(part).path)]
     if paths and found.plan.uniform and all(column.type != "other" for column in found.profile.columns):
         return ParquetFiles(paths)

@@ -54,7 +54,9 @@ def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None)
         if library_of(dataset):
             return convert(_through_library(found, parts, key), as_)
         if holds_tables(dataset) and (observation := cast("Observation", found)).profile.rows is not None:
-            return from_arrow(observation.reader(key).table(), as_)
+            from catalog_core.access.whole import read_whole
+
+            return from_arrow(read_whole(observation.reader(key)), as_)
         return _load_object(found, parts[0], key)
 
 

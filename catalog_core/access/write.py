@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -128,9 +128,10 @@ def _through_kedro(dataset: Dataset, root: Path, value: Any, key: str | None) ->
     if stands_alone(dataset) or "spark" in kedro.class_of(dataset).lower():
         yield direct
         return
-    with open_storage(dataset, root).stage(key) as staged:
+    storage = open_storage(dataset, root)
+    with storage.stage(key) as staged:
         with about(dataset):
-            is_file = kedro.stage(dataset, root, value, key, staged.path)
+            is_file = kedro.stage(storage, value, key, staged.path)
         schema = _unknown_schema() if holds_tables(dataset) and is_frame(value) else None
         yield Pending(dataset, root, key, staged, schema, None, staged.commit) if is_file else direct
 
@@ -143,12 +144,13 @@ def _write(storage: Storage, staged: Staged, value: Any, key: str | None, inputs
     if library_of(dataset) in ("pandas", "polars"):
         from catalog_core.access import libraries
 
-        libraries.save(dataset, value, staged.path, key, inputs)
+        libraries.save(storage, value, staged.path, key, inputs)
         return _unknown_schema() if holds_tables(dataset) else None
     options = save_options(storage.format, dataset, key)
     holds_objects = type(format).dump is not Format.dump
     if format.holds_tables and (is_frame(value) or not holds_objects):
-        return _write_table(dataset, staged, value, options, inputs)
+        with value.turn() if kind_of(value) == "query" else nullcontext():
+            return _write_table(dataset, staged, value, options, inputs)
     value = convert(value, None) if kind_of(value) == "query" else value
     with handling(dataset, storage.root, "save"):
         format.dump(value, staged.path, options)
@@ -156,15 +158,14 @@ def _write(storage: Storage, staged: Staged, value: Any, key: str | None, inputs
 
 
 def _write_table(dataset: Dataset, staged: Staged, value: Any, options: Options, inputs: Inputs) -> pa.Schema:
-    from catalog_core.access.arrow import as_batches
-    from catalog_core.access.declared import with_declared_types
+    from catalog_core.access.declared import typed_batches
 
     if kind_of(value) == "query" and not options and _suits_duckdb(dataset, value):
         import pyarrow.parquet as pq
 
         value.to_parquet(staged.path)
         return pq.read_schema(staged.path)
-    batches = with_declared_types(dataset, as_batches(value, inputs))
+    batches = typed_batches(dataset, value, inputs)
     if not batches.schema.names:
         raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
     staged.format.write(batches, staged.path, options)

@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from catalog_core.model.finding import CatalogError, error
-from catalog_core.model.wording import listed
+from catalog_core.model.finding import CatalogError
+from catalog_core.sql.engine_binding import Bound, bind
 from catalog_core.sql.engine_errors import Locate, explained
 from catalog_core.sql.engine_inputs import Input, ParquetFiles, natively, register, rows_in
 from catalog_core.sql.engine_memory import memory_limit
-from catalog_core.sql.engine_result import arrow_batches, has_intervals, portable
+from catalog_core.sql.engine_result import arrow_batches, has_intervals
 from catalog_core.sql.sandbox import literal
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # Up to here a second thread gains little, and one thread gives the same bytes on every run.
 SMALL_ROWS = 100_000
+_HEAVY_ROWS = 5_000_000
 _BATCH_ROWS = 122_880
 _SETTINGS = {
     "autoinstall_known_extensions": False,
@@ -35,6 +36,7 @@ _SETTINGS = {
     "python_enable_replacements": False,
     "enable_external_file_cache": False,
 }
+_heavy = threading.RLock()
 
 
 class Engine:
@@ -96,15 +98,23 @@ class Query:
 
     @property
     def is_small(self) -> bool:
-        sizes = [rows_in(table) for table in self.tables.values()]
-        return None not in sizes and sum(filter(None, sizes)) <= SMALL_ROWS
+        return self._rows <= SMALL_ROWS
+
+    @property
+    def _rows(self) -> float:
+        return sum(map(rows_in, self.tables.values()))
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Hold this while running it, so that queries which may each fill the memory do not overlap."""
+        is_heavy = not self.is_small and (self._rows > _HEAVY_ROWS or memory_limit())
+        return _heavy if is_heavy else nullcontext()
 
     def schema(self) -> pa.Schema:
-        with self.relation() as relation:
+        with self.bound() as (_, relation, _):
             return arrow_batches(relation.limit(0), 1).schema
 
     def table(self) -> pa.Table:
-        with self.relation() as relation:
+        with self.turn(), self.bound() as (_, relation, _):
             return arrow_batches(relation, _BATCH_ROWS).read_all()
 
     def batches(self) -> pa.RecordBatchReader:
@@ -114,13 +124,14 @@ class Query:
         return pa.RecordBatchReader.from_batches(next(stream), stream)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        with self.relation() as relation:
-            yield from relation.iter_rows()
+        with self.bound() as bound:
+            for chunk in bound.chunks(bound.relation):
+                yield from chunk
 
     def to_parquet(self, path: Path) -> None:
         """DuckDB writes the file by itself, which is the quickest way for a large result."""
         target = os.path.realpath(path)
-        with self.relation(writes=target) as relation:
+        with self.bound(writes=target) as (_, relation, _):
             if has_intervals(relation):
                 import pyarrow.parquet as pq
 
@@ -132,15 +143,15 @@ class Query:
                 relation.to_parquet(target, use_tmp_file=False)
 
     @contextmanager
-    def relation(self, *, writes: str | None = None) -> Iterator[duckdb.DuckDBPyRelation]:
-        """The bound query. DuckDB's errors within the block become findings."""
+    def bound(self, *, writes: str | None = None) -> Iterator[Bound]:
+        """DuckDB's errors within the block become findings."""
         small, failures = self.is_small and writes is None, list[Exception]()
         tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
         with ExitStack() as end:
-            cursor = end.enter_context(self._cursor(small, tables, writes))
             try:
+                cursor = end.enter_context(self._cursor(small, tables, writes))
                 register(cursor, tables, failures, end)
-                yield portable(self._bound(cursor))
+                yield bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
             except (CatalogError, BrokenPipeError):
                 raise
             except Exception as failure:
@@ -156,26 +167,8 @@ class Query:
         files = chain(*(chain(each.patterns(), map(os.path.realpath, each.paths)) for each in native))
         return closing(self.engine.connect({*files, *filter(None, [writes])}))
 
-    def _bound(self, cursor: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        statements = cursor.extract_statements(self.sql)
-        # A PIVOT that takes its columns from the data counts as MULTI.
-        if [each.type.name for each in statements] not in (["SELECT"], ["MULTI"]):
-            raise error("sql-error", "the SQL must be one query, such as a SELECT", place=self._start())
-        params = self._params(statements[0].named_parameters)
-        try:
-            return cursor.sql(self.sql, params=params or None)
-        except (duckdb.BinderException, duckdb.CatalogException):
-            cursor.execute(self.sql, params or None)  # Fails in the same way, and says where.
-            raise
-
-    def _params(self, names: set[str]) -> dict[str, Any]:
-        folded = {name.lower(): value for name, value in self.params.items()}
-        if absent := sorted(f"${name}" for name in names if name.lower() not in folded):
-            raise error("sql-error", f"the query has no value for {listed(absent)}", place=self._start())
-        return {name: self.params.get(name, folded[name.lower()]) for name in names}
-
     def _schema_then_batches(self) -> Iterator[Any]:
-        with self.relation() as relation:
+        with self.bound() as (_, relation, _):
             batches = arrow_batches(relation, _BATCH_ROWS)
             yield batches.schema
             yield from batches
@@ -191,6 +184,3 @@ class Query:
         if through_arrow or isinstance(failure, duckdb.Error | MemoryError):
             return explained(failures[0] if failures else failure, self.sql, self.place)
         return failure
-
-    def _start(self) -> Any:
-        return self.place(1, 1) if self.place else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -46,9 +47,10 @@ class ParquetFiles(NamedTuple):
 Input: TypeAlias = "Rereadable | ParquetFiles | pa.Table"
 
 
-def rows_in(table: Input) -> int | None:
+def rows_in(table: Input) -> float:
+    """Files count as endless, since they need an instance that may open them."""
     if isinstance(table, ParquetFiles):
-        return None
+        return math.inf
     return int(table.num_rows if hasattr(table, "num_rows") else table.rows)
 
 

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyRelation
 
 from catalog_core.sql.engine import Query
+from catalog_core.sql.engine_binding import Bound
 from catalog_core.sql.sandbox import literal
 
-_CHUNK = 8192
 _NUMBERS = ("tinyint", "smallint", "integer", "bigint", "float", "double", "decimal")
 _NESTED = ("list", "array", "struct", "map")
 
@@ -25,22 +24,24 @@ class Preview(NamedTuple):
 
 def preview(query: Query, most: int) -> Preview:
     """The first rows, with every value as text."""
-    with query.relation() as relation:
+    with query.bound() as bound:
+        relation = bound.relation
         texts = relation.project(", ".join(f"{column}::varchar" for column, _, _ in _columns(relation)))
-        rows = list(islice(texts.iter_rows(), most + 1))
+        rows = texts.limit(most + 1).fetchall()
         numbers = [name for _, name, kind in _columns(relation) if _is_number(kind)]
         return Preview(relation.columns, numbers, rows[:most], len(rows) > most)
 
 
 def delimited(query: Query, separator: str) -> Iterator[str]:
     """Pieces of CSV. A null is an empty field, and empty text is a pair of quotes."""
-    with query.relation() as relation:
+    with query.bound() as bound:
+        relation = bound.relation
         fields = [_field(column, kind, separator) for column, _, kind in _columns(relation)]
         # A lone empty field would be a blank line, which readers skip.
         line = (
             f", {literal(separator)}, ".join(fields) if len(fields) > 1 else f"""ifnull({fields[0]}, '""')"""
         )
-        chunks = _chunks(relation, f"concat({line}, chr(10))")
+        chunks = _chunks(bound, f"concat({line}, chr(10))")
         first = next(chunks, [])  # Most errors come by now, before anything is printed.
         yield separator.join(_heading(name, separator) for name in relation.columns) + "\n" + "".join(first)
         yield from map("".join, chunks)
@@ -48,13 +49,14 @@ def delimited(query: Query, separator: str) -> Iterator[str]:
 
 def records(query: Query) -> Iterator[str]:
     """Pieces of one JSON array, with a line for each row."""
-    with query.relation() as relation:
+    with query.bound() as bound:
+        relation = bound.relation
         pairs = (
             f"{literal(json.dumps(name, ensure_ascii=False) + ': ')}, ifnull({_json(column, kind)}, 'null')"
             for column, name, kind in _columns(relation)
         )
         opening = "[\n"
-        for chunk in _chunks(relation, "concat('  {', " + ", ', ', ".join(pairs) + ", '}')"):
+        for chunk in _chunks(bound, "concat('  {', " + ", ', ', ".join(pairs) + ", '}')"):
             yield opening + ",\n".join(chunk)
             opening = ",\n"
         yield "[]\n" if opening == "[\n" else "\n]\n"
@@ -66,10 +68,8 @@ def _columns(relation: DuckDBPyRelation) -> list[tuple[str, str, Any]]:
     return [(f"#{number}", name, kind) for number, (name, kind) in enumerate(pairs, 1)]
 
 
-def _chunks(relation: DuckDBPyRelation, line: str) -> Iterator[list[str]]:
-    rows = relation.project(line).iter_rows()
-    while chunk := [row[0] for row in islice(rows, _CHUNK)]:
-        yield chunk
+def _chunks(bound: Bound, line: str) -> Iterator[list[str]]:
+    return ([row[0] for row in chunk] for chunk in bound.chunks(bound.relation.project(line)))
 
 
 def _is_number(kind: Any) -> bool:

@@ -5,12 +5,14 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from catalog_core.model.finding import error
 
 VARIABLE = "CATALOG_MEMORY_LIMIT"
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
+_M_ARENA_MAX = -8
 _LEAST = 64 << 20
 # What Python, Arrow and the batches on their way take, which DuckDB does not count.
 _OUTSIDE = 200 << 20
@@ -20,8 +22,21 @@ def memory_limit() -> int | None:
     """Bytes: what the user set, or a share of the tightest cap. None leaves it to DuckDB."""
     if asked := os.environ.get(VARIABLE):
         return parse_size(asked)
-    caps = [*_group_caps(), *_process_caps()]
-    return max(_LEAST, (min(caps) - _OUTSIDE) // 2) if caps else None
+    # DuckDB's allocator takes more than twice the address space that DuckDB counts.
+    shares = [(cap - _OUTSIDE) // 2 for cap in _group_caps()]
+    shares += [(cap - _OUTSIDE) // 3 for cap in _process_caps()]
+    return max(_LEAST, min(shares)) if shares else None
+
+
+@cache
+def spare_address_space() -> None:
+    """Under `ulimit`, keep allocators from reserving gigabytes. It works until Arrow is imported."""
+    if sys.platform == "linux" and any(_process_caps()):
+        import ctypes
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        with suppress(AttributeError):  # Only glibc has it.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 def parse_size(text: str) -> int:

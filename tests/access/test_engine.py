@@ -78,8 +78,9 @@ def test_no_file_but_those_given_can_be_read(engine, tmp_path):
 
 @pytest.mark.parametrize("span", ["", ", interval 2 day as span"])
 def test_duckdbs_own_file_holds_what_arrow_would_get(engine, tmp_path, span):
-    sql = f"""select sum(n) as s, {{total: sum(n)}} as nested, 'a'::enum('a') as e, null as nothing, 1.50 as d,
-              timestamptz '2024-01-31 10:00+02' as moment, '{{}}'::json as j, 1 as x, 2 as X {span} from t"""
+    sql = f"""select sum(n) as s, {{total: sum(n)}} as nested, 'a'::enum('a') as e, null as nothing,
+              1.50 as d, timestamptz '2024-01-31 10:00+02' as moment, '{{}}'::json as j,
+              1 as x, 2 as X {span} from t"""
     query = engine.query(sql, {"t": pa.table({"n": [2**40 + 1] * (SMALL_ROWS + 1)})})
     query.to_parquet(tmp_path / "it's [1].parquet")
     written = pq.ParquetFile(tmp_path / "it's [1].parquet").read()

@@ -27,7 +27,10 @@ class ShoutDataset(AbstractDataset):
 def test_pandas_types_load_with_pandas_and_its_arguments(project):
     project.write("a.csv", "id,zip,day,skip\n1,02134,2024-01-31,x\n")
     project.declare("""
-        a: {type: pandas.CSVDataSet, filepath: a.csv, load_args: {usecols: [id, zip, day], index_col: id, parse_dates: [day]}}
+        a:
+          type: pandas.CSVDataSet
+          filepath: a.csv
+          load_args: {usecols: [id, zip, day], index_col: id, parse_dates: [day]}
     """)
     expected = pd.read_csv("a.csv", usecols=["id", "zip", "day"], index_col="id", parse_dates=["day"])
     pd.testing.assert_frame_equal(project.open().load("a"), expected)
@@ -37,7 +40,10 @@ def test_pandas_types_load_with_pandas_and_its_arguments(project):
 def test_pandas_types_save_with_kedros_defaults(project):
     project.declare("""
         plain: {type: pandas.CSVDataset, filepath: plain.csv}
-        indexed: {type: pandas.CSVDataset, filepath: indexed.csv, save_args: {index: true, float_format: "%.1f"}}
+        indexed:
+          type: pandas.CSVDataset
+          filepath: indexed.csv
+          save_args: {index: true, float_format: "%.1f"}
         by_sql: {type: pandas.CSVDataset, filepath: by_sql.csv, sql: "select x * 2 as x from plain"}
     """)
     catalog, frame = project.open(), pd.DataFrame({"x": [1.25]}, index=pd.Index(["r"], name="row"))
@@ -67,11 +73,11 @@ def test_a_frame_comes_back_from_each_pandas_type(project, entry):
 @pytest.mark.parametrize("entry", ["polars.CSVDataset", "polars.EagerPolarsDataset, file_format: csv"])
 def test_polars_types(project, entry):
     project.declare(f"""
-        a: {{type: {entry}, filepath: "a[1].csv", load_args: {{separator: ";"}}, save_args: {{separator: ";"}}}}
+        a: {{type: {entry}, filepath: "a[1]", load_args: {{separator: ";"}}, save_args: {{separator: ";"}}}}
     """)
     frame = pl.DataFrame({"n": [1], "text": ["a"]})
     project.open().save("a", frame)
-    assert project.read("a[1].csv") == "n;text\n1;a\n"
+    assert project.read("a[1]") == "n;text\n1;a\n"
     assert project.open().load("a").equals(frame)
 
 
@@ -87,6 +93,19 @@ def test_a_partitioned_dataset_uses_the_class_inside(project):
     assert project.open().load("parts")["a"].n.tolist() == ["1"]
 
 
+def test_appending_keeps_the_old_rows(project):
+    project.write("a.csv", "n\n1\n")
+    project.declare("""
+        a:
+          type: pandas.CSVDataset
+          filepath: a.csv
+          save_args: {header: false}
+          fs_args: {open_args_save: {mode: a}}
+    """)
+    project.open().save("a", pd.DataFrame({"n": [2]}))
+    assert project.read("a.csv") == "n\n1\n2\n"
+
+
 def test_a_wrong_argument_is_named_and_the_old_file_stays(project):
     project.write("a.csv", "n\n1\n")
     project.declare("a: {type: pandas.CSVDataset, filepath: a.csv, save_args: {nonsense: 1}}")
@@ -95,10 +114,11 @@ def test_a_wrong_argument_is_named_and_the_old_file_stays(project):
     assert project.read("a.csv") == "n\n1\n"
 
 
-def test_an_unknown_class_goes_to_kedro_and_is_staged(project, monkeypatch):
+@pytest.mark.parametrize("entry", ["%s", "{type: CachedDataset, dataset: %s}"])
+def test_an_unknown_class_goes_to_kedro_and_is_staged(project, monkeypatch, entry):
     monkeypatch.syspath_prepend(project.root)
     project.write("src/shouting.py", CLASSES)
-    project.declare("a: {type: shouting.ShoutDataset, filepath: data/a.shout, suffix: '!'}")
+    project.declare("a: " + entry % "{type: shouting.ShoutDataset, filepath: data/a.shout, suffix: '!'}")
     catalog = project.open()
     catalog.save("a", "hello")
     with pytest.raises(CatalogError, match="Kedro cannot save 'a'"):

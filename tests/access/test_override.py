@@ -17,7 +17,9 @@ def catalog(project):
         orders: {type: csv, filepath: "data/orders/{month}.csv"}
         settings: {type: yaml}
         customers: {type: table, table_name: customers, credentials: crm}
-        revenue: {type: parquet, sql: "select month, sum(qty * price) as total from orders join products using (id) group by all order by all"}
+        revenue:
+          type: parquet
+          sql: select month, sum(qty * price) as total from orders join products using (id) group by all
         doubled: {type: csv, python: "steps:double", inputs: [products, settings]}
     """)
     catalog = project.open()
@@ -49,7 +51,7 @@ def test_a_transform_cannot_change_the_frame_that_was_given(catalog):
 )
 def test_a_collection_from_a_mapping_or_a_frame_with_its_key(catalog, orders):
     trial = catalog.override(orders=orders)
-    assert trial.run("revenue")["revenue"].to_dict("list") == {"month": ["a", "b"], "total": [2.5, 5.0]}
+    assert trial.run("revenue")["revenue"].set_index("month").total.to_dict() == {"a": 2.5, "b": 5.0}
     assert pd.concat(trial.load("orders")).qty.tolist() == [1, 2]
     assert trial.load("orders", key="b").to_dict("list") == {"id": ["007"], "qty": [2]}
     assert (trial.exists("orders", key="a"), trial.exists("orders", key="01")) == (True, False)

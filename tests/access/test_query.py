@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from datetime import timedelta
+from subprocess import PIPE
 
 import duckdb
 import pytest
@@ -34,7 +35,7 @@ def rows(project, sql, *more):
 
 
 def test_a_join_with_a_collection_reads_only_what_it_names(shop):
-    sql = "select month, sum(qty * price) as total from orders join products using (id) group by all order by all"
+    sql = "select month, sum(qty * price) as total from orders join products using (id) group by 1 order by 1"
     assert rows(shop, sql) == [{"month": "01", "total": 10.0}, {"month": "02", "total": 2.5}]
 
 
@@ -48,12 +49,13 @@ def test_names(shop, name):
 def test_pivot_describe_and_common_tables(shop):
     assert rows(shop, "pivot orders on month using sum(qty)") == [{"id": "007", "01": 4, "02": 1}]
     assert [each["column_type"] for each in rows(shop, "describe products")] == ["VARCHAR", "DOUBLE", "DATE"]
-    assert rows(shop, "with price as (select 1 as n) from price -- the end") == [{"n": 1}]
+    assert rows(shop, "select 'é;' as x, sum(1) as n /* ; */ ;; -- ;") == [{"x": "é;", "n": 1}]
+    assert rows(shop, "with price as (select 1 as n) from price; -- the end") == [{"n": 1}]
 
 
 def test_json_is_exact_and_valid(shop):
-    sql = """select sum(n) as "it's", 0.10 as d, 'nan'::double as nan, date '2024-01-31' as day, [sum(n)] as list,
-             e'a"\\n' as text, 1 as a, 2 as a from (values (9007199254740993), (2)) t(n)"""
+    sql = """select sum(n) as "it's", 0.10 as d, 'nan'::double as nan, date '2024-01-31' as day,
+             [sum(n)] as list, e'a"\\n' as text, 1 as a, 2 as a from (values (9007199254740993), (2)) t(n)"""
     big = 2**53 + 3
     assert rows(shop, sql) == [
         {
@@ -88,14 +90,23 @@ def test_text_is_tab_separated_when_piped(shop):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_table_of_the_first_rows(shop):
     ours, theirs = os.openpty()
-    sql = "select range as n, chr(27) || '[2J' as text from range(100000000)"
-    with subprocess.Popen([*COMMAND, "query", sql], stdout=theirs, stderr=subprocess.PIPE) as process:
+    sql = "select range as n, chr(27) || '[2J' as text from range(1_000_000_000_000)"
+    with subprocess.Popen([*COMMAND, "query", sql], stdout=theirs, stderr=PIPE) as process:
         shown = b""
         while b"199" not in shown:
             shown += os.read(ours, 1 << 16)
         assert b"the first 200 rows" in process.stderr.read()
     os.close(ours), os.close(theirs)
     assert b"  9  \\x1b[2J" in shown
+
+
+def test_rows_stream_and_a_reader_may_stop_early(shop):
+    with subprocess.Popen(
+        [*COMMAND, "query", "from range(1_000_000_000_000)"], stdout=PIPE, stderr=PIPE
+    ) as process:
+        assert [process.stdout.readline() for _ in range(2)] == [b"range\n", b"0\n"]
+        process.stdout.close()
+        assert process.stderr.read() == b""
 
 
 def test_params_are_bound_and_never_pasted(shop):
@@ -158,7 +169,7 @@ def test_parquet_needs_no_library_but_duckdb(project):
     for name, count in (("r[1]", 3), ("r1", 5)):
         duckdb.sql(f"from range({count})").to_parquet(str(project.write(f"year=2024/{name}.parquet", b"")))
     project.declare("r: {type: parquet, filepath: 'year=2024/r[1].parquet'}")
-    project.run("query", "from r")
+    project.spawn("query", "from r")
     done = project.spawn(
         "query", "select count(columns(*)) from r", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     )
@@ -173,7 +184,7 @@ def test_a_sort_larger_than_the_memory_limit_spills(project):
     duckdb.sql("select range as n, repeat(md5(range::text), 8) as text from range(400000)").to_csv(str(path))
     project.declare("big: {type: csv}")
     assert path.stat().st_size > 100e6
-    sql = "select count(*) as n, max(place) as last from (select row_number() over (order by text) as place from big)"
+    sql = "select count(*) as n, max(r) as last from (select row_number() over (order by text) as r from big)"
     assert rows(project, sql, "--memory-limit", "90MB") == [{"n": 400_000, "last": 400_000}]
     assert not list(project.root.rglob("spill-*"))
     assert "500MB" in project.run("query", "select 1", "--memory-limit", "lots", code=2).err

@@ -57,9 +57,9 @@ def test_labels_that_are_not_text_become_text(catalog):
 
 def test_periods_and_bins_are_saved_as_they_print(catalog):
     frame = pd.DataFrame(
-        {"month": pd.PeriodIndex(["2026-01", None], freq="M"), "bin": pd.cut([1, 9], [0, 5])}
+        {"month": pd.PeriodIndex(["2026-01", None], freq="M"), "bin": pd.cut([1, 9], [0.5, 5.5])}
     )
-    assert saved(catalog, frame) == {"month": ["2026-01", None], "bin": ["(0, 5]", None]}
+    assert saved(catalog, frame) == {"month": ["2026-01", None], "bin": ["(0.5, 5.5]", None]}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_any_kind_of_table(catalog, make):
 
 def test_declared_types_apply_where_no_value_changes(catalog):
     frame = pd.DataFrame(
-        {"n": [1.0, None], "x": [1, 2], "day": pd.to_datetime(["2024-01-31", None]), "note": None}
+        {"n": [1.0, None], "x": [1, 2], "day": pd.to_datetime(["2024-01-31", None]), "note": float("nan")}
     )
     expected = {"n": [1, None], "x": [1.0, 2.0], "day": [date(2024, 1, 31), None], "note": [None, None]}
     assert repr(saved(catalog, frame, "typed")) == repr(expected)

@@ -65,7 +65,10 @@ def test_no_secret_is_shown(project, monkeypatch):
     project.write("conf/credentials.yml", "crm: {con: 'postgresql://me:hunter-file@127.0.0.1/db'}")
     project.declare("""
         a: {type: table, table_name: a, credentials: crm}
-        b: {type: csv, filepath: "sftp://me:hunter-url@127.0.0.1/b.csv", fs_args: {key: hunter-key, password: hunter-typed}}
+        b:
+          type: csv
+          filepath: sftp://me:hunter-url@127.0.0.1/b.csv
+          fs_args: {key: hunter-key, password: hunter-typed}
         c: {type: api.APIDataset, url: "http://127.0.0.1/", load_args: {headers: {X: "${oc.env:SHOP_TOKEN}"}}}
         d: {type: csv, credentials: {secret: hunter-inline}}
     """)

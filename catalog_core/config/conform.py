@@ -21,7 +21,7 @@ _STRUCTURE = {
 }
 _FOR_SCALARS = {"pattern", "minimum", "if", "then"}
 _NO_MARKS = (None, None)
-_PYTHON_TYPES = {"string": str, "boolean": bool, "integer": int, "number": float, "null": type(None)}
+_PYTHON_TYPES = {"string": (str,), "boolean": (bool,), "integer": (int,), "number": (int, float)}
 
 
 class Reading:
@@ -144,7 +144,7 @@ class Reading:
         if schema.get("format") == PATH and isinstance(value, str) and _CONTROL.search(value):
             hint = "in double quotes a backslash starts an escape; write the path with forward slashes"
             return Objection("holds a control character", hint)
-        if not schema.keys() - _STRUCTURE and any(type(value) is _PYTHON_TYPES.get(kind) for kind in kinds):
+        if not schema.keys() - _STRUCTURE and any(type(value) in _PYTHON_TYPES.get(k, ()) for k in kinds):
             return None
         if (key := (id(schema), repr(value))) not in self._verdicts:
             self._verdicts[key] = objection(value, schema)

@@ -5,13 +5,11 @@ from functools import cached_property
 
 from catalog_core.config.conform import Reading
 from catalog_core.config.factories import fits, in_order, is_pattern
+from catalog_core.config.suggestions import Suggestions
 from catalog_core.model.dataset import node_of
 from catalog_core.model.finding import Place
 from catalog_core.model.transform import Transform
-from catalog_core.model.wording import did_you_mean, listed
-
-# A suggestion costs a pass over all names, and nobody reads thousands of them.
-_MOST_COMPARISONS = 300_000
+from catalog_core.model.wording import listed
 
 
 class Names:
@@ -23,7 +21,7 @@ class Names:
         self._declared = dict.fromkeys(name for name in declared if not is_pattern(name))
         self._reading = reading
         self._whole = whole
-        self._compared = 0
+        self._suggestions = Suggestions()
 
     def dataset(self, name: str, place: Callable[[], Place | None], *, any_transcoding: bool = False) -> str:
         """The declared name; an unknown one is reported."""
@@ -73,6 +71,5 @@ class Names:
             return f"did you mean {listed(self._transcoded[name], 'or')}?"
         if "," in name:
             return "put several names in brackets: [a, b]"
-        self._compared += len(self._declared)
-        near = did_you_mean(name[:200], self._declared) if self._compared < _MOST_COMPARISONS else None
+        near = self._suggestions.near(name, self._declared)
         return near or "declare it; a value that is never stored has `type: memory`"

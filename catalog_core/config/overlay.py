@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from catalog_core.config.conform import Reading
 from catalog_core.config.definitions import CODE, DOCUMENTATION, LANGUAGES
-from catalog_core.config.factories import is_pattern
 from catalog_core.config.layers import SETTINGS, TRANSFORMS, deep_merged
 from catalog_core.config.metadata import sorted_keys
 from catalog_core.config.nodes import Map, Unresolved, is_null
+from catalog_core.config.suggestions import Suggestions
 from catalog_core.model.finding import Place
 from catalog_core.model.wording import did_you_mean
 
@@ -30,6 +30,7 @@ class Overlay:
     transforms: dict[str, Entry] = field(default_factory=dict)
     settings: Map = field(default_factory=Map.of)
     broken: set[str] = field(default_factory=set)
+    _suggestions: Suggestions = field(default_factory=Suggestions)
 
     def add(self, layer: Map, *, is_base: bool) -> None:
         for name, value in layer.items():
@@ -101,7 +102,7 @@ class Overlay:
 
     def _report_unmatched(self, name: str, kind: str, known: Any, place: Place | None, mend: str) -> None:
         if self.whole:
-            hint = did_you_mean(name, (each for each in known if is_pattern(each) == is_pattern(name)))
+            hint = self._suggestions.near(name, known)
             message = f"'{name}' overrides nothing: no {kind} beneath this environment has that name"
             self.reading.report("unmatched-override", message, place, hint or mend)
 

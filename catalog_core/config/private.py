@@ -16,7 +16,7 @@ _NO_CODE = Transform("")
 
 
 def with_private(project: Project, shared: Project) -> Project:
-    """Marks what is stored or computed otherwise than in the shared project, and whatever is built from that."""
+    """Marks what the shared project stores or computes otherwise, and whatever is built from that."""
     theirs = {**shared.datasets, **shared.factories}
     private = {
         node_of(name)

@@ -9,9 +9,9 @@ from catalog_core.config import limits
 from catalog_core.config.expressions import Expression, arguments, pieces
 from catalog_core.config.nodes import Hidden, Map, Plain, Unresolved, hidden, real, unresolved
 from catalog_core.config.sources import Sources
+from catalog_core.config.suggestions import Suggestions
 from catalog_core.model.finding import Finding, Place
 from catalog_core.model.secrets import MASK
-from catalog_core.model.wording import did_you_mean
 
 _CALL = re.compile(r"([\w.-]+)\s*:(.*)", re.S)
 _STEP = re.compile(r"[^.\[\]]+")
@@ -39,6 +39,8 @@ class Variables:
         self._done: dict[int | str, Any] = {}
         self._open: set[str] = set()
         self._characters = 0
+        self._known = [*context.globals, *(key for key in layer if key.startswith("_"))]
+        self._suggestions = Suggestions()
         self._place: Place | None = None
 
     def resolved(self) -> Map:
@@ -158,9 +160,10 @@ class Variables:
             return self._gap(expression, f"the environment variable '{name}' is not set")
         if resolver == "runtime_params":
             return self._gap(expression, f"the parameter '{name}' is not set", f"pass `--param {name}=VALUE`")
-        known = [*self._context.globals, *(key for key in self._layer if key.startswith("_"))]
         kind = "global" if resolver == "globals" else "variable"
-        return self._gap(expression, f"the {kind} '{name}' is not defined", did_you_mean(name[:200], known))
+        return self._gap(
+            expression, f"the {kind} '{name}' is not defined", self._suggestions.near(name, self._known)
+        )
 
     def _gap(self, expression: str, reason: str, hint: str | None = None) -> Unresolved:
         return unresolved(f"${{{expression}}}", reason, hint=hint)

@@ -17,7 +17,12 @@ class Place(NamedTuple):
     col: int | None = None
 
     def __str__(self) -> str:
-        return scrub(":".join(str(part) for part in self if part is not None))
+        return ":".join(str(part) for part in (self.shown_file, self.line, self.col) if part is not None)
+
+    @property
+    def shown_file(self) -> str:
+        """Only a URL can hold a secret. A path stays whole, even if a user name is one of its words."""
+        return scrub(self.file) if "://" in self.file else self.file
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Finding:
 
     @property
     def file(self) -> str | None:
-        return scrub(self.place.file) if self.place else None
+        return self.place.shown_file if self.place else None
 
     @property
     def line(self) -> int | None:

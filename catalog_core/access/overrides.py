@@ -10,6 +10,7 @@ from catalog_core.access.located import holds_tables
 from catalog_core.config.lookup import find, from_entry
 from catalog_core.formats.registry import format_for
 from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import error
 from catalog_core.model.project import Project
 
 _DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
@@ -24,6 +25,9 @@ def apply(project: Project, overrides: Mapping[str, Any]) -> tuple[Project, dict
             moved[name] = _overlaid(project, dataset, _entry_at(dataset, os.fspath(given)))
         elif _is_entry(dataset, given):
             moved[name] = _overlaid(project, dataset, given)
+        elif hasattr(given, "read_next_batch"):
+            message = f"a stream can be read only once, so it cannot stand for '{name}'"
+            raise error("bad-argument", message, dataset=name, hint="give what its `read_all()` returns")
         else:
             values[name] = given
     if moved:
@@ -60,7 +64,7 @@ def _overlaid(project: Project, dataset: Dataset, entry: Mapping[str, Any]) -> D
     """As in an environment: a `type` replaces how it is stored, and all else stays unless it is restated."""
     if "type" not in entry:
         own = own_entry(dataset)
-        kept = {"filepath": dataset.location, "load_args": dict(dataset.load_args)}
+        kept: dict[str, Any] = {"filepath": dataset.location, "load_args": dict(dataset.load_args)}
         if "filepath" not in entry:
             kept |= {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
             kept |= {"versioned": dataset.versioned}

@@ -50,7 +50,14 @@ def _values(names: set[str], params: Mapping[str, Any], start: Place | None) -> 
     folded = {name.lower(): value for name, value in params.items()}
     if absent := sorted(f"${name}" for name in names if name.lower() not in folded):
         raise error("sql-error", f"the query has no value for {listed(absent)}", place=start)
-    return {name: params.get(name, folded[name.lower()]) for name in names}
+    return {name: _plain(params.get(name, folded[name.lower()])) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    """A value taken from a frame is NumPy's, which DuckDB does not bind."""
+    if type(value).__module__ != "numpy":
+        return value
+    return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
 
 
 def _without_semicolon(sql: str) -> str:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # A sum of integers is a HUGEINT, which Parquet and pandas would round. As a BIGINT it is exact or an error.
 _STAND_INS = {"hugeint": "BIGINT", "uhugeint": "UBIGINT", "bignum": "BIGINT"}
-_AS_TEXT = ("enum", "uuid", "bit", "time with time zone")
+_AS_TEXT = ("enum", "uuid", "bit", "union", "time with time zone")
 
 
 def portable(relation: DuckDBPyRelation) -> DuckDBPyRelation:

@@ -159,6 +159,7 @@ def test_mistakes_are_findings_without_cells(shop, snapshot):
 def test_the_python_api(shop):
     catalog = shop.open()
     assert catalog.query("select sum(qty) as n from orders").n.dtype == "int64"
+    assert catalog.query("select $n + 1 as n", params={"n": catalog.load("orders")["01"].qty.max()}).n[0] == 5
     assert catalog.query("select interval 36 hour as span", as_="polars")["span"][0] == timedelta(hours=36)
     assert sum(len(batch) for batch in catalog.select("from range(300000)").batches()) == 300_000
     with pytest.raises(CatalogError, match="cannot be converted"):

@@ -1,0 +1,81 @@
+"""Projects to time: a large catalog that Kedro can read too, and pipelines of SQL steps."""
+
+import json
+import random
+from textwrap import dedent
+
+from tables import ask, declare, write_table, write_text
+
+SUBJECTS = ("orders", "customers", "invoices", "shipments", "returns", "visits", "stock", "payments")
+LAYERS = ("raw", "clean", "model", "report")
+SOURCE_ROWS = 1000
+COLUMNS = {"id": "integer", "name": "text", "amount": "float", "day": "date", "region": "text"}
+
+
+def dataset_names(count):
+    pick = random.Random(1).choice
+    return [f"{pick(LAYERS)}_{pick(SUBJECTS)}_{number}" for number in range(count)]
+
+
+def write_catalog(folder, count):
+    """Sources in conf/base/, with an index but no data. Returns their names."""
+    names = dataset_names(count)
+    entry = dedent("""\
+        {name}:
+          type: pandas.CSVDataset
+          filepath: data/{layer}/{name}.csv
+          metadata:
+            description: The {subject} of one region, day by day.
+            layer: {layer}
+    """)
+    entries = (
+        entry.format(name=name, layer=name.split("_")[0], subject=name.split("_")[1]) for name in names
+    )
+    write_text(folder / "conf/base/catalog.yml", "".join(entries))
+    write_index(folder / "conf/index.json", names)
+    return names
+
+
+def write_index(path, names):
+    columns = [{"name": name, "type": kind, "nulls": 0} for name, kind in COLUMNS.items()]
+    datasets = {name: {"rows": 100, "columns": columns} for name in sorted(names)}
+    write_text(path, json.dumps({"version": 1, "datasets": datasets}, indent=1))
+
+
+class Pipeline:
+    """Steps `m1` to `mN` over the source `m0`. Each adds one to its parent's amounts."""
+
+    def __init__(self, steps, parent=lambda step: step // 2):
+        self.steps = range(1, steps + 1)
+        self.parent = parent
+        self.last = f"m{steps}"
+
+    def sql(self, step, table=str):
+        """`table` spells a table's name for a tool. Every fifth step joins."""
+        join = f" join {table('m0')} b on a.id = b.id" if step % 5 == 0 else ""
+        return f"select a.id, a.amount + 1 as amount from {table(f'm{self.parent(step)}')} a{join}"
+
+    def inputs(self, step):
+        return sorted({self.parent(step), *([0] if step % 5 == 0 else [])})
+
+    def ancestors(self, step):
+        while step:
+            yield (step := self.parent(step))
+
+    def write(self, folder):
+        self.write_source(folder)
+        steps = (f"m{step}:\n  type: parquet\n  sql: {self.sql(step)}\n" for step in self.steps)
+        declare(folder, "m0: {type: csv, filepath: m0.csv}\n" + "".join(steps))
+
+    def write_source(self, folder):
+        write_table(folder / "m0.csv", {"id": "i", "amount": "i"}, SOURCE_ROWS)
+
+    @property
+    def total(self):
+        """The sum of the last step's amounts."""
+        return sum(range(SOURCE_ROWS)) + SOURCE_ROWS * len(list(self.ancestors(self.steps[-1])))
+
+    def is_built(self, folder):
+        every = len(list(folder.glob("data/m*.parquet"))) == len(self.steps)
+        last = folder / f"data/{self.last}.parquet"
+        return every and ask("select sum(amount) from read_parquet($1)", last) == (self.total,)

@@ -1,0 +1,98 @@
+"""`scan` beside the tools that people use to find a file's columns and types."""
+
+import json
+
+from measure import Job, catalog, removing, settle
+from peers import program
+from report import Race, Rival
+from tables import MIXED_TYPES, declare, index_of, types_in, write_mixed_with_late_word, write_small_files
+
+SMALL_ROWS = 200
+
+# Each prints the rows of all files, and whether `code` was text in the last.
+DUCKDB = """
+import duckdb, glob
+db, rows = duckdb.connect(config={"autoinstall_known_extensions": False}), 0
+db.execute("set enable_progress_bar = false")
+for file in glob.glob("data/*.csv"):
+    query = "select count(*), first(typeof(code)), count(columns(*)) from read_csv($1, sample_size = -1)"
+    count, code, *filled = db.execute(query, [file]).fetchall()[0]
+    rows += count
+print(rows, code == "VARCHAR")
+"""
+PANDAS = """
+import glob, pandas
+rows = 0
+for file in glob.glob("data/*.csv"):
+    frame = pandas.read_csv(file, low_memory=False)
+    rows += len(frame)
+print(rows, frame["code"].dtype.kind not in "if")
+"""
+PYARROW = """
+import pyarrow.csv
+table = pyarrow.csv.read_csv("data/large.csv")
+print(table.num_rows, table["code"].type == "string")
+"""
+
+
+def large(folder, rows):
+    def library(name, source, **target):
+        return Rival(name, lambda: _library(source, folder, f"{rows} True"), **target)
+
+    rivals = [
+        library("DuckDB, no sampling", DUCKDB, faster=4),
+        Rival("qsv stats", lambda: _qsv(folder), faster=2),
+        library("pandas", PANDAS, faster=2),
+        library("pyarrow", PYARROW, within=1.5),
+    ]
+    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows), rivals, 350)
+
+
+def long(folder, rows):
+    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows), [], 350)
+
+
+def small(folder, files):
+    write_small_files(folder / "data", files, SMALL_ROWS)
+    declare(folder, "".join(f"part{n}: {{type: csv, filepath: data/part{n}.csv}}\n" for n in range(files)))
+    settle()
+
+    def library(name, source, faster):
+        return Rival(name, lambda: _library(source, folder, f"{files * SMALL_ROWS} False"), faster)
+
+    def is_scanned(printed):
+        found = [(entry["rows"], types_in(entry)) for entry in index_of(folder).values()]
+        return found == [(SMALL_ROWS, MIXED_TYPES)] * files
+
+    first = Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
+    rivals = [library("DuckDB, no sampling", DUCKDB, 20), library("pandas", PANDAS, 1.2)]
+    yield Race(f"First `scan` of {files:,} CSVs of {SMALL_ROWS} rows", first, rivals)
+    again = Job(
+        catalog("scan", "--format=json"), folder, lambda out: len(json.loads(out)["unchanged"]) == files
+    )
+    yield Race("`scan` of the same, unchanged", again, [library("pandas", PANDAS, 5)])
+
+
+def _first_scan(folder, rows):
+    write_mixed_with_late_word(folder / "data/large.csv", rows)
+    declare(folder, "large: {type: csv, filepath: data/large.csv}\n")
+    settle()
+
+    def is_scanned(printed):
+        entry = index_of(folder)["large"]
+        return (entry["rows"], types_in(entry)) == (rows, [*MIXED_TYPES[:-1], "text"])
+
+    return Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
+
+
+def _library(source, folder, answer):
+    return Job([program("libraries"), "-c", source], folder, lambda out: out.strip() == answer, warm_up=False)
+
+
+def _qsv(folder):
+    options = ["--typesonly", "--infer-dates", "--dates-whitelist", "day,seen"]
+    command = [program("qsv", "qsv"), "stats", *options, "--cache-threshold", "0", "data/large.csv"]
+    return Job(command, folder, lambda out: {"code,String", "day,Date"} <= set(out.split()), warm_up=False)
+
+
+RACES = {"scan-large": (large, 3_000_000), "scan-long": (long, 30_000_000), "scan-small": (small, 1000)}

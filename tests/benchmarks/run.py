@@ -1,0 +1,103 @@
+"""Time the installed `catalog` command beside its peers, and at one size and ten times that.
+
+Prints Markdown. The exit code is 0 only if every row was measured and holds.
+"""
+
+import argparse
+import compileall
+import os
+import platform
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import race_building
+import race_finding
+import race_reading
+import race_scanning
+import scale_building
+import scale_catalogs
+import scale_files
+from measure import Failed, measure
+from peers import CACHE
+from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown
+
+import catalog_core
+
+RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES
+SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS
+GROUPS = {"peers": RACES, "scaling": SCALINGS}
+
+
+def main():
+    names, scale = _arguments()
+    compileall.compile_dir(Path(catalog_core.__file__).parent, quiet=1)
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, scale {scale}")
+    verdicts = []
+    for group, columns, rows in (("peers", PEER_COLUMNS, _race), ("scaling", SCALING_COLUMNS, _scaling)):
+        if chosen := [name for name in GROUPS[group] if group in names or name in names]:
+            print(f"\n{markdown(columns)}\n{markdown(['---'] * len(columns))}")
+        for row in (row for name in chosen for row in _guarded(name, rows(name, scale))):
+            print(markdown(row), flush=True)
+            verdicts.append(row[-1])
+    return 0 if set(verdicts) == {"yes"} else 1
+
+
+def _arguments():
+    listing = "\n".join(f"{group}: {' '.join(members)}" for group, members in GROUPS.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=listing)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a group or a benchmark; all by default")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the sizes; the targets are for 1")
+    given = parser.parse_args()
+    if unknown := set(given.names) - {*GROUPS, *RACES, *SCALINGS}:
+        parser.error(f"no benchmark is called {', '.join(sorted(unknown))}\n{listing}")
+    return given.names or list(GROUPS), given.scale
+
+
+def _race(name, scale):
+    races, size = RACES[name]
+    with _scratch() as folder:
+        for race in races(folder, _scaled(size, scale)):
+            yield from race.rows()
+
+
+def _scaling(name, scale):
+    works, size, unit = SCALINGS[name]
+    size = _scaled(size, scale)
+    small, large = (list(_timed(works, each)) for each in (size, size * 10))
+    for (work, before), (_, after) in zip(small, large, strict=True):
+        yield growth_row(work, f"{size:,} {unit}", before, after)
+
+
+def _timed(works, size):
+    with _scratch() as folder:
+        for work in works(folder, size):
+            try:
+                yield work, (measure(work.job, enough_seconds=0.7), work.steps)
+            except Failed as failure:
+                yield work, failure
+
+
+def _guarded(name, rows):
+    """A benchmark that cannot be set up fails alone."""
+    try:
+        yield from rows
+    except Failed as failure:
+        yield [name, *[""] * 7, f"FAILED: {failure}"]
+
+
+def _scaled(size, scale):
+    return max(10, round(size * scale))
+
+
+@contextmanager
+def _scratch():
+    """On the cache's disk, since the system's temporary folder may be in memory."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="data-", dir=CACHE) as folder:
+        yield Path(folder)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

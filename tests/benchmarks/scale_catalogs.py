@@ -1,0 +1,97 @@
+"""The commands that read only the catalog and its index, on a large one."""
+
+import json
+from itertools import count as counter
+
+from catalogs import write_catalog, write_index
+from measure import Job, catalog, removing, run
+from report import Work
+from tables import index_of, write_text
+
+
+def finding(folder, count):
+    names = write_catalog(folder, count)
+    validate = catalog("validate", "--format=json")
+    yield Work("`validate`, with no cache", Job(validate, folder, _is_empty, removing(folder, ".catalog")))
+    yield Work("`list`", Job(catalog("list"), folder, lambda out: out.split() == names))
+    search = catalog("search", "invoices", "--limit=1", "--format=json")
+    yield Work("`search`", Job(search, folder, lambda out: "invoices" in json.loads(out)[0]["name"]))
+    show = catalog("show", names[-1], "--format=json")
+    yield Work("`show`", Job(show, folder, lambda out: json.loads(out)["rows"] == 100))
+    search = catalog("search", "zebra", "--limit=1", "--format=json")
+    edited = Job(search, folder, lambda out: json.loads(out)[0]["name"] == names[0], _editing(folder))
+    yield Work("`search` after one line is edited", edited)
+
+
+def gate(folder, count):
+    names = write_catalog(folder, count)
+    for env in ("staging", "prod"):
+        overrides = (f"{name}: {{filepath: {env}/{name}.csv}}\n" for name in names[::10])
+        write_text(folder / f"conf/{env}/catalog.yml", "".join(overrides))
+        write_index(folder / f"conf/index.{env}.json", names)
+    check = catalog("check", "--no-data", "--format=json")
+    work = "`check --no-data` in three environments"
+    yield Work(f"{work}, with no cache", Job(check, folder, _is_empty, removing(folder, ".catalog")))
+    yield Work(work, Job(check, folder, _is_empty, warm_up=False))
+
+
+def diff(folder, count):
+    write_catalog(folder, count)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "conf"], ["commit", "--message", "Start"]):
+        run([*git, *arguments], folder)
+    file = folder / "conf/base/catalog.yml"
+    file.write_text(file.read_text() + "fresh: {type: csv}\n")
+
+    def is_one_addition(printed):
+        return [(each["dataset"], each["change"]) for each in json.loads(printed)] == [("fresh", "added")]
+
+    cold = removing(folder, ".catalog")
+    yield Work("`diff`, with no cache", Job(catalog("diff", "--format=json"), folder, is_one_addition, cold))
+
+
+def publishing(folder, count):
+    names = write_catalog(folder, count)
+    run(catalog("list"), folder)
+
+    def has_last(printed):
+        return any(names[-1].encode() in file.read_bytes() for file in folder.glob("site/**/*.*"))
+
+    yield Work("`docs`", Job(catalog("docs", "--output", "site"), folder, has_last, removing(folder, "site")))
+    export = Job(catalog("export", "openlineage"), folder, lambda out: names[-1] in out, warm_up=False)
+    yield Work("`export openlineage`", export)
+
+
+def editing(folder, count):
+    names = write_catalog(folder, count)
+    write_text(folder / "fresh.csv", "id\n1\n")
+    saved = {file: file.read_bytes() for file in folder.glob("conf/**/*.*")}
+
+    def restore():
+        removing(folder, "conf/catalog.yml")()
+        for file, content in saved.items():
+            file.write_bytes(content)
+
+    add = Job(catalog("add", "fresh.csv"), folder, lambda _: "fresh" in index_of(folder), restore)
+    yield Work("`add` of one file", add)
+    remove = Job(catalog("remove", names[0]), folder, lambda _: names[0] not in index_of(folder), restore)
+    yield Work("`remove`", remove)
+
+
+def _editing(folder):
+    file, edits = folder / "conf/base/catalog.yml", counter()
+    text = file.read_text()
+    return lambda: file.write_text(text.replace("day by day", f"zebra {next(edits)}", 1))
+
+
+def _is_empty(printed):
+    return json.loads(printed) == []
+
+
+SCALINGS = {
+    "datasets": (finding, 10_000, "datasets"),
+    "gate": (gate, 10_000, "datasets"),
+    "diff": (diff, 10_000, "datasets"),
+    "publish": (publishing, 10_000, "datasets"),
+    "edit": (editing, 10_000, "datasets"),
+}

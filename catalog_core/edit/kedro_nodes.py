@@ -17,11 +17,13 @@ from catalog_core.model.finding import error
 
 # The pipelines alone are asked for, so no credentials or dataset plug-ins are needed.
 _ASK = """
-import json, pathlib, sys
+import json, pathlib, sys, warnings
 from kedro.framework.project import pipelines
 from kedro.framework.startup import bootstrap_project
 
 bootstrap_project(pathlib.Path.cwd())
+# find_pipelines() only warns of a pipeline that it cannot import, whose lineage would then be dropped.
+warnings.filterwarnings("error", "An error occurred while importing")
 by_name = sorted(pipelines.items(), key=lambda each: each[0] != "__default__")
 nodes = [
     [node.name, node._name is not None, node._func_name, node.namespace, node.inputs, node.outputs]

@@ -53,6 +53,9 @@ def dropping(text: str, mapping: Node, entries: list[Entry]) -> list[Splice]:
         if not text[above:start].strip():
             start, end = (above if after == len(text) else start), after
         splices.append(Splice(start, end))
+    if entries and len(entries) == len(mapping.entries) and not indent_of(text, entries[0].key):
+        end = _end_of_document(text, mapping)  # `...` cannot end a document that never began.
+        splices.append(Splice(end, _past(_REST_OF_LINE, text, end)))
     return splices
 
 
@@ -87,7 +90,8 @@ def adding(text: str, parent: Node, new: Mapping[str, Value], *, under: Entry | 
 def _dropping_inline(text: str, mapping: Node, entries: list[Entry]) -> list[Splice]:
     splices = []
     for entry in entries:
-        start, end = entry.key.start, _past(_TO_COMMA, text, max(entry.value.end, entry.key.end))
+        start = entry.key.start - (2 if text.endswith("? ", 0, entry.key.start) else 0)
+        end = _past(_TO_COMMA, text, max(entry.value.end, entry.key.end))
         line, after = _line_start(text, start), _past(_REST_OF_LINE, text, end)
         alone = not text[line:start].strip() and not text[end:after].strip()
         splices.append(Splice(line, after) if alone else Splice(start, _past(re.compile(" *"), text, end)))

@@ -115,14 +115,19 @@ def test_a_second_import_follows_the_code_and_keeps_what_people_wrote(fleet):
 
 
 def test_a_transform_that_people_wrote_keeps_its_output(fleet):
-    fleet.write(FILE, b"transforms:\r\n    mine: {inputs: [trips], outputs: [model_csv]}\r\n")
+    fleet.write(FILE, b"transforms:\r\n    mine: {inputs: [tidy], outputs: [model_csv]}\r\n")
     assert "left to 'mine'" in fleet.run("import", "kedro").err
-    assert fleet.open().upstream("model_csv") == {"trips"}
+    assert fleet.open().upstream("model_csv") == {"tidy", "trips"}
     assert b"\r\n    tidy_up:" in (fleet.root / FILE).read_bytes()
 
 
-def test_pipelines_that_do_not_load_are_reported(fleet):
-    fleet.write("src/fleet/pipeline_registry.py", "import not_installed\n")
+def test_a_pipeline_that_does_not_load_is_reported_and_not_left_out(fleet):
+    fleet.write(
+        "src/fleet/pipeline_registry.py",
+        "from kedro.framework.project import find_pipelines as register_pipelines\n",
+    )
+    fleet.write("src/fleet/pipelines/__init__.py", "")
+    fleet.write("src/fleet/pipelines/science/__init__.py", "import not_installed\n")
     assert "No module named 'not_installed'" in fleet.run("import", "kedro", code=1).err
     assert not (fleet.root / FILE).exists()
 

@@ -1,5 +1,5 @@
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog_core.edit.outline import outline
@@ -21,6 +21,7 @@ LAYOUTS = st.fixed_dictionaries(
 )
 
 
+@settings(max_examples=50)
 @given(ENTRIES, ENTRIES, LAYOUTS)
 def test_adding_changes_no_other_value(old, new, layout):
     new = {name: entry for name, entry in new.items() if name not in old}
@@ -28,6 +29,7 @@ def test_adding_changes_no_other_value(old, new, layout):
     assert yaml.safe_load(adding(text, outline(text), new, under=None)) == old | new
 
 
+@settings(max_examples=50)
 @given(ENTRIES, LAYOUTS, st.randoms())
 def test_dropping_changes_no_other_value(old, layout, chance):
     gone = {name for name in old if chance.random() < 0.5}

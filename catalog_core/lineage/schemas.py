@@ -9,6 +9,7 @@ from catalog_core.model.dataset import Check, Dataset, node_of
 from catalog_core.model.finding import Finding, Place
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
+from catalog_core.model.secrets import scrub
 from catalog_core.model.transform import Transform
 from catalog_core.model.wording import listed
 from catalog_core.sql.analysis import VALUE, Analysis, Column, Mistake, Origin, Origins, Shape
@@ -141,7 +142,8 @@ class Schemas:
         from catalog_core.sql.columns import analyse
 
         analysis = analyse(query, inputs, params, keyed)
-        self._unsaved[keys[0]] = [stamp, analysis.to_json()]
+        if scrub(query) == query:  # A column may be named after the text of its expression.
+            self._unsaved[keys[0]] = [stamp, analysis.to_json()]
         return analysis
 
     def _save(self) -> None:

@@ -9,10 +9,11 @@ from catalog_core.sql.analysis import NOTHING, UNKNOWN, Analysis, Column, Mistak
 from catalog_core.sql.binder import Refused, bind
 from catalog_core.sql.inputs import Inputs
 from catalog_core.sql.queries import relation_of
-from catalog_core.sql.relation import Field, Relation, computed_from, distinct, joined, weakened
+from catalog_core.sql.relation import Field, Relation, TooWide, computed_from, distinct, joined, weakened
 from catalog_core.sql.sandbox import fold, sandbox
 from catalog_core.sql.scope import Reading, Scope
 from catalog_core.sql.syntax import Syntax, descendants, parse
+from catalog_core.sql.tables import SqlError, tables
 
 _ABSENT = re.compile(
     r'Referenced column "(.+?)" not found|does not have a column named "(.+?)"'
@@ -24,23 +25,35 @@ _AMBIGUOUS = re.compile(r'Ambiguous reference to column name "(.+?)"')
 def analyse(
     query: str, shapes: Mapping[str, Shape], params: Mapping[str, Any], param_origins: Mapping[str, Origins]
 ) -> Analysis:
+    """Everything is unknown of a query that is refused, or that we cannot follow."""
+    inputs = Inputs(shapes, param_origins)
+    try:
+        tables(query)  # What may not be run is not shown to the binder either.
+        return _followed(parse(query), inputs, params)
+    except (SqlError, TooWide, RecursionError):
+        return _analysis(Relation(rows=inputs.anything(), rest=inputs.anything()))
+
+
+def _followed(syntax: Syntax, inputs: Inputs, params: Mapping[str, Any]) -> Analysis:
     """A name that we cannot resolve is no mistake if DuckDB accepts the query."""
-    syntax, inputs = parse(query), Inputs(shapes, param_origins)
     reading = Reading(syntax, inputs.table, inputs.param_origins, relation_of)
     with sandbox():
         result = relation_of(syntax.root, Scope(reading))
         mistakes = sorted(reading.mistakes.values(), key=lambda each: (each.line, each.col))
         if syntax.inserted:  # DuckDB binds a dynamic pivot only by running it.
             return _analysis(result, mistakes=mistakes)
-        values = {fold(name): value for name, value in params.items()}
         try:
-            bound = bind(query, inputs.stand_ins(syntax), {n: values.get(fold(n)) for n in syntax.parameters})
+            bound = bind(syntax.query, inputs.stand_ins(syntax), _values(syntax, params))
         except Refused as refusal:
             return _analysis(result, mistakes=mistakes or _from_refusal(str(refusal), syntax, inputs))
     if mistakes:
-        everything = joined(inputs.relation(each).values for each in shapes)
-        result = replace(result, rows=result.rows | weakened(everything, UNKNOWN))
+        result = replace(result, rows=result.rows | inputs.anything())
     return _reconciled(result, bound, inputs)._replace(binds=True)
+
+
+def _values(syntax: Syntax, params: Mapping[str, Any]) -> dict[str, Any]:
+    folded = {fold(name): value for name, value in params.items()}
+    return {name: folded.get(fold(name)) for name in syntax.parameters}
 
 
 def _from_refusal(text: str, syntax: Syntax, inputs: Inputs) -> list[Mistake]:
@@ -60,7 +73,7 @@ def _from_refusal(text: str, syntax: Syntax, inputs: Inputs) -> list[Mistake]:
 
 def _reconciled(result: Relation, bound: list[Column], inputs: Inputs) -> Analysis:
     """With DuckDB's names and types, wherever they owe nothing to a stand-in."""
-    if result.rest is None and len(bound) == len(result.fields):
+    if _line_up(result, bound):
         fields = [field._replace(name=each.name) for field, each in zip(result.fields, bound, strict=True)]
     elif inputs.settle(result.rest or NOTHING):
         others = weakened(result.values, UNKNOWN) if result.rest is None else computed_from(result.rest)
@@ -69,6 +82,14 @@ def _reconciled(result: Relation, bound: list[Column], inputs: Inputs) -> Analys
         return _analysis(result)
     typed = {at: each for at, each in enumerate(bound) if inputs.settle(fields[at].origins)}
     return _analysis(Relation(fields, result.rows), typed)
+
+
+def _line_up(result: Relation, bound: list[Column]) -> bool:
+    """Whether the columns are the same, in the same order. DuckDB may name an expression otherwise."""
+    if result.rest is not None or len(bound) != len(result.fields):
+        return False
+    pairs = ((fold(ours.name), fold(theirs.name)) for ours, theirs in zip(result.fields, bound, strict=True))
+    return all(ours == theirs or theirs not in result.by_name for ours, theirs in pairs)
 
 
 def _field_named(name: str, result: Relation, others: Origins) -> Field:

@@ -15,7 +15,7 @@ _ROW_CLAUSES = {
     *("arg_orders", "end_expr", "filter", "filter_expr"),
     *("order_bys", "orders", "partitions", "start_expr"),
 }
-_SCHEMAS = {"main", "pg_catalog", "system"}
+_SCHEMAS = {"main", "memory", "pg_catalog", "system"}
 _TAKE_LAMBDAS = ("apply", "filter", "reduce", "transform")
 
 

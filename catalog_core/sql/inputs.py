@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from catalog_core.sql.analysis import ALL_ROWS, NOTHING, ROWS, VALUE, Column, Origin, Origins, Shape
+from catalog_core.sql.analysis import ALL_ROWS, NOTHING, ROWS, UNKNOWN, VALUE, Column, Origin, Origins, Shape
 from catalog_core.sql.binder import is_settled
-from catalog_core.sql.relation import Field, Relation
+from catalog_core.sql.relation import Field, Relation, joined, weakened
 from catalog_core.sql.sandbox import fold
 from catalog_core.sql.syntax import Syntax, descendants
 from catalog_core.sql.tables import match_name
@@ -31,6 +31,11 @@ class Inputs:
         shape = self.shapes[dataset]
         fields = [Field(each.name, only(each.name), each.type) for each in shape.columns]
         return Relation(fields, only(ALL_ROWS, ROWS), only(None) if shape.open else None)
+
+    def anything(self) -> Origins:
+        """The origins of what nobody can see into."""
+        relations = map(self.relation, self.shapes)
+        return weakened(joined(each.values | each.rows for each in relations), UNKNOWN)
 
     def stand_ins(self, syntax: Syntax) -> dict[tuple[str, ...], Sequence[Column]]:
         """The tables read so far. An open one gets each named column that none is known to have."""

@@ -7,13 +7,11 @@ from math import prod
 from catalog_core.sql.analysis import NOTHING, ROWS, UNKNOWN, Origins
 from catalog_core.sql.binder import spelt
 from catalog_core.sql.expressions import origins_of, row_origins
-from catalog_core.sql.relation import Field, Relation, joined, weakened
+from catalog_core.sql.relation import MOST_COLUMNS, Field, Relation, joined, weakened
 from catalog_core.sql.sandbox import fold
 from catalog_core.sql.scope import Scope
 from catalog_core.sql.stars import expanded
 from catalog_core.sql.syntax import Node, descendants
-
-_MOST_COLUMNS = 100_000  # DuckDB's own limit.
 
 
 def pivoted(node: Node, scope: Scope) -> Relation:
@@ -26,7 +24,7 @@ def _pivot(node: Node, scope: Scope) -> Relation:
     on = [each for pivot in node["pivots"] for each in pivot.get("pivot_expressions", ())]
     aggregates = node.get("aggregates", [])
     if "groups" in node:
-        groups, rest = [Field(name, scope.column([name], node["source"])) for name in node["groups"]], None
+        groups, rest = [_group(name, node, scope) for name in node["groups"]], None
     else:
         groups, rest = _unmentioned(source, [*on, *aggregates]), source.rest
     rows = source.rows | weakened(Relation(groups, rest=rest).values, ROWS)
@@ -43,10 +41,15 @@ def _pivot(node: Node, scope: Scope) -> Relation:
     return Relation([*groups, *cells], rows, rest)
 
 
+def _group(name: str, node: Node, scope: Scope) -> Field:
+    same = scope.sources.whole.by_name.get(fold(name))
+    return same[0] if same else Field(name, scope.column([name], node["source"]))
+
+
 def _labels(pivots: list[Node]) -> list[str] | None:
     """How the new columns' names start; None if they depend on the data."""
     lists = [[_label(entry) for entry in pivot.get("entries", ())] for pivot in pivots]
-    if not all(each and None not in each for each in lists) or prod(map(len, lists)) > _MOST_COLUMNS:
+    if not all(each and None not in each for each in lists) or prod(map(len, lists)) > MOST_COLUMNS:
         return None
     return ["_".join(map(str, parts)) for parts in product(*lists)]
 

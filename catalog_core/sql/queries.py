@@ -71,9 +71,12 @@ def _sort_key(key: Node, result: Relation, scope: Scope) -> Origins:
         return weakened(result.values, ROWS)  # ORDER BY ALL
     if key["class"] == "POSITIONAL_REFERENCE":
         return weakened(result.at(key["index"] - 1), ROWS)
-    name = ".".join(key["column_names"]) if "column_names" in key else None
-    if name is None and not scope.sources.tables and "literal" not in key:
-        name = spelt(key)  # After a set operation, an expression means the column that it gave.
+    name = ".".join(key.get("column_names", ()))
+    if not scope.sources.tables and "literal" not in key:
+        # After a set operation, an expression means the column that it gave on one of the sides.
+        name = key["column_names"][-1] if name else spelt(key)
+        if fold(name) not in result.by_name and fold(name) in scope.aliases:
+            return weakened(scope.aliases[fold(name)], ROWS)
     if name and (fields := result.by_name.get(fold(name))):
         return weakened(joined(each.origins for each in fields), ROWS)
     return _by_position(key, result) or row_origins([key], scope)

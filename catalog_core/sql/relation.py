@@ -8,6 +8,12 @@ from typing import NamedTuple
 from catalog_core.sql.analysis import ALL_ROWS, NOTHING, UNKNOWN, VALUE, Origin, Origins
 from catalog_core.sql.sandbox import fold
 
+MOST_COLUMNS = 100_000
+
+
+class TooWide(Exception):
+    """A few lines of self-joins can double a query's columns without end."""
+
 
 def joined(parts: Iterable[Origins]) -> Origins:
     return NOTHING.union(*parts)
@@ -48,6 +54,10 @@ class Relation:
     """What decides which rows there are, and their order."""
     rest: Origins | None = None
     """Set when the relation is open: it may have further columns, which come from these."""
+
+    def __post_init__(self) -> None:
+        if len(self.fields) > MOST_COLUMNS:
+            raise TooWide
 
     @cached_property
     def by_name(self) -> dict[str, list[Field]]:

@@ -65,8 +65,8 @@ class Scope:
     def column(self, parts: Sequence[str], node: Node) -> Origins:
         """The origins of `a`, `table.a` or `struct.field`. One that means nothing is noted."""
         found = self._find(parts)
-        if found is not None:
-            return found
+        if found is not None or fold(parts[-1]) == "rowid":
+            return found or NOTHING
         if len(parts) > 1 and (table := next(filter(None, (s.table(parts[0]) for s in self._chain())), None)):
             return self.missing(parts[1], node, table)
         return self.missing(".".join(parts), node, *(each.sources.whole for each in self._chain()))

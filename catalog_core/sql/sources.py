@@ -27,7 +27,9 @@ def sources_of(node: Node, scope: Scope) -> Sources:
         case "SUBQUERY":
             return _table(node, scope.reading.query(node["subquery"]["node"], scope), "unnamed_subquery")
         case "TABLE_FUNCTION":
-            return _table(node, _function(node, scope), node["function"]["function_name"])
+            name = fold(node["function"]["function_name"])
+            whole, tables = _table(node, _function(node, scope), name)
+            return Sources(whole, (*tables, (name, whole)))  # Its own name holds beside an alias.
         case "EXPRESSION_LIST":
             return _table(node, _values(node["values"], scope), "valueslist")
         case "PIVOT":

@@ -80,7 +80,19 @@ def _modified(star: Node, offered: Relation, scope: Scope, evaluate: Evaluate) -
         if bare not in gone and qualified not in gone:
             field = new.get(fold(field.name), field)
             fields.append(field._replace(name=renamed.get(qualified) or renamed.get(bare) or field.name))
+    if "relation_name" not in star:
+        fields += _unmerged(gone, offered, scope)
     return Relation(fields, rest=offered.rest)
+
+
+def _unmerged(gone: set[tuple[str | None, str]], offered: Relation, scope: Scope) -> list[Field]:
+    """Excluding one side's column of a USING pair brings out the other side's."""
+    found = []
+    for table, name in sorted(gone, key=str):
+        if table and [each.table for each in offered.by_name.get(name, ())] == [table]:
+            others = (each for alias, each in scope.sources.tables if (alias, name) not in gone)
+            found += [field for each in others for field in each.by_name.get(name, ())][:1]
+    return found
 
 
 def _key(name: Node) -> tuple[str | None, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from catalog_core.model.finding import Place
@@ -38,11 +39,16 @@ class TableRef(NamedTuple):
 
 def tables(query: str) -> list[TableRef]:
     """The datasets that a query reads, in the order in which it first names them."""
+    return list(_tables(query))
+
+
+@lru_cache(maxsize=1 << 14)
+def _tables(query: str) -> tuple[TableRef, ...]:
     syntax = parse(query)
     first: dict[str, Node] = {}
     for node in _table_nodes(syntax):
         first.setdefault(".".join(path_of(node)), node)
-    return [TableRef(name, *syntax.position(node)) for name, node in first.items()]
+    return tuple(TableRef(name, *syntax.position(node)) for name, node in first.items())
 
 
 def parameters(query: str) -> set[str]:

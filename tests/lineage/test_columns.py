@@ -248,6 +248,7 @@ def test_the_cache_follows_the_index_and_spares_duckdb(shop):
     shop.run("scan")
     assert [each.dataset for each in sql_findings(*state())] == ["adults", "mixed"]
     assert [each.dataset for each in sql_findings(*state(), ["mixed"])] == ["mixed"]
+    shop.spawn("lineage", "people", "--column", "Id")
     code = (
         "import sys, catalog_core as c; c.Catalog.open().lineage('people', column='Id'); print(*sys.modules)"
     )

@@ -7,8 +7,11 @@ from collections import Counter
 import duckdb
 import pytest
 
+from catalog_core.sql import relation
 from catalog_core.sql.analysis import ALL_ROWS, VIA, Column, Shape
+from catalog_core.sql.binder import Refused, bind
 from catalog_core.sql.columns import analyse
+from catalog_core.sql.sandbox import sandbox
 from catalog_core.sql.tables import tables
 
 TABLES = {
@@ -38,6 +41,9 @@ CASES = {
     "select k, t.k as l from t right join u using (k)": "k=u.k l=t.k | t.k u.k",
     "select * exclude name from t natural full join u": "k=t.k,u.k a=t.a b=t.b c=u.c d=u.d | t.k u.k",
     "select a, d from t asof join u on t.k = u.k and a >= c": "a=t.a d=u.d | t.a t.k u.c u.k",
+    "select * exclude (t.k, a, b, name) from t join u using (k)": "k=u.k c=u.c d=u.d | t.k u.k",
+    "select a from t union all select c from u order by u.c": "a=t.a,u.c | t.a u.c",
+    "select range from t, range(a) r": "range=t.a | t.a",
     "select a, c from t positional join u": "a=t.a c=u.c |",
     "select * exclude name from t anti join u on a = c": "k=t.k a=t.a b=t.b | t.a u.c",
     "select k from t semi join u using (k)": "k=t.k | t.k u.k",
@@ -266,3 +272,18 @@ def test_long_queries_need_no_deep_stack():
     steps = ", ".join(f"c{at + 1} as (select x + 1 as x from c{at})" for at in range(300))
     chain = lineage_of(f"with c0 as (select b as x from t), {steps} from c300")
     assert (summary(total), summary(chain)) == ("x=t.a |", "x=t.b |")
+
+
+def test_a_query_that_is_refused_or_doubles_without_end_is_unknown(monkeypatch):
+    monkeypatch.setattr(relation, "MOST_COLUMNS", 1000)
+    doubling = ", ".join(f"c{at + 1} as (from c{at} x, c{at} y)" for at in range(60))
+    for query in ["from u, read_csv('u.csv')", "from u where", f"with c0 as (from u), {doubling} from c60"]:
+        assert summary(lineage_of(query, {"u": SHAPES["u"]})) == "*=?u.c,?u.d,?u.k | ?u.c ?u.d ?u.k"
+
+
+def test_the_binder_can_neither_read_a_file_nor_be_unlocked(tmp_path):
+    (tmp_path / "data.csv").write_text("a\n1\n")
+    with pytest.raises(Refused, match="disabled"):
+        bind(f"from read_csv('{tmp_path}/data.csv')", {}, {})
+    with sandbox() as db, pytest.raises(duckdb.Error, match="locked"):
+        db.execute("set autoinstall_known_extensions = true")

@@ -101,6 +101,13 @@ def test_every_kind_of_use_makes_a_removal_breaking(shop, more, user):
     assert changes(shop, code=1)["products", "note", "removed"]["used_by"] == [user]
 
 
+def test_a_change_of_case_breaks_python_but_no_query(shop):
+    rescan(shop, "id,Price,stock,note")
+    assert breaking(changes(shop)) == []
+    shop.declare(CATALOG + PYTHON.replace("products", "staged"))
+    assert breaking(changes(shop, code=1)) == [("products", "price"), ("staged", "price")]
+
+
 def test_python_that_declares_all_its_columns_uses_only_those(shop):
     shop.write("steps.py", "def ids(products): return products[['id']]")
     shop.declare(
@@ -219,6 +226,13 @@ def test_outside_a_repository(project, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.root.parent))
     project.declare("a: {type: csv}")
     assert "git-failed" in project.run("diff", code=1).err
+
+
+def test_an_index_that_was_not_committed_is_pointed_out(project):
+    project.declare(CATALOG)
+    project.commit()
+    rescan(project, "id,price,stock,note")
+    assert "columns are not compared" in project.run("diff").err
 
 
 def test_a_broken_baseline(shop):

@@ -32,7 +32,11 @@ def diff(loader: Loader, project: Project, ref: str, *, allow: Sequence[str] = (
         old_profiles = _former_index(files, store.index.file, ref)
         functions = {each.python for each in project.transforms.values() if each.python}
         edited = edited_functions(loader.root, files, functions)
-    new = ColumnLineage(project, store.index.committed(), store)
+    profiles = store.index.committed()
+    if not old_profiles and profiles.keys() & former.datasets.keys():
+        message = f"nothing is in {store.index.file} at '{ref}', so the sources' columns are not compared"
+        log_findings([Finding("broken-baseline", message, "warning", hint="commit the index")])
+    new = ColumnLineage(project, profiles, store)
     old = ColumnLineage(former, old_profiles, store, slot="before")
     return _with_allowed(Comparison(old, new, edited).changes(), allow)
 

@@ -52,19 +52,20 @@ class Usage:
     def of_removed(self, node: str, column: str, removed: Container[Point]) -> tuple[list[str], list[Point]]:
         """Its users, and the columns that were only its copies through a `*` and have gone with it."""
         users, copies = list(self.of_retyped(node, column)), []
+        feeds: dict[str | None, list[Point]] = {}
+        for link in self._old.children.get((node, column), ()):
+            feeds.setdefault(link.transform, []).append(link.point)
+        # SQL still finds a column whose name changed in case only.
+        respelt = any(fold(each.name) == fold(column) for each in self._new.schemas.whole(node).columns)
         for transform in self._consumers.get(node, ()):
             if (analysis := self._new.schemas.analyses.get(transform.name)) is None:
                 continue
-            fed = [
-                each.point
-                for each in self._old.children.get((node, column), ())
-                if each.transform == transform.name
-            ]
+            fed = feeds.get(transform.name, [])
             if _misses(analysis, node, column):
                 users.append(f"transform '{transform.name}'")
             elif fed and not self._is_mended(transform, analysis):
                 copies += [each for each in fed if each in removed]
-                if not all(each in removed for each in fed):  # It counted in a DISTINCT, say, or by position.
+                if not (respelt or all(each in removed for each in fed)):  # As in a DISTINCT, or by position.
                     users.append(f"transform '{transform.name}'")
         return users, copies
 

@@ -34,7 +34,9 @@ class _Tree:
         self._home: dict[str, str | None] = {start: None}
         for source, transform, derived in side.edges:
             near, far = (source, derived) if side.direction == "downstream" else (derived, source)
-            self._branches.setdefault(near, {}).setdefault(far, []).append(transform or "from:")
+            transforms = self._branches.setdefault(near, {}).setdefault(far, [])
+            if transform != derived:  # Code on a dataset has that dataset's name.
+                transforms.append(transform or "from:")
             self._home.setdefault(far, near)
         self._deferred: deque[str] = deque()
 
@@ -50,7 +52,7 @@ class _Tree:
         for at, (name, transforms) in enumerate(branches.items(), 1):
             fork, trunk = ("└── ", "    ") if at == len(branches) else ("├── ", "│   ")
             line = f"{indent}{fork}{printable(name)}"
-            if transforms != [name]:
+            if transforms:
                 line += _dim(f"  via {printable(', '.join(transforms))}")
             if self._home[name] != parent:
                 yield line + _dim("  (loop)" if name == self._start else "  (also elsewhere)")

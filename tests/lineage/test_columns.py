@@ -263,3 +263,33 @@ def test_a_query_is_never_run(project):
     """)
     lineage = ColumnLineage(*state())
     assert (lineage.columns("a")[1], lineage.columns("b"), lineage.findings) == (("y", "integer"), None, [])
+
+
+def test_dotted_names_repeated_names_structs_and_params_are_foreseen(project):
+    write_csv(project, "data/raw/eu/a.csv", {"k": [1], "v": ["x"]})
+    project.declare("""
+        raw.eu.a: {type: csv}
+        twice: {type: parquet, sql: 'select * from RAW.eu.a, "raw.eu.a" b'}
+        packed: {type: parquet, sql: "select {'n': k_1, 'w': v} as s, k * $r from twice", params: {r: 1.5}}
+        spread: {type: parquet, sql: "select s.* from packed"}
+    """)
+    project.run("scan")
+    foreseen = ColumnLineage(*state())
+    project.run("build")
+    assert foreseen.findings == []
+    assert foreseen.columns("spread") == [("n", "integer"), ("w", "text")]
+    for name, entry in project.index().items():
+        assert foreseen.columns(name) == [(each["name"], each["type"]) for each in entry["columns"]]
+
+
+def test_a_dynamic_pivot_is_unknown_before_and_after_it_is_built(shop):
+    pivot = """
+wide: {type: csv, sql: pivot orders on month using sum(qty) group by id}
+first: {type: csv, sql: select a from wide}
+"""
+    shop.declare(CATALOG + pivot)
+    assert reached(shop, "orders", "qty", "--to", "first") == dict.fromkeys(
+        ["wide.*", "wide.a", "first.a"], "unknown"
+    )
+    shop.run("build", "first")
+    assert reached(shop, "orders", "qty")["wide.b"] == "unknown"

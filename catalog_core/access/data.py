@@ -90,8 +90,9 @@ class Data:
         dataset = self.dataset(name)
         refuse_stray_key(dataset, key)
         if dataset.name in self.values:
-            value = self.values[dataset.name]
-            return key is None or key in self._given().members_of(dataset, value)
+            from catalog_core.access import given
+
+            return key is None or key in given.members_of(dataset, self.values[dataset.name])
         if not dataset.is_stored:
             return False
         if stands_alone(dataset):
@@ -115,7 +116,9 @@ class Data:
         refuse_unknown_kind(as_, None, "path")
         dataset = self.dataset(name)
         if dataset.name in self.values and as_ != "path":
-            return self._given().load(dataset, self.values[dataset.name], key, as_)
+            from catalog_core.access import given
+
+            return given.load(dataset, self.values[dataset.name], key, as_)
         if needs_scan(dataset, as_):
             return load_value(self.read(name, key), key=key, as_=as_)
         found = self._locate(self._stored(dataset, dataset.format), key)
@@ -166,7 +169,9 @@ class Data:
         """The dataset itself, or a copy in files of the value that overrides it."""
         if dataset.name in self.values:
             if (dataset.name, format) not in self._copies:
-                copy = self._given().stored(dataset, self.project.root, self.values[dataset.name], format)
+                from catalog_core.access import given
+
+                copy = given.stored(dataset, self.project.root, self.values[dataset.name], format)
                 self._copies[dataset.name, format] = copy
             return self._copies[dataset.name, format]
         if not dataset.is_stored:
@@ -175,9 +180,3 @@ class Data:
             hint = f"`catalog.run({producer.name!r})` gives its value" if producer else None
             raise error("not-stored", message, dataset=dataset.name, place=dataset.place, hint=hint)
         return dataset
-
-    @staticmethod
-    def _given() -> Any:
-        from catalog_core.access import given
-
-        return given

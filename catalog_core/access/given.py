@@ -18,7 +18,7 @@ from catalog_core.access.frames import convert, from_arrow, is_frame, kind_of
 from catalog_core.access.located import holds_tables, refuse_stray_key
 from catalog_core.access.members import Members
 from catalog_core.access.naming import about
-from catalog_core.access.write import write
+from catalog_core.access.write import staging
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import error
 from catalog_core.model.wording import did_you_mean
@@ -78,7 +78,8 @@ def stored(dataset: Dataset, root: Path, value: Any, format: str | None = None) 
         copy = replace(copy, load_args=dataset.load_args, save_args=dataset.save_args)
     each: Mapping[Any, Any] = members_of(dataset, value) if dataset.placeholder else {None: value}
     for key, member in each.items():
-        write(copy, root, member, key=key, inputs=())
+        with staging(copy, root, member, key=key, inputs=()) as pending:
+            pending.commit()
     return replace(copy, place=dataset.place)
 
 

@@ -25,8 +25,10 @@ def load(dataset: Dataset, path: Path, key: str | None) -> Any:
     library, kind = require(dataset.loader or "", "polars"), _kind(dataset)
     arguments = _arguments(dataset, key, "load_args")
     verb = "scan" if class_of(dataset).lower().endswith("lazypolarsdataset") else "read"
-    if kind == "excel" and dataset.loader == "pandas" and not find_spec("openpyxl"):
-        arguments["engine"] = "calamine"
+    if kind == "excel" and dataset.loader == "pandas" and arguments.get("engine", "openpyxl") == "openpyxl":
+        # Kedro's choice, where it is installed and reads the file.
+        is_usable = find_spec("openpyxl") and path.suffix.lower() in (".xlsx", ".xlsm")
+        arguments["engine"] = "openpyxl" if is_usable else "calamine"
     if dataset.loader == "polars" and kind in ("csv", "parquet") and path.is_file():
         arguments.setdefault("glob", False)
     with _failing(dataset, "unreadable-data", "load"):

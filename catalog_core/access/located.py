@@ -12,7 +12,7 @@ from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, error
 from catalog_core.model.wording import did_you_mean
 
-_TABLE_STORES = ("table", "delta", "iceberg")
+TABLE_STORES = ("table", "delta", "iceberg")
 
 
 class Found(Protocol):
@@ -44,13 +44,13 @@ def stands_alone(dataset: Dataset) -> bool:
 
 def library_of(dataset: Dataset) -> str | None:
     """What loads and saves the dataset's files in our place: pandas, polars or kedro."""
-    return None if dataset.format in _TABLE_STORES else dataset.loader
+    return None if dataset.format in TABLE_STORES else dataset.loader
 
 
 def holds_tables(dataset: Dataset) -> bool:
     if dataset.format is None or not dataset.is_stored:
         return False
-    return dataset.format in _TABLE_STORES or get_format(dataset.format).holds_tables
+    return dataset.format in TABLE_STORES or get_format(dataset.format).holds_tables
 
 
 def needs_scan(dataset: Dataset, as_: str | None) -> bool:

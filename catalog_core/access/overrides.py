@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_core.access.kedro import own_entry
-from catalog_core.access.located import holds_tables
+from catalog_core.access.located import TABLE_STORES, holds_tables
 from catalog_core.config.lookup import find, from_entry
 from catalog_core.formats.registry import format_for
 from catalog_core.model.dataset import Dataset
@@ -55,7 +55,7 @@ def _entry_at(dataset: Dataset, path: str) -> dict[str, Any]:
     """A file of the same kind is read with the same options, and any other by its extension."""
     format = format_for(path)
     differs = format not in (None, "text", dataset.format) and dataset.format != "file"
-    if differs or dataset.format in ("table", "delta", "iceberg", "external"):
+    if differs or dataset.format in (*TABLE_STORES, "external"):
         return {"type": format or dataset.format, "filepath": path}
     return {"filepath": path}
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from catalog_core.access.frames import convert, from_arrow
 from catalog_core.access.located import (
+    TABLE_STORES,
     Found,
     holds_tables,
     keys_of,
@@ -79,7 +80,7 @@ def _through_library(found: Found, parts: Sequence[Part], key: str | None) -> An
 def local_path(found: Found, parts: Sequence[Part], key: str | None) -> Path:
     """The file or folder itself, or a copy of it that lasts as long as this process."""
     storage, dataset = found.storage, found.dataset
-    if not parts or dataset.format in ("table", "delta", "iceberg"):
+    if not parts or dataset.format in TABLE_STORES:
         raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")
     top = parts[0].location if dataset.versioned else storage.location(key)
     inner = [

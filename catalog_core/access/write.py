@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +19,7 @@ from catalog_core.formats.storage.base import Staged, Storage
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import error
 from catalog_core.model.profile import Profile
+from catalog_core.scan.written import as_written, save_options
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -47,10 +48,6 @@ class Pending:
     prior: Profile | None
     replace: Callable[[], None]
 
-    @property
-    def path(self) -> Path | None:
-        return self.staged and self.staged.path
-
     def observe(self) -> Observation | None:
         """The table as it will be read back; None for an object."""
         if self.staged is None or self.schema is None:
@@ -63,23 +60,6 @@ class Pending:
         with about(self.dataset):
             self.replace()
         return Written(self.prior)
-
-
-def write(
-    dataset: Dataset,
-    root: Path,
-    value: Any,
-    *,
-    key: str | None = None,
-    verify: Callable[[Observation], None] | None = None,
-    prior: Profile | None = None,
-    inputs: Inputs = None,
-) -> Written:
-    """`verify` raises to refuse a table. `inputs` are the values that this one was made from."""
-    with staging(dataset, root, value, key=key, prior=prior, inputs=inputs) as pending:
-        if verify and (observation := pending.observe()):
-            verify(observation)
-        return pending.commit()
 
 
 def members(dataset: Dataset, value: Any, key: str | None) -> list[tuple[str | None, Any]]:
@@ -96,15 +76,12 @@ def members(dataset: Dataset, value: Any, key: str | None) -> list[tuple[str | N
 
 @contextmanager
 def staging(
-    dataset: Dataset,
-    root: Path,
-    value: Any,
-    *,
-    key: str | None = None,
-    prior: Profile | None = None,
-    inputs: Inputs = None,
+    dataset: Dataset, root: Path, value: Any, *, key: str | None = None, inputs: Inputs = None
 ) -> Iterator[Pending]:
-    """Write the value aside. What is not committed within the block is dropped."""
+    """Write the value aside. What is not committed within the block is dropped.
+
+    `inputs` are the values that it was made from, or None if they are not known.
+    """
     refuse_stray_key(dataset, key)
     if not dataset.is_stored:
         message = f"'{dataset.name}' has the type '{dataset.type}', so there is nowhere to save it"
@@ -117,7 +94,7 @@ def staging(
     with storage.stage(key) as staged:
         with about(dataset), _writing(storage.location(key)):
             schema = _write(storage, staged, value, key, inputs)
-        after = _prior(storage.format, schema, prior, key) if schema else None
+        after = as_written(storage.format, schema) if schema else None
         yield Pending(dataset, root, key, staged, schema, after, staged.commit)
 
 
@@ -138,8 +115,6 @@ def _through_kedro(dataset: Dataset, root: Path, value: Any, key: str | None) ->
 
 def _write(storage: Storage, staged: Staged, value: Any, key: str | None, inputs: Inputs) -> pa.Schema | None:
     """Write the staged file. Returns a table's schema."""
-    from catalog_core.scan.written import save_options
-
     dataset, format = storage.dataset, staged.format
     if library_of(dataset) in ("pandas", "polars"):
         from catalog_core.access import libraries
@@ -189,18 +164,6 @@ def _unknown_schema() -> pa.Schema:
     import pyarrow as pa
 
     return pa.schema([])
-
-
-def _prior(format: Format, schema: pa.Schema, before: Profile | None, key: str | None) -> Profile | None:
-    """A member that says nothing of a column's type leaves it as the other members gave it."""
-    from catalog_core.scan.written import as_written
-
-    now = as_written(format, schema)
-    if now is None or before is None or key is None:
-        return now
-    typed = {column.name: column for column in now.columns if column.type != "empty"}
-    known = {column.name: column for column in (*now.columns, *before.columns)} | typed
-    return replace(now, columns=tuple(known.values()))
 
 
 @contextmanager

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # Up to here a second thread gains little, and one thread gives the same bytes on every run.
 SMALL_ROWS = 100_000
 _HEAVY_ROWS = 5_000_000
-_BATCH_ROWS = 122_880
+_THREAD_BYTES = 125 << 20  # The least that DuckDB asks for.
 _SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -70,6 +70,9 @@ class Engine:
         if limit := memory_limit():
             settings["memory_limit"] = f"{limit}B"
         connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
+        if limit:
+            fewer = f"least(current_setting('threads'), {max(1, limit // _THREAD_BYTES)})"
+            connection.execute(f"set threads = {fewer}")
         connection.execute(
             f"set allowed_paths = [{', '.join(map(literal, files))}];"
             "set enable_progress_bar = false;"
@@ -78,6 +81,11 @@ class Engine:
             "set lock_configuration = true"
         )
         return connection
+
+
+def _batch_rows() -> int:
+    """A batch or a row group cannot be spilled, so under a tight limit it is made small."""
+    return 8192 if 0 < (memory_limit() or 0) < 1 << 30 else 122_880
 
 
 @lru_cache(maxsize=1)
@@ -115,7 +123,7 @@ class Query:
 
     def table(self) -> pa.Table:
         with self.turn(), self.bound() as (_, relation, _):
-            return arrow_batches(relation, _BATCH_ROWS).read_all()
+            return arrow_batches(relation, _batch_rows()).read_all()
 
     def batches(self) -> pa.RecordBatchReader:
         import pyarrow as pa
@@ -135,12 +143,12 @@ class Query:
             if has_intervals(relation):
                 import pyarrow.parquet as pq
 
-                batches = arrow_batches(relation, _BATCH_ROWS)
+                batches = arrow_batches(relation, _batch_rows())
                 with pq.ParquetWriter(target, batches.schema) as writer:
                     for batch in batches:
                         writer.write_batch(batch)
             else:
-                relation.to_parquet(target, use_tmp_file=False)
+                relation.to_parquet(target, use_tmp_file=False, row_group_size=_batch_rows())
 
     @contextmanager
     def bound(self, *, writes: str | None = None) -> Iterator[Bound]:
@@ -169,12 +177,12 @@ class Query:
 
     def _schema_then_batches(self) -> Iterator[Any]:
         with self.bound() as (_, relation, _):
-            batches = arrow_batches(relation, _BATCH_ROWS)
+            batches = arrow_batches(relation, _batch_rows())
             yield batches.schema
             yield from batches
 
     def _cause(self, failure: Exception, failures: list[Exception]) -> BaseException:
-        if isinstance(failure, duckdb.InterruptException) or isinstance(failure.__cause__, KeyboardInterrupt):
+        if isinstance(failure, duckdb.InterruptException) or str(failure) == "Query interrupted":
             return KeyboardInterrupt()
         if failures and not isinstance(failures[0], MemoryError):
             return failures[0]

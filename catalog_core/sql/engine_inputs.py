@@ -60,10 +60,13 @@ def natively(table: Input) -> Input:
         return table
     if not (files := table.parquet_files()):
         return table
-    from catalog_core.formats.kinds import type_name
+    import pyarrow as pa
 
     # Only Arrow's notes in a file tell a duration from an integer.
-    return table if "other" in map(type_name, table.schema.types) else ParquetFiles(files, table)
+    noted = any(
+        "duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in table.schema.types
+    )
+    return table if noted else ParquetFiles(files, table)
 
 
 class _Scan(ArrowScanSource):

@@ -22,9 +22,9 @@ def memory_limit() -> int | None:
     """Bytes: what the user set, or a share of the tightest cap. None leaves it to DuckDB."""
     if asked := os.environ.get(VARIABLE):
         return parse_size(asked)
-    # DuckDB's allocator takes more than twice the address space that DuckDB counts.
+    # DuckDB's allocator takes up to four times the address space that DuckDB counts.
     shares = [(cap - _OUTSIDE) // 2 for cap in _group_caps()]
-    shares += [(cap - _OUTSIDE) // 3 for cap in _process_caps()]
+    shares += [(cap - _OUTSIDE) // 4 for cap in _process_caps()]
     return max(_LEAST, min(shares)) if shares else None
 
 
@@ -45,8 +45,10 @@ def parse_size(text: str) -> int:
     return int(float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2].lower()) + 1))
 
 
-def _group_caps() -> Iterator[int]:
+@cache
+def _group_caps() -> list[int]:
     """The caps of this process's control group and of those above it, in either version."""
+    caps = []
     for line in _read("/proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers in ("", "memory"):
@@ -54,7 +56,8 @@ def _group_caps() -> Iterator[int]:
             for folder in (Path(group), *Path(group).parents):
                 cap = _read(f"/sys/fs/cgroup/{controllers}{folder}/{file}").strip()
                 if cap.isdigit() and int(cap) < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-                    yield int(cap)
+                    caps.append(int(cap))
+    return caps
 
 
 def _process_caps() -> Iterator[int]:

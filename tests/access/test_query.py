@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
 from datetime import timedelta
@@ -109,6 +110,15 @@ def test_rows_stream_and_a_reader_may_stop_early(shop):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_ends_a_running_query_quietly(shop):
+    sql = "from range(1_000_000_000_000) where range < 1_000_000 or hash(range) = 0"
+    with subprocess.Popen([*COMMAND, "query", sql], stdout=PIPE, stderr=PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60)[1], process.returncode) == (b"interrupted\n", 130)
+
+
 def test_params_are_bound_and_never_pasted(shop):
     assert rows(shop, "select $x as x, $n + 1 as n", "--param", "x=a'; drop", "--param", "n=2") == [
         {"x": "a'; drop", "n": 3}
@@ -180,12 +190,22 @@ def test_parquet_needs_no_library_but_duckdb(project):
     }
 
 
-def test_a_sort_larger_than_the_memory_limit_spills(project):
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+def test_duckdb_is_kept_within_ulimit(shop):
+    sql = "select parse_formatted_bytes(current_setting('memory_limit')) as bytes from products limit 1"
+    capped = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh", *COMMAND, "query", sql]
+    assert 0 < int(subprocess.check_output(capped).split()[1]) < 2e9
+
+
+def test_a_sort_larger_than_the_memory_limit_spills(project, monkeypatch):
     path = project.write("data/big.csv", b"")
     duckdb.sql("select range as n, repeat(md5(range::text), 8) as text from range(400000)").to_csv(str(path))
-    project.declare("big: {type: csv}")
+    project.declare("big: {type: csv}\nsorted: {type: parquet, sql: from big order by text}")
     assert path.stat().st_size > 100e6
     sql = "select count(*) as n, max(r) as last from (select row_number() over (order by text) as r from big)"
     assert rows(project, sql, "--memory-limit", "90MB") == [{"n": 400_000, "last": 400_000}]
+    monkeypatch.setenv("CATALOG_MEMORY_LIMIT", "90MB")
+    project.run("build")
+    assert project.index()["sorted"]["rows"] == 400_000
     assert not list(project.root.rglob("spill-*"))
     assert "500MB" in project.run("query", "select 1", "--memory-limit", "lots", code=2).err

@@ -35,6 +35,7 @@ class Build:
         self._gates = Gates(plan.scope, plan.state, workers)
         self._takers = Takers(plan.scope)
         self._made = Once()
+        self._values: dict[str, dict[str, object]] = {}
 
     def open(self, transform: Transform) -> Due:
         """The steps to run, now that all which feed the transform are closed."""
@@ -71,7 +72,8 @@ class Build:
             try:
                 self._remove_obsolete(transform, name)
                 self._state.note_rewritten(name)
-                self.indexing.note(name)
+                if not self.tally.is_stopped(transform):
+                    self.indexing.note(name)
                 if self.tally.is_current(name):
                     self.tally.note(self._gates.before_reading(name))
             except CatalogError as refusal:
@@ -102,18 +104,24 @@ class Build:
     def _attempt(self, transform: Transform, key: str | None, reason: Reason) -> None:
         with suppress(CatalogError):
             if key is None:
-                self._made.get(transform.name, partial(self._perform, transform, key, reason))
-                self._release(transform)
+                self._make(transform, reason)
             else:
                 self._perform(transform, key, reason)
 
+    def _make(self, transform: Transform, reason: Reason) -> "Made":
+        """Several consumers may ask for one `memory` value at once, and its step runs for the first."""
+
+        def make() -> "Made":
+            self._values[transform.name] = (made := self._perform(transform, None, reason)).values
+            self._release(transform)
+            return made
+
+        return self._made.get(transform.name, make)
+
     def _perform(self, transform: Transform, key: str | None, reason: Reason) -> "Made":
-        step = Step(transform.name, key)
+        step, makers = Step(transform.name, key), self._scope.memory_inputs(transform)
         try:
-            fed = {
-                name: self._made.get(maker.name, _unmade)
-                for name, maker in self._scope.memory_inputs(transform)
-            }
+            fed = {name: self._make(maker, Reason("needed", name)) for name, maker in makers}
         except CatalogError:
             self.tally.skip(step)
             raise
@@ -127,10 +135,9 @@ class Build:
         return made
 
     def _release(self, transform: Transform) -> None:
-        for name in self._takers.release(transform):
-            with suppress(CatalogError):
-                if name in self._made:
-                    self._made.get(name, _unmade).values.clear()
+        unused = self._takers.release(transform)
+        for name in unused if self._takers.may_be_needed(transform) else [*unused, transform.name]:
+            self._values.pop(name, {}).clear()
 
     def _remove_obsolete(self, transform: Transform, name: str) -> None:
         holding = self._state.holding(name)
@@ -145,10 +152,6 @@ class Build:
         from catalog_core.build.steps import Steps
 
         return Steps(self.plan, self.workers, self._takers.shared)
-
-
-def _unmade() -> "Made":
-    raise CatalogError
 
 
 def _placed(findings: list[Finding], transform: Transform) -> list[Finding]:

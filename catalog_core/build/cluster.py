@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from catalog_core.build.parcels import Parcel, Reply, Witnesses, deliver, perform_packed, without_values
+from catalog_core.build.parcels import Parcel, Reply, deliver, perform_packed, without_values
+from catalog_core.build.witnesses import Witnesses
 from catalog_core.build.work import Done, Work
 from catalog_core.build.workers import Workers
 from catalog_core.model.extras import require
@@ -70,6 +71,9 @@ class Cluster(Workers):
                 has = f"has version {version} of" if isinstance(version, str) else "cannot import"
                 hint = f"install catalog-core {VERSION} on every worker"
                 raise error("cluster-error", f"the worker at {worker} {has} catalog-core", hint=hint)
+
+    def before_clearing(self) -> None:
+        self._witnesses.clear()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         parcel = Parcel(function, arguments, self._witnesses)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_core.build.feeds import Feed
+from catalog_core.build.feeds import Feed, Stored
 from catalog_core.model.transform import Transform
 
 if TYPE_CHECKING:
     from catalog_core.python.sources import Sources
+
+# A large query takes every core and most of the memory, so two at once would gain nothing and may be killed.
+_LARGE_BYTES = 128 << 20
+_large_query = threading.Lock()
 
 
 class Program(NamedTuple):
@@ -37,7 +42,8 @@ class Computed(NamedTuple):
 def computing(program: Program, feeds: Sequence[Feed], spill: Path | None) -> Iterator[Computed]:
     """Use the results inside the block: they may be lazy, or hold the project's classes."""
     if program.sources is None:
-        yield _query(program, feeds, spill)
+        with _large_query if _bytes_in(feeds) > _LARGE_BYTES else nullcontext():
+            yield _query(program, feeds, spill)
         return
     from catalog_core.python.calling import Call
     from catalog_core.python.failures import blaming
@@ -50,6 +56,10 @@ def computing(program: Program, feeds: Sequence[Feed], spill: Path | None) -> It
         call = Call(import_function(sources, transform.python or ""), transform, program.offered)
         given = [feed.value(kind) for feed, kind in zip(feeds, call.kinds, strict=True)]
         yield Computed(call.results(given), given)
+
+
+def _bytes_in(feeds: Sequence[Feed]) -> int:
+    return sum(part.size for feed in feeds if isinstance(feed, Stored) for part in feed.found.parts)
 
 
 def _query(program: Program, feeds: Sequence[Feed], spill: Path | None) -> Computed:

@@ -6,13 +6,14 @@ from functools import partial
 from catalog_core.access.located import holds_tables
 from catalog_core.build.once import Once
 from catalog_core.build.scope import Scope
-from catalog_core.build.settings import contract_of
+from catalog_core.build.settings import contract_of, declared_types
 from catalog_core.build.state import State
 from catalog_core.build.workers import Workers
 from catalog_core.check.contracts import has_contract, named_by, spans_datasets
 from catalog_core.check.ignoring import is_ignored
 from catalog_core.model.drift import drift
 from catalog_core.model.finding import CatalogError, Finding
+from catalog_core.model.wording import listed
 from catalog_core.store.digests import code_version, digest
 
 
@@ -49,6 +50,7 @@ class Gates:
         if not self._scope.producer(name):
             yield from self._drift(name)
             yield from self._state.warnings(name)
+            yield from self._absent_members(name)
         if has_contract(dataset) and holds_tables(dataset):
             yield from self._rows(name)
         if spans_datasets(dataset) and self._names_only_what_came_before(name):
@@ -62,16 +64,22 @@ class Gates:
         )
 
     def _drift(self, name: str) -> Iterator[Finding]:
+        """A declared type overrules the index, and is held to as a contract."""
+        dataset = self._scope.project.datasets[name]
         before, now = self._state.indexed.get(name), self._state.profile(name)
-        place, hint = self._scope.project.datasets[name].place, f"if that is meant, run `catalog scan {name}`"
+        hint = "if that is meant, `catalog scan` records it"
         for change in drift(before, now) if before and now else ():
-            message = f"'{name}' no longer fits the index: {change}"
+            message = f"the data of '{name}' differs from the index: {change}"
             if change.change == "added":
-                yield Finding(
-                    "new-column", f"in '{name}', {change}", "warning", name, change.column, place, hint
-                )
-            else:
-                yield Finding("schema-drift", message, "error", name, change.column, place, hint)
+                yield Finding("new-column", message, "warning", name, change.column, dataset.place, hint)
+            elif change.change == "removed" or change.column not in dict(declared_types(dataset)):
+                yield Finding("schema-drift", message, "error", name, change.column, dataset.place, hint)
+
+    def _absent_members(self, name: str) -> Iterator[Finding]:
+        holding = self._state.holding(name)
+        if absent := [key for key in holding.keys or () if key not in holding.members]:
+            message = f"'{name}' has no file for {listed(absent)} among its `keys`"
+            yield Finding("missing-member", message, "warning", name, place=holding.dataset.place)
 
     def _rows(self, name: str) -> list[Finding]:
         holding = self._state.holding(name)

@@ -37,6 +37,11 @@ class Holding:
     def location(self, key: str | None = None) -> str:
         return self.storage.location(key) if self.storage else f"kedro:{self.dataset.name}"
 
+    def current_keys(self) -> Sequence[str] | None:
+        if self.keys is None and self.dataset.placeholder:
+            return [key for key in self.members if key is not None]
+        return self.keys
+
     def version(self, key: str | None = None) -> str | None:
         """Of one member, or of everything."""
         if key is None and self.dataset.placeholder:

@@ -1,96 +1,40 @@
 """A call on its way to a worker, with proof of the local folders that it must be able to see there."""
 
 import io
-import os
 import pickle
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
-from catalog_core.build.once import Once
+from catalog_core.access.located import stands_alone
+from catalog_core.build.witnesses import Witnesses
 from catalog_core.build.work import Done, Work, perform
+from catalog_core.formats.storage import open_storage
 from catalog_core.formats.storage.base import Storage
-from catalog_core.formats.storage.paths import is_remote, local_location
-from catalog_core.model.dataset import Dataset
 from catalog_core.model.extras import require
 from catalog_core.model.finding import CatalogError, error
 from catalog_core.python.importing import importing
-from catalog_core.store import atomic
-
-
-class Witness(NamedTuple):
-    """A path as the coordinator saw it. A worker on another disk, even a copy, sees otherwise."""
-
-    dataset: str
-    location: str
-    path: str
-    modified: int
-
-    def verify(self) -> None:
-        with suppress(OSError):
-            if os.stat(self.path).st_mtime_ns == self.modified:
-                return
-        message = f"the workers cannot reach '{self.dataset}', which is on this machine at {self.location}"
-        hint = "keep it in an object store, or mount it on every worker at the same path"
-        raise error("unreachable-path", message, dataset=self.dataset, hint=hint)
-
-
-class Witnesses:
-    """Leaves a temporary file in each local folder that is used, until `clear`."""
-
-    def __init__(self) -> None:
-        self._once = Once()
-        self._left: list[Path] = []
-
-    def of(self, dataset: Dataset, root: Path) -> Witness | None:
-        if (location := _local_location(dataset, root)) is None:
-            return None
-        start = (root / location.partition("{")[0].rpartition("/")[0]).resolve()
-        folder = next(each for each in (start, *start.parents) if each.is_dir())
-        return Witness(dataset.name, location, *self._once.get(start, lambda: self._mark(folder)))
-
-    def clear(self) -> None:
-        for path in self._left:
-            path.unlink(missing_ok=True)
-        self._left, self._once = [], Once()
-
-    def _mark(self, folder: Path) -> tuple[str, int]:
-        """A folder that we cannot write to stands for itself."""
-        mark = atomic.temporary_beside(folder / "witness")
-        try:
-            mark.touch()
-        except OSError:
-            return str(folder), folder.stat().st_mtime_ns
-        self._left.append(mark)
-        return str(mark), mark.stat().st_mtime_ns
-
-
-def _local_location(dataset: Dataset, root: Path) -> str | None:
-    if dataset.location is not None:
-        return None if is_remote(dataset.location) else local_location(dataset.location, root)
-    urls = (each for each in dataset.credentials.values() if isinstance(each, str))
-    return next((each.partition(":///")[2] for each in urls if each.startswith("sqlite")), None)
 
 
 class Parcel:
     """Opaque to Dask, which would otherwise search it for tasks, and print it, secrets too, in its logs."""
 
     def __init__(self, function: Callable[..., Any], arguments: Any, witnesses: Witnesses) -> None:
-        seen: set[Witness | None] = set()
+        storages: list[Storage] = []
 
         class Packer(pickle.Pickler):
             def reducer_override(self, part: Any) -> Any:
                 if isinstance(part, Storage):
-                    seen.add(witnesses.of(part.dataset, part.root))
+                    storages.append(part)
                 elif isinstance(part, Work):
-                    seen.update(
-                        witnesses.of(each, part.writes.root) for each in part.writes.datasets.values()
-                    )
+                    placed = filterfalse(stands_alone, part.writes.datasets.values())
+                    storages.extend(open_storage(each, part.writes.root) for each in placed)
                 return NotImplemented
 
         Packer(packed := io.BytesIO(), protocol=5).dump((function, arguments))
-        self.content, self.witnesses = packed.getvalue(), sorted(filter(None, seen))
+        self.content = packed.getvalue()
+        self.witnesses = sorted(set(filter(None, map(witnesses.of, storages))))
 
 
 class Reply(NamedTuple):

@@ -5,16 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from catalog_core.access.located import absent
+from catalog_core.build.overwrites import collisions, over_sources
 from catalog_core.build.plan import Plan, make_plan
 from catalog_core.build.recipes import Recipes
 from catalog_core.build.scope import Scope, placeholder_of
 from catalog_core.build.state import State
-from catalog_core.check.ignoring import is_ignored
 from catalog_core.check.outputs import inherited_outputs
-from catalog_core.check.places import Places
-from catalog_core.check.structure import structure_findings, writes_on_source
+from catalog_core.check.structure import structure_findings
 from catalog_core.config.loader import Loader
-from catalog_core.model.dataset import node_of
 from catalog_core.model.finding import CatalogError, Finding, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.transform import Transform
@@ -34,7 +32,7 @@ def checked_plan(loader: Loader, state: State, names: Sequence[str] | None, *, f
     ]
     _refuse(unusable or _refusals(partial(state.holding, name) for name in stored))
     plan = make_plan(scope, state, recipes, force=force)
-    _refuse([*_members_on_sources(plan), *_unknown_columns(plan)])
+    _refuse([*over_sources(plan), *collisions(plan), *_unknown_columns(plan)])
     return plan
 
 
@@ -52,12 +50,11 @@ def _refusals(attempts: Iterable[Callable[[], object]]) -> Iterator[Finding]:
 
 
 def _structure(scope: Scope) -> Iterator[Finding]:
-    """Of the rules on structure, `ignore` lifts only the one that a build can live with."""
-    involved, outputs = {*scope.inputs, *scope.outputs}, set(scope.outputs)
+    """`ignore` lifts none of these, since data would be lost. Sources may share a path."""
+    outputs = set(scope.outputs)
+    involved = outputs.union(scope.inputs)
     for finding in structure_findings(scope.project):
-        if finding.rule != "shared-path":
-            yield from [finding] if finding.dataset in involved else []
-        elif finding.dataset in outputs and not is_ignored(finding, scope.project):
+        if finding.dataset in (outputs if finding.rule == "shared-path" else involved):
             yield finding
 
 
@@ -98,17 +95,6 @@ def _code_faults(recipes: Recipes, transform: Transform) -> Iterator[Finding]:
     else:
         faults = _refusals([partial(recipes.code, transform)])
         yield from (replace(each, place=transform.place) for each in faults)
-
-
-def _members_on_sources(plan: Plan) -> Iterator[Finding]:
-    """Keys that come from the data can lead anywhere."""
-    project = plan.scope.project
-    written = [
-        (name, key) for name in plan.scope.outputs for key in plan.changing.get(node_of(name), ()) if key
-    ]
-    places = Places(project.root, project.datasets.values() if written else ())
-    for name, key in written:
-        yield from writes_on_source(project, places, project.datasets[name], key)
 
 
 def _unknown_columns(plan: Plan) -> list[Finding]:

@@ -39,6 +39,7 @@ def build(
             state.flush()
         if dry_run:
             return plan.report()
+        workers.before_clearing()
         clear_leftovers(plan)
         applying = Build(plan, workers, progress)
         try:

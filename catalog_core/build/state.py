@@ -13,11 +13,11 @@ from catalog_core.build.once import Once
 from catalog_core.build.records import Record, Records
 from catalog_core.build.settings import declared_types, read_with, types_of
 from catalog_core.build.written_types import merged
-from catalog_core.model.dataset import node_of
+from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import CatalogError, Finding
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.scan.members import current_keys
+from catalog_core.scan.members import current_keys, driving_inputs
 from catalog_core.store.digests import code_version, digest
 from catalog_core.store.store import Store
 
@@ -91,7 +91,15 @@ class State:
 
     def _hold(self, name: str) -> Holding:
         dataset = self.project.datasets[name]
-        return Holding(dataset, self.project.root, self.store.digests, current_keys(self.project, dataset))
+        return Holding(dataset, self.project.root, self.store.digests, self._keys(dataset))
+
+    def _keys(self, dataset: Dataset) -> list[str] | None:
+        """Driven keys come from the inputs as they were listed, so that all steps agree on them."""
+        producer = self.project.producer(dataset.name)
+        if dataset.placeholder and dataset.keys is None and producer and producer.has_code:
+            drivers = driving_inputs(self.project, producer)
+            return sorted({key for each in drivers for key in self.holding(each.name).current_keys() or ()})
+        return current_keys(self.project, dataset)
 
     def _observer(self) -> Observer:
         from catalog_core.scan.observe import Observer
@@ -100,10 +108,7 @@ class State:
 
     def _observe(self, holding: Holding) -> Observation:
         """A member that arrives during the build is left for the next one."""
-        keys = holding.keys
-        if keys is None and holding.dataset.placeholder:
-            keys = [key for key in holding.members if key is not None]
-        return self._observer().observe(holding.dataset, self._prior(holding), keys=keys)
+        return self._observer().observe(holding.dataset, self._prior(holding), keys=holding.current_keys())
 
     def _prior(self, holding: Holding) -> Profile | None:
         """Records know the types of what a build wrote, even if it was killed before it wrote the index."""

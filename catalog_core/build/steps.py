@@ -100,7 +100,12 @@ class Steps:
             observation = self._state.observation(name)
         except CatalogError as unreadable:
             return Stored(holding.located(key), key, tuple(unreadable.findings))
-        return Stored(observation if key is None else observation.member(key), key)
+        if key is None:
+            return Stored(observation, None)
+        member = observation.member(key)
+        if isinstance(dataset.keys, tuple) or dataset.members:
+            member = replace(member, storage=replace(member.storage, dataset=_for_key(dataset, key)))
+        return Stored(member, key)
 
     def _inputs_are_unchanged(self, transform: Transform, key: str | None) -> bool:
         stored = filter(self._scope.is_stored, transform.inputs)

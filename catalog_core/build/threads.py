@@ -10,6 +10,7 @@ from catalog_core.python.importing import abandon
 
 Job = tuple[Callable[[], Any], Callable[[Any], None]]
 _GRACE_SECONDS = 1.0
+_NAME = "catalog-build"
 
 
 class Threads:
@@ -27,7 +28,7 @@ class Threads:
         self._unfinished += 1
         self._queue.put((job, then))
         if self._count > 1 and len(self._threads) < min(self._count, self._unfinished):
-            self._threads.append(threading.Thread(target=self._serve, name="catalog-build", daemon=True))
+            self._threads.append(threading.Thread(target=self._serve, name=_NAME, daemon=True))
             self._threads[-1].start()
 
     def drain(self, meanwhile: Callable[[], None]) -> None:
@@ -64,6 +65,11 @@ class Threads:
             self._finished.put((then, job()))
         except BaseException as failure:
             self._finished.put((_raise, failure))
+
+
+def any_abandoned() -> bool:
+    """Python may crash if it shuts down while such a thread is inside a compiled library."""
+    return any(thread.name == _NAME for thread in threading.enumerate())
 
 
 def _raise(failure: BaseException) -> None:

@@ -29,6 +29,9 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return cores or 1
 
+    def before_clearing(self) -> None:
+        """Temporary files in the outputs' folders are about to be deleted."""
+
     def interrupt(self) -> None:
         """From now on no step replaces an output."""
         self._interrupted.set()

@@ -68,6 +68,6 @@ def _order(statement: Statement, reach: Reach) -> tuple[str, int, str]:
 
 
 def _require(reference: str, outline: Outline, name: str) -> None:
-    is_open = not outline.parses or not all(each.is_definition for each in outline.statements)
+    is_open = not outline.parses or outline.actions
     if not is_open and not outline.binders.keys() & {name, "*", "__getattr__"}:
         raise no_such_function(reference, did_you_mean(name, outline.binders))

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 from catalog_core.python.sources import Sources
 
@@ -46,7 +46,6 @@ class _Importer:
 
     def get_resource_reader(self, name: str) -> object:
         from importlib.resources.readers import FileReader
-        from types import SimpleNamespace
 
         found = self.sources.find(name)
         return FileReader(SimpleNamespace(path=found.file)) if found and found.file else None  # type: ignore[arg-type]
@@ -97,14 +96,17 @@ class _Turns:
 
     @contextmanager
     def take(self, sources: Sources, *, hide: bool, alone: bool) -> Iterator[None]:
+        def may_join() -> bool:
+            return not (alone or (hide and self._alone))
+
         if (me := threading.get_ident()) in self.threads:
             yield
             return
         with self._changed:
-            self._changed.wait_for(lambda: not self.threads or (self._has(sources) and not alone))
+            self._changed.wait_for(lambda: not self.threads or (self._has(sources) and may_join()))
             if not self.threads:
                 self._importer_of(sources).install(hide=hide)
-            self._alone = alone
+                self._alone = alone
             self.threads.add(me)
         try:
             yield
@@ -119,7 +121,7 @@ class _Turns:
             self._changed.notify_all()
 
     def _has(self, sources: Sources) -> bool:
-        return bool(self.importer and self.importer.sources.identity == sources.identity and not self._alone)
+        return bool(self.importer and self.importer.sources.identity == sources.identity)
 
     def _importer_of(self, sources: Sources) -> _Importer:
         if self.importer is None or self.importer.sources.identity != sources.identity:

@@ -30,22 +30,25 @@ class Reach:
         self._load(tuple(module.split(".")))
         self._name(module, path)
         self._settle(imports=True)
-        while changers := [each for each in self._bystanders() if self._may_change_state(each)]:
+        while changers := list(self._changers()):
             self._add(changers)
             self._settle(imports=True)
 
-    def _bystanders(self) -> Iterator[Statement]:
-        for outline in self.loaded.values():
-            yield from (each for each in outline.statements if each not in self.statements)
+    def _changers(self) -> Iterator[Statement]:
+        """Those left out so far whose import touches something changeable that is reached."""
+        for statement in (each for outline in self.loaded.values() for each in outline.callers):
+            if statement not in self.statements and not self._touched_by(statement).isdisjoint(
+                self.statements
+            ):
+                yield statement
 
-    def _may_change_state(self, statement: Statement) -> bool:
-        """Whether what it runs on import touches something changeable that is reached."""
-        if not statement.calls.names:
-            return False
-        touched = Reach(self._sources, self._outline)
-        touched._use(statement, statement.calls)
-        touched._settle(imports=False)
-        return any(each.holds_state for each in touched.statements & self.statements)
+    def _touched_by(self, statement: Statement) -> set[Statement]:
+        if statement.touches is None:
+            touched = Reach(self._sources, self._outline)
+            touched._use(statement, statement.calls)
+            touched._settle(imports=False)
+            statement.touches = {each for each in touched.statements if each.holds_state}
+        return statement.touches
 
     def _settle(self, *, imports: bool) -> None:
         while self._pending:
@@ -68,8 +71,8 @@ class Reach:
             for name in (".".join(path[: end + 1]) for end in range(len(path))):
                 if name not in self.loaded and (outline := self._outline(name)):
                     self.loaded[name] = outline
-                    self._add([each for each in outline.statements if not each.is_definition])
-                    paths += (loaded for each in outline.statements for loaded in each.loads)
+                    self._add(outline.actions)
+                    paths += outline.loads
 
     def _use(self, statement: Statement, uses: Uses) -> None:
         for path in uses.names:

@@ -21,6 +21,8 @@ class Statement:
     def __init__(self, module: str, package: Dotted, position: int, node: ast.stmt) -> None:
         self.module, self.position, self.node = module, position, node
         self._package = package
+        self.touches: set[Statement] | None = None
+        """What it may change when it is imported, once `Reach` has worked that out."""
         self._globals = {
             name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names
         }
@@ -88,6 +90,9 @@ class Outline:
             for name in statement.binds:
                 self.binders[name].append(statement)
         self.binders = dict(self.binders)
+        self.actions = [each for each in self.statements if not each.is_definition]
+        self.loads = {path for each in self.statements for path in each.loads}
+        self.callers = [each for each in self.statements if each.calls.names]
 
 
 def _parse(source: bytes) -> ast.Module | None:

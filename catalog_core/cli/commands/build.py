@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from catalog_core.build.report import BuildReport, Step
+from catalog_core.build.threads import any_abandoned
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
@@ -33,6 +34,11 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     try:
         with _prints_to_stderr(), progress_bar("Building") as progress:
             report = open_catalog().build(*names, progress=progress, **options)
+    except KeyboardInterrupt:
+        if any_abandoned():
+            click.echo("interrupted", err=True)
+            os._exit(130)
+        raise
     except CatalogError as refusal:
         if format != "json":
             raise
@@ -80,6 +86,8 @@ def _show(report: BuildReport, dry_run: bool) -> None:
 
 def _summary(report: BuildReport, ran: str) -> str:
     counts = {ran: len(report.ran), "failed": len(report.failed), "skipped": len(report.skipped)}
+    if report.ok and not report.steps:
+        return "nothing to build: no transform with code makes these datasets"
     if not any(counts.values()):
         return f"nothing to run: {counted(report.steps, 'step')} up to date" if report.ok else "nothing ran"
     counts["up to date"] = report.steps - sum(counts.values())

@@ -1,0 +1,229 @@
+"""A scheduler and two worker processes on loopback. The workers cannot see any project's folder."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from distributed import Client
+from servers import free_port
+
+from catalog_core import CatalogError
+from catalog_core.build import cluster as cluster_module
+
+# Hiding a folder from one process takes privileges, so the workers refuse its paths themselves.
+BLIND = """
+import os, sys
+HIDDEN = {hidden!r}
+
+def refuse(path):
+    if isinstance(path, (str, os.PathLike)) and str(path).startswith(HIDDEN):
+        raise FileNotFoundError(2, "No such file or directory", str(path))
+
+def audit(event, arguments):
+    if event in ("open", "os.listdir", "os.scandir", "os.mkdir"):
+        refuse(arguments[0])
+
+def stat(path, *more, real=os.stat, **options):
+    refuse(path)
+    return real(path, *more, **options)
+
+os.stat = stat
+sys.addaudithook(audit)
+"""
+PROGRAM = """
+import asyncio, sys
+from distributed import Scheduler, Worker
+
+async def serve(role, address):
+    here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    if role == "scheduler":
+        server = Scheduler(port=int(address.rpartition(":")[2]), **here)
+    else:
+        server = Worker(address, nthreads=1, **here)
+    async with server:
+        await server.finished()
+
+asyncio.run(serve(*sys.argv[1:]))
+"""
+STEPS = """
+    import os
+    from pathlib import Path
+    from lib.model import Model
+
+    def fit(total, marker):
+        if marker and not Path(marker).exists():
+            Path(marker).touch()
+            os.kill(os.getpid(), 9)
+        return Model(int(total.qty[0]))
+
+    def report(model, fail):
+        assert not fail, "on purpose"
+        return {"double": model.double(), "pid": os.getpid()}
+"""
+
+
+@dataclass
+class Cluster:
+    address: str
+    folder: Path
+    hidden: str
+    stack: ExitStack
+
+    def __post_init__(self):
+        self.workers = []
+
+    def start(self, role):
+        program = BLIND.format(hidden=self.hidden) + PROGRAM
+        with (self.folder / "log").open("a") as log:
+            command = [sys.executable, "-c", program, role, self.address]
+            process = self.stack.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=log))
+        self.stack.callback(process.kill)
+        return process
+
+    def staff(self, count):
+        self.workers = [each for each in self.workers if each.poll() is None]
+        while len(self.workers) > count:
+            self.workers.pop().kill()
+        self.workers += [self.start("worker") for _ in range(count - len(self.workers))]
+        with Client(self.address, timeout=120, set_as_default=False) as client:
+            deadline = time.monotonic() + 120
+            while len(client.nthreads()) != count:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    with ExitStack() as stack:
+        address, hidden = f"tcp://127.0.0.1:{free_port()}", tmp_path_factory.getbasetemp() / "test_"
+        running = Cluster(address, tmp_path_factory.mktemp("cluster"), str(hidden), stack)
+        running.start("scheduler")
+        yield running
+
+
+@pytest.fixture
+def cluster(scheduler):
+    scheduler.staff(2)
+    return scheduler
+
+
+@pytest.fixture
+def remote(project, s3):
+    project.write("conf/credentials.yml", json.dumps({"store": s3.credentials}))
+    project.declare(f"""
+        _catalog: {{data_root: "{s3.url}/team"}}
+        raw: {{type: csv, filepath: "raw/{{month}}.csv", credentials: store, columns: {{qty: {{min: 0}}}}}}
+        clean:
+          type: csv
+          filepath: "clean/{{month}}.csv"
+          credentials: store
+          sql: select qty, qty::text as code from raw
+          columns: {{qty: {{unique: true, references: raw.qty}}}}
+        total: {{type: parquet, credentials: store, sql: "select sum(qty) qty, min(code) code from clean"}}
+        model: {{type: memory, python: "steps:fit", inputs: [total], params: {{marker: ""}}}}
+        report:
+          type: json
+          credentials: store
+          python: steps:report
+          inputs: [model]
+          params: {{fail: false}}
+    """)
+    project.write("steps.py", STEPS)
+    project.write(
+        "lib/model.py",
+        "class Model:\n def __init__(self, n): self.n = n\n def double(self): return self.n * 2",
+    )
+    s3.put({f"team/raw/0{n}.csv": f"qty\n{n}\n" for n in (1, 2, 3)})
+    return project
+
+
+def test_a_cluster_builds_what_a_local_build_would_and_shares_its_records(remote, cluster, build, edit, rows):
+    assert len(build(scheduler=cluster.address)) == 6
+    report = remote.open().load("report")
+    assert report["double"] == 12 and report["pid"] in [each.pid for each in cluster.workers]
+    assert rows("total") == [(6, "1")]
+    assert build() == build(scheduler=cluster.address) == {}
+    edit("lib/model.py", "* 2", "* 3")
+    assert list(build(scheduler=cluster.address)) == ["model", "report"]
+    assert remote.open().load("report")["double"] == 18
+
+
+def test_no_data_passes_through_the_coordinator(remote, cluster, build, monkeypatch):
+    from catalog_core.formats.storage.remote import RemoteFiles
+
+    monkeypatch.setattr(RemoteFiles, "_open", None)
+    monkeypatch.setattr(RemoteFiles, "_content", None)
+    monkeypatch.setattr(RemoteFiles, "_put", None)
+    assert len(build(scheduler=cluster.address)) == 6
+
+
+def test_a_scan_on_a_cluster_gives_the_same_index(remote, cluster):
+    assert remote.run("scan", "raw", "--scheduler", cluster.address, "--format=json").json["scanned"] == [
+        "raw"
+    ]
+    index = remote.read("conf/index.json")
+    remote.run("scan", "raw", "--force")
+    assert remote.read("conf/index.json") == index and remote.index()["raw"]["rows"] == 3
+
+
+def test_a_failure_shows_the_projects_code_and_no_secret(remote, cluster, s3, edit):
+    result = remote.run("build", "--scheduler", cluster.address, "--param", "fail=true", code=1)
+    assert "steps.py:12: error[python-error]" in result.err and "on purpose" in result.err
+    s3.put({"team/raw/04.csv": "qty\n4\n"})
+    s3.fail_uploads()
+    refused = remote.run("build", "--scheduler", cluster.address, "-v", code=1)
+    assert "failed   clean[04]" in refused.out
+    assert s3.secret not in result.text + refused.text + (cluster.folder / "log").read_text()
+
+
+@pytest.mark.parametrize("entry", ["type: csv, sql: from local", "type: csv, sql: select 1 as n"])
+def test_workers_that_cannot_reach_a_local_path_say_so(project, cluster, entry):
+    project.declare(f"local: {{type: csv, filepath: local.csv}}\nout: {{{entry}}}")
+    project.write("local.csv", "n\n1\n")
+    report = project.open().build(scheduler=cluster.address)
+    assert [each.rule for each in report.findings] == ["unreachable-path"]
+    assert "unreachable-path" in project.run("scan", "local", "--scheduler", cluster.address, code=1).text
+    assert sorted(each.name for each in project.root.iterdir()) == [".catalog", "conf", "local.csv"]
+
+
+def test_workers_may_use_a_folder_that_they_share(project, cluster, build, rows):
+    project.declare(f"""
+        _catalog: {{data_root: "{cluster.folder}/shared"}}
+        one: {{type: csv, filepath: one.csv}}
+        two: {{type: csv, filepath: two.csv, sql: select n + 1 as n from one}}
+    """)
+    (cluster.folder / "shared").mkdir()
+    (cluster.folder / "shared/one.csv").write_text("n\n1\n")
+    build(scheduler=cluster.address)
+    assert rows("two") == [(2,)]
+    assert sorted(each.name for each in (cluster.folder / "shared").iterdir()) == ["one.csv", "two.csv"]
+
+
+def test_the_other_worker_finishes_the_step_of_one_that_is_killed(remote, cluster, build):
+    build(scheduler=cluster.address, params={"marker": str(cluster.folder / "first-death")})
+    assert sorted(each.poll() or 0 for each in cluster.workers) == [-9, 0]
+    assert remote.open().load("report")["double"] == 12
+
+
+def test_losing_the_last_worker_is_an_error_and_finished_steps_stay(remote, scheduler, build, monkeypatch):
+    scheduler.staff(1)
+    monkeypatch.setattr(cluster_module, "VACANT_SECONDS", 1)
+    report = remote.open(params={"marker": str(scheduler.folder / "last-death")}).build(
+        scheduler=scheduler.address
+    )
+    assert report.failed == [("model", None)] and "has had no workers" in report.findings[0].message
+    assert list(build()) == ["model", "report"]
+
+
+def test_an_unreachable_scheduler_is_an_error_that_shows_no_password(shop, monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.3)
+    port = free_port()
+    for address in (f"tcp://127.0.0.1:{port}", f"nonsense://me:hidden@127.0.0.1:{port}"):
+        with pytest.raises(CatalogError, match="cannot reach a Dask scheduler") as refusal:
+            shop.open().build(scheduler=address)
+        assert "hidden" not in str(refusal.value)

@@ -57,7 +57,8 @@ def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None)
         if holds_tables(dataset) and (observation := cast("Observation", found)).profile.rows is not None:
             from catalog_core.access.whole import read_whole
 
-            return from_arrow(read_whole(observation.reader(key)), as_)
+            table = read_whole(observation.reader(key), for_pandas=as_ in (None, "pandas"))
+            return from_arrow(table, as_)
         return _load_object(found, parts[0], key)
 
 

@@ -1,4 +1,4 @@
-"""Reading a whole table at once, which for a clean CSV is quicker than batch by batch."""
+"""Reading a whole table at once, which for Parquet and a clean CSV is quicker than batch by batch."""
 
 import mmap
 from codecs import BOM_UTF8
@@ -16,15 +16,27 @@ _TOP_BYTES = 1 << 17
 _BLOCK_BYTES = 4 << 20
 
 
-def read_whole(reader: Reader) -> pa.Table:
+def read_whole(reader: Reader, *, for_pandas: bool) -> pa.Table:
     """What `reader.table()` gives. The quick way must find the rows and nulls that the scan did."""
-    if _is_plain_csv(reader):
-        with suppress(pa.ArrowException, OSError):
+    with suppress(pa.ArrowException, OSError):
+        if for_pandas and (table := _parquet_at_once(reader)) is not None:
+            return table
+        if _is_plain_csv(reader):
             table = _parsed_into_types(reader)
             nulls = [column.nulls for column in reader.plan.columns]
             if table and len(table) == reader.rows and [each.null_count for each in table.columns] == nulls:
                 return table
     return reader.table()
+
+
+def _parquet_at_once(reader: Reader) -> pa.Table | None:
+    """Row groups side by side, and not one after another. This part of Arrow imports pandas."""
+    if sum(part.size for part in reader.parts) < _LEAST_BYTES or not (files := reader.parquet_files()):
+        return None
+    import pyarrow.dataset as ds
+
+    table = ds.dataset([str(file) for file in files], format="parquet").to_table().replace_schema_metadata()
+    return table if table.schema == reader.schema and len(table) == reader.rows else None
 
 
 def _is_plain_csv(reader: Reader) -> bool:

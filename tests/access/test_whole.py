@@ -1,5 +1,7 @@
-"""A large CSV is loaded by a quicker way, which must give just what a query is given."""
+"""A large file is loaded by a quicker way, which must give just what a query is given."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from catalog_core.access import whole
@@ -41,6 +43,15 @@ def test_both_ways_give_the_same_table(project, monkeypatch, text):
             catalog.load(name, as_="arrow").to_pylist()
             == catalog.query(f"from {name}", as_="arrow").to_pylist()
         )
+
+
+def test_parquet_is_read_at_once_and_in_order(project, monkeypatch):
+    table = pa.table({"n": range(100_000), "day": pa.array([1, None] * 50_000, pa.date32())})
+    for number, half in enumerate((table[:50_000], table[50_000:])):
+        pq.write_table(half, project.write(f"year=2024/t/{number}[a].parquet", b""), row_group_size=7000)
+    project.declare("t: {type: parquet, filepath: year=2024/t}")
+    monkeypatch.delattr(whole.Reader, "table")
+    assert project.open().load("t").n.tolist() == list(range(100_000))
 
 
 def test_a_clean_file_is_not_read_in_batches(project, monkeypatch):

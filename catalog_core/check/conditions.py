@@ -22,7 +22,7 @@ _NUMBERS = {"integer", "float", "decimal"}
 _ORDERED = {*_NUMBERS, "date", "datetime", "time"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     rule: str
     complaint: str

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import Finding
+from catalog_core.model.wording import listed
 
 if TYPE_CHECKING:
     from catalog_core.access.data import Data
@@ -28,6 +30,27 @@ def named_by(dataset: Dataset) -> list[str]:
     """The datasets that its `references` and `checks` read."""
     referenced = (column.references[0] for column in dataset.columns if column.references)
     return list(dict.fromkeys([*referenced, *(name for check in dataset.checks for name in check.inputs)]))
+
+
+def absent_members(dataset: Dataset, keys: Iterable[str], present: Iterable[str | None]) -> list[Finding]:
+    """A warning if a source lists keys that have no file."""
+    have = set(present)
+    if not (absent := [key for key in keys if key not in have]):
+        return []
+    message = f"'{dataset.name}' has no file for {listed(absent)} among its `keys`"
+    return [Finding("missing-member", message, "warning", dataset.name, place=dataset.place)]
+
+
+def untestable(dataset: Dataset) -> list[Finding]:
+    """For data that has no rows. Its columns may be described, but a rule on them would pass unseen."""
+    rules = (
+        each.required or each.unique or {each.min, each.max, each.values, each.references} != {None}
+        for each in dataset.columns
+    )
+    if not (dataset.primary_key or dataset.checks or any(rules)):
+        return []
+    message = f"'{dataset.name}' does not hold a table, so its contract cannot be tested"
+    return [Finding("not-a-table", message, "warning", dataset.name, place=dataset.place)]
 
 
 def check_rows(dataset: Dataset, reader: Reader, engine: Engine | None = None) -> list[Finding]:

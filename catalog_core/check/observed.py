@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog_core.access.located import stands_alone
-from catalog_core.check.contracts import has_contract, named_by
+from catalog_core.check.contracts import absent_members, has_contract, named_by, untestable
 from catalog_core.check.indexes import Scanned
 from catalog_core.check.recorded import Recorded
 from catalog_core.check.structure import path_place
@@ -76,6 +76,8 @@ class Observed:
             self._tables.observed[dataset.name] = observation
             yield from (each for each in observation.findings if each.severity != "note")
             yield from self._drift(dataset, observation)
+            yield from self._absent_members(dataset, observation)
+            yield from untestable(dataset) if observation.profile.rows is None else ()
 
     def _despite_types(self, dataset: Dataset, failure: CatalogError) -> Observation:
         """Broken types stop the reading, so read again without them: the other contracts still count."""
@@ -120,6 +122,10 @@ class Observed:
         hint = f"if that is meant, run {self._index.scan} and commit {self._index.file}"
         message = f"the data of '{dataset.name}' differs from the index: {change}"
         return Finding("schema-drift", message, "error", dataset.name, change.column, place, hint)
+
+    def _absent_members(self, dataset: Dataset, observation: Observation) -> Iterator[Finding]:
+        if dataset.keys is not None and not self._project.producer(dataset.name):
+            yield from absent_members(dataset, current_keys(self._project, dataset) or (), observation.keys)
 
     def _missing(self, dataset: Dataset) -> Iterator[Finding]:
         if self._project.producer(dataset.name):

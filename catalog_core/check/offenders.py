@@ -9,6 +9,8 @@ from catalog_core.check.conditions import Condition
 from catalog_core.scan.reader import Reader
 from catalog_core.sql.engine import Engine
 
+_TOP_ROWS = 50_000
+
 
 class Offence(NamedTuple):
     condition: Condition
@@ -22,9 +24,12 @@ def offences(conditions: Sequence[Condition], table: Reader, engine: Engine) -> 
     if not conditions:
         return []
     counts = _Pass(conditions, table).counts(engine)
-    broken = [(each, count) for each, count in zip(conditions, counts, strict=True) if count]
-    firsts = _Pass([each for each, _ in broken], table).firsts(engine) if broken else []
-    return [Offence(*counted, *first) for counted, first in zip(broken, firsts, strict=True)]
+    broken = {each: count for each, count in zip(conditions, counts, strict=True) if count}
+    firsts: dict[Condition, tuple[int, tuple[str, ...]]] = {}
+    for rows in (_TOP_ROWS, table.rows):  # A common fault shows near the top, which spares reading it all.
+        if unplaced := [each for each in broken if each not in firsts]:
+            firsts |= _Pass(unplaced, table).firsts(engine, rows)
+    return [Offence(each, count, *firsts[each]) for each, count in broken.items()]
 
 
 class _Pass:
@@ -42,11 +47,11 @@ class _Pass:
         counts = ", ".join(map(self._count, range(len(self._conditions))))
         return self._run(engine, f"select {counts} from (select {self._columns} from t)")[0]
 
-    def firsts(self, engine: Engine) -> list[tuple[int, tuple[str, ...]]]:
-        numbered = f"select row_number() over () - 1 as n, {self._columns} from t"
+    def firsts(self, engine: Engine, rows: int) -> dict[Condition, tuple[int, tuple[str, ...]]]:
+        numbered = f"select row_number() over () - 1 as n, {self._columns} from t limit {rows}"
         each = " union all ".join(f"({self._first(at)})" for at in range(len(self._conditions)))
         found = self._run(engine, f"with numbered as materialized ({numbered}) {each}")
-        return [(row, tuple(cell for cell in cells if cell is not None)) for _, row, cells in sorted(found)]
+        return {self._conditions[at]: (row, tuple(filter(None, cells))) for at, row, cells in found}
 
     def _count(self, at: int) -> str:
         if self._conditions[at].broken:

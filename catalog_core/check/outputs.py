@@ -35,8 +35,8 @@ def unbuildable(project: Project, beneath: Iterable[Project]) -> Iterator[Findin
     outputs = [each for each in project.datasets.values() if each.location and project.is_built(each.name)]
     for other in beneath if outputs and project.env != "local" else ():
         if shared := list(_also_in(other, outputs)):
-            message = f"`catalog build` will refuse to write {listed(each.name for each in shared)}, "
-            message += f"since {named([other.env])} keeps data in the same place"
+            names = listed(each.name for each in shared)
+            message = f"`catalog build` will refuse to write {names} over the data of {named([other.env])}"
             yield Finding("inherited-output", message, "note", hint=_hint(project))
             return
 

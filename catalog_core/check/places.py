@@ -2,8 +2,10 @@
 
 import os
 import posixpath
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from catalog_core.formats.storage.paths import is_remote, local_location, without_password
@@ -47,6 +49,15 @@ class Places:
                 if len(place) > length + len(ending) and place.endswith(ending) and dataset not in found:
                     found.append(dataset)
         return found
+
+    def below(self, folder: str) -> list[Dataset]:
+        """The datasets that lie inside a folder."""
+        start, end = (bisect_left(self._in_order, folder + after) for after in ("/", chr(ord("/") + 1)))
+        return [dataset for place in self._in_order[start:end] for dataset in self.exact[place]]
+
+    @cached_property
+    def _in_order(self) -> list[str]:
+        return sorted(self.exact)
 
     def _add(self, place: str, dataset: Dataset) -> None:
         self.exact[place].append(dataset)

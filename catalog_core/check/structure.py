@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from catalog_core.check.graph import loops, two_producers, unprovided_inputs
 from catalog_core.check.places import Places
+from catalog_core.check.runnable import unrunnable
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import Finding, Place
 from catalog_core.model.project import Project
@@ -16,6 +17,7 @@ def structure_findings(project: Project) -> list[Finding]:
         *two_producers(project),
         *loops(project),
         *unprovided_inputs(project),
+        *unrunnable(project),
         *_shared_paths(project, places),
         *(finding for output in built for finding in writes_on_source(project, places, output)),
     ]
@@ -25,7 +27,11 @@ def writes_on_source(
     project: Project, places: Places, output: Dataset, key: str | None = None
 ) -> list[Finding]:
     """Whether an output, or one member of it, lies where a source among `places` is declared."""
-    holders = {each.name: each for place in places.of(output, key) for each in places.holding(place)}
+    holders = {
+        each.name: each
+        for place in places.of(output, key)
+        for each in (*places.holding(place), *places.below(place))
+    }
     return [
         Finding(
             "output-on-source",

@@ -38,7 +38,7 @@ class Tables:
 
 def at_row(finding: Finding, table: Reader, row: int) -> Finding:
     """Move a finding from the contract's declaration to a row, which counts from 0."""
-    place = table.locate(row)
+    place = table.select(table.schema.names[:1]).locate(row)
     hint = f"mend the data, or the contract at {finding.place}" if finding.place else None
     message = finding.message if place.line else f"{finding.message}; the first is row {row + 1:,}"
     return replace(finding, message=message, place=place, in_data=True, hint=hint)

@@ -19,6 +19,13 @@ CASES = {
     },
     "cycle": {CATALOG: PLAIN + "u: {type: csv, sql: from v}\nv: {type: csv, sql: from u}\n"},
     "unprovided-input": {CATALOG: PLAIN + "m: {type: memory}\nu: {type: csv, sql: from m}\n"},
+    "not-stored": {CATALOG: PLAIN + "u: {type: external, sql: from t}\n"},
+    "no-keys": {CATALOG: PLAIN + "u: {type: csv, filepath: 'u/{day}.csv', sql: from t}\n"},
+    "mixed-outputs": {
+        CATALOG: PLAIN + "u: {type: csv, filepath: 'u/*.csv', keys: [a]}\nv: {type: csv}\n"
+        "transforms:\n  both: {python: 'steps:both', outputs: [u, v]}\n"
+    },
+    "missing-member": {CATALOG: "t: {type: csv, filepath: '*.csv', keys: [t, u]}\n"},
     "shared-path": {CATALOG: PLAIN + "u: {type: csv, filepath: t.csv}\n"},
     "output-on-source": {CATALOG: PLAIN + "u: {type: csv, filepath: t.csv, sql: from t}\n"},
     "inherited-output": {CATALOG: PLAIN + "u: {type: csv, sql: from t}\n", PROD: "t: {owner: sales}\n"},
@@ -41,6 +48,7 @@ CASES = {
     "references": {CATALOG: entry("columns: {qty: {references: t.id}}")},
     "primary-key": {CATALOG: entry("primary_key: [id, qty]"), "t.csv": CSV + "1,5\n3,\n"},
     "failed-check": {CATALOG: entry("checks: {small: {sql: from t where qty > 6}}")},
+    "not-a-table": {CATALOG: PLAIN + "u: {type: json, primary_key: [id]}\n", "data/u.json": '{"id": 1}'},
     "unknown-rule": {CATALOG: entry("ignore: [shared-paths]")},
     "ignored-errors": {CATALOG: entry("ownr: sales") + "_catalog: {ignore: [unknown-key]}\n"},
 }

@@ -61,6 +61,7 @@ def test_two_datasets_on_one_table(project):
         ("data/{month}.parquet", "data/total.parquet"),
         ("data/{month}.parquet", "data/clean/{month}.parquet"),
         ("data/lake", "data/lake/total.parquet"),
+        ("data/lake/a.parquet", "data/lake"),
     ],
 )
 def test_an_output_may_not_land_in_a_source(project, source, output):

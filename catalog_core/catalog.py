@@ -14,6 +14,7 @@ from catalog_core.model.finding import CatalogError, Finding, errors_in
 from catalog_core.model.progress import Progress, silent
 from catalog_core.model.project import Project
 from catalog_core.model.selection import Selection, Words, as_tuple
+from catalog_core.sql.engine_memory import spare_address_space
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -60,6 +61,7 @@ class Catalog:
         allow_errors: bool = False,
     ) -> Catalog:
         """Open the project at or above `path`. With `allow_errors`, a broken one opens for `validate`."""
+        spare_address_space()
         catalog = cls(Loader.open(path, env, data_root=data_root, params=params))
         if not allow_errors:
             catalog.raise_for_errors()

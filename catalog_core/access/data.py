@@ -23,7 +23,6 @@ from catalog_core.model.finding import error
 from catalog_core.model.log import log_findings
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.sql.engine_memory import spare_address_space
 from catalog_core.store.store import Store
 
 if TYPE_CHECKING:
@@ -41,7 +40,6 @@ class Data:
         self.values: dict[str, Any] = {}
         """The frames and objects among the overrides."""
         self._copies: dict[tuple[str, str | None], Dataset] = {}
-        spare_address_space()
         if overrides:
             from catalog_core.access.overrides import apply
 

@@ -9,11 +9,10 @@ from catalog_core.build.scope import Scope
 from catalog_core.build.settings import contract_of, declared_types
 from catalog_core.build.state import State
 from catalog_core.build.workers import Workers
-from catalog_core.check.contracts import has_contract, named_by, spans_datasets
+from catalog_core.check.contracts import absent_members, has_contract, named_by, spans_datasets
 from catalog_core.check.ignoring import is_ignored
 from catalog_core.model.drift import drift
 from catalog_core.model.finding import CatalogError, Finding
-from catalog_core.model.wording import listed
 from catalog_core.store.digests import code_version, digest
 
 
@@ -45,12 +44,12 @@ class Gates:
 
     def _before_reading(self, name: str) -> Iterator[Finding]:
         dataset = self._scope.project.datasets[name]
-        if not dataset.is_stored or not self._state.holding(name).members:
+        if not dataset.is_stored or not (holding := self._state.holding(name)).members:
             return
         if not self._scope.producer(name):
             yield from self._drift(name)
             yield from self._state.warnings(name)
-            yield from self._absent_members(name)
+            yield from absent_members(dataset, holding.keys or (), holding.members)
         if has_contract(dataset) and holds_tables(dataset):
             yield from self._rows(name)
         if spans_datasets(dataset) and self._names_only_what_came_before(name):
@@ -74,12 +73,6 @@ class Gates:
                 yield Finding("new-column", message, "warning", name, change.column, dataset.place, hint)
             elif change.change == "removed" or change.column not in dict(declared_types(dataset)):
                 yield Finding("schema-drift", message, "error", name, change.column, dataset.place, hint)
-
-    def _absent_members(self, name: str) -> Iterator[Finding]:
-        holding = self._state.holding(name)
-        if absent := [key for key in holding.keys or () if key not in holding.members]:
-            message = f"'{name}' has no file for {listed(absent)} among its `keys`"
-            yield Finding("missing-member", message, "warning", name, place=holding.dataset.place)
 
     def _rows(self, name: str) -> list[Finding]:
         holding = self._state.holding(name)

@@ -8,7 +8,7 @@ from catalog_core.access.located import absent
 from catalog_core.build.overwrites import collisions, over_sources
 from catalog_core.build.plan import Plan, make_plan
 from catalog_core.build.recipes import Recipes
-from catalog_core.build.scope import Scope, placeholder_of
+from catalog_core.build.scope import Scope
 from catalog_core.build.state import State
 from catalog_core.check.outputs import inherited_outputs
 from catalog_core.check.structure import structure_findings
@@ -16,8 +16,6 @@ from catalog_core.config.loader import Loader
 from catalog_core.model.finding import CatalogError, Finding, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.transform import Transform
-from catalog_core.model.wording import listed
-from catalog_core.scan.members import driving_inputs
 
 
 def checked_plan(loader: Loader, state: State, names: Sequence[str] | None, *, force: bool) -> Plan:
@@ -25,13 +23,17 @@ def checked_plan(loader: Loader, state: State, names: Sequence[str] | None, *, f
     scope = Scope(state.project, names)
     recipes = Recipes(scope, state)
     stored = [name for name in scope.outputs if scope.is_stored(name)]
-    _refuse([*_structure(scope), *inherited_outputs(loader, stored), *_shapes(scope)])
+    _refuse([*_structure(scope), *inherited_outputs(loader, stored)])
+    sources = [name for name in scope.sources if scope.is_stored(name)]
+    state.hold_remote([*sources, *stored])
     unusable = [
-        *_refusals(partial(_require_data, state, name) for name in scope.sources if scope.is_stored(name)),
+        *_refusals(partial(_require_data, state, name) for name in sources),
         *(each for transform in scope.transforms for each in _code_faults(recipes, transform)),
     ]
     _refuse(unusable or _refusals(partial(state.holding, name) for name in stored))
     plan = make_plan(scope, state, recipes, force=force)
+    if any(each.python for each in scope.transforms):
+        recipes.fingerprints.save()
     _refuse([*over_sources(plan), *collisions(plan), *_unknown_columns(plan)])
     return plan
 
@@ -56,28 +58,6 @@ def _structure(scope: Scope) -> Iterator[Finding]:
     for finding in structure_findings(scope.project):
         if finding.dataset in (outputs if finding.rule == "shared-path" else involved):
             yield finding
-
-
-def _shapes(scope: Scope) -> Iterator[Finding]:
-    for transform in scope.transforms:
-        outputs = [scope.project.datasets[name] for name in transform.outputs]
-        placeholder = placeholder_of(scope.project, transform)
-        if external := [each.name for each in outputs if each.format == "external"]:
-            message = (
-                f"'{transform.name}' cannot write {listed(external)}: an external dataset has no data here"
-            )
-            hint = "give it a type that is stored, or take the code off the transform"
-            yield Finding("not-stored", message, dataset=external[0], place=transform.place, hint=hint)
-        elif len({(each.placeholder, each.keys) for each in outputs}) > 1:
-            message = (
-                f"'{transform.name}' runs once per {placeholder}, so all its outputs must be collections "
-            )
-            message += f"with the placeholder {{{placeholder}}} and the same `keys`"
-            yield Finding("mixed-outputs", message, place=transform.place, hint="split the transform in two")
-        elif placeholder and outputs[0].keys is None and not driving_inputs(scope.project, transform):
-            message = f"'{transform.name}' runs once per {placeholder}, but nothing says for which"
-            hint = f"give the output `keys`, or add an input with {{{placeholder}}} in its path"
-            yield Finding("no-keys", message, dataset=outputs[0].name, place=transform.place, hint=hint)
 
 
 def _require_data(state: State, name: str) -> None:

@@ -18,7 +18,7 @@ from catalog_core.model.transform import Transform
 from catalog_core.store.digests import digest
 
 if TYPE_CHECKING:
-    from catalog_core.python.fingerprints import Fingerprints
+    from catalog_core.python.remembered import Remembered
 
 Changing = Mapping[str, Container[str | None]]
 """By node, the keys that an earlier step is about to write or remove."""
@@ -40,11 +40,11 @@ class Recipes:
         self._refresh: dict[str, float | None] = {}
 
     @cached_property
-    def fingerprints(self) -> "Fingerprints":
-        from catalog_core.python.fingerprints import Fingerprints
+    def fingerprints(self) -> "Remembered":
+        from catalog_core.python.remembered import Remembered
         from catalog_core.python.sources import Sources
 
-        return Fingerprints(Sources(self._scope.project.root))
+        return Remembered(Sources(self._scope.project.root), self._state.memo)
 
     def code(self, transform: Transform) -> str:
         if transform.python:

@@ -12,7 +12,7 @@ from catalog_core.model.transform import Transform
 class Scope:
     def __init__(self, project: Project, names: Sequence[str] | None) -> None:
         self.project = project
-        runnable = {name: each for name, each in project.transforms.items() if each.has_code and each.outputs}
+        runnable = {name: each for name, each in project.transforms.items() if each.has_code}
         self._runnable = replace(project, transforms=runnable)
         chosen = runnable.values() if names is None else filter(None, map(self.producer, names))
         self.selected = {each.name: each for each in chosen}

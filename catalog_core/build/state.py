@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import cached_property
@@ -13,6 +14,8 @@ from catalog_core.build.once import Once
 from catalog_core.build.records import Record, Records
 from catalog_core.build.settings import declared_types, read_with, types_of
 from catalog_core.build.written_types import merged
+from catalog_core.formats.ahead import ahead
+from catalog_core.formats.storage.paths import is_remote
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import CatalogError, Finding
 from catalog_core.model.profile import Profile
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from catalog_core.scan.observe import Observer
 
 
+_REQUESTS = 16
 _OBSERVER = ("observer",)
 
 
@@ -41,6 +45,18 @@ class State:
 
     def holding(self, name: str) -> Holding:
         return self._once.get(name, lambda: self._hold(name))
+
+    def hold_remote(self, names: Iterable[str]) -> None:
+        """Ask distant stores about many datasets at once. A refusal is kept for whoever needs that one."""
+
+        def hold(name: str) -> None:
+            with suppress(CatalogError):
+                self.holding(name)
+
+        datasets = (self.project.datasets[name] for name in names)
+        distant = [each.name for each in datasets if each.location is None or is_remote(each.location)]
+        if distant:
+            list(ahead(hold, distant, _REQUESTS))
 
     def record(self, name: str, key: str | None) -> Record | None:
         """The record of a member, if it is still what a build wrote."""

@@ -17,6 +17,7 @@ _PROCESS_WIDE = (
     *("random.seed", "numpy.random.seed", "torch.manual_seed"),
 )
 _PANDAS_PLOTS = {"plot", "hist", "boxplot"}
+_PROSE = {"__doc__", "getdoc", "getsource"}
 
 
 class Code(NamedTuple):
@@ -31,13 +32,15 @@ class Fingerprints:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self._outline = cache(self._read_outline)
-        self._code = cache(self._read_code)
+        self.known: dict[str, Code] = {}
         self._lock = threading.Lock()
 
     def of(self, reference: str) -> Code:
         """For `module:function`. Raises if it is certain that there is no such function."""
         with self._lock:
-            return self._code(reference)
+            if reference not in self.known:
+                self.known[reference] = self._read_code(reference)
+            return self.known[reference]
 
     def _read_outline(self, name: str) -> Outline | None:
         module = self.sources.find(name)
@@ -48,11 +51,10 @@ class Fingerprints:
         reach = Reach(self.sources, self._outline)
         reach.follow(module, path)
         _require(reference, reach.loaded[module], path[0])
+        mentioned = {name for each in reach.statements for path in each.uses.names for name in path}
         attributes = {name for each in reach.statements for name in each.uses.attributes}
         alone = any(name.startswith(_PROCESS_WIDE) for name in reach.libraries) or attributes & _PANDAS_PLOTS
-        reads_prose = attributes & {"__doc__", "getdoc", "getsource"} or any(
-            ("__doc__",) in each.uses.names for each in reach.statements
-        )
+        reads_prose = (mentioned | attributes) & _PROSE
         verbatim = [each.module for _, each in sorted(reach.loaded.items()) if reads_prose or not each.parses]
         statements = sorted(reach.statements, key=lambda each: _order(each, reach))
         parts = [[each.module, each.fingerprint] for each in statements]

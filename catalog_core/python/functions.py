@@ -50,7 +50,7 @@ def module_of(sources: Sources, reference: str) -> Module:
         message = f"'{reference}' cannot be imported from the project, as '{top}' is one of Python's modules"
         raise error("unknown-function", message, hint="give the project's module another name")
     message = f"there is no {name.replace('.', '/')}.py in the project or its src/ folder, for '{reference}'"
-    raise error("unknown-function", message, hint=did_you_mean(name, sources.names()))
+    raise error("unknown-function", message, hint=did_you_mean(name, sources.names))
 
 
 def no_such_function(reference: str, hint: str | None) -> CatalogError:

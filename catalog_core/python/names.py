@@ -20,30 +20,30 @@ class Import(NamedTuple):
     name: str
     """What it binds; `*` for everything."""
     target: Dotted
-    """What that name then stands for."""
-    loads: Dotted
+    """What that name then stands for: a module's full name, and maybe an attribute."""
+    loads: str
 
 
 class Uses(NamedTuple):
     names: set[Dotted]
     """Names of the module, each with the attributes that are taken from it."""
     imported: set[Dotted]
-    """The same for what is imported inside functions, from the top-level package on."""
-    loads: set[Dotted]
+    """The same for what is imported inside functions, from the module's full name on."""
+    loads: set[str]
     attributes: set[str]
 
 
 def imports_of(node: ast.AST, package: Dotted) -> Iterator[Import]:
     if isinstance(node, ast.Import):
         for alias in node.names:
-            path = tuple(alias.name.split("."))
-            yield Import(alias.asname, path, path) if alias.asname else Import(path[0], path[:1], path)
+            bound = alias.name if alias.asname else alias.name.partition(".")[0]
+            yield Import(alias.asname or bound, (bound,), alias.name)
     elif isinstance(node, ast.ImportFrom):
         base = package[: len(package) - node.level + 1] if node.level else ()
-        module = (*base, *(node.module.split(".") if node.module else ()))
+        module = ".".join([*base, *filter(None, [node.module])])
         for alias in node.names:
-            target = module if alias.name == "*" else (*module, alias.name)
-            yield Import(alias.asname or alias.name, target, target)
+            target = (module,) if alias.name == "*" else (module, alias.name)
+            yield Import(alias.asname or alias.name, target, ".".join(target))
 
 
 def same_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -1,9 +1,9 @@
 """The statements that a function can reach, told from the source alone. Where in doubt, more count."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from catalog_core.python.names import Dotted, Uses, dotted
+from catalog_core.python.names import Dotted, dotted
 from catalog_core.python.sources import Sources
 from catalog_core.python.statements import Outline, Statement
 
@@ -14,7 +14,11 @@ _LOADERS = ("sys.modules", "runpy", "pkgutil", "pydoc.locate", "importlib.util",
 
 
 class Reach:
-    """Add to it with `follow`; `statements` is then all that may be run or read."""
+    """Add to it with `follow`; `statements` is then all that may be run or read.
+
+    A path is a module's full name and then the attributes taken from it. With none, the module is used
+    as a value, and so any of its names may be.
+    """
 
     def __init__(self, sources: Sources, outline: Callable[[str], Outline | None]) -> None:
         self._sources, self._outline = sources, outline
@@ -25,107 +29,97 @@ class Reach:
         self._seen: set[Dotted] = set()
         self._pending: list[Statement] = []
 
-    def follow(self, module: str, path: Dotted) -> None:
+    def follow(self, module: str, attributes: Dotted) -> None:
         """Import a module, with all that this sets off, and use one of its names."""
-        self._load(tuple(module.split(".")))
-        self._name(module, path)
-        self._settle(imports=True)
-        while changers := list(self._changers()):
+        self._load(module)
+        self._resolve([(module, *attributes)])
+        self._settle()
+        while changers := self._changers():
             self._add(changers)
-            self._settle(imports=True)
+            self._settle()
 
-    def _changers(self) -> Iterator[Statement]:
+    def _settle(self) -> None:
+        while self._pending:
+            statement = self._pending.pop()
+            self._resolve(self._paths_in(statement))
+            for module in (statement.module, *statement.uses.loads):
+                self._load(module)
+
+    def _changers(self) -> list[Statement]:
         """Those left out so far whose import touches something changeable that is reached."""
-        for statement in (each for outline in self.loaded.values() for each in outline.callers):
-            if statement not in self.statements and not self._touched_by(statement).isdisjoint(
-                self.statements
-            ):
-                yield statement
+        callers = (each for outline in self.loaded.values() for each in outline.callers)
+        left_out = (each for each in callers if each not in self.statements)
+        return [each for each in left_out if not self._touched_by(each).isdisjoint(self.statements)]
 
     def _touched_by(self, statement: Statement) -> set[Statement]:
         if statement.touches is None:
             touched = Reach(self._sources, self._outline)
-            touched._use(statement, statement.calls)
-            touched._settle(imports=False)
+            touched._resolve((statement.module, *name) for name in statement.calls.names)
+            while touched._pending:
+                touched._resolve(self._paths_in(touched._pending.pop()))
             statement.touches = {each for each in touched.statements if each.holds_state}
         return statement.touches
-
-    def _settle(self, *, imports: bool) -> None:
-        while self._pending:
-            statement = self._pending.pop()
-            self._use(statement, statement.uses)
-            for path in statement.uses.loads if imports else ():
-                self._load(path)
-            if imports and statement.module not in self.loaded:
-                self._load(tuple(statement.module.split(".")))
 
     def _add(self, statements: list[Statement]) -> None:
         self._pending += (each for each in statements if each not in self.statements)
         self.statements.update(statements)
 
-    def _load(self, path: Dotted) -> None:
+    def _load(self, module: str) -> None:
         """Importing a module runs its packages, its own imports, and whatever is not a definition."""
-        paths = [path]
-        while paths:
-            path = paths.pop()
-            for name in (".".join(path[: end + 1]) for end in range(len(path))):
-                if name not in self.loaded and (outline := self._outline(name)):
+        names = [module]
+        while names:
+            if (name := names.pop()) and name not in self.loaded:
+                names.append(name.rpartition(".")[0])
+                if outline := self._outline(name):
                     self.loaded[name] = outline
                     self._add(outline.actions)
-                    paths += outline.loads
+                    names += outline.loads
 
-    def _use(self, statement: Statement, uses: Uses) -> None:
-        for path in uses.names:
-            self._name(statement.module, path)
-        for path in uses.imported:
-            self._absolute(path)
-        called = {path[0] for path in uses.names}
-        if called & _OPEN_NAMESPACE or uses.attributes & _OPEN_ATTRIBUTES:
-            self._whole(statement.module)
-        if (called | uses.attributes) & _IMPORTERS or any(path[-1] in _IMPORTERS for path in uses.imported):
-            for name in _imported_by_call(statement) or self._sources.names():
-                self._load(tuple(name.split(".")))
-                self._whole(name)
+    def _paths_in(self, statement: Statement) -> Iterator[Dotted]:
+        uses = statement.uses
+        yield from ((statement.module, *name) for name in uses.names)
+        yield from uses.imported
+        bare = {name[0] for name in uses.names}
+        if bare & _OPEN_NAMESPACE or uses.attributes & _OPEN_ATTRIBUTES:
+            yield (statement.module,)
+        if _IMPORTERS & (bare | uses.attributes | {path[-1] for path in uses.imported}):
+            yield from ((name,) for name in _imported_by_call(statement) or self._sources.names)
 
-    def _absolute(self, path: Dotted) -> None:
-        if path and self._outline(path[0]):
-            self._name(path[0], path[1:])
-        elif (name := ".".join(path)) not in self.libraries:
-            self.libraries.add(name)
-            if name.startswith(_LOADERS):
-                for module in self._sources.names():
-                    self._whole(module)
+    def _resolve(self, paths: Iterable[Dotted]) -> None:
+        pending = list(paths)
+        while pending:
+            if (path := pending.pop()) in self._seen:
+                continue
+            self._seen.add(path)
+            if (outline := self._outline(path[0])) is None:
+                pending += self._library(".".join(path))
+            elif path[1:2] in ((), ("__dict__",)):
+                pending += self._whole(outline)
+            else:
+                pending += self._name(outline, path[1:])
 
-    def _name(self, module: str, path: Dotted) -> None:
-        outline = self._outline(module)
-        if outline is None or (module, *path) in self._seen or len(path) > 64:
-            return
-        self._seen.add((module, *path))
-        if not path or path[0] == "__dict__":
-            self._whole(module)
-            return
-        if outline.module.folders:
-            self._name(f"{module}.{path[0]}", path[1:])
+    def _library(self, name: str) -> list[Dotted]:
+        self.libraries.add(name)
+        return [(each,) for each in self._sources.names] if name.startswith(_LOADERS) else []
+
+    def _name(self, outline: Outline, path: Dotted) -> Iterator[Dotted]:
+        """Adds what binds the name, and gives the paths that it stands for in other modules."""
+        if outline.module.folders and self._outline(submodule := f"{outline.module.name}.{path[0]}"):
+            yield (submodule, *path[1:])
         for name, rest in ((path[0], path[1:]), ("*", path), ("__getattr__", ())):
             self._add(binders := outline.binders.get(name, []))
             for target in (target for each in binders for target in each.binds[name]):
-                self._absolute((*target, *rest))
+                yield (*target, *rest)
                 if name == "*":
-                    self._absolute((*target, "__all__"))
+                    yield (*target, "__all__")
 
-    def _whole(self, module: str) -> None:
-        """The module is used as a value, so any of its names may be, and any submodule."""
-        outline = self._outline(module)
-        if outline is None or (module, "*") in self._seen:
-            return
-        self._seen.add((module, "*"))
+    def _whole(self, outline: Outline) -> Iterator[Dotted]:
         self._add(outline.statements)
-        for statement in outline.statements:
-            for target in (target for targets in statement.binds.values() for target in targets):
-                self._absolute(target)
-        for name in self._sources.names() if outline.module.folders else ():
-            if name.startswith(f"{module}."):
-                self._whole(name)
+        yield from (
+            target for each in outline.statements for paths in each.binds.values() for target in paths
+        )
+        if outline.module.folders:
+            yield from ((name,) for name in self._sources.names if name.startswith(f"{outline.module.name}."))
 
 
 def _imported_by_call(statement: Statement) -> list[str]:

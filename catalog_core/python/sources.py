@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +40,19 @@ class Sources:
             self._modules.setdefault(name, self._read(name))
         return self._modules.get(name)
 
+    @cached_property
     def names(self) -> list[str]:
         """Every module that could be imported."""
         return sorted({name for folder in self.folders for name in _names_under(folder) if self.find(name)})
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether `names` was asked for, so that a new file anywhere may matter."""
+        return "names" in vars(self)
+
+    def looked_up(self) -> list[str]:
+        """The names that `find` was asked for, the project's or not."""
+        return list(self._modules)
 
     def is_current(self) -> bool:
         """Whether the files are still as they were read."""

@@ -40,7 +40,7 @@ class Statement:
         return uses_of(_run_on_import(self.node), self._package)
 
     @cached_property
-    def loads(self) -> set[Dotted]:
+    def loads(self) -> set[str]:
         imports = (each for each in same_scope([self.node]) if isinstance(each, _IMPORTS))
         return uses_of(imports, self._package).loads
 

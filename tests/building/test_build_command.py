@@ -26,10 +26,10 @@ def test_a_sql_step_sorts_a_csv_larger_than_its_memory(project):
     assert (project.root / "large.csv").stat().st_size > 160e6
     project.declare("""
         large: {type: csv, filepath: large.csv}
-        sorted: {type: csv, sql: from large order by text}
+        sorted: {type: parquet, sql: from large order by text}
     """)
     project.spawn("build", env={**os.environ, "CATALOG_MEMORY_LIMIT": "128MB"})
     (project.root / "large.csv").unlink()
     texts = project.open().query("select text[:8] as start from sorted").start
-    (project.root / "data/sorted.csv").unlink()
+    (project.root / "data/sorted.parquet").unlink()
     assert len(texts) == 500_000 and texts.is_monotonic_increasing

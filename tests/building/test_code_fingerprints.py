@@ -102,6 +102,12 @@ def test_layout_and_the_order_of_functions_and_imports_do_not_count(project):
     assert fingerprint(project, one) == fingerprint(project, two)
 
 
+def test_a_package_may_bind_a_function_over_the_module_of_its_name(project):
+    project.write("pkg/__init__.py", "from .util import util\nfrom .util import *")
+    text = "from pkg import util\ndef step(): util() --- from pkg import *\ndef util(): return 'OLD'"
+    assert fingerprint(project, text) != fingerprint(project, text.replace("OLD", "NEW"))
+
+
 def test_the_order_of_assignments_counts(project):
     step = "\ndef step(): return B"
     assert fingerprint(project, "A = 1\nB = A\nA = 2" + step) != fingerprint(

@@ -218,3 +218,47 @@ def test_steps_that_seed_the_shared_generator_take_turns(project, build):
     )
     build(jobs=3)
     assert len(set(project.open().load("out").values())) == 1
+
+
+def test_a_step_with_a_memory_and_a_stored_output_rewrites_neither_for_a_consumer(project, build, edit):
+    project.declare("""
+        held: {type: memory}
+        kept: {type: text}
+        out: {type: csv, sql: select n + 1 as n from held}
+        transforms:
+          both: {python: "steps:both", outputs: [held, kept]}
+    """)
+    project.write(
+        "steps.py", "import os, pandas\ndef both(): return pandas.DataFrame({'n': [1]}), os.urandom(8).hex()"
+    )
+    assert list(build()) == ["both", "out"]
+    kept = project.open().load("kept")
+    edit("conf/catalog.yml", "n + 1", "n + 2")
+    assert build() == {"both": "'held' is needed in memory", "out": "code changed"}
+    assert (project.open().load("kept"), project.open().load("out").n.tolist()) == (kept, [3])
+
+
+def test_the_refresh_of_a_memory_step_makes_its_consumers_due(project, build):
+    project.declare("""
+        held: {type: memory}
+        out: {type: csv, sql: from held}
+        transforms:
+          fetch: {sql: select 1 as n, outputs: held, refresh: always}
+    """)
+    build()
+    assert build() == {"fetch": "'held' is needed in memory", "out": "refresh is due"}
+
+
+def test_a_new_module_that_an_import_now_finds_runs_the_step(project, build):
+    source = """
+        try:
+            from tuning import RATE
+        except ImportError:
+            RATE = 1
+        def step(table): return {"rate": RATE}
+    """
+    one_step(project, source)
+    build()
+    project.write("tuning.py", "RATE = 2")
+    assert build() == {"out": "code changed"}
+    assert project.open().load("out") == {"rate": 2}

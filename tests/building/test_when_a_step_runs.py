@@ -225,3 +225,13 @@ def test_a_dry_run_imports_and_writes_nothing(shop, build):
     shop.write("helpers.py", "open('imported', 'w')\ndef fee(): ...")
     assert len(build(dry_run=True)) == 3
     assert not any((shop.root / each).exists() for each in ("imported", "data", "conf/index.json"))
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json", "jsonl", "excel", "csv, filepath: a.csv.gz"])
+def test_the_same_rows_give_the_same_bytes_in_every_format(project, build, monkeypatch, kind):
+    project.declare(f"a: {{type: {kind}, sql: select 1 as n}}\nb: {{type: csv, sql: from a}}")
+    build()
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    build("a", force=True)
+    assert build() == {}

@@ -37,6 +37,7 @@ def test_a_lake_in_a_bucket_that_refuses_fails_and_goes_away(on_s3, s3):
     findings.append(refusal(table.parts))
     assert [each.rule for each in findings] == ["store-error", "access-denied", "store-error"]
     assert s3.secret not in str(findings)
+    assert all(each.message.isprintable() for each in findings)
 
 
 def test_delta_reports_only_the_nulls_that_its_log_knows(project):

@@ -5,15 +5,10 @@ import re
 import shutil
 
 import pytest
-from projects import REPOSITORY, Project
+from example import copy_example
+from projects import REPOSITORY
 
 MARTS = ["refunds", "revenue", "product_performance", "customer_value", "forecast", "win_back"]
-
-
-def copy_example(project):
-    shutil.copytree(REPOSITORY / "conf", project.root / "conf")
-    shutil.copytree(REPOSITORY / "data/raw", project.root / "data/raw")
-    return project
 
 
 def built_data(catalog):
@@ -30,7 +25,7 @@ def built_data(catalog):
 
 @pytest.fixture(scope="module")
 def on_the_laptop(tmp_path_factory):
-    catalog = copy_example(Project(tmp_path_factory.mktemp("laptop"))).open()
+    catalog = copy_example(tmp_path_factory.mktemp("laptop")).open()
     assert not catalog.build().failed
     return built_data(catalog)
 
@@ -68,7 +63,7 @@ def test_the_example_on_tables(project, request, on_the_laptop, kind):
     entries = {name: entry(name) for name in ["customers", *MARTS]} | {
         "_catalog": {"output_root": "data/cloud"}
     }
-    add_environment(copy_example(project), entries, store=login)
+    add_environment(copy_example(project.root), entries, store=login)
     cloud, customers = project.open("cloud"), project.open().load("customers", as_="arrow")
     cloud.save("customers", customers)
 
@@ -83,7 +78,7 @@ def test_the_example_on_tables(project, request, on_the_laptop, kind):
 
 
 def on_s3(project, s3):
-    s3.put_folder(copy_example(project).root / "data/raw", "shop/data/raw")
+    s3.put_folder(copy_example(project.root).root / "data/raw", "shop/data/raw")
     shutil.rmtree(project.root / "data")
     names = ["products", "customers", "orders", "returns", "targets", "sales", *MARTS]
     entries = {name: {"credentials": "lake"} for name in names} | {

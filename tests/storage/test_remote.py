@@ -1,10 +1,13 @@
 import os
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from storage.stores import counts, keys, parquet, refusal, rows, save, storage, version
+
+from catalog_core.formats.storage import filesystems
 
 
 def test_the_version_is_the_etag(project, s3):
@@ -47,6 +50,18 @@ def test_only_an_answer_from_the_store_means_missing(project, s3, path):
     assert refusal(stranger.parts).rule == "access-denied"
     s3.stop()
     assert refusal(store.parts).rule == "store-error"
+
+
+def test_a_store_that_never_answers_is_waited_on_once(project, s3, monkeypatch):
+    monkeypatch.setattr(filesystems, "_SILENCE", 600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        login = s3.credentials | {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        fs_args = {"config_kwargs": {"read_timeout": 0.05, "retries": {"total_max_attempts": 1}}}
+        first, second = (
+            storage(project, "csv", f"{s3.url}/{name}", credentials=login, fs_args=fs_args) for name in "ab"
+        )
+        assert "Read timeout" in refusal(first.parts).message
+        assert "not answering" in refusal(second.parts).message
 
 
 def test_an_object_that_changes_or_goes_in_mid_read_is_an_error(project, s3):

@@ -9,6 +9,10 @@ from decimal import Decimal
 import pytest
 from storage.stores import counts, database, load, refusal, rows, save, version
 
+from catalog_core.formats.storage import sqlite_file
+from catalog_core.store.cache import Cache
+from catalog_core.store.digests import Digests
+
 URL = "sqlite:///shop.db"
 
 
@@ -31,6 +35,10 @@ def execute(project, script):
         ("datetime", "('2024-01-02T03:04:05'), (null)", [datetime(2024, 1, 2, 3, 4, 5), None]),
         ("timestamp", "('2024-01-02 03:04:05.5+02:00')", [datetime(2024, 1, 2, 1, 4, 5, 500000, UTC)]),
         ("timestamp", "('2024-01-02 24:00:00')", ["2024-01-02 24:00:00"]),
+        ("timestamp", "('2024-01-02 03:04:05.1234567')", ["2024-01-02 03:04:05.1234567"]),
+        ("timestamp", "('2024-01-02 03:04:05 pm')", ["2024-01-02 03:04:05 pm"]),
+        ("timestamp", "('2024-01-02T03:04:05Z')", [datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC)]),
+        ("date", "('now'), (2460000)", ["now", "2460000"]),
         ("timestamp", "(1700000000)", [1700000000]),
         ("decimal(6, 2)", "(19.99), (3)", [Decimal("19.99"), Decimal(3)]),
         ("decimal(6, 2)", "(0.125)", [0.125]),
@@ -57,6 +65,17 @@ def test_writing_one_table_keeps_the_version_of_another(project):
     assert version(first) == before
     execute(project, "update a set n = 2")
     assert version(first) != before
+
+
+def test_what_is_remembered_of_a_file_ends_with_its_next_change(project, monkeypatch):
+    monkeypatch.setattr(sqlite_file, "_SETTLED_NS", 0)
+    table, digests = database(project, URL), Digests(Cache(None))
+    save(table, {"n": [1]})
+    before = table.version(table.parts()[0], digests)
+    assert rows(table) == rows(table) == {"n": [1]}
+    execute(project, "update t set n = 'one'; create table grows (n)")
+    assert rows(table) == {"n": ["one"]}
+    assert table.version(table.parts()[0], digests) != before
 
 
 def test_keys_indexes_and_views_outlive_a_write(project):

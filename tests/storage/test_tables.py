@@ -121,6 +121,11 @@ def test_a_write_replaces_rows_and_columns_and_the_version_follows(table):
     assert versions[::2] == versions[1::2]
 
 
+def test_a_table_says_what_it_needs_of_this_machine(table, kind):
+    paths = {"sqlite": "data/shop.db", "delta": "my lake/t", "iceberg": "lake/catalog.db"}
+    assert table.local_location() == paths.get(kind)
+
+
 def test_only_the_wanted_columns_are_read(table):
     save(table, {"a": [1], "b": [2], "c": [3]})
     source = replace(table.source(table.parts()[0]), columns=["c", "a", "absent"])

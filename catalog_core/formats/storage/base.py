@@ -70,6 +70,10 @@ class Storage(ABC):
         """As `location`, with symbolic links followed: for telling whether a write would hit other data."""
         return self.location(key)
 
+    def local_location(self) -> str | None:
+        """The path on this machine that it needs, if any, which a worker elsewhere may not see."""
+        return None
+
     @abstractmethod
     def stage(self, key: str | None = None) -> AbstractContextManager[Staged]:
         """Start replacing the data or one member. The staged file is gone when the block ends."""

@@ -1,5 +1,6 @@
 """One `credentials` entry serves s3fs, deltalake and pyiceberg, which each have their own names for it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,9 +12,11 @@ _S3_NAMES = (
     ("secret", "aws_secret_access_key", "s3.secret-access-key", "secret_access_key"),
     ("token", "aws_session_token", "s3.session-token", "session_token"),
     ("endpoint_url", "aws_endpoint_url", "s3.endpoint", "aws_endpoint", "endpoint"),
+    ("anon", "aws_skip_signature", "s3.anonymous"),
     ("region_name", "aws_region", "s3.region", "region", "aws_default_region"),
 )
 _LIBRARIES = ("s3fs", "deltalake", "pyiceberg")
+_COLOURED_ARROW = re.compile(r"\s*\x1b\[\d+m↳\x1b\[0m")  # deltalake puts one before each cause.
 _SECRET_WORDS = ("key", "secret", "token", "pass", "credential", "authorization")
 
 
@@ -42,7 +45,7 @@ def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any
 
 def reason(failure: BaseException, credentials: Mapping[str, Any]) -> str:
     """A library's message on one line. It is masked here too, since a worker remembers no secrets."""
-    text = " ".join(str(failure).split()) or type(failure).__name__
+    text = " ".join(_COLOURED_ARROW.sub(": ", str(failure)).split()) or type(failure).__name__
     for secret in sorted(_secrets(credentials), key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text.rstrip(".")

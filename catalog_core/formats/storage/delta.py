@@ -36,6 +36,9 @@ class Delta(Lake):
             return self.location()
         return local_location(os.path.realpath(self.root / self.location()), self.root.resolve())
 
+    def local_location(self) -> str | None:
+        return None if is_remote(self.location()) else self.location()
+
     def counts(self) -> Counts | None:
         """From the log. It has nulls only for the first columns, and counts rows deleted in place."""
         table = self._open()

@@ -3,7 +3,7 @@
 import posixpath
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from catalog_core.formats.storage import layout
@@ -19,13 +19,8 @@ class Files(Listing):
         if self._pattern is not None and key is None:
             message = f"'{self.dataset.name}' is a collection, so a write needs a key"
             raise error("bad-key", message, **self._about)
-        location = self.location(key)
-        with self._failing("write", location):
-            temporary = self._temporary(location)
-        try:
+        with self._temporary(self.location(key)) as temporary:
             yield Staged(temporary, self.format, lambda: self._commit(temporary, key))
-        finally:
-            temporary.unlink(missing_ok=True)
 
     def remove(self, key: str) -> None:
         location = self.location(key)
@@ -81,7 +76,8 @@ class Files(Listing):
             return file.read(4) == b"PAR1"
 
     @abstractmethod
-    def _temporary(self, location: str) -> Path: ...
+    def _temporary(self, location: str) -> AbstractContextManager[Path]:
+        """A local path to write, which is gone when the block ends."""
 
     @abstractmethod
     def _put(self, temporary: Path, location: str) -> None:

@@ -3,8 +3,9 @@
 import io
 import os
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import fsspec
@@ -23,6 +24,8 @@ _S3_PATIENCE = {
 _HTTP_PATIENCE = {"sock_connect": 4, "sock_read": 30}
 _AWS_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _KEDRO_ONLY = ("open_args_load", "open_args_save")
+_SILENCE = 1.0
+_silent_until: dict[str, float] = {}
 _connected: dict[str, Any] = {}
 _connecting = threading.Lock()
 
@@ -33,12 +36,16 @@ def protocol_of(url: str) -> str:
 
 def connect(url: str, options: Mapping[str, Any]) -> Any:
     """The file system of a URL, shared by all threads. It remembers no listing, so none is ever stale."""
-    origin = url.partition("::")[2] or "/".join(url.split("/")[:3])
-    identity = repr((os.getpid(), protocol_of(url), origin, options, [*map(os.environ.get, _AWS_VARIABLES)]))
+    identity = _identity(url, options)
     with _connecting:
         if identity not in _connected:
             _connected[identity] = _connect(url, {k: v for k, v in options.items() if k not in _KEDRO_ONLY})
         return _connected[identity]
+
+
+def _identity(url: str, options: Mapping[str, Any]) -> str:
+    origin = url.partition("::")[2] or "/".join(url.split("/")[:3])
+    return repr((os.getpid(), protocol_of(url), origin, options, [*map(os.environ.get, _AWS_VARIABLES)]))
 
 
 def _connect(url: str, options: dict[str, Any]) -> Any:
@@ -60,6 +67,20 @@ def _connect(url: str, options: dict[str, Any]) -> Any:
     if protocol in ("s3", "s3a"):
         system.retries = 2
     return system
+
+
+@contextmanager
+def unless_silent(url: str, options: Mapping[str, Any]) -> Iterator[None]:
+    """Just after a store timed out, fail at once, or each of a thousand datasets would wait its turn."""
+    identity = _identity(url, options)
+    if time.monotonic() < _silent_until.get(identity, 0):
+        raise TimeoutError("the store is not answering")
+    try:
+        yield
+    except Exception as failure:
+        if "Timeout" in type(failure).__name__:  # The clients' classes share nothing else.
+            _silent_until[identity] = time.monotonic() + _SILENCE
+        raise
 
 
 class RemoteFile(io.RawIOBase):

@@ -12,6 +12,7 @@ from catalog_core.formats.storage.base import Part
 from catalog_core.formats.storage.iceberg_catalog import IcebergCatalog, creating
 from catalog_core.formats.storage.lake import Lake
 from catalog_core.formats.storage.loading import Load, empty_batch
+from catalog_core.formats.storage.paths import local_location
 from catalog_core.model.extras import require
 from catalog_core.store.digests import digest
 
@@ -19,6 +20,10 @@ from catalog_core.store.digests import digest
 class Iceberg(Lake):
     def location(self, key: str | None = None) -> str:
         return f"{self._catalog.location}#{self._table_name}"
+
+    def local_location(self) -> str | None:
+        path = self._catalog.file or self._catalog.folder
+        return local_location(str(path), self.root) if path else None
 
     def counts(self) -> Counts | None:
         """From the manifests, unless rows were deleted from files that still count them."""

@@ -38,6 +38,14 @@ class IcebergCatalog:
         return self._root / address.file(self._root) if address and address.scheme == "sqlite" else None
 
     @property
+    def folder(self) -> Path | None:
+        """The warehouse, if it is on this machine. Other kinds of catalog take that word for a name."""
+        warehouse = self.properties.get("warehouse")
+        if not self._in_database or not warehouse or is_remote(warehouse):
+            return None
+        return self._root / local_location(warehouse, self._root)
+
+    @property
     def location(self) -> str:
         """A server's address may be a secret, so a digest stands for it."""
         if self.file:
@@ -64,9 +72,8 @@ class IcebergCatalog:
             properties["uri"] = str(
                 require("sqlalchemy", "iceberg").URL.create("sqlite", database=str(self.file))
             )
-        if self._in_database and (warehouse := properties.get("warehouse")) and not is_remote(warehouse):
-            # No file:// before it, or pyiceberg would cut the path at a # or ?.
-            properties["warehouse"] = (self._root / local_location(warehouse, self._root)).as_posix()
+        if self.folder:  # With file:// before it, pyiceberg would cut the path at a # or ?.
+            properties["warehouse"] = self.folder.as_posix()
         if endpoint := properties.get("s3.endpoint") or os.environ.get("AWS_ENDPOINT_URL"):
             # With no region, pyiceberg would ask Amazon about a bucket that is elsewhere.
             region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"

@@ -38,6 +38,9 @@ class LocalFiles(Files):
     def real_location(self, key: str | None = None) -> str:
         return local_location(os.path.realpath(self._path(self.location(key))), self.root.resolve())
 
+    def local_location(self) -> str | None:
+        return self._location
+
     def clear_leftovers(self) -> None:
         if self._pattern is None:
             atomic.clear_leftovers(Path(os.path.realpath(self._path(self._location))).parent)
@@ -73,8 +76,14 @@ class LocalFiles(Files):
     def _lists_faster(self, keys: int) -> bool:
         return False
 
-    def _temporary(self, location: str) -> Path:
-        return atomic.temporary_beside(self.root / location)
+    @contextmanager
+    def _temporary(self, location: str) -> Iterator[Path]:
+        with self._failing("write", location):
+            temporary = atomic.temporary_beside(self.root / location)
+        try:
+            yield temporary
+        finally:
+            temporary.unlink(missing_ok=True)
 
     def _put(self, temporary: Path, location: str) -> None:
         target = self.root / location

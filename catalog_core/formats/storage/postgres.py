@@ -2,32 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
-from urllib.parse import parse_qsl
 
 import pyarrow as pa
 
 from catalog_core.formats.seam import Counts
 from catalog_core.formats.storage import postgres_types as types
 from catalog_core.formats.storage.base import Part
-from catalog_core.formats.storage.credentials import reason
-from catalog_core.formats.storage.database import Database, quoted
+from catalog_core.formats.storage.database import quoted
 from catalog_core.formats.storage.loading import Load, decimal, empty_batch
 from catalog_core.formats.storage.postgres_changes import changes, definition
-from catalog_core.model.extras import require
-from catalog_core.model.finding import CatalogError, error
+from catalog_core.formats.storage.postgres_server import PostgresServer
+from catalog_core.model.finding import error
 from catalog_core.model.wording import listed
 from catalog_core.store.digests import Digests, digest
 
 _BATCH_BYTES = 8 << 20
 _LONGEST_NAME = 63
-_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "keepalives_count": 3}
-# Values travel as text, which must not depend on how the server or the user is set up.
-_SETTINGS = """
-    set local datestyle = 'ISO, YMD'; set local timezone = 'UTC'; set local extra_float_digits = 3;
-    set local intervalstyle = 'iso_8601'; set local synchronize_seqscans = off
-"""
 _COLUMNS = """
     select attname, format_type(base, case when typtype = 'd' then typtypmod else atttypmod end),
         format_type(base, null),
@@ -43,19 +34,7 @@ _CASCADES = """
 """
 
 
-class Postgres(Database):
-    def location(self, key: str | None = None) -> str:
-        """Not spelt as the URL, which is a secret."""
-        server, _, query = self._address.rest.partition("?")
-        host, _, database = server.partition("/")
-        where = [
-            each for each in parse_qsl(query) if each[0] in ("host", "port", "dbname", "service", "options")
-        ]
-        schema, table = self._name
-        name = table if schema in (None, "public") else f"{schema}.{table}"
-        elsewhere = f"~{digest(sorted(where))[:8]}" if where else ""
-        return f"postgresql:{host.lower().removesuffix(':5432')}{elsewhere}:{database}#{name}"
-
+class Postgres(PostgresServer):
     def version(self, part: Part, digests: Digests, *, exact: bool = True) -> str | None:
         """The server sums a hash of each row. Its statistics would be quicker, but they lag."""
         with self.failing("read"), self._transaction() as connection:
@@ -87,33 +66,6 @@ class Postgres(Database):
             if rows:
                 yield self._parsed(rows, schema)
 
-    @contextmanager
-    def failing(self, verb: str) -> Iterator[None]:
-        psycopg = require("psycopg", "db")
-        try:
-            yield
-        except psycopg.Error as failure:
-            raise self._explained(verb, failure) from None
-
-    def _explained(self, verb: str, failure: Any) -> CatalogError:
-        """The server quotes values in the message of a data error, and in the detail of others."""
-        state, said = failure.sqlstate or "", failure.diag.message_primary
-        if state.startswith("22"):
-            column = re.search(r", column (.*?): ", failure.diag.context or "")
-            fault = (
-                f"a value does not fit column '{column[1]}'" if column else "a value does not fit its type"
-            )
-            return self._failure(verb, fault, cells=(said,))
-        if state in ("2BP01", "0A000") and failure.diag.message_detail:  # It names the views in the way.
-            said = f"{said}: {'; '.join(failure.diag.message_detail.splitlines())}"
-        said = said or reason(
-            failure, {**self._login(), **dict(parse_qsl(self._address.rest.partition("?")[2]))}
-        )
-        denied = state in ("42501", "28000", "28P01") or bool(
-            re.search("authentication|password|pg_hba", said)
-        )
-        return self._failure(verb, said, denied=denied)
-
     def _parsed(self, rows: bytearray, schema: pa.Schema) -> pa.RecordBatch:
         try:
             return types.from_csv(rows, schema)
@@ -142,22 +94,6 @@ class Postgres(Database):
                 f"has a name of over {_LONGEST_NAME} bytes, which PostgreSQL would cut short"
             )
         return ".".join(quoted(name) for name in self._name if name)
-
-    def _login(self) -> dict[str, Any]:
-        given = {"user": self._address.user, "password": self._address.password}
-        return {name: value for name, value in given.items() if value} | dict(
-            self.dataset.credentials.get("connect_args", {})
-        )
-
-    @contextmanager
-    def _transaction(self) -> Iterator[Any]:
-        rest = self._address.rest
-        options = {name: value for name, value in _PATIENCE.items() if f"{name}=" not in rest} | self._login()
-        with require("psycopg", "db").connect(
-            f"postgresql://{rest}", **options, client_encoding="utf8"
-        ) as connection:
-            connection.execute(_SETTINGS)
-            yield connection
 
     def _find(self) -> Part | None:
         with self._transaction() as connection:

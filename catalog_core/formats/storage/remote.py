@@ -3,10 +3,9 @@
 import io
 import os
 import posixpath
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,11 +14,10 @@ from catalog_core.formats.seam import Source
 from catalog_core.formats.storage.base import Part
 from catalog_core.formats.storage.credentials import merged, reason
 from catalog_core.formats.storage.files import Files
-from catalog_core.formats.storage.filesystems import RemoteFile, connect, protocol_of
+from catalog_core.formats.storage.filesystems import RemoteFile, connect, protocol_of, unless_silent
 from catalog_core.formats.storage.layout import Entry
-from catalog_core.formats.storage.paths import without_password
+from catalog_core.formats.storage.paths import scratch_file, without_password
 from catalog_core.model.finding import CatalogError, error
-from catalog_core.store import atomic
 from catalog_core.store.digests import Digests
 
 # These show an object only once all of it is there, and list by any prefix.
@@ -96,8 +94,8 @@ class RemoteFiles(Files):
     def _lists_faster(self, keys: int) -> bool:
         return keys > _FEW_KEYS
 
-    def _temporary(self, location: str) -> Path:
-        return atomic.temporary_beside(Path(tempfile.gettempdir(), posixpath.basename(self._path(location))))
+    def _temporary(self, location: str) -> AbstractContextManager[Path]:
+        return scratch_file(posixpath.basename(location.partition("::")[0]))
 
     def _put(self, temporary: Path, location: str) -> None:
         path = self._path(location)
@@ -128,7 +126,8 @@ class RemoteFiles(Files):
     @contextmanager
     def _failing(self, verb: str, location: str) -> Iterator[None]:
         try:
-            yield
+            with unless_silent(self._url, self._options):
+                yield
         except CatalogError:
             raise
         except Exception as failure:  # Each client has its own exceptions, and few are OSErrors.

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,6 +33,9 @@ class Sqlite(Database):
 
     def real_location(self, key: str | None = None) -> str:
         return f"{local_location(os.path.realpath(self._file), self.root.resolve())}#{self._table.lower()}"
+
+    def local_location(self) -> str | None:
+        return self._address.file(self.root)
 
     def version(self, part: Part, digests: Digests, *, exact: bool = True) -> str | None:
         """By its own rows, since writing one table must not make the others in its file look changed."""
@@ -105,19 +109,20 @@ class Sqlite(Database):
 
     def _readings(self, connection: sqlite3.Connection, wanted: Sequence[str] | None) -> dict[str, Reading]:
         """One pass settles the columns that are what they say; the others try their next reading."""
-        declared = self._columns(connection)
-        left = {name: readings(declared[name]) for name in self.chosen(list(declared), wanted)}
-        doubtful = list(left)
-        while doubtful:
-            tests = [
-                f"min(@ is null or ({left[name][0].fits}) is true)".replace("@", quoted(name))
-                for name in doubtful
-            ]
-            passed = self._totals(connection, tests)
-            doubtful = [name for name, fits in zip(doubtful, passed, strict=True) if fits == 0]
-            for name in doubtful:
-                del left[name][0]
-        return {name: each[0] for name, each in left.items()}
+        declared, basis = self._columns(connection), stamp(self._file)
+        names = self.chosen(list(declared), wanted)
+        settled = _settled(basis, self._table) if basis else {}
+        left = {name: readings(declared[name]) for name in names if name not in settled}
+        while left:
+            passed = self._totals(
+                connection, [each[0].holds_for(quoted(name)) for name, each in left.items()]
+            )
+            for name, holds in zip(list(left), passed, strict=True):
+                tried = left[name].pop(0)
+                if holds != 0:
+                    settled[name] = tried
+                    del left[name]
+        return {name: settled[name] for name in names}
 
     def _totals(self, connection: sqlite3.Connection, totals: list[str]) -> list[int]:
         groups = (
@@ -167,6 +172,12 @@ class Sqlite(Database):
             if kind != "table":
                 with suppress(sqlite3.OperationalError):  # An index goes with its column.
                     connection.execute(sql)
+
+
+@lru_cache(maxsize=64)
+def _settled(file_stamp: str, table: str) -> dict[str, Reading]:
+    """Where the readings of an unchanged table are kept, for the next step that reads it."""
+    return {}
 
 
 def _as_read(columns: dict[str, str]) -> list[tuple[str, Reading]]:

@@ -16,6 +16,10 @@ class Reading(NamedTuple):
     fits: str
     value: str = "@"
 
+    def holds_for(self, column: str) -> str:
+        """An aggregate that is 0 if any value does not fit."""
+        return f"min(case when @ is null or {self.fits} then 1 else 0 end)".replace("@", column)
+
     def array(self, values: tuple[object, ...]) -> pa.Array:
         if pa.types.is_time(self.kind):  # Arrow parses a time only as part of a timestamp.
             return pa.array(values, pa.string()).cast(pa.timestamp("us")).cast(self.kind)
@@ -26,28 +30,29 @@ class Reading(NamedTuple):
         return pa.array(values, self.kind)
 
 
-def _clock(value: str) -> str:
-    """HH:MM:SS, and up to six decimals."""
-    seconds = f"time(substr({value}, 1, 8), '+0 days') = substr({value}, 1, 8)"
-    fraction = f"substr({value}, 9) glob '.[0-9]*' and substr({value}, 10) not glob '*[^0-9]*'"
-    return f"{seconds} and (length({value}) = 8 or length({value}) <= 15 and {fraction})"
+def _then_decimals(start: int, zone: str = "0") -> str:
+    """From `start` on there is nothing but up to six decimals, and a zone of that length."""
+    digits = f"substr(@, {start + 1}, length(@) - {start} - {zone})"
+    fraction = f"substr(@, {start}, 2) glob '.[0-9]' and ltrim({digits}, '0123456789') = ''"
+    return f"(length(@) - {zone} < {start} or length(@) - {zone} <= {start + 6} and {fraction})"
 
 
 # With a modifier, SQLite moves 30 February into March, which shows that it is no date.
-_DAY = "typeof(@) = 'text' and date(substr(@, 1, 10), '+0 days') = substr(@, 1, 10)"
-_MOMENT = f"{_DAY} and substr(@, 11, 1) in (' ', 'T')"
-_ZONE = "length(@) > 19 and julianday(@) is not null and (@ glob '*Z' or @ glob '*[+-][0-9][0-9]:[0-9][0-9]')"
+_SECONDS = "substr(@, 1, 19)"
+_MOMENT = f"typeof(@) = 'text' and datetime({_SECONDS}, '+0 days') = replace({_SECONDS}, 'T', ' ')"
+_CLOCK = "typeof(@) = 'text' and time(substr(@, 1, 8), '+0 days') = substr(@, 1, 8)"
+_ZONE = "(@ glob '*Z' or @ glob '*[+-][01][0-9]:[0-5][0-9]')"
+_ZONE_LENGTH = "iif(@ glob '*Z', 1, 6)"
 
 _BOOLEAN = Reading(pa.bool_(), "typeof(@) = 'integer' and @ in (0, 1)")
 _INTEGER = Reading(pa.int64(), "typeof(@) = 'integer'")
 _FLOAT = Reading(
     pa.float64(), f"typeof(@) = 'real' or typeof(@) = 'integer' and @ between {-(2**53)} and {2**53}"
 )
-_DATE = Reading(pa.date32(), f"{_DAY} and length(@) = 10")
-_TIME = Reading(pa.time64("us"), f"typeof(@) = 'text' and {_clock('@')}", "'1970-01-01 ' || @")
-_LOCAL = Reading(pa.timestamp("us"), f"{_MOMENT} and {_clock('substr(@, 12)')}")
-_BEFORE_ZONE = "substr(@, 12, length(@) - iif(@ glob '*Z', 12, 17))"
-_ZONED = Reading(pa.timestamp("us", "UTC"), f"{_MOMENT} and {_ZONE} and {_clock(_BEFORE_ZONE)}")
+_DATE = Reading(pa.date32(), "date(@, '+0 days') = @")
+_TIME = Reading(pa.time64("us"), f"{_CLOCK} and {_then_decimals(9)}", "'1970-01-01 ' || @")
+_LOCAL = Reading(pa.timestamp("us"), f"{_MOMENT} and {_then_decimals(20)}")
+_ZONED = Reading(pa.timestamp("us", "UTC"), f"{_MOMENT} and {_ZONE} and {_then_decimals(20, _ZONE_LENGTH)}")
 _TEXT = Reading(pa.string(), "typeof(@) != 'blob'", "cast(@ as text)")
 _BINARY = Reading(pa.binary(), "1", "cast(@ as blob)")
 _BLOB = _BINARY._replace(fits="typeof(@) = 'blob'")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,9 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO
 from catalog_core.formats.parquet import Parquet
 from catalog_core.formats.seam import Counts, Format, Options, Source
 from catalog_core.formats.storage.base import Part, Staged, Storage
+from catalog_core.formats.storage.paths import scratch_file
 from catalog_core.model.finding import CatalogError, error
 from catalog_core.model.wording import listed
-from catalog_core.store import atomic
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,11 +40,8 @@ class Table(Storage):
     @contextmanager
     def stage(self, key: str | None = None) -> Iterator[Staged]:
         self._check_mode()
-        temporary = atomic.temporary_beside(Path(tempfile.gettempdir(), "table.parquet"))
-        try:
+        with scratch_file("table.parquet") as temporary:
             yield Staged(temporary, _Interim(), lambda: self._commit(temporary))
-        finally:
-            temporary.unlink(missing_ok=True)
 
     def remove(self, key: str) -> None:
         raise self._misdeclared("is a table, and has no members")

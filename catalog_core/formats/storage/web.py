@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 from catalog_core.formats.seam import Source
 from catalog_core.formats.storage.base import Part
@@ -58,7 +58,7 @@ class WebFiles(RemoteFiles):
         message = f"a web server cannot list the members of '{self.dataset.name}'"
         raise error("bad-storage", message, hint="name them under `keys`", **self._about)
 
-    def _temporary(self, location: str) -> Path:
+    def _temporary(self, location: str) -> NoReturn:
         raise error(
             "bad-storage", f"cannot write '{location}': a web address can only be read", **self._about
         )

@@ -29,7 +29,6 @@ def test_links_are_followed_and_loops_end(project):
     (project.root / "d/loop").symlink_to(".")
     store = storage(project, "csv", "d/{key}.csv")
     assert keys(store) == ["b", "linked/a"]
-    assert store.real_location("linked/a") == "real/a.csv"
 
 
 def test_a_write_goes_through_a_link(project):

@@ -57,6 +57,12 @@ def test_a_relative_path_starts_at_the_project(project, monkeypatch, tmp_path):
     assert rows(database(project, f"sqlite:///{project.root}/my data/a#1.db", "crm.customers")) == {"n": [1]}
 
 
+def test_one_table_has_one_location(project):
+    (project.root / "link.db").symlink_to("shop.db")
+    spellings = [(URL, "t"), ("sqlite:///./link.db", "main.T"), (f"sqlite:///{project.root}/shop.db", "t")]
+    assert {database(project, *each).location() for each in spellings} == {"shop.db#t"}
+
+
 def test_writing_one_table_keeps_the_version_of_another(project):
     first, second = database(project, URL, "a"), database(project, URL, "b")
     save(first, {"n": [1]})

@@ -66,10 +66,6 @@ class Storage(ABC):
     def location(self, key: str | None = None) -> str:
         """Names the place of the data or of one member, without any secret. Equal places are equal."""
 
-    def real_location(self, key: str | None = None) -> str:
-        """As `location`, with symbolic links followed: for telling whether a write would hit other data."""
-        return self.location(key)
-
     def local_location(self) -> str | None:
         """The path on this machine that it needs, if any, which a worker elsewhere may not see."""
         return None

@@ -31,11 +31,6 @@ class Delta(Lake):
             else local_location(location, self.root)
         )
 
-    def real_location(self, key: str | None = None) -> str:
-        if is_remote(self.location()):
-            return self.location()
-        return local_location(os.path.realpath(self.root / self.location()), self.root.resolve())
-
     def local_location(self) -> str | None:
         return None if is_remote(self.location()) else self.location()
 

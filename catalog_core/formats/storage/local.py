@@ -35,9 +35,6 @@ class LocalFiles(Files):
         with self._failing("read", part.location):
             return (digests.content if exact else digests.stamp)(self._path(part.location))
 
-    def real_location(self, key: str | None = None) -> str:
-        return local_location(os.path.realpath(self._path(self.location(key))), self.root.resolve())
-
     def local_location(self) -> str | None:
         return self._location
 

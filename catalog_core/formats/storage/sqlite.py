@@ -29,10 +29,8 @@ _LARGE = 32 << 20
 
 class Sqlite(Database):
     def location(self, key: str | None = None) -> str:
-        return f"{self._address.file(self.root)}#{self._table}"
-
-    def real_location(self, key: str | None = None) -> str:
-        return f"{local_location(os.path.realpath(self._file), self.root.resolve())}#{self._table.lower()}"
+        file = local_location(os.path.realpath(self._file), self.root.resolve())
+        return f"{file}#{self._table.encode().lower().decode()}"  # SQLite ignores the case of ASCII alone.
 
     def local_location(self) -> str | None:
         return self._address.file(self.root)

@@ -83,7 +83,7 @@ class Cluster(Workers):
         """`memory` values stay on the workers, and the coordinator holds only their futures."""
         future = self._submit(deliver, Parcel(perform_packed, (work,), self._witnesses), dict(held))
         done, _ = self._await(self._submit(without_values, future) if work.keeps else future)
-        return done, dict.fromkeys(work.keeps, future)
+        return done, {each.name: future for each in work.keeps}
 
     def close(self) -> None:
         self._interrupted.set()

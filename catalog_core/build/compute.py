@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.build.feeds import Feed, Stored
@@ -15,6 +14,7 @@ from catalog_core.model.transform import Transform
 
 if TYPE_CHECKING:
     from catalog_core.python.sources import Sources
+    from catalog_core.sql.engine import Engine
 
 # A large query takes every core and most of the memory, so two at once would gain nothing and may be killed.
 _LARGE_BYTES = 128 << 20
@@ -39,11 +39,11 @@ class Computed(NamedTuple):
 
 
 @contextmanager
-def computing(program: Program, feeds: Sequence[Feed], spill: Path | None) -> Iterator[Computed]:
+def computing(program: Program, feeds: Sequence[Feed], engine: Engine | None) -> Iterator[Computed]:
     """Use the results inside the block: they may be lazy, or hold the project's classes."""
     if program.sources is None:
         with _large_query if _bytes_in(feeds) > _LARGE_BYTES else nullcontext():
-            yield _query(program, feeds, spill)
+            yield _query(program, feeds, engine)
         return
     from catalog_core.python.calling import Call
     from catalog_core.python.failures import blaming
@@ -62,14 +62,14 @@ def _bytes_in(feeds: Sequence[Feed]) -> int:
     return sum(part.size for feed in feeds if isinstance(feed, Stored) for part in feed.found.parts)
 
 
-def _query(program: Program, feeds: Sequence[Feed], spill: Path | None) -> Computed:
+def _query(program: Program, feeds: Sequence[Feed], engine: Engine | None) -> Computed:
     from catalog_core.sql.engine import shared_engine
     from catalog_core.sql.tables import place_in
 
     transform = program.transform
     tables = {name: feed.table() for name, feed in zip(transform.inputs, feeds, strict=True)}
     params, place = {**transform.params, **program.offered}, partial(place_in, transform)
-    return Computed([shared_engine(spill).query(transform.sql or "", tables, params, place=place)])
+    return Computed([(engine or shared_engine()).query(transform.sql or "", tables, params, place=place)])
 
 
 @contextmanager

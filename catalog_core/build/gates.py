@@ -1,6 +1,7 @@
 """Whether a dataset, as it stands, is fit to be read: its drift from the index, and its contract."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from catalog_core.access.located import holds_tables
@@ -50,6 +51,8 @@ class Gates:
             yield from self._drift(name)
             yield from self._state.warnings(name)
             yield from absent_members(dataset, holding.keys or (), holding.members)
+        elif holds_tables(dataset) and not has_contract(dataset) and self._state.profile(name) is None:
+            yield from self._unreadable(name)
         if has_contract(dataset) and holds_tables(dataset):
             yield from self._rows(name)
         if spans_datasets(dataset) and self._names_only_what_came_before(name):
@@ -73,6 +76,13 @@ class Gates:
                 yield Finding("new-column", message, "warning", name, change.column, dataset.place, hint)
             elif change.change == "removed" or change.column not in dict(declared_types(dataset)):
                 yield Finding("schema-drift", message, "error", name, change.column, dataset.place, hint)
+
+    def _unreadable(self, name: str) -> Iterator[Finding]:
+        """An output that cannot be read back has no index entry, and that should not go unsaid."""
+        try:
+            self._state.observation(name)
+        except CatalogError as refusal:
+            yield from (replace(each, severity="warning") for each in refusal.findings)
 
     def _rows(self, name: str) -> list[Finding]:
         holding = self._state.holding(name)

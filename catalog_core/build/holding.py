@@ -31,6 +31,7 @@ class Holding:
         self.storage = None if stands_alone(dataset) else open_storage(dataset, root)
         self._root = root
         self.members = self._list(keys)
+        self.was_written = False
         self.derived = Once()
         """What follows from the content. It is dropped when a member is written."""
 
@@ -66,7 +67,7 @@ class Holding:
     def note_written(self, key: str | None) -> None:
         if member := self.look(key):
             self.members[key] = member
-        self.derived = Once()
+        self.was_written, self.derived = True, Once()
 
     def _whole_version(self) -> str | None:
         versions = sorted((key, member.version) for key, member in self.members.items())

@@ -152,7 +152,7 @@ class State:
             return Profile.from_json(known[2])
         with suppress(CatalogError):
             profile = self.observation(dataset.name).profile
-            if version and (self.project.is_built(dataset.name) or holding.is_unchanged()):
+            if version and (holding.was_written or holding.is_unchanged()):
                 self._learnt[slot] = [content, [prior, types_of(profile)], profile.to_json()]
             return profile
         return None

@@ -79,7 +79,7 @@ class Steps:
             self._feed(name, self._scope.key_for(transform, key, name)) for name in transform.inputs
         )
         datasets = {name: _for_key(project.datasets[name], key) for name in stored}
-        keeps = tuple(name for name in transform.outputs if not self._scope.is_stored(name))
+        keeps = tuple(project.datasets[name] for name in transform.outputs if not self._scope.is_stored(name))
         return Work(
             program, key, inputs, Project(project.root, datasets=datasets, ignore=project.ignore), keeps
         )

@@ -95,7 +95,8 @@ class Tally:
             return position[step.transform], step.key or ""
 
         failed, skipped = sorted(self._failed, key=order), sorted(self._skipped, key=order)
-        findings = list(dict.fromkeys(self._findings))
+        made_by = {name: position[each.name] for each in self._scope.transforms for name in each.outputs}
+        findings = sorted(dict.fromkeys(self._findings), key=lambda each: made_by.get(each.dataset or "", -1))
         return BuildReport(
             sorted(self._ran, key=order), failed, skipped, sorted(self.removed), findings, self._plan.count()
         )

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -46,8 +47,11 @@ class Threads:
             meanwhile()
 
     def stop(self) -> None:
-        """Start nothing more, and give up on the jobs that do not end soon."""
+        """Start nothing more, interrupt what runs, and give up on what does not end soon."""
         self._stopping = True
+        for thread in self._threads:
+            if self._unfinished:
+                _interrupt(thread)
         for _ in self._threads:
             self._queue.put(None)
         deadline = time.monotonic() + _GRACE_SECONDS
@@ -57,8 +61,9 @@ class Threads:
                 abandon(thread.ident)
 
     def _serve(self) -> None:
-        while (job := self._queue.get()) and not self._stopping:
-            self._do(*job)
+        with suppress(KeyboardInterrupt):
+            while (job := self._queue.get()) and not self._stopping:
+                self._do(*job)
 
     def _do(self, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
         try:
@@ -70,6 +75,14 @@ class Threads:
 def any_abandoned() -> bool:
     """Python may crash if it shuts down while such a thread is inside a compiled library."""
     return any(thread.name == _NAME for thread in threading.enumerate())
+
+
+def _interrupt(thread: threading.Thread) -> None:
+    """Ctrl-C reaches the main thread only, so pass it on. It is raised when the thread next runs Python."""
+    import ctypes
+
+    ident, signal = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, signal)
 
 
 def _raise(failure: BaseException) -> None:

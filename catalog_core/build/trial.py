@@ -47,7 +47,8 @@ class _Trial:
             raise error("unresolved-value", message, place=transform.place)
         offered = {} if key is None else {placeholder_of(self._data.project, transform) or "": key}
         program = Program(transform, offered, self._sources if transform.python else None)
-        with computing(program, list(self._feeds(transform, key)), self._data.store.home) as computed:
+        engine = None if transform.python else self._data.engine
+        with computing(program, list(self._feeds(transform, key)), engine) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results
             ]

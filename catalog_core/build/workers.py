@@ -9,7 +9,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from catalog_core.build.once import Once
+
 if TYPE_CHECKING:
+    from catalog_core.build.engine import InterruptibleEngine
     from catalog_core.build.work import Done, Work
 
 T = TypeVar("T")
@@ -20,7 +23,7 @@ class Workers:
     """For scans, which have threads of their own for this process."""
 
     def __init__(self, spill: Path | None) -> None:
-        self._spill = spill
+        self._spill, self._once = spill, Once()
         self._interrupted = threading.Event()
 
     @property
@@ -35,6 +38,8 @@ class Workers:
     def interrupt(self) -> None:
         """From now on no step replaces an output."""
         self._interrupted.set()
+        if "engine" in self._once:
+            self._engine().interrupt()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
@@ -43,4 +48,9 @@ class Workers:
         """The values that come back are good for nothing but `held` in a later call."""
         from catalog_core.build.work import perform
 
-        return perform(work, held, self._spill, self._interrupted)
+        return perform(work, held, None if work.program.sources else self._engine(), self._interrupted)
+
+    def _engine(self) -> InterruptibleEngine:
+        from catalog_core.build.engine import InterruptibleEngine
+
+        return self._once.get("engine", lambda: InterruptibleEngine(self._spill))

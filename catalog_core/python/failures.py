@@ -33,7 +33,9 @@ def _finding(root: Path, what: str, failure: BaseException) -> Finding:
         spots.append((failure.filename or "", failure.lineno))
     places = [Place(file, line) for name, line in spots if (file := _in_project(root, name))]
     summary = ": ".join(filter(None, [type(failure).__name__, str(failure).partition("\n")[0]]))
-    detail = "".join(told.format()).rstrip() if spots else ""
+    earlier = told.__cause__ or told.__context__
+    in_project_too = earlier and any(_in_project(root, frame.filename) for frame in earlier.stack)
+    detail = "".join(told.format(chain=bool(in_project_too))).rstrip() if spots else ""
     message = f"{what} failed with {summary}\n{detail}".rstrip()
     return Finding("python-error", message, place=places[-1] if places else None)
 

@@ -58,7 +58,7 @@ STEPS = """
     def fit(total, marker):
         if marker and not Path(marker).exists():
             Path(marker).touch()
-            os.kill(os.getpid(), 9)
+            os.kill(int(Path(marker).suffix[1:] or os.getpid()), 9)
         return Model(int(total.qty[0]))
 
     def report(model, fail):
@@ -227,3 +227,15 @@ def test_an_unreachable_scheduler_is_an_error_that_shows_no_password(shop, monke
         with pytest.raises(CatalogError, match="cannot reach a Dask scheduler") as refusal:
             shop.open().build(scheduler=address)
         assert "hidden" not in str(refusal.value)
+
+
+def test_losing_the_scheduler_is_an_error_and_finished_steps_stay(remote, tmp_path_factory, build):
+    with ExitStack() as stack:
+        own = Cluster(
+            f"tcp://127.0.0.1:{free_port()}", tmp_path_factory.mktemp("cluster"), str(remote.root), stack
+        )
+        marker = own.folder / f"kill.{own.start('scheduler').pid}"
+        own.staff(1)
+        report = remote.open(params={"marker": str(marker)}).build(scheduler=own.address)
+    assert report.failed == [("model", None)] and "lost the cluster" in report.findings[0].message
+    assert list(build()) == ["model", "report"]

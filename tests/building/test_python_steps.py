@@ -2,6 +2,7 @@ import importlib
 import os
 import py_compile
 import sys
+from datetime import date
 
 import pytest
 
@@ -164,6 +165,12 @@ def test_a_failed_memory_step_stops_its_consumers(in_memory, edit):
     assert (report.failed, report.skipped) == ([("numbers", None)], [("left", None), ("right", None)])
 
 
+def test_a_table_in_memory_is_held_to_its_contract(in_memory, edit):
+    edit("conf/catalog.yml", "filtered: {", "filtered: {columns: {n: {max: 1}}, ")
+    report = in_memory.open().build()
+    assert (report.failed, [each.rule for each in report.findings]) == ([("filtered", None)], ["max"])
+
+
 def test_a_memory_value_is_dropped_after_its_last_consumer(project, build):
     project.declare("""
         big: {type: memory, python: "steps:make"}
@@ -262,3 +269,22 @@ def test_a_new_module_that_an_import_now_finds_runs_the_step(project, build):
     project.write("tuning.py", "RATE = 2")
     assert build() == {"out": "code changed"}
     assert project.open().load("out") == {"rate": 2}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json", "jsonl", "excel"])
+def test_awkward_values_pass_through_python_and_sql_unchanged(project, build, rows, kind):
+    project.declare(f"""
+        source: {{type: csv, filepath: source.csv, columns: {{digits: text}}}}
+        by_python: {{type: {kind}, python: "steps:same", inputs: [source]}}
+        by_sql:
+          type: {kind}
+          sql: select * replace (sum(big) over (partition by zip) as big) from by_python
+    """)
+    project.write("steps.py", "def same(table): return table")
+    big = 2**53 + 1
+    project.write("source.csv", f"zip,digits,land,gap,big,day\n02134,12,NA,,{big},2026-01-31\nx,3,DE,7,1,\n")
+    build()
+    assert rows("by_sql") == [
+        ("02134", "12", "NA", None, big, date(2026, 1, 31)),
+        ("x", "3", "DE", 7, 1, None),
+    ]

@@ -8,6 +8,7 @@ import pytest
 from projects import COMMAND
 
 from catalog_core import CatalogError
+from catalog_core.build.threads import any_abandoned
 
 SLOW = """
     import time
@@ -180,6 +181,12 @@ def test_a_failed_step_stops_only_what_depends_on_it(shop, build, edit, fault):
     assert list(build()) == ["priced", "total"]
 
 
+def test_a_traceback_leaves_out_what_a_library_handled_by_itself(shop, edit):
+    edit("steps.py", "orders.qty", "orders['quantity']")
+    [finding] = shop.open().build().findings
+    assert "steps.py" in finding.message.splitlines()[2]
+
+
 def test_kill_9_leaves_whole_files_no_lock_and_finished_steps_finished(project, held, build, rows):
     held.kill()
     held.wait()
@@ -195,6 +202,29 @@ def test_ctrl_c_ends_the_build_without_waiting_for_a_step(project, held, build, 
     assert not leftovers(project) and rows("second") == [("1",), ("1",)]
     (project.root / "hold").unlink()
     assert list(build()) == ["second"]
+
+
+def test_an_interrupt_stops_queries_and_functions_on_other_threads(project):
+    project.declare("""
+        query: {type: csv, sql: "select max(hash(a.range, b.range)) from range(9999999) a, range(9999999) b"}
+        loop: {type: text, python: "steps:loop"}
+        stop: {type: text, python: "steps:stop"}
+    """)
+    project.write(
+        "steps.py",
+        """
+        import time
+        def loop():
+            while True: time.sleep(0.01)
+        def stop():
+            time.sleep(0.5)
+            raise KeyboardInterrupt
+        """,
+    )
+    with pytest.raises(KeyboardInterrupt):
+        project.open().build(jobs=3)
+    wait_for(lambda: not any_abandoned())
+    assert len(project.open().build(dry_run=True).ran) == 3
 
 
 def test_a_second_build_waits_and_says_so_while_readers_go_on(project, held, build, rows):

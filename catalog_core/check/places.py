@@ -5,11 +5,14 @@ import posixpath
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from catalog_core.formats.storage import open_storage
 from catalog_core.formats.storage.paths import is_remote, local_location, without_password
 from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import CatalogError
 
 _ANY_KEY = "\x1a"
 _SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
@@ -34,7 +37,7 @@ class Places:
         if not dataset.is_stored or dataset.unresolved:
             return []
         if dataset.location is None:
-            return _table(dataset)
+            return _table(dataset, self._root)
         if dataset.placeholder is None:
             return [self._canonical(dataset.location)]
         keys = dataset.keys if isinstance(dataset.keys, tuple) else (_ANY_KEY,)
@@ -82,8 +85,11 @@ class Places:
         return os.path.realpath(path) if os.path.islink(path) else path
 
 
-def _table(dataset: Dataset) -> list[str]:
-    """Credentials are secret, so their name stands for the database. Without one we cannot tell."""
+def _table(dataset: Dataset, root: Path) -> list[str]:
+    """Where the credentials are not at hand, their name stands for the database."""
+    if dataset.format in ("table", "iceberg") and (dataset.credentials or dataset.credentials_name is None):
+        with suppress(CatalogError):
+            return [open_storage(dataset, root).location()]
     table = dataset.options.get("table_name")
     if table is None or dataset.credentials_name is None:
         return []

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from example import copy_example
 from projects import REPOSITORY
+from storage.stores import database, rows, save
 
 MARTS = ["refunds", "revenue", "product_performance", "customer_value", "forecast", "win_back"]
 
@@ -144,3 +145,17 @@ def test_the_environment_in_the_manual(project, s3, postgres, on_the_laptop, mon
     assert ran(project) == set()
     assert any(name.startswith("warehouse/shop/revenue/data/") for name in s3.objects())
     assert postgres.password.encode() not in everything_written(project)
+
+
+@pytest.mark.parametrize("output", ['t, con: "sqlite:///a.db"', "T, credentials: writer"])
+def test_a_build_never_writes_over_a_source_table(project, output):
+    table = database(project, "sqlite:///a.db")
+    save(table, {"n": [1]})
+    logins = {"reader": {"con": "sqlite:///a.db"}, "writer": {"con": "sqlite:///./a.db"}}
+    project.write("conf/credentials.yml", json.dumps(logins))
+    project.declare(f"""
+        raw: {{type: table, table_name: t, credentials: reader}}
+        out: {{type: table, table_name: {output}, sql: select n + 1 as n from raw}}
+    """)
+    assert "output-on-source" in project.run("build", code=1).text
+    assert rows(table) == {"n": [1]}

@@ -81,4 +81,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    cli(prog_name="catalog")
+    # NumPy's idle threads would otherwise spin for a while, on the cores that parse.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    try:
+        cli(prog_name="catalog")
+    finally:
+        gc.freeze()  # Nothing is gained by collecting what the exit frees anyway.

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from os.path import splitext
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -12,7 +13,7 @@ from catalog_core.formats.registry import COMPRESSIONS
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.finding import CatalogError, error
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 3 << 20
 _FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to get.
 _BOM = b"\xef\xbb\xbf"
 
@@ -47,7 +48,15 @@ def _chunks(source: Source, options: Options) -> Iterator[bytes]:
         return
     with reading(source, options) as stream:
         yield stream.read(min(BLOCK_BYTES, _FIRST_BYTES)).removeprefix(_BOM)
-        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+        for chunk in iter(lambda: stream.read(BLOCK_BYTES), b""):
+            _keep_freed_blocks()
+            yield chunk
+
+
+@cache
+def _keep_freed_blocks() -> None:
+    """glibc returns freed memory to the system, to fault it in again, until it has freed a larger piece."""
+    bytes(30 << 20)
 
 
 def line_blocks(source: Source, options: Options) -> Iterator[bytes]:

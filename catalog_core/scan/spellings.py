@@ -1,7 +1,7 @@
 """What a cell's shape says it may be. The answer is a kind; a number's kind is named by an example."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 NUMBERS: dict[str, tuple[str | None, str | None]] = {
@@ -75,8 +75,8 @@ _OTHER_PATTERNS = {
     "blank": "",
     "null-word": "|".join(re.escape(word).replace("0", r"\d") for word in NULL_WORDS),
     "short-year": r"\d\d?(/\d\d?/|[- ][a-z]{3}[- ])\d\d( \d\d?:\d\d.{0,6})?|\d\d\.\d\d\.\d\d",
-    "unit": rf"-?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s){_AMOUNT}"
-    rf"|{_AMOUNT}(?:\s?(?:[%‰℃]|°[CF]?|{_SIGN}|[kmc]?[gml])|\s[^\W\d][\w/]{{0,4}}\.?)",
+    "unit": rf"(?u:-?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s){_AMOUNT}"
+    rf"|{_AMOUNT}(?:\s?(?:[%‰℃]|°[CF]?|{_SIGN}|[kmc]?[gml])|\s[^\W\d][\w/]{{0,4}}\.?))",
 }
 
 _TIME = (
@@ -95,24 +95,37 @@ _DATES = (
 _MOMENT_PATTERNS = (*(rf"{date}(?:(?:t|,? ){_TIME}{_ZONE})?" for date in _DATES), _TIME)
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?"
 _LONGEST = 400
+# Each as one pattern, and the kind of each of its named groups.
+_A_NUMBER, _ANOTHER_KIND = (
+    ("|".join(f"(?P<n{number}>{each})" for number, each in enumerate(patterns.values())), list(patterns))
+    for patterns in (_NUMBER_PATTERNS, _OTHER_PATTERNS)
+)
 
 
 class Spelling(NamedTuple):
     kind: str
     iso: bool = False
     """A date or datetime that Arrow reads by itself."""
-    nanos: bool = False
+    digits: tuple[tuple[str, int], ...] = ()
+    """As in `Seen.digits`."""
+    may_overflow: bool = False
+
+
+_TEXT = Spelling("text")
+
+
+def spelling_of(shape: str) -> Spelling:
+    return _TEXT if len(shape) > _LONGEST else _spelling_of(shape)
 
 
 @lru_cache(maxsize=4096)
-def spelling_of(shape: str) -> Spelling:
-    if len(shape) > _LONGEST:
-        return Spelling("text")
-    has_digits = "9" in shape or "0" in shape
-    for kind, pattern in _NUMBER_PATTERNS.items():
-        if (has_digits or kind == "float") and re.fullmatch(pattern, shape, re.IGNORECASE | re.ASCII):
-            return Spelling(kind)
-    if has_digits and (moment := moment_in(shape)):
+def _spelling_of(shape: str) -> Spelling:
+    if number := _first_match(*_A_NUMBER, shape):
+        digits = tuple((mark, len(shape) - shape.rindex(mark) - 1) for mark in ".," if mark in shape)
+        return Spelling(
+            number, digits=digits, may_overflow=len(shape.lower().partition("e")[2].lstrip("+-")) > 2
+        )
+    if moment := moment_in(shape):
         parts = moment.groupdict()
         kind = (
             "time"
@@ -123,18 +136,27 @@ def spelling_of(shape: str) -> Spelling:
             if parts["hour"]
             else "date"
         )
-        return Spelling(kind, bool(re.fullmatch(_ISO, shape)), len(parts["fraction"] or "") > 6)
-    others = (
-        kind for kind, pattern in _OTHER_PATTERNS.items() if re.fullmatch(pattern, shape, re.IGNORECASE)
-    )
-    return Spelling(next(others, "text"))
+        nanos = len(parts["fraction"] or "") > 6
+        return Spelling(kind, bool(re.fullmatch(_ISO, shape)), ((":", 9),) if nanos else ())
+    return Spelling(_first_match(*_ANOTHER_KIND, shape) or "text")
 
 
 @lru_cache(maxsize=4096)
 def moment_in(shape: str) -> re.Match[str] | None:
     """Where the fields of a date or time stand, in every cell of this shape."""
-    matches = (re.fullmatch(pattern, shape, re.IGNORECASE | re.ASCII) for pattern in _MOMENT_PATTERNS)
-    return next(filter(None, matches), None)
+    if "9" not in shape:
+        return None
+    return next(filter(None, (_compiled(pattern).fullmatch(shape) for pattern in _MOMENT_PATTERNS)), None)
+
+
+def _first_match(pattern: str, kinds: list[str], shape: str) -> str | None:
+    found = _compiled(pattern).fullmatch(shape)
+    return kinds[int(found.lastgroup[1:])] if found and found.lastgroup else None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE | re.ASCII)
 
 
 def formatted_kind(date_format: str) -> str:

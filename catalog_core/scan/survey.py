@@ -1,7 +1,7 @@
 """Sorting one batch of a column's cells into kinds."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from catalog_core.formats import arrays
 from catalog_core.scan.moments import read_moments
 from catalog_core.scan.shapes import Shapes, shapes_of
-from catalog_core.scan.spellings import moment_in, spelling_of
+from catalog_core.scan.spellings import Spelling, moment_in, spelling_of
 
 Counts = dict[str, tuple[int, int]]
 """For each kind, how many cells are of it and the row of the first."""
@@ -32,22 +32,22 @@ def survey(cells: pa.Array, *, thorough: bool) -> tuple[Counts, dict[str, int]]:
     if not thorough and _starts_with_words(cells):
         return all_of_kind("prose", cells), {}
     found = shapes_of(cells)
-    kinds, strays = [], 0
-    for shape in found.shapes:
-        kinds.append(spelling_of(shape).kind)
-        if (strays := strays + (kinds[-1] == "text")) > _STRAY_SHAPES and not thorough:
-            return all_of_kind("prose", cells), {}
-    doubts = {
-        test for kind, shape in zip(kinds, found.shapes, strict=True) if (test := _test_for(kind, shape))
-    }
-    if _judge_moments in doubts and _are_iso(found, set(kinds)):
-        doubts.remove(_judge_moments)
-    if len(set(kinds)) == 1 and not doubts:
-        return all_of_kind(kinds[0], cells), _digits(found.shapes, kinds)
-    rows = _Rows(found, kinds)
-    for test in doubts:
+    if not thorough and len(found.shapes) > _STRAY_SHAPES and _are_many_words(found.shapes):
+        return all_of_kind("prose", cells), {}
+    spellings = {*map(spelling_of, found.shapes)}
+    kinds = {each.kind for each in spellings}
+    tests = [_judge_exponents] if any(each.may_overflow for each in spellings) else []
+    if "long" in kinds:
+        tests.append(_judge_integers)
+    if not kinds.isdisjoint(_MOMENTS) and not _are_valid_iso(found.cells, spellings):
+        tests.append(_judge_moments)
+    digits = dict(sorted(pair for each in spellings for pair in each.digits))  # The greatest stays.
+    if len(kinds) == 1 and not tests:
+        return all_of_kind(kinds.pop(), cells), digits
+    rows = _Rows(found)
+    for test in tests:  # A shape alone does not rule out 30 February, or a number that is too large.
         test(rows)
-    return rows.counts(), _digits(found.shapes, kinds)
+    return rows.counts(), digits
 
 
 def all_of_kind(kind: str, column: pa.Array) -> Counts:
@@ -64,28 +64,27 @@ def is_long(integers: pa.Array) -> arrays.Mask:
 
 def _starts_with_words(cells: pa.Array) -> bool:
     offsets, data = arrays.layout(cells)
-    ends = offsets[: 4 * _PEEK + 1].tolist()
-    words = [data[start:end] for start, end in pairwise(ends) if end > start][:_PEEK]
-    shapes = (word[:500].tobytes().translate(_NINES).decode(errors="replace").strip() for word in words)
-    return len(words) == _PEEK and all(spelling_of(shape).kind == "text" for shape in shapes)
+    words = 0
+    for start, end in pairwise(offsets[: 4 * _PEEK].tolist()):
+        if end > start:
+            shape = data[start:end].tobytes().translate(_NINES).decode()
+            if spelling_of(shape.strip()).kind != "text":
+                return False
+            if (words := words + 1) == _PEEK:
+                return True
+    return False
 
 
-def _digits(shapes: list[str], kinds: list[str]) -> dict[str, int]:
-    most: dict[str, int] = {}
-    for shape, kind in zip(shapes, kinds, strict=True):
-        if kind in _MOMENTS:
-            most |= {":": 9} if spelling_of(shape).nanos else {}
-        elif kind[0] in "01":
-            for mark in ".,":
-                if mark in shape:
-                    most[mark] = max(most.get(mark, 0), len(shape) - shape.rindex(mark) - 1)
-    return most
+def _are_many_words(shapes: list[str]) -> bool:
+    words = (shape for shape in shapes if spelling_of(shape).kind == "text")
+    return next(islice(words, _STRAY_SHAPES, None), None) is not None
 
 
 class _Rows:
     """The kind of every cell, which tests of the values themselves may change."""
 
-    def __init__(self, found: Shapes, kinds: list[str]) -> None:
+    def __init__(self, found: Shapes) -> None:
+        kinds = [spelling_of(shape).kind for shape in found.shapes]
         self.found = found
         self.codes = found.codes()
         self._numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
@@ -108,20 +107,6 @@ class _Rows:
         return {kind: count for kind, count in found.items() if count[0]}
 
 
-def _test_for(kind: str, shape: str) -> Callable[[_Rows], None] | None:
-    """A shape alone does not rule out 30 February, or a number that is too large."""
-    if kind in _MOMENTS:
-        return _judge_moments
-    return _judge_integers if kind == "long" else _judge_exponents if _may_overflow(shape) else None
-
-
-def _may_overflow(shape: str) -> bool:
-    return (
-        spelling_of(shape).kind in ("float", "1.5", "1,5")
-        and len(shape.lower().partition("e")[2].lstrip("+-")) > 2
-    )
-
-
 def _judge_integers(rows: _Rows) -> None:
     chosen = rows.where(lambda shape: spelling_of(shape).kind == "long")
     cells, positions = rows.cells(chosen), np.flatnonzero(chosen)
@@ -132,17 +117,18 @@ def _judge_integers(rows: _Rows) -> None:
 
 
 def _judge_exponents(rows: _Rows) -> None:
-    chosen = rows.where(_may_overflow)
+    chosen = rows.where(lambda shape: spelling_of(shape).may_overflow)
     values = arrays.numbers(pc.replace_substring(rows.cells(chosen), ",", ".").cast(pa.float64()), np.float64)
     rows.set(np.flatnonzero(chosen)[np.isinf(values)], "text")
 
 
-def _are_iso(found: Shapes, kinds: set[str]) -> bool:
-    target = _MOMENTS.get("datetime" if kinds == {"date", "datetime"} else min(kinds))
-    if target is None or not all(spelling_of(shape).iso for shape in found.shapes):
+def _are_valid_iso(cells: pa.Array, spellings: set[Spelling]) -> bool:
+    """The quick way, for the usual column."""
+    if not all(each.iso for each in spellings):
         return False
+    target = _MOMENTS[max(each.kind for each in spellings)]
     try:
-        found.cells.cast(target)
+        cells.cast(target)
     except pa.ArrowInvalid:
         return False
     return True

@@ -20,13 +20,13 @@ def render(profiles: Mapping[str, Profile]) -> bytes:
 
 
 def _entry(profile: Profile) -> str:
-    lines = []
-    for key, value in profile.to_json().items():
-        if key == "columns":
-            shown = _block("[]", [f"        {_encode(column)}" for column in value], "      ")
-        else:
-            shown = _encode(value)
-        lines.append(f'      "{key}": {shown}')
+    entry = profile.to_json()
+    columns = entry.pop("columns", None)
+    lines = [f'      "{key}": {_encode(value)}' for key, value in entry.items()]
+    if columns is not None:
+        # One call encodes them all. Inside a name the quote after the brace would be escaped.
+        rows = _encode(columns)[1:-1].replace('}, {"name": ', '},\n        {"name": ')
+        lines.append(f'      "columns": {_block("[]", [f"        {rows}"] if rows else [], "      ")}')
     return _block("{}", lines, "    ")
 
 

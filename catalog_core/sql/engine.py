@@ -6,12 +6,13 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import duckdb
 
@@ -46,6 +47,7 @@ class Engine:
         self._spill = spill
         self._lock = threading.Lock()
         self._small: duckdb.DuckDBPyConnection | None = None
+        self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
 
     def query(
         self,
@@ -58,11 +60,18 @@ class Engine:
         """Nothing runs until the result is asked for. `place` finds a position of the query in its file."""
         return Query(self, sql, tables, params or {}, place)
 
+    def interrupt(self) -> None:
+        """Stop the queries that other threads are running, since Ctrl-C reaches only the main one."""
+        for connection in self._open.copy():
+            with suppress(duckdb.Error):  # It is closed already.
+                connection.interrupt()
+
     def small_cursor(self) -> duckdb.DuckDBPyConnection:
         """On one thread, with no files at all. An instance costs more than a small query, so it is kept."""
         with self._lock:
             self._small = self._small or self.connect((), threads=1)
-            return self._small.cursor()
+            self._open.add(cursor := self._small.cursor())
+        return cursor
 
     def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
         """A new instance, since the files that one may open cannot be changed."""
@@ -80,6 +89,7 @@ class Engine:
             "set enable_external_access = false;"
             "set lock_configuration = true"
         )
+        self._open.add(connection)
         return connection
 
 

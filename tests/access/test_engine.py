@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -103,3 +103,18 @@ def test_an_error_is_placed_in_the_query(engine):
 def test_names_that_duckdb_would_confuse_are_refused(engine, other):
     with pytest.raises(CatalogError, match="cannot tell"):
         engine.query(f"from t, {other}", {"t": TABLE, other: TABLE}).table()
+
+
+def test_a_query_is_stopped_from_another_thread():
+    engine = Engine()
+    with ThreadPoolExecutor(1) as pool:
+        endless = pool.submit(engine.query("select sum(hash(range)) from range(1e15::bigint)", {}).table)
+        while not wait([endless], timeout=0.05).done:
+            engine.interrupt()
+    assert isinstance(endless.exception(), KeyboardInterrupt)
+
+
+@pytest.mark.parametrize("ending", ["; -- why", " -- why;", ";\n/* ; */\n"])
+def test_a_query_that_ends_in_a_comment_can_be_built_on(ending):
+    with Engine().query(f"select 'é;' as a, sum(1) as b{ending}", {}).bound() as bound:
+        assert bound.relation.aggregate("max(a), count(*)").fetchall() == [("é;", 1)]

@@ -1,7 +1,6 @@
 """Calling a transform's function: what each parameter wants, and what comes back."""
 
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -11,13 +10,7 @@ from typing import Any
 from catalog_core.model.finding import error
 from catalog_core.model.transform import Transform
 from catalog_core.model.wording import counted, listed
-
-_KINDS = {
-    "pandas": re.compile(r"\b(pandas|pd)\."),
-    "polars": re.compile(r"\b(polars|pl)\."),
-    "arrow": re.compile(r"\b(pyarrow|pa)\.(lib\.)?Table\b"),
-    "path": re.compile(r"\b(Pure)?(Posix|Windows)?Path(Like)?\b"),
-}
+from catalog_core.python.annotations import kind_in, spelt_out
 
 
 class Call:
@@ -31,19 +24,16 @@ class Call:
         self._keywords = {str(name): value for name, value in transform.params.items()}
         if transform.credentials_name is not None:
             self._keywords["credentials"] = dict(transform.credentials)
-        signature = inspect.signature(function)
+        decorated = _inside_decorators(function)
+        signature = inspect.signature(decorated)
         for name, value in offered.items():
             with suppress(TypeError):
                 signature.bind_partial(*transform.inputs, **{name: value})
                 self._keywords[name] = value
-        self._annotations = [self._text_of(each) for each in self._receivers(signature)]
-
-    @property
-    def kinds(self) -> list[str | None]:
-        """For each input, the kind of frame that its parameter's annotation asks for, or `path`."""
-        return [
-            next((kind for kind in _KINDS if _KINDS[kind].search(text)), None) for text in self._annotations
-        ]
+        self._require_fit(inspect.signature(function, follow_wrapped=False))
+        self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
+        self.kinds = [kind_in(each) for each in self._annotations]
+        """For each input, the kind of frame that its parameter asks for, or `path`."""
 
     def results(self, values: Sequence[Any]) -> list[Any]:
         """One for each output."""
@@ -54,7 +44,8 @@ class Call:
         ]
         return self._split(self._function(*given, **deepcopy(self._keywords)))
 
-    def _receivers(self, signature: inspect.Signature) -> list[Parameter]:
+    def _require_fit(self, signature: inspect.Signature) -> None:
+        """A decorator may fill or take parameters, so only the outermost function can be held to them."""
         transform = self._transform
         try:
             signature.bind(*transform.inputs, **self._keywords)
@@ -65,16 +56,14 @@ class Call:
             message = f"'{transform.python}' cannot be called with {given}: {misfit}"
             hint = f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
             raise error("bad-call", message, place=transform.place, hint=hint) from None
-        positional = [each for each in signature.parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
-        return [positional[min(position, len(positional) - 1)] for position in range(len(transform.inputs))]
 
-    def _text_of(self, parameter: Parameter) -> str:
-        """Text, since an annotation may name what is imported for type checkers only."""
-        annotation = parameter.annotation
-        if isinstance(annotation, str):
-            with suppress(Exception):
-                annotation = eval(annotation, getattr(inspect.unwrap(self._function), "__globals__", {}))
-        return str(getattr(annotation, "__value__", annotation))
+    def _annotations_in(self, signature: inspect.Signature) -> list[Any]:
+        """One for each input."""
+        positional = [each for each in signature.parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
+        annotations = ["" if each.annotation is each.empty else each.annotation for each in positional] or [
+            ""
+        ]
+        return [annotations[min(at, len(annotations) - 1)] for at in range(len(self._transform.inputs))]
 
     def _split(self, result: Any) -> list[Any]:
         outputs = self._transform.outputs
@@ -92,3 +81,21 @@ class Call:
         message = f"'{self._transform.python}' returned {got} for {listed(outputs)}"
         hint = "return a tuple with one value for each output, in their order"
         raise error("bad-result", message, place=self._transform.place, hint=hint)
+
+
+def _inside_decorators(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Without `functools.wraps`, a wrapper that takes anything has the decorated function in its closure."""
+    seen = [function]
+    while inspect.isfunction(wrapper := inspect.unwrap(seen[-1])) and _takes_anything(wrapper):
+        inside = [
+            each for each in inspect.getclosurevars(wrapper).nonlocals.values() if inspect.isfunction(each)
+        ]
+        if len(inside) != 1 or inside[0] in seen:
+            break
+        seen += inside
+    return seen[-1]
+
+
+def _takes_anything(function: Callable[..., Any]) -> bool:
+    kinds = [each.kind for each in inspect.signature(function).parameters.values()]
+    return kinds == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD]

@@ -12,7 +12,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-from catalog_core.python.sources import Sources
+from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
 
 
 class _Importer:
@@ -23,9 +23,14 @@ class _Importer:
         self.modules: dict[str, ModuleType] = {}
         self._hidden: dict[str, ModuleType] = {}
         self._added: list[str] = []
+        self._aliases: dict[str, str] = {}
+        """The full names of modules that were found through another of the project's folders."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if (found := self.sources.find(name)) is None:
+        is_new = path is None and name not in RESERVED and not self.sources.find(name)
+        if is_new and (full := self.sources.name_of(installed_at(name))):
+            self._aliases[name] = full
+        if (found := self._find(name)) is None:
             return None
         spec = ModuleSpec(name, self, origin=found.file and str(found.file))  # type: ignore[arg-type]
         spec.has_location = found.file is not None
@@ -36,18 +41,18 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if found := self.sources.find(module.__name__):
+        if found := self._find(module.__name__):
             exec(compile(found.source, found.file or "", "exec", dont_inherit=True), vars(module))
-            self.modules[found.name] = module
+            self.modules[module.__name__] = module
 
     def get_source(self, name: str) -> str | None:
-        found = self.sources.find(name)
+        found = self._find(name)
         return decode_source(found.source) if found else None
 
     def get_resource_reader(self, name: str) -> object:
         from importlib.resources.readers import FileReader
 
-        found = self.sources.find(name)
+        found = self._find(name)
         return FileReader(SimpleNamespace(path=found.file)) if found and found.file else None  # type: ignore[arg-type]
 
     def install(self, *, hide: bool) -> None:
@@ -75,9 +80,14 @@ class _Importer:
             if sys.modules.get(name) is module:
                 del sys.modules[name]
 
+    def _find(self, name: str) -> Module | None:
+        top, dot, rest = name.partition(".")
+        return self.sources.find(self._aliases.get(top, top) + dot + rest)
+
     def _owns(self, name: str) -> bool:
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
         with suppress(OSError):
-            return self.sources.find(name) is not None
+            return bool(self.sources.find(name) or (name not in RESERVED and self.sources.name_of(file)))
         return False
 
 

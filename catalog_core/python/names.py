@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from catalog_core.python.canonical import is_prose
@@ -11,7 +11,7 @@ Dotted = tuple[str, ...]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _IN_EXPRESSION = re.compile(r"@([^\W\d][\w.]*)")  # As in pandas' `query("price > @LIMIT")`.
-_IN_ANNOTATION = re.compile(r"([^\W\d][\w.]*)")
+DOTTED_NAME = re.compile(r"([^\W\d][\w.]*)")
 _Scope = Mapping[str, list[Dotted]]
 """Local names, each with the imports that bind it."""
 
@@ -68,7 +68,7 @@ def bound_by(nodes: Iterable[ast.AST], package: Dotted) -> dict[str, list[Dotted
     return bound
 
 
-def uses_of(nodes: Iterable[ast.AST], package: Dotted) -> Uses:
+def uses_of(nodes: Iterable[ast.AST], package: Dotted, without: Container[ast.AST] = ()) -> Uses:
     uses = Uses(set(), set(), set(), set())
     pending: list[tuple[ast.AST, _Scope]] = [(node, {}) for node in nodes]
     while pending:
@@ -84,7 +84,7 @@ def uses_of(nodes: Iterable[ast.AST], package: Dotted) -> Uses:
         if isinstance(node, ast.Attribute):
             uses.attributes.add(node.attr)
         if not dotted(node):
-            pending += _children(node, scope, package)
+            pending += (each for each in _children(node, scope, package) if each[0] not in without)
     return uses
 
 
@@ -102,10 +102,11 @@ def _mentions(node: ast.AST) -> list[Dotted]:
         return [path]
     if isinstance(node, ast.Constant):
         return _in_text(node, _IN_EXPRESSION)
-    return _in_text(getattr(node, "annotation", None), _IN_ANNOTATION)
+    inside = ast.walk(annotation) if (annotation := getattr(node, "annotation", None)) else ()
+    return [path for each in inside for path in _in_text(each, DOTTED_NAME)]
 
 
-def _in_text(node: ast.AST | None, pattern: re.Pattern[str]) -> list[Dotted]:
+def _in_text(node: ast.AST, pattern: re.Pattern[str]) -> list[Dotted]:
     text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
     return [tuple(found.split(".")) for found in pattern.findall(text)]
 

@@ -1,6 +1,7 @@
 """The project's code inside an object. A pickle holds a class by name, so its bytes outlive an edit."""
 
 import pickle
+import sys
 from contextlib import suppress
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -14,10 +15,18 @@ def code_inside(value: Any, sources: Sources) -> set[str]:
 
     class Watcher(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
-            if isinstance(part, type | FunctionType) and sources.find(part.__module__ or ""):
-                found.add(f"{part.__module__}:{part.__qualname__}")
+            if isinstance(part, type | FunctionType) and (module := _own(part.__module__ or "", sources)):
+                found.add(f"{module}:{part.__qualname__}")
             return NotImplemented
 
     with suppress(Exception):  # It came out of a pickle, and what is found before a failure still counts.
         Watcher(SimpleNamespace(write=id), protocol=5, buffer_callback=lambda _: None).dump(value)
     return found
+
+
+def _own(module: str, sources: Sources) -> str | None:
+    return (
+        module
+        if sources.find(module)
+        else sources.name_of(getattr(sys.modules.get(module), "__file__", None))
+    )

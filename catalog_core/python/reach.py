@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Iterator
 
-from catalog_core.python.names import Dotted, dotted
+from catalog_core.python.names import Dotted, Uses, dotted
 from catalog_core.python.sources import Sources
 from catalog_core.python.statements import Outline, Statement
 
@@ -41,7 +41,7 @@ class Reach:
     def _settle(self) -> None:
         while self._pending:
             statement = self._pending.pop()
-            self._resolve(self._paths_in(statement))
+            self._resolve(self._paths_in(statement, statement.uses))
             for module in (statement.module, *statement.uses.loads):
                 self._load(module)
 
@@ -55,8 +55,12 @@ class Reach:
         if statement.touches is None:
             touched = Reach(self._sources, self._outline)
             touched._resolve((statement.module, *name) for name in statement.calls.names)
+            decorators = set(touched.statements) if isinstance(statement.node, ast.FunctionDef) else set()
             while touched._pending:
-                touched._resolve(self._paths_in(touched._pending.pop()))
+                each = touched._pending.pop()
+                touched._resolve(
+                    self._paths_in(each, each.uses_as_decorator if each in decorators else each.uses)
+                )
             statement.touches = {each for each in touched.statements if each.holds_state}
         return statement.touches
 
@@ -74,9 +78,10 @@ class Reach:
                     self.loaded[name] = outline
                     self._add(outline.actions)
                     names += outline.loads
+                else:
+                    names += self._sources.aliased(name)
 
-    def _paths_in(self, statement: Statement) -> Iterator[Dotted]:
-        uses = statement.uses
+    def _paths_in(self, statement: Statement, uses: Uses) -> Iterator[Dotted]:
         yield from ((statement.module, *name) for name in uses.names)
         yield from uses.imported
         bare = {name[0] for name in uses.names}
@@ -93,6 +98,7 @@ class Reach:
             self._seen.add(path)
             if (outline := self._outline(path[0])) is None:
                 pending += self._library(".".join(path))
+                pending += ((name, *path[1:]) for name in self._sources.aliased(path[0]))
             elif path[1:2] in ((), ("__dict__",)):
                 pending += self._whole(outline)
             else:

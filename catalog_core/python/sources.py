@@ -29,6 +29,7 @@ class Sources:
         self.identity = os.urandom(8).hex()
         """Shared with its copies, so that a worker imports the modules once for a whole build."""
         self._modules: dict[str, Module | None] = {}
+        self._aliased: dict[str, list[str]] = {}
         self._on_disk = True
 
     def __getstate__(self) -> dict[str, object]:
@@ -39,6 +40,27 @@ class Sources:
         if name not in self._modules and self._on_disk:
             self._modules.setdefault(name, self._read(name))
         return self._modules.get(name)
+
+    def aliased(self, name: str) -> list[str]:
+        """The project's modules that this name may stand for, once `sys.path` has a folder of the project."""
+        top, dot, rest = name.partition(".")
+        if not top or top in RESERVED or self.find(top):
+            return []
+        if top not in self._aliased:
+            origin = installed_at(top)
+            known = self.name_of(origin)
+            is_library = origin and not known
+            alike = [] if is_library else [each for each in self.names if each.endswith(f".{top}")]
+            self._aliased[top] = sorted({*alike, *filter(None, [known])})
+        return [each + dot + rest for each in self._aliased[top]]
+
+    def name_of(self, file: object) -> str | None:
+        """The name, from the root, of a Python file that is the project's own."""
+        if not (isinstance(file, str) and file.startswith(f"{self.root}{os.sep}") and file.endswith(".py")):
+            return None
+        parts = Path(os.path.normpath(file)).with_suffix("").parts[len(self.root.parts) :]
+        is_installed = any("." in each or each in ("site-packages", "dist-packages") for each in parts)
+        return None if is_installed or parts[0] in RESERVED else ".".join(parts).removesuffix(".__init__")
 
     @cached_property
     def names(self) -> list[str]:
@@ -71,13 +93,14 @@ class Sources:
             if (file := place.with_name(f"{last}.py")).is_file():
                 return Module(name, file, (), file.read_bytes())
         folders = tuple(place for place in places if place.is_dir())
-        return Module(name, None, folders) if folders and (package or not _is_installed(name)) else None
+        # As in Python itself, a plain folder gives way to a real package of its name.
+        return Module(name, None, folders) if folders and (package or not installed_at(name)) else None
 
 
-def _is_installed(name: str) -> bool:
-    """As in Python itself, a plain folder gives way to a real package of its name."""
-    others = (finder for finder in sys.meta_path if not hasattr(finder, "sources"))
-    return any((spec := finder.find_spec(name, None)) and spec.origin for finder in others)
+def installed_at(name: str) -> str | None:
+    """Where Python by itself would import a top-level module from."""
+    specs = (finder.find_spec(name, None) for finder in sys.meta_path if not hasattr(finder, "sources"))
+    return next((spec.origin for spec in specs if spec and spec.origin), None)
 
 
 def _names_under(top: Path) -> Iterator[str]:

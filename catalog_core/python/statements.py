@@ -15,6 +15,8 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 _DEFINITIONS = (*_IMPORTS, *_ASSIGNMENTS, *FUNCTIONS, ast.ClassDef, ast.If, ast.Try, ast.Pass)
 _CHANGEABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+# What these make cannot be changed, or not in a way that shows in a result.
+_STATELESS = {"getLogger", "get_logger", "compile", "Path", "Decimal", "date", "datetime", "timedelta"}
 
 
 class Statement:
@@ -33,6 +35,12 @@ class Statement:
     @cached_property
     def uses(self) -> Uses:
         return uses_of([self.node], self._package)
+
+    @cached_property
+    def uses_as_decorator(self) -> Uses:
+        """Without its wrapper, which runs when the decorated function is called and not before."""
+        wrappers = {each for each in ast.walk(self.node) if each is not self.node and _is_wrapper(each)}
+        return uses_of([self.node], self._package, without=wrappers)
 
     @cached_property
     def calls(self) -> Uses:
@@ -59,7 +67,7 @@ class Statement:
         if hooks & {"__init_subclass__", "metaclass", "cls"}:
             return True
         inside = self.node.body if isinstance(self.node, ast.ClassDef) else [self.node]
-        return any(isinstance(each, _CHANGEABLE) for each in same_scope(inside))
+        return any(map(_is_changeable, same_scope(inside)))
 
     @property
     def is_import(self) -> bool:
@@ -118,6 +126,18 @@ def _split(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 def _is_main_guard(test: ast.expr) -> bool:
     return isinstance(test, ast.Compare) and ast.unparse(test) == "__name__ == '__main__'"
+
+
+def _is_changeable(node: ast.AST) -> bool:
+    is_stateless = isinstance(node, ast.Call) and _STATELESS.intersection(dotted(node.func)[-1:])
+    return isinstance(node, _CHANGEABLE) and not is_stateless
+
+
+def _is_wrapper(node: ast.AST) -> bool:
+    if not isinstance(node, ast.FunctionDef) or any(isinstance(each, FUNCTIONS) for each in node.body):
+        return False
+    called = [dotted(each.func) for each in node.decorator_list if isinstance(each, ast.Call)]
+    return bool(node.args.vararg and node.args.kwarg) or any(each[-1:] == ("wraps",) for each in called)
 
 
 def _acts(node: ast.AST) -> bool:

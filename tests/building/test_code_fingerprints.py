@@ -56,6 +56,30 @@ REACHED = {
         import pkg.util
         def step(): return R --- from steps import add\n        @add\n        def one(): return 'OLD'
     """,
+    "a folder put on sys.path": "import util\ndef step(): return util.f() --- def f(): return 'OLD'",
+    "a name from that folder": "from util import f\ndef step(): return f() --- def f(): return 'OLD'",
+    "an alias in quotes": "Frame = OLD\ndef step(a: dict[str, 'Frame']): ...",
+    "a registry of wrappers": """
+        R = []
+        def add(name):
+            def decorate(f):
+                def wrapper(*a, **k): return f(*a, **k)
+                R.append(wrapper)
+            return decorate
+        @add("one")
+        def one(): return 'OLD'
+        def step(): return R
+    """,
+    "a wrapper that is called on import": """
+        R = []
+        def noted(f):
+            def wrapper(*a, **k): R.append(a)
+            return wrapper
+        @noted
+        def one(x): ...
+        done = one('OLD')
+        def step(): return R
+    """,
     "a module that does not parse": "import pkg.util\ndef step(): ... --- OLD(",
 }
 UNREACHED = {
@@ -66,6 +90,23 @@ UNREACHED = {
     "a function under a parameter's name": "def orders(): return 'OLD'\ndef step(orders): return orders",
     "a function under a local's name": "def a(): return 'OLD'\ndef step():\n a = 1\n return [a for _ in 'x']",
     "one with the same decorator": "def d(f): return f\n@d\ndef step(): ...\n@d\ndef other(): return 'OLD'",
+    "one whose wrapper reads the same settings": """
+        SETTINGS = {"tries": 3}
+        def retried(f):
+            def wrapper(*a, **k): return [f(*a, **k) for _ in range(SETTINGS["tries"])]
+            return wrapper
+        @retried
+        def step(): ...
+        @retried
+        def other(): return 'OLD'
+    """,
+    "a constant made with the same logger": """
+        import logging
+        log = logging.getLogger(__name__)
+        def make(): log.info('OLD')
+        OTHER = make()
+        def step(): log.info("step")
+    """,
     "a sibling class": "class A: ...\nclass B(A): x = 'OLD'\nclass C(A): ...\ndef step(): return C",
     "the main block": "def step(): ...\nif __name__ == '__main__': print('OLD')",
     "another imported name": "from os import path, OLD\ndef step(): return path",

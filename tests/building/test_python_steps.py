@@ -288,3 +288,55 @@ def test_awkward_values_pass_through_python_and_sql_unchanged(project, build, ro
         ("02134", "12", "NA", None, big, date(2026, 1, 31)),
         ("x", "3", "DE", 7, 1, None),
     ]
+
+
+@pytest.mark.parametrize("through", ["the module", "the process"])
+def test_a_helper_that_is_found_through_sys_path_counts_and_is_never_stale(
+    project, build, edit, rows, monkeypatch, through
+):
+    project.declare('out: {type: csv, python: "steps:make"}')
+    project.write("lib/shared_rates.py", "RATE = 1\nOTHER = 5\n")
+    folder = str(project.root / "lib")
+    monkeypatch.syspath_prepend(folder if through == "the process" else project.root / "elsewhere")
+    head = f"import sys\nsys.path.insert(0, {folder!r})\n" if through == "the module" else ""
+    project.write("steps.py", head + "from shared_rates import RATE\ndef make(): return {'n': [RATE]}\n")
+    build()
+    edit("lib/shared_rates.py", "5", "6")
+    assert build() == {}
+    edit("lib/shared_rates.py", "1", "2")
+    assert build() == {"out": "code changed"}
+    assert rows("out") == [(2,)]
+
+
+FUNCTIONS = {
+    "imported for type checkers": "def step(raw: Table): return said(raw, 'pyarrow')",
+    "an alias in quotes": "def step(raw: 'Frame'): return said(raw, 'polars')",
+    "a partial": "def inner(raw: Frame, kind): return said(raw, kind)\nstep = partial(inner, kind='polars')",
+    "an object": "class Step:\n def __call__(self, raw: Frame): return said(raw, 'polars')\nstep = Step()",
+    "a bare wrapper": "@bare\ndef step(raw: Frame): return said(raw, 'polars')",
+    "a bare wrapper and the key": "@bare\n@bare\ndef step(raw, month): return said(raw, 'pandas')",
+    "a decorator that fills a parameter": "@filled\ndef step(raw: Frame, kind): return said(raw, kind)",
+}
+PREAMBLE = """
+from __future__ import annotations
+from functools import partial, wraps
+from typing import TYPE_CHECKING
+from polars import DataFrame as Frame
+if TYPE_CHECKING:
+    from pyarrow import Table
+def said(value, library): return {"right": [type(value).__module__.startswith(library)]}
+def bare(f): return lambda *a, **k: f(*a, **k)
+def filled(f): return wraps(f)(lambda *a: f(*a, kind="polars"))
+"""
+
+
+@pytest.mark.parametrize("case", FUNCTIONS)
+def test_annotations_and_the_key_are_seen_however_a_function_is_written(project, build, rows, case):
+    project.declare("""
+        raw: {type: csv, filepath: "raw/{month}.csv"}
+        out: {type: csv, filepath: "out/{month}.csv", python: "steps:step", inputs: [raw]}
+    """)
+    project.write("raw/01.csv", "qty\n1\n")
+    project.write("steps.py", PREAMBLE + FUNCTIONS[case])
+    build()
+    assert rows("out") == [(True, "01")]

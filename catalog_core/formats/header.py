@@ -102,7 +102,7 @@ def _remark(rows: Sequence[Row], titles: int, source: Source) -> None:
     if titles:
         first, last = rows[0].line, rows[titles - 1].line
         which = f"line {first} was" if first == last else f"lines {first} to {last} were"
-        hint = "if the table starts there, set `load_args: {header: 0}`"
+        hint = f"under `load_args`, `skiprows: {header.line - 1}` confirms that, and `header: 0` undoes it"
         source.note("title-skipped", f"{which} skipped as a title above the header", first, hint)
     if header.filled < len(header.cells) and (better := _fuller_header(rows[titles : titles + _NEAR])):
         message = f"line {header.line} names only some columns, and line {better.line} looks like the header"

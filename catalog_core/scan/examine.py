@@ -13,6 +13,7 @@ from catalog_core.formats.seam import LINE, Format, NotATable, Source
 from catalog_core.formats.storage.base import Part
 from catalog_core.scan.arrow_types import serialized
 from catalog_core.scan.evidence import Evidence, Seen, Tally, regrouped
+from catalog_core.scan.lines import lines_of
 from catalog_core.scan.moments import in_iso
 from catalog_core.scan.notation import fixed
 from catalog_core.scan.raw import as_findings, prepared, raw_batches
@@ -87,11 +88,10 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.Recor
 
 
 def _batch(batch: pa.RecordBatch, row: int, recipe: Recipe, format: Format) -> Evidence:
-    fields, columns = list(batch.schema), batch.columns
-    lines = arrays.numbers(columns[-1].cast(pa.int64()), "i8") if fields and fields[-1].name == LINE else None
+    lines = lines_of(batch)
     seen = {
         field.name: _column(field, column, recipe, format, (row, lines))
-        for field, column in zip(fields, columns, strict=True)
+        for field, column in zip(batch.schema, batch.columns, strict=True)
         if field.name != LINE
     }
     sep = (batch.schema.metadata or {}).get(b"catalog.sep")

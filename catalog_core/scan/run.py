@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.formats.ahead import ahead
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.drift import drift
-from catalog_core.model.finding import CatalogError, Finding, Severity
+from catalog_core.model.drift import Drift, drift
+from catalog_core.model.finding import CatalogError, Finding
 from catalog_core.model.profile import Profile
 from catalog_core.model.progress import Progress, silent
 from catalog_core.model.project import Project
@@ -101,7 +101,9 @@ class _Run:
         ]
         return gone
 
-    def _observe(self, dataset: Dataset, advance: Any) -> Observation | CatalogError:
+    def _observe(
+        self, dataset: Dataset, advance: Callable[[float], None] | None
+    ) -> Observation | CatalogError:
         try:
             keys = current_keys(self._project, dataset) if dataset.placeholder else None
             prior = self._known.get(dataset.name)
@@ -133,5 +135,12 @@ class _Run:
             self.report.profiles[name] = after
             yield from result.findings
             for change in drift(before, after) if before and before != after else ():
-                severity: Severity = "note" if change.change == "added" else "warning"
-                yield Finding("drift", f"in '{name}', {change}", severity, name, change.column)
+                yield _drifted(dataset, change)
+
+
+def _drifted(dataset: Dataset, change: Drift) -> Finding:
+    message = f"in '{dataset.name}', {change}"
+    if change.change == "added":
+        return Finding("drift", message, "note", dataset.name, change.column)
+    hint = "`catalog diff` says what that breaks"
+    return Finding("drift", message, "warning", dataset.name, change.column, hint=hint)

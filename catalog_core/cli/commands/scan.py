@@ -26,7 +26,10 @@ def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: 
     if format == "json":
         show_json(report.to_json())
     else:
-        show_findings(report.findings)
+        known = set(report.unchanged)  # Their notes were shown when they were read.
+        show_findings(
+            [each for each in report.findings if each.severity != "note" or each.dataset not in known]
+        )
         click.echo("\n".join(_lines(report)))
     exit_on_errors(report.findings)
 

@@ -14,7 +14,7 @@ _QUOTABLE = (".yml", ".yaml", ".json", ".sql", ".py")
 _SECRET_KEY = re.compile(
     r"\b(cred\w*|fs_args|storage_options|\w*(password|passwd|secret|token)\w*|con)[\"']?\s*[:=]\s*", re.I
 )
-_NAME_ONLY = re.compile(r"\s*credentials:\s*[\w.-]+\s*")
+_NAME_ONLY = re.compile(r"credentials:\s*[\w.-]+\s*([,}#]|$)")
 
 
 class Excerpt(NamedTuple):
@@ -50,9 +50,9 @@ def _masked(lines: list[str], number: int) -> str:
     line = lines[number]
     if _is_under_secret(lines, number):
         return line[: _indent(line)] + MASK
-    found = _SECRET_KEY.search(line)
-    if found and found.end() < len(line) and not _NAME_ONLY.fullmatch(line):
-        return line[: found.end()] + MASK
+    for found in _SECRET_KEY.finditer(line):
+        if found.end() < len(line) and not _NAME_ONLY.match(line, found.start()):
+            return line[: found.end()] + MASK
     return line
 
 

@@ -42,7 +42,8 @@ def _lines(finding: Finding, excerpts: Excerpts, terminal: bool) -> list[str]:
     first, *more = map(printable, finding.message.split("\n"))
     label = click.style(f"{finding.severity}[{finding.rule}]", fg=colour, bold=True)
     lines = [f"{place}{label}: {first}", *(f"  {line}" for line in more)]
-    if finding.place and not finding.in_data and (excerpt := excerpts.at(finding.place)):
+    is_quoted = finding.rule == "python-error" and more  # By its traceback.
+    if finding.place and not finding.in_data and not is_quoted and (excerpt := excerpts.at(finding.place)):
         gutter = f"  {finding.line} |"
         lines.append(f"{gutter} {excerpt.text}")
         if excerpt.caret is not None:

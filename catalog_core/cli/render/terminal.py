@@ -11,6 +11,7 @@ import click
 
 from catalog_core.model.progress import Progress, silent
 
+_NARROWEST = 16
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,8 +38,18 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: C
     for row in cells:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         padded = (g + c if name in right else c + g for name, c, g in zip(header, row, gaps, strict=True))
-        lines.append("  ".join(padded).rstrip())
+        *first, last = padded
+        lines.append("  ".join([*first, _folded(last.rstrip(), sum(widths[:-1]) + 2 * len(first))]).rstrip())
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def _folded(text: str, indent: int) -> str:
+    """On a terminal the last column wraps within itself, if there is room for that."""
+    import shutil
+    import textwrap
+
+    room = shutil.get_terminal_size().columns - indent if on_terminal() else 0
+    return f"\n{' ' * indent}".join(textwrap.wrap(text, room)) if len(text) > room >= _NARROWEST else text
 
 
 @contextmanager

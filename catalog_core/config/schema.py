@@ -1,9 +1,7 @@
-"""The schema of a dataset of each type, and of the whole file as editors use it."""
+"""The schema of a dataset of each type."""
 
 from functools import cache
-from typing import Any
 
-from catalog_core.config import kedro
 from catalog_core.config.definitions import (
     CODE,
     CREDENTIALS,
@@ -12,8 +10,6 @@ from catalog_core.config.definitions import (
     KEDRO,
     NAME,
     PATH,
-    SETTINGS,
-    TRANSFORM,
     Schema,
     flag,
     named,
@@ -21,7 +17,7 @@ from catalog_core.config.definitions import (
     text,
     texts,
 )
-from catalog_core.formats.registry import format_names, get_format
+from catalog_core.formats.registry import get_format
 
 _TYPE = text("How it is stored: one of our types, or a Kedro class.", format=NAME)
 _FILEPATH = text("A path from the project's root, or a URL.", format=PATH, minLength=1)
@@ -125,63 +121,3 @@ def dataset_schema(type: str) -> Schema:
         own = _files(record(_LOAD, dict(format.load_options)), record(_SAVE, dict(format.save_options)))
     required = ["table_name"] if "table_name" in own else []
     return record(f"A dataset of type {type}.", {**_COMMON, **own}, *required)
-
-
-def json_schema() -> Schema:
-    """For the whole file, with the installed formats. An override has no `type`, so none is required."""
-    ours = [*format_names(), *NOT_FILES]
-    shared = {key: {"$ref": f"#/$defs/{key}"} for key in _COMMON}
-    types = [{"enum": [*ours, *kedro.CLASSES]}, {"type": "string", "pattern": "[A-Z.{]"}]
-
-    def linked(schema: Schema) -> Schema:
-        return {**_for_editors(schema), "properties": _for_editors(schema)["properties"] | shared}
-
-    def when(name: str) -> Schema:
-        chosen = {"properties": {"type": {"const": name}}, "required": ["type"]}
-        return {"if": chosen, "then": linked(dataset_schema(name))}
-
-    # A class may give one of our keys a meaning of its own, so only our own types are held to them.
-    offered = {key: {"description": each["description"]} for key, each in CLASS["properties"].items()}
-    dataset = {
-        "type": "object",
-        "properties": offered | {"type": shared["type"]},
-        "allOf": [*map(when, ours)],
-    }
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "catalog-core catalog file",
-        "type": ["object", "null"],
-        "properties": {
-            "transforms": _for_editors(named("The steps between datasets, by name.", TRANSFORM)),
-            "_catalog": _for_editors(SETTINGS),
-        },
-        "patternProperties": {"^_": {"description": "A template or variable."}},
-        "additionalProperties": {"if": _VARIABLE, "else": dataset},
-        "$defs": {key: _for_editors(each) for key, each in _COMMON.items()}
-        | {"type": {"description": _TYPE["description"], "anyOf": types}},
-    }
-
-
-_VARIABLE = {"type": "string", "pattern": r"\$\{"}
-
-
-def _for_editors(schema: Any) -> Any:
-    """Editors see `010` and `no` already typed and variables not filled in, and must accept both."""
-    if not isinstance(schema, dict):
-        return schema
-    made = {key: each for key, each in schema.items() if key != "format"}
-    for key in made.keys() & {"items", "additionalProperties", "then"}:
-        made[key] = _for_editors(made[key])
-    if "properties" in made:
-        made["properties"] = {key: _for_editors(each) for key, each in made["properties"].items()}
-    kinds = [made["type"]] if isinstance(made.get("type"), str) else made.get("type", [])
-    if "enum" in made:
-        made["anyOf"] = [{"enum": made.pop("enum")}, _VARIABLE]
-    elif "string" in kinds:
-        scalars = [] if "object" in kinds or "pattern" in made else ["number", "boolean"]
-        made["type"] = list(dict.fromkeys([*kinds, *scalars, "null"]))
-        if "pattern" in made:
-            made["pattern"] += f"|{_VARIABLE['pattern']}"
-    elif kinds:
-        made |= {"type": list(dict.fromkeys([*kinds, "string", "null"])), "pattern": _VARIABLE["pattern"]}
-    return made

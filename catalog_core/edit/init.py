@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from catalog_core.config.discover import find_root
-from catalog_core.config.schema import json_schema
+from catalog_core.config.editors import json_schema
 from catalog_core.store import atomic
 from catalog_core.store.store import Store
 

@@ -1,14 +1,22 @@
+import json
+from importlib.resources import files
+
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
 from projects import REPOSITORY
 
-from catalog_core.config.schema import json_schema
+from catalog_core.config.editors import json_schema
 
 
 def test_the_command_prints_a_valid_schema_without_a_project(project):
     Draft202012Validator.check_schema(schema := project.run("schema").json)
     assert schema == json_schema()
+
+
+def test_the_schema_in_the_package_is_current():
+    shipped = json.loads(files("catalog_core").joinpath("schema.json").read_bytes())
+    assert shipped == json_schema(), "run `catalog schema > catalog_core/schema.json`"
 
 
 @pytest.mark.parametrize("file", ["catalog.yml", "prod/catalog.yml", "staging/catalog.yml"])
@@ -29,6 +37,8 @@ def test_an_editor_accepts_the_example(file):
         ("a: {type: my.Own, columns: [a], anything: 1}", True),
         ("_t: {type: csv}\na: ${_t}", True),
         ("a: {type: iceberg, table_name: n.t, catalog: {uri: x}}", True),
+        ("a: {type: csv, filepath: '{k}.csv', members: {x: {load_args: {sep: x}}}}", True),
+        ("a: {type: csv, filepath: '{k}.csv', members: {x: {load_args: {spe: x}}}}", False),
         ("a: {type: cvs}", False),
         ("a: {type: csv, filepth: x}", False),
         ("a: {type: parquet, load_args: {sep: x}}", False),

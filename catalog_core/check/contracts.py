@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from catalog_core.model.dataset import Dataset
+from catalog_core.model.drift import drift
 from catalog_core.model.finding import Finding
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
 from catalog_core.model.wording import listed
 
 if TYPE_CHECKING:
@@ -39,6 +42,34 @@ def absent_members(dataset: Dataset, keys: Iterable[str], present: Iterable[str 
         return []
     message = f"'{dataset.name}' has no file for {listed(absent)} among its `keys`"
     return [Finding("missing-member", message, "warning", dataset.name, place=dataset.place)]
+
+
+def drift_findings(
+    dataset: Dataset, before: Profile, now: Profile, hint: str, *, may_grow: bool = False
+) -> Iterator[Finding]:
+    """How the data's columns differ from the index. With `may_grow`, a new one is only a warning."""
+    declared = {column.name: column for column in dataset.columns}
+    for change in drift(before, now):
+        column = declared.get(change.column)
+        message = f"the data of '{dataset.name}' differs from the index: {change}"
+        about = (dataset.name, change.column, column.place if column else dataset.place, hint)
+        if change.change == "added" and may_grow:
+            yield Finding("new-column", message, "warning", *about)
+        elif change.change != "retyped" or not (column and column.type):  # That one is `wrong-type`.
+            yield Finding("schema-drift", message, "error", *about)
+
+
+def unstored(project: Project, dataset: Dataset) -> list[Finding]:
+    """A warning if its `references` or `checks` need a dataset that is never stored."""
+    if not (named := named_by(dataset)) or dataset.format == "external":
+        return []
+    needed = filter(None, map(project.datasets.get, dict.fromkeys([dataset.name, *named])))
+    if not (absent := [each.name for each in needed if each.format == "memory"]):
+        return []
+    message = f"`references` and `checks` of '{dataset.name}' cannot be tested on {listed(absent)}, "
+    message += "held only in memory"
+    hint = "give it a type that is stored"
+    return [Finding("not-stored", message, "warning", dataset.name, place=dataset.place, hint=hint)]
 
 
 def untestable(dataset: Dataset) -> list[Finding]:

@@ -15,7 +15,8 @@ from catalog_core.store.store import Store
 class Environment:
     project: Project
     store: Store
-    is_chosen: bool
+    is_at_hand: bool
+    """It is the chosen one, or shares its index, as the base does with `local`."""
 
     @property
     def name(self) -> str | None:
@@ -39,7 +40,7 @@ def environments(loader: Loader) -> list[Environment]:
     found = []
     for name in dict.fromkeys([None, *loader.environments(), loader.env]):
         own = loader if name == loader.env else loader.for_env(name, keep_params=True)
-        found.append(Environment(own.project(), own.store, own is loader))
+        found.append(Environment(own.project(), own.store, own.store.index.file == loader.store.index.file))
     return found
 
 
@@ -58,6 +59,8 @@ def merged(found: Mapping[Environment, Iterable[Finding]]) -> list[Finding]:
 
 
 def only_in(names: Sequence[str | None], finding: Finding) -> Finding:
+    if None in names:  # What holds in the base holds in one person's base too.
+        names = [name for name in names if name != "local"]
     head, newline, rest = finding.message.partition("\n")
     return replace(finding, message=f"{head} (in {named(names)}){newline}{rest}")
 

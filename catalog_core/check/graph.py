@@ -1,6 +1,6 @@
 """What must hold of the transforms: one producer for a dataset, no loop, and a provider for each input."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -21,7 +21,7 @@ def two_producers(project: Project) -> Iterator[Finding]:
                 yield Finding("two-producers", message, dataset=name, place=transform.place, hint=hint)
 
 
-def loops(project: Project) -> Iterator[Finding]:
+def loops(project: Project, selected: Container[str] = ()) -> Iterator[Finding]:
     """A loop that `build` would have to run is an error; one that another tool closes is a warning."""
     if not _has_loop(project.transforms.values()):
         return
@@ -30,8 +30,9 @@ def loops(project: Project) -> Iterator[Finding]:
     with_code = {name: each for name, each in project.transforms.items() if each.has_code}
     fatal = cycles(replace(project, transforms=with_code))
     reported = {name for loop in fatal for name in loop}
-    yield from (_loop(project, loop, "error") for loop in fatal)
-    yield from (_loop(project, loop, "warning") for loop in cycles(project) if not reported.issuperset(loop))
+    others = (loop for loop in cycles(project) if not reported.issuperset(loop))
+    yield from (_loop(project, loop, "error", selected) for loop in fatal)
+    yield from (_loop(project, loop, "warning", selected) for loop in others)
 
 
 def unprovided_inputs(project: Project) -> Iterator[Finding]:
@@ -56,7 +57,7 @@ def _has_loop(transforms: Collection[Transform]) -> bool:
     return False
 
 
-def _loop(project: Project, names: list[str], severity: Severity) -> Finding:
+def _loop(project: Project, names: list[str], severity: Severity, selected: Container[str]) -> Finding:
     transforms = [project.transforms[name] for name in names]
     read = {node_of(name) for each in transforms for name in each.inputs}
     datasets = [name for each in transforms for name in each.outputs if node_of(name) in read]
@@ -65,7 +66,8 @@ def _loop(project: Project, names: list[str], severity: Severity) -> Finding:
     else:
         message = f"the transforms {listed(names, most=10)} feed each other through {listed(datasets)}"
     hint = "write one of these outputs to a dataset of its own"
-    return Finding("cycle", message, severity, datasets[0], place=transforms[0].place, hint=hint)
+    about = next((name for name in datasets if name in selected), datasets[0])
+    return Finding("cycle", message, severity, about, place=transforms[0].place, hint=hint)
 
 
 def _why_unprovided(project: Project, transform: Transform, name: str) -> str | None:

@@ -20,7 +20,7 @@ class Scanned:
 
     def __init__(self, project: Project, store: Store) -> None:
         self.file = store.index.file
-        self.scan = "`catalog scan`" if project.env is None else f"`catalog scan -e {project.env}`"
+        self.scan = "`catalog scan`" if project.env in (None, "local") else f"`catalog scan -e {project.env}`"
         self._path = project.root / self.file
         self.findings: list[Finding] = []
         self.committed: Mapping[str, Profile] = {}

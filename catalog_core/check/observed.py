@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog_core.access.located import stands_alone
-from catalog_core.check.contracts import absent_members, has_contract, named_by, untestable
+from catalog_core.check.contracts import absent_members, drift_findings, has_contract, named_by, untestable
 from catalog_core.check.indexes import Scanned
 from catalog_core.check.recorded import Recorded
 from catalog_core.check.structure import path_place
 from catalog_core.check.tables import Tables
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.drift import Drift, drift
 from catalog_core.model.finding import CatalogError, Finding
 from catalog_core.scan.members import current_keys
 
@@ -110,18 +109,9 @@ class Observed:
 
     def _drift(self, dataset: Dataset, observation: Observation) -> Iterator[Finding]:
         before = self._index.profiles.get(dataset.name)
-        if before is None or self._recorded.is_queried(dataset.name):
-            return
-        typed = {column.name for column in dataset.columns if column.type}  # `wrong-type` covers these.
-        for change in drift(before, observation.profile):
-            if change.change != "retyped" or change.column not in typed:
-                yield self._drifted(dataset, change)
-
-    def _drifted(self, dataset: Dataset, change: Drift) -> Finding:
-        place = next((each.place for each in dataset.columns if each.name == change.column), dataset.place)
-        hint = f"if that is meant, run {self._index.scan} and commit {self._index.file}"
-        message = f"the data of '{dataset.name}' differs from the index: {change}"
-        return Finding("schema-drift", message, "error", dataset.name, change.column, place, hint)
+        if before is not None and not self._recorded.is_queried(dataset.name):
+            hint = f"if that is meant, run {self._index.scan} and commit {self._index.file}"
+            yield from drift_findings(dataset, before, observation.profile, hint)
 
     def _absent_members(self, dataset: Dataset, observation: Observation) -> Iterator[Finding]:
         if dataset.keys is not None and not self._project.producer(dataset.name):

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from catalog_core.check.contracts import unstored
 from catalog_core.check.declared import Kinds, contradictions, dangling_reference
 from catalog_core.check.environment import Environment
 from catalog_core.config.lookup import provides
@@ -37,6 +38,7 @@ class Recorded:
             if dataset.columns or dataset.primary_key:
                 yield from self._declarations(dataset)
                 yield from self._gaps(dataset) if dataset.name not in examined else ()
+            yield from unstored(self._project, dataset)
         if not self._index.findings:
             yield from self._not_scanned()
 
@@ -110,7 +112,7 @@ class Recorded:
             and self._project.producer(each.name) is None
         ]
         hint = f"run {self._index.scan}, and commit {self._index.file}"
-        if self._index.profiles or self._environment.is_chosen:
+        if self._index.profiles or self._environment.is_at_hand:
             for each in sources:
                 message = f"'{each.name}' has not been scanned"
                 yield Finding("not-scanned", message, "note", each.name, place=each.place, hint=hint)

@@ -6,12 +6,13 @@ from collections.abc import Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from catalog_core.check.environment import Environment, environments, merged
+from catalog_core.check.functions import unknown_functions
 from catalog_core.check.ignoring import is_ignored, misspelt_rules, unknown_rules
 from catalog_core.check.outputs import unbuildable
 from catalog_core.check.parity import disparities
 from catalog_core.check.recorded import Recorded
 from catalog_core.check.structure import structure_findings
-from catalog_core.config.loader import Loader
+from catalog_core.config.loader import Loader, collector_paused
 from catalog_core.model.dataset import node_of
 from catalog_core.model.finding import Finding, errors_in
 from catalog_core.model.profile import Profile
@@ -27,14 +28,18 @@ def check(
     loader: Loader, data: Data | None, names: Sequence[str] | None, *, ignore: Sequence[str] = ()
 ) -> list[Finding]:
     """`names` selects datasets, or all if None. Findings that are about no dataset are always given."""
-    every = environments(loader)
-    chosen = next(each for each in every if each.is_chosen)
-    recorded = {each: Recorded(each, _profiles_beneath(each, every)) for each in every}
+    with collector_paused():
+        every = environments(loader)
+        recorded = {each: Recorded(each, _profiles_beneath(each, every)) for each in every}
+    chosen = next(each for each in every if each.name == loader.env)
     in_data, examined = _in_data(chosen, recorded[chosen], data, names)
-    declared = {
-        each: _declared(each, recorded[each], examined if each is chosen else (), every) for each in every
-    }
-    found = _joined(list(_selected([*merged(declared), *disparities(every)], names)), in_data)
+    selected = set(names or ())
+    with collector_paused():
+        declared = {
+            each: _declared(each, recorded[each], examined if each is chosen else (), every, selected)
+            for each in every
+        }
+        found = _joined(list(_selected([*merged(declared), *disparities(every)], names)), in_data)
     found += unknown_rules(ignore, {each.rule for each in found})
     found = [each for each in found if each.rule not in ignore]
     if errors_in(chosen.project.findings) and not errors_in(found):
@@ -43,10 +48,15 @@ def check(
 
 
 def _declared(
-    environment: Environment, recorded: Recorded, examined: Container[str], every: Sequence[Environment]
+    environment: Environment,
+    recorded: Recorded,
+    examined: Container[str],
+    every: Sequence[Environment],
+    selected: Container[str],
 ) -> list[Finding]:
     project = environment.project
-    found = [*project.findings, *structure_findings(project), *recorded.findings(examined)]
+    found = [*project.findings, *structure_findings(project, selected), *unknown_functions(project)]
+    found += recorded.findings(examined)
     found += unbuildable(project, (each.project for each in every if each.name in project.beneath))
     if environment.name is None and every[-1].name == "local":  # That is where its credentials are kept.
         found = [each for each in found if each.rule != "unresolved-value"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from catalog_core.model.finding import Finding
+from catalog_core.model.finding import Finding, errors_in
 from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
 from catalog_core.model.wording import listed
@@ -10,7 +10,10 @@ from catalog_core.scan.members import driving_inputs
 
 
 def unrunnable(project: Project) -> Iterator[Finding]:
+    is_sound = not errors_in(project.findings)
     for transform in project.transforms.values():
+        if transform.sql is not None and not transform.inputs and not is_sound:
+            continue  # Its query may be what could not be read.
         is_whole = all(name in project.datasets for name in (*transform.inputs, *transform.outputs))
         if transform.has_code and transform.outputs and is_whole:
             yield from _faults(project, transform)

@@ -1,6 +1,6 @@
 """Mistakes in how the entries of one environment fit together. No data is touched."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from catalog_core.check.graph import loops, two_producers, unprovided_inputs
 from catalog_core.check.places import Places
@@ -10,15 +10,16 @@ from catalog_core.model.finding import Finding, Place
 from catalog_core.model.project import Project
 
 
-def structure_findings(project: Project) -> list[Finding]:
+def structure_findings(project: Project, selected: Container[str] = ()) -> list[Finding]:
+    """A finding about several datasets is filed under one that is `selected`, if any is."""
     places = Places(project.root, project.datasets.values())
     built = [each for each in project.datasets.values() if project.is_built(each.name)]
     return [
         *two_producers(project),
-        *loops(project),
+        *loops(project, selected),
         *unprovided_inputs(project),
         *unrunnable(project),
-        *_shared_paths(project, places),
+        *_shared_paths(project, places, selected),
         *(finding for output in built for finding in writes_on_source(project, places, output)),
     ]
 
@@ -51,7 +52,7 @@ def path_place(dataset: Dataset) -> Place | None:
     return next((dataset.origins[key] for key in keys if key in dataset.origins), dataset.place)
 
 
-def _shared_paths(project: Project, places: Places) -> Iterator[Finding]:
+def _shared_paths(project: Project, places: Places, selected: Container[str]) -> Iterator[Finding]:
     pairs: set[tuple[str, str]] = set()
     for together in places.exact.values():
         first: dict[tuple[bool, str], Dataset] = {}
@@ -61,13 +62,14 @@ def _shared_paths(project: Project, places: Places) -> Iterator[Finding]:
             other = first.setdefault(_share(project, dataset), dataset)
             if node_of(other.name) != node_of(dataset.name) and (other.name, dataset.name) not in pairs:
                 pairs.add((other.name, dataset.name))
-                yield _shared_path(other, dataset)
+                swapped = other.name in selected and dataset.name not in selected
+                yield _shared_path(dataset, other) if swapped else _shared_path(other, dataset)
 
 
 def _share(project: Project, dataset: Dataset) -> tuple[bool, str]:
-    """A source beside an output has a rule of its own, and each sheet of a source workbook is a table."""
+    """A source beside an output has a rule of its own, and sources may be sheets or HDF keys of one file."""
     built = project.is_built(dataset.name)
-    return built, "" if built else str(dataset.load_args.get("sheet_name"))
+    return built, "" if built else str([dataset.load_args.get("sheet_name"), dataset.options.get("key")])
 
 
 def _shared_path(first: Dataset, second: Dataset) -> Finding:

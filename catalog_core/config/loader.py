@@ -100,7 +100,7 @@ class Loader:
         file = home and home / f"model.{self.env or BASE}.jsonl"
         if file and (saved := cache.load(file, self.root)) and self._holds(saved, sources):
             return saved
-        with _collector_paused():
+        with collector_paused():
             compiled = self._compile(sources, secrets=False)
             if file and not errors_in(compiled.project.findings):
                 cache.save(file, compiled)
@@ -111,7 +111,7 @@ class Loader:
         return compiled.project.fingerprint == now
 
     def _compile(self, sources: Sources, *, secrets: bool) -> cache.Compiled:
-        with _collector_paused():
+        with collector_paused():
             from catalog_core.config.compile import compile_project
 
             compiled = compile_project(sources, self.env, self.data_root, self.params, secrets=secrets)
@@ -161,7 +161,7 @@ def _environment(root: Path, name: str | None) -> str | None:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """The garbage collector would spend longer on a large catalog's objects than making them takes."""
     was_on = gc.isenabled()
     gc.disable()

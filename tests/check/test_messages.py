@@ -23,7 +23,12 @@ CASES = {
     "no-keys": {CATALOG: PLAIN + "u: {type: csv, filepath: 'u/{day}.csv', sql: from t}\n"},
     "mixed-outputs": {
         CATALOG: PLAIN + "u: {type: csv, filepath: 'u/*.csv', keys: [a]}\nv: {type: csv}\n"
-        "transforms:\n  both: {python: 'steps:both', outputs: [u, v]}\n"
+        "transforms:\n  both: {python: 'steps:both', outputs: [u, v]}\n",
+        "steps.py": "def both(): ...",
+    },
+    "unknown-function": {
+        CATALOG: PLAIN + "u: {type: csv, python: 'steps:maek', inputs: t}\n",
+        "steps.py": "def make(t): ...",
     },
     "missing-member": {CATALOG: "t: {type: csv, filepath: '*.csv', keys: [t, u]}\n"},
     "shared-path": {CATALOG: PLAIN + "u: {type: csv, filepath: t.csv}\n"},

@@ -96,6 +96,7 @@ def test_a_loop_is_a_warning_unless_all_of_it_has_code(project):
     assert faults(project) == [("cycle", "warning")]
     project.run("check", "--no-data")
     project.run("check", "--no-data", "--strict", code=1)
+    project.write("steps.py", "def back(b): return b")
     project.declare(loop.format("python: 'steps:back', "))
     assert faults(project) == [("cycle", "error")]
     assert [each.rule for each in project.open().validate()] == ["cycle"]
@@ -148,3 +149,53 @@ def test_a_table_goes_by_the_database_that_its_credentials_name(project):
     project.write("conf/same/globals.yml", "unused: 1\n")
     project.write("conf/own/credentials.yml", "db: {con: 'sqlite:///own.db'}\n")
     assert (refused(project, "same"), refused(project, "own")) == (["out"], [])
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+@pytest.mark.parametrize(
+    ("rule", "yaml"),
+    [
+        ("shared-path", "a: {type: csv, filepath: x.csv}\nb: {type: csv, filepath: x.csv}"),
+        ("cycle", "a: {type: csv, sql: from b}\nb: {type: csv, sql: from a}"),
+    ],
+)
+def test_a_fault_between_datasets_is_found_from_either(project, rule, yaml, name):
+    project.declare(f"{yaml}\nc: {{type: external}}")
+    assert (rule, name) in [(each.rule, each.dataset) for each in project.open().check(name, data=False)]
+    assert project.open().check("c", data=False) == []
+
+
+def test_sources_may_be_keys_of_one_hdf_file(project):
+    project.declare("""
+        a: {type: pandas.HDFDataset, filepath: x.h5, key: a}
+        b: {type: pandas.HDFDataset, filepath: x.h5, key: b}
+    """)
+    assert faults(project) == []
+
+
+@pytest.mark.parametrize("entry", ["python: '{}'", "filepath: '*.csv', keys: '{}'"])
+def test_a_function_is_looked_for_without_being_imported(project, entry):
+    project.write("steps.py", "from elsewhere import taken\ndef make(): ...\nboom = open('ran', 'w')\n")
+    for reference, is_there in {"steps:make": 1, "steps:taken": 1, "steps:mkae": 0, "stpes:make": 0}.items():
+        project.declare(f"a: {{type: csv, {entry.format(reference)}}}")
+        assert faults(project) == ([] if is_there else [("unknown-function", "warning")])
+    assert not os.path.exists("ran") and not (project.root / "ran").exists()
+
+
+def test_a_query_that_cannot_be_read_gives_one_error(project):
+    project.declare("a: {type: csv, filepath: 'a/{month}.csv', sql_file: absent.sql}")
+    assert faults(project) == [("bad-sql-file", "error")]
+
+
+def test_a_contract_on_a_value_in_memory_does_not_pass_unseen(project):
+    project.declare(
+        "a: {type: memory, sql: select 1 as id}\nb: {type: csv, columns: {n: {references: a.id}}}"
+    )
+    assert faults(project) == [("not-stored", "warning")]
+
+
+def test_local_is_not_spoken_of_where_it_is_as_the_base(project):
+    project.write("conf/base/catalog.yml", "a: {type: pandas.CSVDataset, filepath: a.csv}")
+    project.write("conf/local/credentials.yml", "")
+    [note] = project.open().check(data=False)
+    assert note.dataset == "a" and "local" not in str(note)

@@ -131,10 +131,9 @@ def _storage_fields(
     path = fields["filepath"]
     # What `*` and braces mean in the path of a class that we do not know is up to that class.
     if fields.get("loader") != "kedro" and "placeholder" not in fields:
-        found = storage.placeholders(path, name)
-        if len(found) == 1:
-            fields["placeholder"] = found[0][1] or "key"
-            path = path.replace(found[0][0], f"{{{fields['placeholder']}}}")
+        path, found = storage.with_placeholders(path, name)
+        if len(found) == 1 and path.count(f"{{{found[0]}}}") == 1:
+            fields["placeholder"] = found[0]
         elif found:
             _report_placeholders(reading, node, is_ours=not kedro.is_class(type))
     return (

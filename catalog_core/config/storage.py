@@ -9,7 +9,7 @@ from catalog_core.config import kedro
 from catalog_core.config.factories import FIELD
 from catalog_core.formats.registry import BUILT_IN, format_for, get_format
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}|\*+")
+_SPECIAL = re.compile(r"\{(?P<literal>\{\w+\}|\*)\}|(?<!\$)\{(?P<name>\w+)\}|\*+")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/|[\w+.-]+://|dbfs:")
 
 
@@ -69,12 +69,24 @@ def default_filepath(name: str, format: str) -> str:
     return f"data/{name.partition('@')[0].replace('.', '/')}{ending}"
 
 
-def placeholders(filepath: str, name: str) -> list[re.Match[str]]:
-    """Those that make a collection; one that the name has too is a factory's."""
+def with_placeholders(filepath: str, name: str) -> tuple[str, list[str]]:
+    """The path without its escapes, and the placeholders of a collection. One in `name` is a factory's."""
     if "{" not in filepath and "*" not in filepath:
-        return []
-    factory = {found[1] for found in FIELD.finditer(name)}
-    return [found for found in _PLACEHOLDER.finditer(filepath) if found[1] not in factory]
+        return filepath, []
+    factory, found = {field[1] for field in FIELD.finditer(name)}, []
+
+    def spelt(special: re.Match[str]) -> str:
+        if special["literal"] or special["name"] in factory:
+            return special["literal"] or special[0]
+        found.append(special["name"] or "key")
+        return f"{{{found[-1]}}}"
+
+    return _SPECIAL.sub(spelt, filepath), found
+
+
+def escaped(path: str) -> str:
+    """The filepath that stands for just this file."""
+    return re.sub(r"(?<!\$)\{\w+\}|\*", r"{\g<0>}", path).replace("${", "\\${")
 
 
 def is_relative(filepath: str) -> bool:

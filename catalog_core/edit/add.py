@@ -10,7 +10,7 @@ from catalog_core.edit.draft import Draft, environments, without_errors
 from catalog_core.edit.entries import Entries, check_name, name_for
 from catalog_core.edit.likeness import Found
 from catalog_core.edit.owners import Owners
-from catalog_core.edit.spelling import Value
+from catalog_core.edit.spelling import Value, inline
 from catalog_core.edit.survey import Survey
 from catalog_core.edit.text import adding
 from catalog_core.model.finding import CatalogError, Finding, error, errors_in
@@ -19,6 +19,10 @@ from catalog_core.model.progress import Progress, silent
 from catalog_core.model.project import Project
 from catalog_core.model.wording import listed
 from catalog_core.scan.run import scan
+
+_New = dict[str, tuple[str, dict[str, Value]]]
+"""For each new name, the file that its entry goes into, and that entry."""
+_NOTHING_ADDED = Finding("not-added", "the other files were not added either", "note")
 
 
 class Added(NamedTuple):
@@ -36,32 +40,40 @@ class Added(NamedTuple):
 def add(
     loader: Loader, paths: Sequence[Path], *, name: str | None = None, progress: Progress = silent
 ) -> Added:
-    """Nothing is written until every file has been read."""
+    """Nothing is written until every file has been read. Only folders may be added in part."""
     with loader.store.lock():
-        project = without_errors(loader.project())
-        found, known, notes = _surveyed(project, paths, name)
-        new, draft = _named(loader, project, found, name), Draft(loader.root)
-        if new:
-            project = _declared(draft, loader, project, new)
+        before = without_errors(loader.project())
+        found, known, notes = _surveyed(before, paths, name)
+        new = _entries(loader, before, _named(loader, before, found, name))
+        draft, project = _declared(loader, before, new)
         if (loader.root / loader.store.index.file).exists():
             loader.store.index.mend()
         report = scan(project, loader.store, [*new, *known], progress=progress, record=False)
         if errors := errors_in(report.findings):
-            raise CatalogError(*errors, *([_nothing_added()] if new else []))
+            unread = [each for each in new if each not in report.profiles]
+            left_out = [_left_out(each, *new.pop(each)) for each in unread]
+            if not report.profiles or any(_existing(loader.root, path).is_file() for path in paths):
+                raise CatalogError(*errors, *left_out, *([_NOTHING_ADDED] if new else []))
+            draft, project = _declared(loader, before, new)
+            known, notes = [each for each in known if each in report.profiles], [*notes, *left_out]
         with draft.saving():
             loader.store.index.update(project, report.profiles)
-    return Added(list(new), known, report.profiles, [*notes, *report.findings])
+    return Added(list(new), known, report.profiles, [*report.findings, *notes])
 
 
-def _declared(draft: Draft, loader: Loader, project: Project, new: dict[str, Found]) -> Project:
+def _entries(loader: Loader, project: Project, named: dict[str, Found]) -> _New:
+    if not named:
+        return {}
     entries = Entries(loader, project)
-    by_file: dict[str, dict[str, Value]] = {}
-    for name, found in new.items():
-        file, entry = entries.entry(found)
-        by_file.setdefault(file, {})[name] = entry
-    for file, named in by_file.items():
-        draft.write(file, adding(*draft.read(file), named, under=None))
-    return draft.tried(loader, project)
+    return {name: entries.entry(found) for name, found in named.items()}
+
+
+def _declared(loader: Loader, project: Project, new: _New) -> tuple[Draft, Project]:
+    draft = Draft(loader.root)
+    for file in dict.fromkeys(file for file, _ in new.values()):
+        entries = {name: entry for name, (home, entry) in new.items() if home == file}
+        draft.write(file, adding(*draft.read(file), entries, under=None))
+    return draft, draft.tried(loader, project) if new else project
 
 
 def _surveyed(
@@ -131,7 +143,7 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
     return named
 
 
-def _nothing_added() -> Finding:
+def _left_out(name: str, file: str, entry: dict[str, Value]) -> Finding:
     """A scan's hints speak of options, which need an entry to stand in."""
-    hint = "for a file that needs `load_args`, type its entry into the catalog and run `catalog scan`"
-    return Finding("not-added", "nothing was added", "note", hint=hint)
+    hint = f"if it needs `load_args`, put them into this entry in {file}, which `catalog init` starts: "
+    return Finding("not-added", f"'{name}' was not added", "note", hint=hint + inline({name: entry})[1:-1])

@@ -8,7 +8,7 @@ from catalog_core.config.discover import BASE
 from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
 from catalog_core.config.sources import Sources
-from catalog_core.config.storage import placeholders
+from catalog_core.config.storage import escaped
 from catalog_core.edit.draft import Draft
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.kedro_nodes import is_kedro_project
@@ -61,7 +61,7 @@ class Entries:
     def entry(self, found: Found) -> tuple[str, dict[str, Value]]:
         """The file and the entry. In a Kedro project they are such that Kedro has the dataset too."""
         path = self._filepath(found.path)
-        if self._is_kedro and (entry := _as_kedro(found, path)):
+        if self._is_kedro and "{" not in path.replace("${", "") and (entry := _as_kedro(found, path)):
             return self._kedros, entry
         members = "" if found.members is None else f"/{{key}}{found.members}"
         return self._ours, {"type": found.format, "filepath": path + members}
@@ -71,13 +71,10 @@ class Entries:
         if start is None and self._starts and _in_one_repository(self._starts[-1], path):
             start = self._starts[-1]
         text = (Path(os.path.relpath(path, start)) if start else path).as_posix()
-        if placeholders(text, ""):
-            message = f"'{text}' cannot be declared, since in a filepath * and {{...}} stand for many files"
-            raise error("not-added", message, hint="rename it")
         if re.search(r"[\\\ud800-\udfff]", text):
             message = f"'{text}' cannot be declared, since it holds a backslash or is not UTF-8"
             raise error("not-added", message, hint="rename it")
-        return text.replace("${", "\\${")
+        return escaped(text)
 
 
 def _data_root(loader: Loader) -> str:

@@ -34,7 +34,7 @@ class Survey:
 
     def notes(self) -> list[Finding]:
         names = [os.path.relpath(path, self._root) for path in self.skipped]
-        message = f"left out {counted(len(names), 'file')} of no data format: {listed(names)}"
+        message = f"left out {counted(len(names), 'file')} in no known format: {listed(names)}"
         return [Finding("not-added", message, "note", hint="name a file to add it anyway")] if names else []
 
     def _in_folder(self, folder: Path) -> Iterator[Found]:

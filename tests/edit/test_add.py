@@ -88,10 +88,31 @@ def test_odd_file_names(project, file, name):
     assert project.index()[name]["rows"] == 2
 
 
-@pytest.mark.parametrize("file", ["a{b}.csv", "a*.csv"])
-def test_a_name_that_would_mean_other_files_is_refused(project, file):
+@pytest.mark.parametrize("file", ["a{b}.csv", "a*.csv", "a**.csv", "a{{b}}.csv", "a{*}.csv"])
+def test_a_name_that_would_mean_other_files_is_escaped(project, file):
     project.write(file, PRODUCTS)
-    assert "rename" in project.run("add", file, code=1).err
+    project.write("another.csv", CUSTOMERS)
+    project.run("add", file, "--name", "x")
+    assert len(project.open().load("x")) == project.index()["x"]["rows"] == 2
+    assert project.run("add", file).out.startswith("refreshed x")
+
+
+def test_a_collection_may_lie_in_a_folder_with_braces(project):
+    for month in ("01", "02"):
+        project.write(f"{{old}}/{month}.csv", PRODUCTS)
+    project.run("add", "{old}")
+    assert declared(project)["old"]["filepath"] == "{{old}}/{key}.csv"
+    assert list(project.open().load("old")) == ["01", "02"]
+
+
+def test_a_folder_is_added_without_the_files_that_cannot_be_read(project):
+    project.write("exports/good.csv", PRODUCTS)
+    project.write("exports/latin.csv", "town\nKöln\n".encode("cp1252"))
+    done = project.run("add", "exports", code=1)
+    assert list(declared(project)) == list(project.index()) == ["good"]
+    assert done.out.startswith("added good")
+    assert "[wrong-encoding]" in done.err
+    assert "latin: {type: csv, filepath: exports/latin.csv}" in done.err
 
 
 @pytest.mark.parametrize("name", ["transforms", "_x", "{x}", ""])

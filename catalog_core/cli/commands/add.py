@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from catalog_core.cli.options import Command, format_option, open_catalog, working_directory
-from catalog_core.cli.render.findings import show_findings
+from catalog_core.cli.render.findings import exit_on_errors, show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
 from catalog_core.model.profile import Profile
 from catalog_core.model.wording import counted
@@ -28,11 +28,12 @@ def command(paths: tuple[Path, ...], name: str | None, format: str) -> None:
         done = open_catalog().add(*(folder / path for path in paths), name=name, progress=progress)
     if format == "json":
         show_json(done.to_json())
-        return
-    show_findings(done.findings)
-    for verb, names in [("added", done.added), ("refreshed", done.refreshed)]:
-        for each in names:
-            click.echo(f"{verb} {printable(each)}{_size(done.profiles.get(each))}")
+    else:
+        show_findings(done.findings)
+        for verb, names in [("added", done.added), ("refreshed", done.refreshed)]:
+            for each in names:
+                click.echo(f"{verb} {printable(each)}{_size(done.profiles.get(each))}")
+    exit_on_errors(done.findings)
 
 
 def _size(profile: Profile | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from catalog_core.config.definitions import KEDRO, NAME, PATH, Schema
-from catalog_core.config.nodes import Hidden, Map, Mark, Plain, Unresolved, is_null, place_of, real
+from catalog_core.config.nodes import Hidden, Map, Mark, Noted, Plain, Unresolved, is_null, place_of, real
 from catalog_core.config.objections import Objection, kinds_of, objection, suggestion, wrong_kind
 from catalog_core.config.scalars import Typing, as_kedro, as_key, as_param, as_wanted
 from catalog_core.config.secrecy import Secrecy, looks_secret
@@ -84,8 +84,14 @@ class Reading:
         return made
 
     def _unknown(self, key: str, node: Map, known: Schema, label: str) -> None:
-        hint = suggestion(str(key), known) or f"it takes {listed(known, 'and', 30) if known else 'no keys'}"
-        self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint)
+        near = suggestion(str(key), known)
+        hint = near or f"it takes {listed(known, 'and', 30) if known else 'no keys'}"
+        severity = "error" if near else self._severity()
+        self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint, severity)
+
+    def _severity(self) -> Severity:
+        """Notes that a Kedro project keeps for another tool must not stop its catalog from loading."""
+        return "warning" if isinstance(self._top, Noted) else "error"
 
     def _value(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool = False) -> Any:
         if type(value) is str and self._is_just_text(value, schema):
@@ -152,7 +158,8 @@ class Reading:
 
     def _refuse(self, against: Objection, label: str, mark: Mark | None, item: bool) -> Any:
         subject = f"each item of '{label}'" if item else f"'{label}'"
-        self.report("invalid-value", f"{subject} {against.complaint}", place_of(mark), against.hint)
+        message = f"{subject} {against.complaint}"
+        self.report("invalid-value", message, place_of(mark), against.hint, self._severity())
         return _DROPPED
 
     def _free(self, value: Any, mark: Mark | None, typed: Typing, in_list: bool = False) -> Any:

@@ -36,7 +36,10 @@ BY_FILE_FORMAT = {"pandas.GenericDataset": "pandas", "polars.EagerPolarsDataset"
 """Classes that load through a library whatever `file_format` names."""
 PARTITIONED = ("PartitionedDataset", "IncrementalDataset")
 ALWAYS_VERSIONED = ("tracking.MetricsDataset", "tracking.JSONDataset")
-CONSTRUCTOR_KEYS = frozenset({"version", "filename", "table", "column", "schema", "data", "format"})
+CONSTRUCTOR_KEYS = frozenset(
+    {"version", "filename", "table", "column", "schema", "data", "format", "key"}
+    | {"bq_credentials", "fs_credentials"}
+)
 """Keys that Kedro's classes do take, though they look like slips for ours."""
 
 

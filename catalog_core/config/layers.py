@@ -61,7 +61,9 @@ class Layers:
     def _refusal(self, parent: str, names: list[str], place: Place | None) -> Finding | None:
         known = self.sources.environments()
         if names[0] == BASE:
-            return Finding("invalid-value", "only an environment can have 'extends'", place=place)
+            return Finding(
+                "invalid-value", "'extends' has no effect outside an environment", "warning", place=place
+            )
         if parent in names:
             loop = " -> ".join([*reversed(names), parent])
             return Finding("invalid-value", f"environments extend each other: {loop}", place=place)

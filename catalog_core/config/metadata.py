@@ -1,11 +1,12 @@
 """Sorting our keys from others': out of `metadata`, and apart from those of a Kedro class."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from catalog_core.config import kedro
 from catalog_core.config.conform import Reading
 from catalog_core.config.definitions import CODE, DOCUMENTATION, LANGUAGES, Schema
-from catalog_core.config.nodes import Map, is_null
+from catalog_core.config.nodes import Map, Noted, is_null
 from catalog_core.config.objections import kinds_of
 from catalog_core.config.schema import CLASS
 from catalog_core.model.profile import TYPES
@@ -20,7 +21,8 @@ def sorted_keys(reading: Reading, keys: Map, under: Map | None = None) -> Map:
     """An entry with all our keys at its top. `under` is the entry that it overrides."""
     type = keys.get("type", under.get("type") if under else None)
     has_code = bool(under) and any(key in (under or ()) for key in LANGUAGES)
-    foreign = _foreign(keys, type, has_code) if isinstance(type, str) and kedro.is_class(type) else []
+    is_class = isinstance(type, str) and kedro.is_class(type)
+    foreign = _foreign(keys, str(type), has_code) if is_class else []
     notes = keys.get("metadata")
     if not foreign and not isinstance(notes, Map):
         return keys
@@ -30,11 +32,15 @@ def sorted_keys(reading: Reading, keys: Map, under: Map | None = None) -> Map:
         made.marks[FOREIGN + key] = made.marks.pop(key)
     if isinstance(notes, Map):
         del made["metadata"]
-        _lift(reading, notes, made, has_code)
+        for key in _ours_among(reading, notes, made, has_code):
+            made.take(Noted(key) if is_class else key, notes)
+        viz = notes.get("kedro-viz")
+        if isinstance(viz, Map) and isinstance(viz.get("layer"), str) and "layer" not in notes:
+            made.take("layer", viz)
     return made
 
 
-def _lift(reading: Reading, notes: Map, made: Map, has_code: bool) -> None:
+def _ours_among(reading: Reading, notes: Map, made: Map, has_code: bool) -> Iterator[str]:
     """`metadata` is free, so what does not have the shape of our key is somebody else's."""
     for key, value in notes.items():
         if key not in _OURS:
@@ -48,10 +54,7 @@ def _lift(reading: Reading, notes: Map, made: Map, has_code: bool) -> None:
         elif _has_shape(value, _OURS[key]) and (
             key not in CODE or has_code or any(each in notes or each in made for each in LANGUAGES)
         ):
-            made.take(key, notes)
-    viz = notes.get("kedro-viz")
-    if isinstance(viz, Map) and isinstance(viz.get("layer"), str) and "layer" not in notes:
-        made.take("layer", viz)
+            yield key
 
 
 def _foreign(keys: Map, type: str, has_code: bool) -> list[str]:

@@ -60,6 +60,12 @@ class Plain(str):
     __slots__ = ()
 
 
+class Noted(str):
+    """A key from the `metadata` of a Kedro class, where it may be meant for another tool."""
+
+    __slots__ = ()
+
+
 class Hidden(str):
     """Text with a mask in place of each environment variable; `real` has their values."""
 

@@ -13,6 +13,12 @@ SECRET_KEY = re.compile(
     r"(password|passwd|secret|token|authorization|(api|access|account|secret)[-_]?key)$", re.I
 )
 _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
+_SETTING_KEY = re.compile(
+    r"(db|database|schema|catalog|warehouse|project|bucket|region|host|port|driver|dialect|protocol|scheme"
+    r"|type|mode|role|profile|user)_?(name)?$|^name$",
+    re.I,
+)
+_COMMON_WORD = re.compile(r"[A-Za-z][a-z]{0,11}|[0-9]{1,5}")
 
 
 def looks_secret(key: object, value: object) -> bool:
@@ -80,6 +86,10 @@ class Secrecy:
         typed = as_param(value) if type(value) is Plain else value
         if typed is None or isinstance(typed, bool) or not (isinstance(typed, str) or _TEXT_KEY.search(key)):
             return typed
+        if isinstance(value, str) and _SETTING_KEY.search(key) and _COMMON_WORD.fullmatch(real(value)):
+            # Blanking out `catalog` or `5432` everywhere would garble messages. A driver quotes such names.
+            self._note(f'"{real(value)}"')
+            return real(value)
         if isinstance(value, str):
             self.text(value)
             return self.secret(value)

@@ -167,3 +167,8 @@ def test_declarations_in_every_environment(project):
         "conf/catalog.yml:7:1",
         "conf/prod/catalog.yml:2:1",
     ]
+
+
+def test_extends_in_the_base_is_a_warning(load):
+    model = load("a: {type: csv}\n_catalog: {extends: prod}")
+    assert [(each.severity, each.line) for each in model.findings] == [("warning", 2)]

@@ -95,3 +95,12 @@ def test_factories_give_datasets_for_the_names_that_transforms_use(sound):
 def test_transcoded_names(sound):
     model = sound("x@pandas: {type: T}\nx@spark: {type: T}")
     assert find(model, "x", any_transcoding=True).name == "x@pandas"
+
+
+def test_metadata_meant_for_another_tool_does_not_stop_the_catalog(load):
+    entry = "a: {{type: {}, metadata: {{columns: {{id: An id, n: {{dtype_name: x, {}: true}}}}}}}}"
+    model = load(entry.format("pandas.CSVDataset", "unique"))
+    assert [each.severity for each in model.findings] == ["warning", "warning"]
+    assert model.datasets["a"].columns[0].unique
+    for slip in (entry.format("pandas.CSVDataset", "uniqe"), entry.format("csv", "unique")):
+        assert "error" in [each.severity for each in load(slip).findings]

@@ -1,5 +1,7 @@
 import pytest
 
+from catalog_core.model.secrets import scrub
+
 CATALOG = """
     _catalog: {data_root: "${oc.env:DATA_HOME}"}
     named: {type: table, table_name: t, credentials: db}
@@ -78,3 +80,13 @@ def test_missing_credentials_are_a_warning_that_names_them(load):
 def test_a_chosen_environment_does_not_see_local_credentials(project, load):
     project.write("conf/prod/catalog.yml", "")
     assert load(CATALOG, "prod", secrets=True).datasets["named"].credentials == {}
+
+
+def test_a_common_word_in_credentials_does_not_garble_messages(project, sound):
+    project.write(
+        "conf/local/credentials.yml", "db: {database: catalog, port: '5432', user: data, password: sesame}"
+    )
+    model = sound("t: {type: table, table_name: t, credentials: db}", secrets=True)
+    assert model.datasets["t"].credentials["database"] == "catalog"
+    assert scrub("run `catalog scan` on 15432 rows of data") == "run `catalog scan` on 15432 rows of data"
+    assert scrub('sesame failed for user "data"') == "*** failed for user ***"

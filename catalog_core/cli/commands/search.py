@@ -1,5 +1,3 @@
-from itertools import groupby
-
 import click
 
 from catalog_core.catalog import Catalog
@@ -71,9 +69,12 @@ def _show(hits: list[Hit], *, explained: bool) -> None:
 
 
 def _joined(matched: tuple[str, ...]) -> str:
-    """Each field is named once."""
-    fields = groupby((each.partition(": ") for each in matched), key=lambda parts: parts[0])
-    return "; ".join(f"{field}: {', '.join(parts[2] for parts in found)}" for field, found in fields)
+    """Each field is named once. Descriptions are sentences, so one is enough."""
+    fields: dict[str, list[str]] = {}
+    for field, _, value in (each.partition(": ") for each in matched):
+        if field != "description" or field not in fields:
+            fields.setdefault(field, []).append(value)
+    return "; ".join(f"{field}: {', '.join(values)}" for field, values in fields.items())
 
 
 def _cut(text: str, room: int) -> str:

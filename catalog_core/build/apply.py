@@ -45,11 +45,12 @@ class Build:
             return {}
         try:
             due = self._decide(transform)
-            faults = [each for name in transform.inputs for each in self._gates.before_reading(name)]
         except CatalogError as refusal:
-            faults = refusal.findings
-        self.tally.note(faults)
-        if errors_in(faults):
+            self.tally.note(refusal.findings)
+            self.tally.stop(transform, due, failed=True)
+            return {}
+        if unfit := [name for name in transform.inputs if not self._is_fit(name)]:
+            self.tally.blocked[transform.name] = unfit[0]
             self.tally.stop(transform, due or self.plan.due[transform.name], failed=True)
             return {}
         return self.tally.admit(transform, due)
@@ -83,7 +84,7 @@ class Build:
         for name in self._scope.sources:
             if self._scope.is_stored(name) and name not in self._state.indexed:
                 self.indexing.note(name)
-        for name in filter(self._scope.is_stored, [*self._scope.sources, *self._scope.outputs]):
+        for name in [*self._scope.sources, *self._scope.outputs]:
             self.tally.note(self._gates.at_the_end(name, self.tally.is_current))
         self.save()
         return self.tally.report()
@@ -100,6 +101,10 @@ class Build:
         if self.plan.is_touched(transform):
             return self.plan.decide(transform, {})
         return {key: each for key, each in self.plan.due[transform.name].items() if each.cause != "needed"}
+
+    def _is_fit(self, name: str) -> bool:
+        self.tally.note(findings := self._gates.before_reading(name))
+        return not errors_in(findings)
 
     def _attempt(self, transform: Transform, key: str | None, reason: Reason) -> None:
         with suppress(CatalogError):

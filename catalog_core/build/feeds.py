@@ -13,6 +13,7 @@ from catalog_core.model.finding import CatalogError, Finding, error
 
 if TYPE_CHECKING:
     from catalog_core.access.data import Data
+    from catalog_core.access.members import Members
     from catalog_core.scan.observation import Observation
 
 
@@ -55,6 +56,8 @@ class Held(NamedTuple):
     """Then it is a table of no library yet."""
     shared: bool = False
     """Several steps take it, and one that changes it in place must not change what the others see."""
+    made_from: tuple[Members, ...] = ()
+    """The keys of the collections behind it, which `pandas.concat` may have left in its index."""
 
     def value(self, as_: str | None) -> Any:
         if self.from_sql:
@@ -66,7 +69,7 @@ class Held(NamedTuple):
 
         if not is_frame(self.held):
             raise _not_a_table(self.name)
-        return as_table(self.held)
+        return as_table(self.held, self.made_from or None)
 
 
 class Named(NamedTuple):

@@ -1,18 +1,24 @@
 """Whether a dataset, as it stands, is fit to be read: its drift from the index, and its contract."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from catalog_core.access.located import holds_tables
 from catalog_core.build.once import Once
 from catalog_core.build.scope import Scope
-from catalog_core.build.settings import contract_of, declared_types
+from catalog_core.build.settings import contract_of
 from catalog_core.build.state import State
 from catalog_core.build.workers import Workers
-from catalog_core.check.contracts import absent_members, has_contract, named_by, spans_datasets
+from catalog_core.check.contracts import (
+    absent_members,
+    drift_findings,
+    has_contract,
+    named_by,
+    spans_datasets,
+    unstored,
+)
 from catalog_core.check.ignoring import is_ignored
-from catalog_core.model.drift import drift
 from catalog_core.model.finding import CatalogError, Finding
 from catalog_core.store.digests import code_version, digest
 
@@ -31,11 +37,13 @@ class Gates:
         """The contracts that name a dataset which was still to be built when this one was read."""
         dataset = self._scope.project.datasets[name]
         named = named_by(dataset)
-        if not named or self._names_only_what_came_before(name) or not all(map(is_current, [name, *named])):
-            return []
-        return self._kept(partial(self._across, name))
+        found = self._kept(partial(unstored, self._scope.project, dataset))
+        is_left = named and dataset.is_stored and not self._names_only_what_came_before(name)
+        if is_left and all(map(is_current, filter(self._scope.is_stored, [name, *named]))):
+            found += self._kept(partial(self._across, name))
+        return found
 
-    def _kept(self, find: Callable[[], Iterator[Finding]]) -> list[Finding]:
+    def _kept(self, find: Callable[[], Iterable[Finding]]) -> list[Finding]:
         found: list[Finding] = []
         try:
             found += find()
@@ -66,16 +74,12 @@ class Gates:
         )
 
     def _drift(self, name: str) -> Iterator[Finding]:
-        """A declared type overrules the index, and is held to as a contract."""
-        dataset = self._scope.project.datasets[name]
         before, now = self._state.indexed.get(name), self._state.profile(name)
-        hint = "if that is meant, `catalog scan` records it"
-        for change in drift(before, now) if before and now else ():
-            message = f"the data of '{name}' differs from the index: {change}"
-            if change.change == "added":
-                yield Finding("new-column", message, "warning", name, change.column, dataset.place, hint)
-            elif change.change == "removed" or change.column not in dict(declared_types(dataset)):
-                yield Finding("schema-drift", message, "error", name, change.column, dataset.place, hint)
+        store = self._state.store
+        scan = "catalog scan" if store.env in (None, "local") else f"catalog scan -e {store.env}"
+        hint = f"if that is meant, run `{scan}` and commit {store.index.file}"
+        if before and now:
+            yield from drift_findings(self._scope.project.datasets[name], before, now, hint, may_grow=True)
 
     def _unreadable(self, name: str) -> Iterator[Finding]:
         """An output that cannot be read back has no index entry, and that should not go unsaid."""
@@ -98,18 +102,18 @@ class Gates:
 
         return self._remembered("rows", [name], test)
 
-    def _across(self, name: str) -> Iterator[Finding]:
-        names = list(dict.fromkeys([name, *named_by(self._scope.project.datasets[name])]))
+    def _across(self, name: str) -> list[Finding]:
+        datasets = self._scope.project.datasets
+        named = {each: datasets[each] for each in (name, *named_by(datasets[name]))}
+        stored = list(filter(self._scope.is_stored, named))
 
         def test() -> list[Finding]:
             from catalog_core.build.observed import across_findings
 
-            return self._workers.call(
-                across_findings, name, {each: self._state.observation(each) for each in names}
-            )
+            observations = {each: self._state.observation(each) for each in stored}
+            return self._workers.call(across_findings, name, named, observations)
 
-        if all(map(self._scope.is_stored, names)):
-            yield from self._remembered("across", names, test)
+        return self._remembered("across", stored, test)
 
     def _remembered(self, kind: str, names: list[str], test: Callable[[], list[Finding]]) -> list[Finding]:
         """A contract that held is not tested again until it or the data changes."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from catalog_core.access.data import Data
 from catalog_core.check.contracts import check_across, check_rows
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import Finding
 from catalog_core.model.project import Project
 from catalog_core.scan.observation import Observation
@@ -13,10 +14,9 @@ from catalog_core.store.store import Store
 
 
 class _Observed(Data):
-    def __init__(self, observations: Mapping[str, Observation]) -> None:
+    def __init__(self, datasets: Mapping[str, Dataset], observations: Mapping[str, Observation]) -> None:
         root = next(iter(observations.values())).storage.root
-        datasets = {name: each.dataset for name, each in observations.items()}
-        super().__init__(Project(root, datasets=datasets), Store(root))
+        super().__init__(Project(root, datasets=dict(datasets)), Store(root))
         self._observations = observations
         self.observer, self.engine = Observer(root, None), shared_engine()
 
@@ -33,5 +33,8 @@ def rows_findings(observation: Observation) -> list[Finding]:
     return check_rows(observation.dataset, observation.reader())
 
 
-def across_findings(name: str, observations: Mapping[str, Observation]) -> list[Finding]:
-    return check_across(observations[name].dataset, _Observed(observations))
+def across_findings(
+    name: str, datasets: Mapping[str, Dataset], observations: Mapping[str, Observation]
+) -> list[Finding]:
+    """`datasets` are all that its contracts name, and `observations` the stored ones among them."""
+    return check_across(datasets[name], _Observed(datasets, observations))

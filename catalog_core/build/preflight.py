@@ -15,6 +15,7 @@ from catalog_core.check.structure import structure_findings
 from catalog_core.config.loader import Loader
 from catalog_core.model.finding import CatalogError, Finding, errors_in
 from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
 
 
@@ -28,7 +29,7 @@ def checked_plan(loader: Loader, state: State, names: Sequence[str] | None, *, f
     state.hold_remote([*sources, *stored])
     unusable = [
         *_refusals(partial(_require_data, state, name) for name in sources),
-        *(each for transform in scope.transforms for each in _code_faults(recipes, transform)),
+        *(each for transform in scope.transforms for each in _code_faults(scope.project, recipes, transform)),
     ]
     _refuse(unusable or _refusals(partial(state.holding, name) for name in stored))
     plan = make_plan(scope, state, recipes, force=force)
@@ -68,13 +69,15 @@ def _require_data(state: State, name: str) -> None:
         )
 
 
-def _code_faults(recipes: Recipes, transform: Transform) -> Iterator[Finding]:
+def _code_faults(project: Project, recipes: Recipes, transform: Transform) -> Iterator[Finding]:
     if transform.unresolved:
         message = f"'{transform.name}' cannot run: {'; '.join(transform.unresolved)}"
         yield Finding("unresolved-value", message, place=transform.place)
     else:
+        output = project.datasets.get(transform.name)
+        place = (output and output.origins.get("python")) or transform.place
         faults = _refusals([partial(recipes.code, transform)])
-        yield from (replace(each, place=transform.place) for each in faults)
+        yield from (replace(each, place=place) for each in faults)
 
 
 def _unknown_columns(plan: Plan) -> list[Finding]:

@@ -47,6 +47,8 @@ class BuildReport:
     findings: list[Finding] = field(default_factory=list)
     steps: int = 0
     """All that were considered, the fresh ones among them."""
+    blocked: dict[str, str] = field(default_factory=dict)
+    """The transforms among the failed that never started, each with the input that is not fit to read."""
 
     @property
     def ok(self) -> bool:
@@ -57,6 +59,7 @@ class BuildReport:
             "ran": [each.to_json() for each in self.ran],
             "failed": [each._asdict() for each in self.failed],
             "skipped": [each._asdict() for each in self.skipped],
+            "blocked": [{"transform": name, "input": unfit} for name, unfit in self.blocked.items()],
             "removed": [each._asdict() for each in self.removed],
             "findings": [each.to_json() for each in self.findings],
         }

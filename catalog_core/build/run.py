@@ -8,6 +8,7 @@ from catalog_core.build.apply import Build
 from catalog_core.build.leftovers import clear_leftovers
 from catalog_core.build.preflight import checked_plan
 from catalog_core.build.report import BuildReport
+from catalog_core.build.saved import finish_killed_save
 from catalog_core.build.schedule import Schedule
 from catalog_core.build.state import State
 from catalog_core.build.workers import Workers
@@ -32,6 +33,8 @@ def build(
     if jobs is not None and jobs < 1:
         raise error("bad-argument", f"jobs is the number of steps at a time, so it cannot be {jobs}")
     with _workers(data, scheduler) as workers, nullcontext() if dry_run else data.store.lock():
+        if not dry_run:
+            finish_killed_save(data)
         state = State(data.project, data.store, workers.executor)
         try:
             plan = checked_plan(loader, state, names, force=force)

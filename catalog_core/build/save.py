@@ -1,42 +1,46 @@
 """`save`: replace a dataset with a value from Python, under the same guards as a build."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from catalog_core.access.data import Data
-from catalog_core.access.located import locate, stands_alone
-from catalog_core.access.write import members, staging
+from catalog_core.access.write import Pending, members, staging
+from catalog_core.build.saved import finish_killed_save, indexed_afterwards
 from catalog_core.build.staged import broken_contracts
-from catalog_core.build.written_types import merged
 from catalog_core.check.outputs import inherited_outputs
 from catalog_core.check.places import Places
 from catalog_core.config.loader import Loader
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, error, errors_in
 from catalog_core.model.log import log_findings
-from catalog_core.model.profile import Profile
-from catalog_core.scan.members import current_keys
 
 
 def save(loader: Loader, data: Data, name: str, value: Any, *, key: str | None = None) -> None:
     dataset = data.dataset(name)
     values = members(dataset, value, key)
+    keys = [key for key, _ in values]
     if data.overrides:
-        _refuse_real_place(loader, data, dataset, [key for key, _ in values])
-        _write(data, dataset, values)
+        _refuse_real_place(loader, data, dataset, keys)
+        with _checked(data, dataset, values) as staged:
+            _commit(staged)
         return
     if refusals := inherited_outputs(loader, [dataset.name]):
         raise CatalogError(*refusals)
     with data.store.lock():
-        before = data.prior(dataset.name)  # An index that cannot be read is refused before data is replaced.
-        written = _write(data, dataset, values)
-        _index(data, dataset, {key for key, _ in values}, written, before)
+        data.prior(dataset.name)  # An index that cannot be read is refused before data is replaced.
+        finish_killed_save(data)
+        with _checked(data, dataset, values) as staged:
+            written = [each.prior for each in staged if each.prior]
+            with indexed_afterwards(data, dataset, keys, written):
+                _commit(staged)
 
 
-def _write(data: Data, dataset: Dataset, values: Sequence[tuple[str | None, Any]]) -> list[Profile]:
-    """No member is replaced until all have kept the contract."""
+@contextmanager
+def _checked(
+    data: Data, dataset: Dataset, values: Sequence[tuple[str | None, Any]]
+) -> Iterator[list[Pending]]:
+    """The members, written aside, once all have kept the contract."""
     with ExitStack() as stack:
         staged = [
             stack.enter_context(staging(dataset, data.project.root, each, key=key)) for key, each in values
@@ -45,36 +49,12 @@ def _write(data: Data, dataset: Dataset, values: Sequence[tuple[str | None, Any]
         if errors := errors_in(findings):
             raise CatalogError(*errors)
         log_findings(findings)
-        return [prior for pending in staged if (prior := pending.commit().prior)]
+        yield staged
 
 
-def _index(
-    data: Data, dataset: Dataset, saved: set[str | None], written: list[Profile], before: Profile | None
-) -> None:
-    if stands_alone(dataset) or dataset.format is None:
-        return
-    keys = None
-    with suppress(CatalogError):  # The input that gives a built collection its keys need not be at hand.
-        keys = current_keys(data.project, dataset) if dataset.placeholder else None
-    try:
-        others = {part.key for part in locate(dataset, data.project.root, keys).parts} - saved
-        prior = _prior(written, before if others else None, has_others=bool(others))
-        observation = data.observer.observe(dataset, prior, keys=keys)
-    except CatalogError as unreadable:
-        log_findings(replace(each, severity="warning") for each in unreadable.findings)
-        return
-    data.observer.flush()
-    if not observation.missing:
-        data.store.index.update(data.project, {dataset.name: observation.profile})
-
-
-def _prior(written: list[Profile], before: Profile | None, *, has_others: bool) -> Profile | None:
-    """Members that people made are still read by the rules for such files, such as those on titles."""
-    if not written:
-        return before
-    if before is None:
-        return replace(merged(written), written=not has_others)
-    return merged([before, *written])
+def _commit(staged: list[Pending]) -> None:
+    for pending in staged:
+        pending.commit()
 
 
 def _refuse_real_place(loader: Loader, data: Data, dataset: Dataset, keys: list[str | None]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from catalog_core.access.located import absent, holds_tables, stands_alone
+from catalog_core.access.members import Members
 from catalog_core.build.compute import Program
 from catalog_core.build.feeds import Held, Stored, inline
 from catalog_core.build.plan import Plan
@@ -29,6 +30,8 @@ class Made(NamedTuple):
     steady: bool
     """No input changed while it ran."""
     classes: dict[str, str]
+    collections: tuple[Members, ...]
+    """Those that the values are made from, with their keys and no data."""
     findings: list[Finding]
 
 
@@ -44,11 +47,10 @@ class Steps:
         stored = self._scope.stored_outputs(transform) if store else []
         recipes = {name: self._recipes.recipe(transform, key, name) for name in stored}
         held = {name: made.values[name] for name, made in fed.items()}
-        done, values = self._workers.perform(self._work(transform, key, stored), held)
+        done, values = self._workers.perform(self._work(transform, key, fed, stored), held)
         steady = all(made.steady for made in fed.values()) and self._inputs_are_unchanged(transform, key)
-        classes = {
-            name: each for made in fed.values() for name, each in made.classes.items()
-        } | self._classes(done)
+        classes = {name: each for made in fed.values() for name, each in made.classes.items()}
+        classes |= self._classes(done)
         records = {}
         for name in stored:
             holding = self._state.holding(name)
@@ -63,11 +65,12 @@ class Steps:
                 collection=None if key is None else holding.location(),
             )
         self._state.records.put(records)
-        return Made(
-            values, steady, classes, [*done.findings, *([] if steady else [_unsteady(transform, key)])]
-        )
+        findings = done.findings if steady else [*done.findings, _unsteady(transform, key)]
+        return Made(values, steady, classes, self._collections(transform, fed) if values else (), findings)
 
-    def _work(self, transform: Transform, key: str | None, stored: list[str]) -> Work:
+    def _work(
+        self, transform: Transform, key: str | None, fed: Mapping[str, Made], stored: list[str]
+    ) -> Work:
         project = self._project
         program = Program(transform, {} if key is None else {placeholder_of(project, transform) or "": key})
         if transform.python:
@@ -76,7 +79,7 @@ class Steps:
                 sources=fingerprints.sources, alone=fingerprints.of(transform.python).alone
             )
         inputs = tuple(
-            self._feed(name, self._scope.key_for(transform, key, name)) for name in transform.inputs
+            self._feed(name, self._scope.key_for(transform, key, name), fed) for name in transform.inputs
         )
         datasets = {name: _for_key(project.datasets[name], key) for name in stored}
         keeps = tuple(project.datasets[name] for name in transform.outputs if not self._scope.is_stored(name))
@@ -84,13 +87,13 @@ class Steps:
             program, key, inputs, Project(project.root, datasets=datasets, ignore=project.ignore), keeps
         )
 
-    def _feed(self, name: str, key: str | None) -> Stored | Held:
+    def _feed(self, name: str, key: str | None, fed: Mapping[str, Made]) -> Stored | Held:
         dataset = self._project.datasets[name]
         if not dataset.is_stored:
             producer = self._scope.producer(name)
             if producer is None:
                 return inline(name, dataset.options)
-            return Held(name, None, from_sql=producer.sql is not None, shared=name in self._shared)
+            return Held(name, None, producer.sql is not None, name in self._shared, fed[name].collections)
         holding = self._state.holding(name)
         if not holding.members or (key is not None and key not in holding.members):
             raise absent(holding.located(key), key)
@@ -106,6 +109,13 @@ class Steps:
         if isinstance(dataset.keys, tuple) or dataset.members:
             member = replace(member, storage=replace(member.storage, dataset=_for_key(dataset, key)))
         return Stored(member, key)
+
+    def _collections(self, transform: Transform, fed: Mapping[str, Made]) -> tuple[Members, ...]:
+        found = {each.name: each for made in fed.values() for each in made.collections}
+        for name in filter(self._scope.is_stored, transform.inputs):
+            if placeholder := (holding := self._state.holding(name)).dataset.placeholder:
+                found[name] = Members(name, placeholder, holding.current_keys() or (), read=str)
+        return tuple(found.values())
 
     def _inputs_are_unchanged(self, transform: Transform, key: str | None) -> bool:
         stored = filter(self._scope.is_stored, transform.inputs)

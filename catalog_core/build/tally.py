@@ -19,6 +19,7 @@ class Tally:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._scope, self._progress = plan, plan.scope, progress
         self.removed: list[Removed] = []
+        self.blocked: dict[str, str] = {}
         self._ran: list[Ran] = []
         self._failed: list[Step] = []
         self._skipped: list[Step] = []
@@ -97,9 +98,11 @@ class Tally:
         failed, skipped = sorted(self._failed, key=order), sorted(self._skipped, key=order)
         made_by = {name: position[each.name] for each in self._scope.transforms for name in each.outputs}
         findings = sorted(dict.fromkeys(self._findings), key=lambda each: made_by.get(each.dataset or "", -1))
-        return BuildReport(
-            sorted(self._ran, key=order), failed, skipped, sorted(self.removed), findings, self._plan.count()
-        )
+        blocked = {
+            each.transform: self.blocked[each.transform] for each in failed if each.transform in self.blocked
+        }
+        ran, removed = sorted(self._ran, key=order), sorted(self.removed)
+        return BuildReport(ran, failed, skipped, removed, findings, self._plan.count(), blocked)
 
     def _hold_back(self, step: Step, among: list[Step]) -> None:
         among.append(step)

@@ -85,7 +85,8 @@ def _staging(work: Work, dataset: Dataset, value: Any, computed: Computed) -> Ab
         raise error(
             "bad-result", message, place=transform.place, hint="return the value that is to be stored"
         )
-    return staging(dataset, work.writes.root, value, key=work.key, inputs=computed.given or [])
+    behind = (each for feed in work.inputs if isinstance(feed, Held) for each in feed.made_from)
+    return staging(dataset, work.writes.root, value, key=work.key, inputs=[*(computed.given or ()), *behind])
 
 
 def _classes(work: Work, computed: Computed) -> Iterator[str]:

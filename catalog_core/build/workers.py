@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from catalog_core.build.once import Once
 
 if TYPE_CHECKING:
-    from catalog_core.build.engine import InterruptibleEngine
     from catalog_core.build.work import Done, Work
+    from catalog_core.sql.engine import Engine
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class Workers:
 
         return perform(work, held, None if work.program.sources else self._engine(), self._interrupted)
 
-    def _engine(self) -> InterruptibleEngine:
-        from catalog_core.build.engine import InterruptibleEngine
+    def _engine(self) -> Engine:
+        from catalog_core.sql.engine import Engine
 
-        return self._once.get("engine", lambda: InterruptibleEngine(self._spill))
+        return self._once.get("engine", lambda: Engine(self._spill))

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import traceback
 from collections.abc import Iterator
 from itertools import dropwhile
@@ -26,16 +27,19 @@ def blaming(root: Path, what: str) -> Iterator[None]:
 
 def _finding(root: Path, what: str, failure: BaseException) -> Finding:
     told = traceback.TracebackException.from_exception(failure)
+    earlier = told.__cause__ or told.__context__
+    in_project_too = earlier and any(_in_project(root, frame.filename) for frame in earlier.stack)
     frames = [frame for frame in told.stack if not frame.filename.startswith(_PLUMBING)]
-    told.stack[:] = dropwhile(lambda frame: frame.filename.startswith((_OWN_CODE, "<")), frames)
+    frames = list(dropwhile(lambda frame: frame.filename.startswith((_OWN_CODE, "<")), frames))
+    own = [at for at, frame in enumerate(frames) if _in_project(root, frame.filename)]
+    told.stack[:] = frames[: own[-1] + 1] if own else frames  # Where a library raised it says little.
     spots = [(frame.filename, frame.lineno) for frame in told.stack]
     if isinstance(failure, SyntaxError):
         spots.append((failure.filename or "", failure.lineno))
     places = [Place(file, line) for name, line in spots if (file := _in_project(root, name))]
     summary = ": ".join(filter(None, [type(failure).__name__, str(failure).partition("\n")[0]]))
-    earlier = told.__cause__ or told.__context__
-    in_project_too = earlier and any(_in_project(root, frame.filename) for frame in earlier.stack)
     detail = "".join(told.format(chain=bool(in_project_too))).rstrip() if spots else ""
+    detail = detail.replace(f'File "{root}{os.sep}', 'File "')
     message = f"{what} failed with {summary}\n{detail}".rstrip()
     return Finding("python-error", message, place=places[-1] if places else None)
 

@@ -33,3 +33,16 @@ def test_a_sql_step_sorts_a_csv_larger_than_its_memory(project):
     texts = project.open().query("select text[:8] as start from sorted").start
     (project.root / "data/sorted.parquet").unlink()
     assert len(texts) == 500_000 and texts.is_monotonic_increasing
+
+
+def test_a_step_whose_source_went_wrong_is_said_to_be_blocked(shop):
+    shop.run("build")
+    shop.write("raw/orders.csv", "id,qty\n1,many\n")
+    assert shop.run("build", "total", code=1).lines == [
+        "blocked  priced  input 'orders' is not fit to read",
+        "skipped  total",
+        "2 steps: 1 blocked, 1 skipped",
+    ]
+    report = shop.run("build", "total", "--format", "json", code=1).json
+    assert report["failed"] == [{"transform": "priced", "key": None}]
+    assert report["blocked"] == [{"transform": "priced", "input": "orders"}]

@@ -149,3 +149,19 @@ def test_a_declared_member_that_is_absent_fails_its_key_until_it_arrives(months,
     assert [each.rule for each in report.findings] == ["missing-member", "missing-data"]
     months.write("raw/01.csv", "qty\n1\n")
     assert list(build()) == ["clean[01]", "doubled[01]", "total"]
+
+
+def test_keys_become_a_column_when_the_concat_is_held_in_memory(project, build, rows):
+    project.declare("""
+        raw: {type: csv, filepath: "raw/{month}.csv"}
+        joined: {type: memory, python: "steps:join", inputs: [raw]}
+        passed: {type: memory, python: "steps:same", inputs: [joined]}
+        by_python: {type: csv, python: "steps:same", inputs: [passed]}
+        by_sql: {type: csv, sql: from passed}
+    """)
+    project.write("raw/02.csv", "qty\n2\n")
+    project.write(
+        "steps.py", "import pandas\ndef join(raw): return pandas.concat(raw)\ndef same(x): return x"
+    )
+    build()
+    assert rows("by_python") == rows("by_sql") == [("02", 2)]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from dask import threaded
@@ -111,3 +114,29 @@ def test_save_refuses_the_place_of_an_environment_beneath(shop):
     shop.write("conf/staging/catalog.yml", "orders: {description: Staged.}")
     with pytest.raises(CatalogError, match="would overwrite"):
         shop.open("staging").save("orders", pd.DataFrame({"id": [1]}))
+
+
+KILLED_SAVE = """
+import os, sys
+from catalog_core import Catalog
+replace = os.replace
+def die(origin, target):
+    if sys.argv[1] == "after":
+        replace(origin, target)
+    os.kill(os.getpid(), 9)
+catalog = Catalog.open()
+os.replace = die
+catalog.save("codes", {"code": ["456"]})
+"""
+
+
+@pytest.mark.parametrize(("when", "code"), [("before", 123), ("after", "456")])
+def test_the_next_build_completes_a_save_that_was_killed_at_its_rename(project, build, rows, when, code):
+    project.declare("""
+        codes: {type: csv, filepath: codes.csv}
+        copy: {type: parquet, sql: from codes}
+    """)
+    project.open().save("codes", {"code": [123]})
+    assert subprocess.run([sys.executable, "-c", KILLED_SAVE, when], cwd=project.root).returncode == -9
+    build()
+    assert rows("copy") == rows("codes") == [(code,)]

@@ -184,7 +184,8 @@ def test_a_failed_step_stops_only_what_depends_on_it(shop, build, edit, fault):
 def test_a_traceback_leaves_out_what_a_library_handled_by_itself(shop, edit):
     edit("steps.py", "orders.qty", "orders['quantity']")
     [finding] = shop.open().build().findings
-    assert "steps.py" in finding.message.splitlines()[2]
+    frames = [line for line in finding.message.splitlines() if line.startswith("  File")]
+    assert frames == ['  File "steps.py", line 5, in price']
 
 
 def test_kill_9_leaves_whole_files_no_lock_and_finished_steps_finished(project, held, build, rows):
@@ -335,3 +336,17 @@ def test_a_parquet_folder_that_holds_a_source_is_never_replaced(project):
 def test_a_key_never_leads_to_the_file_of_another_output(months):
     months.write("conf/catalog_more.yml", "other: {type: csv, filepath: clean/02.csv, sql: select 1 as n}")
     assert "shared-path" in months.run("build", code=1).err
+
+
+def test_a_contract_that_names_a_memory_value_is_said_to_be_untested_and_the_rest_is_tested(project):
+    project.declare("""
+        held: {type: memory, sql: select 1 as id}
+        kept: {type: csv, sql: select 2 as id}
+        out:
+          type: csv
+          sql: select id, id as other from held
+          columns: {id: {references: held.id}, other: {references: kept.id}}
+    """)
+    findings = project.open().build().findings
+    assert {(each.severity, each.column) for each in findings} == {("warning", None), ("error", "other")}
+    assert "not-stored" in {each.rule for each in findings}

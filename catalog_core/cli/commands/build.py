@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -66,10 +67,16 @@ def _prints_to_stderr() -> Iterator[None]:
 
 def _show(report: BuildReport, dry_run: bool) -> None:
     ran, removed = ("would run", "would remove") if dry_run else ("ran", "removed")
+    unfit = {name: f"input '{each}' is not fit to read" for name, each in report.blocked.items()}
     rows = [
         *((ran, "green", Step(each.transform, each.key), each.reason) for each in report.ran),
         *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),
-        *(("failed", "red", each, "") for each in report.failed),
+        *(("failed", "red", each, "") for each in report.failed if each.transform not in unfit),
+        *(
+            ("blocked", "red", each, unfit[each.transform])
+            for each in report.failed
+            if each.transform in unfit
+        ),
         *(("skipped", "yellow", each, "") for each in report.skipped),
     ]
     verbs = max((len(verb) for verb, *_ in rows), default=0)
@@ -81,16 +88,16 @@ def _show(report: BuildReport, dry_run: bool) -> None:
     if lines:
         click.echo("\n".join(lines))
     show_findings(report.findings)
-    click.echo(_summary(report, ran))
+    click.echo(_summary(report, Counter(verb for verb, *_ in rows if verb != removed)))
 
 
-def _summary(report: BuildReport, ran: str) -> str:
-    counts = {ran: len(report.ran), "failed": len(report.failed), "skipped": len(report.skipped)}
+def _summary(report: BuildReport, counts: Counter[str]) -> str:
+    steps = counted(report.steps, "step")
     if report.ok and not report.steps:
         return "nothing to build: no transform with code makes these datasets"
-    if not any(counts.values()):
-        return f"nothing to run: {counted(report.steps, 'step')} up to date" if report.ok else "nothing ran"
-    counts["up to date"] = report.steps - sum(counts.values())
-    return f"{counted(report.steps, 'step')}: " + ", ".join(
-        f"{n:,} {what}" for what, n in counts.items() if n
-    )
+    if not counts:
+        return f"nothing to run: {steps} up to date" if report.ok else "nothing ran"
+    counts += Counter({"up to date": report.steps - counts.total()})
+    if len(counts) == 1:
+        return f"{steps} {next(iter(counts))}"
+    return f"{steps}: " + ", ".join(f"{number:,} {what}" for what, number in counts.items())

@@ -94,11 +94,11 @@ class Observed:
             raise failure from None
 
     def _contracts(self, dataset: Dataset) -> list[Finding]:
-        from catalog_core.check.rows import all_contracts
+        from catalog_core.check.rows import across
 
         observation = self._tables.observed.get(dataset.name)
         try:
-            return all_contracts(observation.dataset if observation else dataset, self._tables)
+            return across(observation.dataset if observation else dataset, self._tables, and_within=True)
         except CatalogError as failure:
             return [replace(each, dataset=each.dataset or dataset.name) for each in failure.findings]
 

@@ -74,12 +74,11 @@ class Places:
         if is_remote(location):
             scheme, _, rest = without_password(location).partition("://")
             return f"{_SCHEMES.get(scheme, scheme)}://{posixpath.normpath(rest)}"
-        path = os.path.join(self._root, local_location(location, self._root))
-        before, is_pattern, after = path.partition(_ANY_KEY)
-        folder, name = os.path.split(before)
-        if folder not in self._folders:
-            self._folders[folder] = os.path.realpath(folder)
-        path = os.path.join(self._folders[folder], name)
+        before, is_pattern, after = local_location(location, self._root).partition(_ANY_KEY)
+        folder, slash, name = before.rpartition("/")
+        if (folder := folder + slash) not in self._folders:
+            self._folders[folder] = os.path.join(os.path.realpath(self._root / folder), "")
+        path = self._folders[folder] + name
         if is_pattern:
             return path + _ANY_KEY + after
         return os.path.realpath(path) if os.path.islink(path) else path

@@ -25,24 +25,14 @@ def within(dataset: Dataset, table: Reader, engine: Engine | None) -> list[Findi
     return _tested(dataset, table, _own(dataset, table), engine or shared_engine())
 
 
-def across(dataset: Dataset, tables: Tables) -> list[Finding]:
-    if (table := _own_table(dataset, tables)) is None:
+def across(dataset: Dataset, tables: Tables, *, and_within: bool = False) -> list[Finding]:
+    """With `and_within`, the table's own contracts are tested in the same pass as its references."""
+    wanted = [*dataset.primary_key, *(column.name for column in dataset.columns)]
+    if (table := tables.get(dataset.name, wanted)) is None:
         return list(failed_checks(dataset, tables))
     keyed = repeats(dataset, kinds_in(table.schema)) if dataset.placeholder else ()
-    tests = [*keyed, *_references(dataset, table, tables)]
+    tests = [*(_own(dataset, table) if and_within else keyed), *_references(dataset, table, tables)]
     return [*_tested(dataset, table, tests, tables.data.engine), *failed_checks(dataset, tables)]
-
-
-def all_contracts(dataset: Dataset, tables: Tables) -> list[Finding]:
-    """Both kinds, with the references tested in the same pass over the rows as the rest."""
-    if (table := _own_table(dataset, tables)) is None:
-        return list(failed_checks(dataset, tables))
-    tests = [*_own(dataset, table), *_references(dataset, table, tables)]
-    return [*_tested(dataset, table, tests, tables.data.engine), *failed_checks(dataset, tables)]
-
-
-def _own_table(dataset: Dataset, tables: Tables) -> Reader | None:
-    return tables.get(dataset.name, [*dataset.primary_key, *(column.name for column in dataset.columns)])
 
 
 def _own(dataset: Dataset, table: Reader) -> Iterator[Test]:

@@ -21,6 +21,7 @@ from catalog_core.store.cache import report_rebuilt
 
 T = TypeVar("T")
 _CHECKSUM = 16
+_SETTINGS = ("env", "beneath", "ignore", "ignore_place", "fingerprint", "data_root")
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params")
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"
@@ -42,7 +43,7 @@ def save(path: Path, compiled: Compiled) -> None:
         "used": compiled.used,
         "has_secrets": compiled.has_secrets,
         "findings": [finding.to_json() for finding in project.findings],
-        "project": [project.env, project.beneath, project.ignore, project.fingerprint, project.ignore_place],
+        "project": {key: value for key in _SETTINGS if (value := getattr(project, key))},
         "sections": list(map(len, sections)),
     }
     body = "".join([_encode(head), "\n", *sections]).encode()
@@ -71,19 +72,13 @@ def load(path: Path, root: Path) -> Compiled | None:
     if head.get("code") != code_version():
         return None
     parts = [view[start:end] for start, end in pairwise(accumulate(head["sections"], initial=at))]
-    env, beneath, ignore, fingerprint, ignore_place = head["project"]
-    project = Project(
-        root,
-        env,
-        _Entries(parts[0], parts[1], Dataset),
-        _Entries(parts[2], parts[3], Dataset),
-        _Entries(parts[4], parts[5], Transform),
-        tuple(beneath),
-        tuple(ignore),
-        tuple(map(Finding.from_json, head["findings"])),
-        fingerprint,
-        ignore_place and Place(*ignore_place),
-    )
+    entries = {
+        "datasets": _Entries(parts[0], parts[1], Dataset),
+        "factories": _Entries(parts[2], parts[3], Dataset),
+        "transforms": _Entries(parts[4], parts[5], Transform),
+    }
+    findings = tuple(map(Finding.from_json, head["findings"]))
+    project = _restored(Project, {"root": root, "findings": findings, **entries, **head["project"]})
     return Compiled(project, head["used"], head["has_secrets"])
 
 
@@ -114,6 +109,22 @@ class _Entries(Mapping[str, T], Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+
+class _Origins(Mapping[str, Place]):
+    """Few are ever asked for, and making them all takes a quarter of the time of decoding an entry."""
+
+    def __init__(self, places: dict[str, list[Any]]) -> None:
+        self._places = places
+
+    def __getitem__(self, key: str) -> Place:
+        return Place(*self._places[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
 
 
 @cache
@@ -160,11 +171,11 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _unpacked),
     **dict.fromkeys(("tags", "primary_key", "ignore", "unresolved", "inputs", "outputs"), tuple),
-    **dict.fromkeys(("values", "references"), tuple),
-    **dict.fromkeys(("place", "sql_place"), Place._make),
+    **dict.fromkeys(("values", "references", "beneath"), tuple),
+    **dict.fromkeys(("place", "sql_place", "ignore_place"), Place._make),
     "keys": lambda keys: keys if isinstance(keys, str) else tuple(keys),
     "derived_from": lambda sources: tuple(map(tuple, sources)),
-    "origins": lambda origins: {key: Place._make(place) for key, place in origins.items()},
+    "origins": _Origins,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
     "checks": lambda checks: tuple(_restored(Check, each) for each in checks),
 }

@@ -1,8 +1,8 @@
 """From the files of one environment to its model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from catalog_core.config.cache import Compiled
 from catalog_core.config.conform import Reading
@@ -13,7 +13,7 @@ from catalog_core.config.discover import BASE, LOCAL
 from catalog_core.config.factories import from_factories
 from catalog_core.config.layers import Layers
 from catalog_core.config.names import Names
-from catalog_core.config.nodes import Map, Unresolved, from_python, unresolved
+from catalog_core.config.nodes import Unresolved, from_python, unresolved
 from catalog_core.config.overlay import Overlay
 from catalog_core.config.private import with_private
 from catalog_core.config.secrecy import Secrecy
@@ -39,6 +39,11 @@ def compile_project(
     used = sources.used()
     fingerprint = sources.fingerprint(used, env, data_root, params)
     return Compiled(replace(project, fingerprint=fingerprint), used, has_secrets)
+
+
+class _Roots(NamedTuple):
+    data: str | None
+    outputs: str | None
 
 
 class _Compiler:
@@ -67,11 +72,8 @@ class _Compiler:
 
     def _overlay(self) -> Overlay:
         layers, chain, context = self._layers, self._chain, self._context
-        context.globals = Map.of(*layers.resolved(chain, "globals", context))
-        credentials = Map.of(*layers.resolved(chain, "credentials", context))
-        reading = Reading(
-            self._findings, Secrecy(credentials, revealed=self._secrets), layers.sources.note_plugin
-        )
+        secrecy = Secrecy(layers.credentials(chain, context), revealed=self._secrets)
+        reading = Reading(self._findings, secrecy, layers.sources.note_plugin)
         overlay = Overlay(reading, whole=all(layers.get(name, "catalog").whole for name in chain))
         for name, layer in zip(chain, layers.resolved(chain, "catalog", context), strict=True):
             overlay.add(layer, is_base=name == BASE)
@@ -87,12 +89,14 @@ class _Compiler:
             name: maker.declared(name, with_params(entry, self._context))
             for name, entry in overlay.transforms.items()
         }
-        datasets, transforms = self._datasets(overlay, maker, settings, declared)
+        roots = self._roots(overlay, settings)
+        datasets, transforms = self._datasets(overlay, maker, roots, declared)
         for name in transforms.keys() & declared.keys():
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
-        self._report_params(overlay, maker, datasets, transforms)
+        self._findings += maker.unknown_params(transforms, datasets)
+        self._findings += self._unused_params(transforms) if overlay.whole else ()
         factories = {pattern: datasets.pop(pattern) for pattern in names.patterns if pattern in datasets}
         return replace(
             project,
@@ -101,14 +105,14 @@ class _Compiler:
             transforms=transforms,
             ignore=words(settings.get("ignore")),
             ignore_place=overlay.settings.key_place("ignore"),
+            data_root=roots.data,
         )
 
     def _datasets(
-        self, overlay: Overlay, maker: Transforms, settings: dict[str, Any], declared: dict[str, Transform]
+        self, overlay: Overlay, maker: Transforms, roots: _Roots, declared: dict[str, Transform]
     ) -> tuple[dict[str, Dataset], dict[str, Transform]]:
         """The datasets, with the factories and what those give, and the transforms that stand on them."""
         reading, names = overlay.reading, maker.names
-        data_root, output_root = self._roots(overlay, settings)
         built = {node_of(name) for each in declared.values() if each.has_code for name in each.outputs}
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
@@ -116,53 +120,38 @@ class _Compiler:
             entry = with_params(entry, self._context)
             if (keys := read_entry(reading, name, entry)) is None:
                 continue
-            root = output_root if node_of(name) in built else data_root
+            root = roots.outputs if node_of(name) in built else roots.data
             datasets[name] = dataset_of(reading, names, name, entry, keys, root)
             if name in names.patterns:
-                for_outputs[name] = dataset_of(reading, names, name, entry, keys, output_root)
+                for_outputs[name] = dataset_of(reading, names, name, entry, keys, roots.outputs)
             if transform := maker.on_dataset(name, entry, keys):
                 transforms[name] = transform
+        for_sources = {each: datasets[each] for each in names.patterns if each in datasets}
+        for_outputs = {each: for_outputs[each] for each in for_sources}
         for name in names.from_factories:
-            source = for_outputs if node_of(name) in built else datasets
-            if made := from_factories(
-                {each: source[each] for each in names.patterns if each in source}, name
-            ):
+            if made := from_factories(for_outputs if node_of(name) in built else for_sources, name):
                 datasets[name] = made
         return datasets, transforms
 
-    def _roots(self, overlay: Overlay, settings: dict[str, Any]) -> tuple[str | None, str | None]:
+    def _roots(self, overlay: Overlay, settings: dict[str, Any]) -> _Roots:
         """A caller's data root stands for both, so that a trial never writes to the real outputs."""
         if self._data_root:
-            return (overlay.reading.secrecy.text(self._data_root),) * 2
+            root = overlay.reading.secrecy.text(self._data_root)
+            return _Roots(root, root)
         node = overlay.settings
         roots = {key: settings[key] for key in ("data_root", "output_root") if settings.get(key)}
         for key in roots:
             if isinstance(node[key], Unresolved):
                 roots[key] = unresolved(roots[key], *node[key].reasons)
-        return roots.get("data_root"), roots.get("output_root", roots.get("data_root"))
+        return _Roots(roots.get("data_root"), roots.get("output_root", roots.get("data_root")))
 
-    def _report_params(
-        self,
-        overlay: Overlay,
-        maker: Transforms,
-        datasets: dict[str, Dataset],
-        transforms: dict[str, Transform],
-    ) -> None:
-        for name, wanted in maker.parameters.items():
-            each = transforms[name]
-            keys = [datasets[output].placeholder for output in each.outputs if output in datasets]
-            known = [*map(str, each.params), *filter(None, keys)]
-            absent = sorted(p for p in wanted if p.casefold() not in map(str.casefold, known))
-            for param in absent if len(keys) == len(each.outputs) and not each.unresolved else ():
-                hint = did_you_mean(param, known) or "give it a value under `params`"
-                message = f"the query uses '${param}', which is not one of the params of '{name}'"
-                self._findings.append(Finding("unknown-param", message, place=each.sql_place, hint=hint))
+    def _unused_params(self, transforms: dict[str, Transform]) -> Iterator[Finding]:
         used = self._context.used_params
-        for param in self._context.params if overlay.whole else ():
+        for param in self._context.params:
             if param not in used:
                 known = [*used, *(str(name) for each in transforms.values() for name in each.params)]
                 message = f"nothing uses the parameter '{param}'"
-                self._findings.append(Finding("unused-param", message, hint=did_you_mean(param, known)))
+                yield Finding("unused-param", message, hint=did_you_mean(param, known))
 
 
 def _position(finding: Finding) -> tuple[int, str, int, int]:

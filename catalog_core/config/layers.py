@@ -58,6 +58,11 @@ class Layers:
             done.append(layer.keys if plain else Variables(layer.keys, done[::-1], context).resolved())
         return done
 
+    def credentials(self, names: list[str], context: Context) -> Map:
+        """This fills in the context's globals too, since credentials may use them."""
+        context.globals = Map.of(*self.resolved(names, "globals", context))
+        return Map.of(*self.resolved(names, "credentials", context))
+
     def _refusal(self, parent: str, names: list[str], place: Place | None) -> Finding | None:
         known = self.sources.environments()
         if names[0] == BASE:

@@ -127,12 +127,12 @@ def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:
     from catalog_core.config.nodes import Plain
     from catalog_core.config.parse import parse_text
 
-    return {
-        key: parse_text(f"--param {key}", text)[0]
-        if text.startswith(tuple("[{'\""))
-        else text and Plain(text)
-        for key, text in texts.items()
-    }
+    def typed(key: str, text: str) -> Any:
+        if text.startswith(("[", "{", "'", '"')):
+            return parse_text(f"--param {key}", text)[0]
+        return text and Plain(text)
+
+    return {key: typed(key, text) for key, text in texts.items()}
 
 
 def plain_params(params: Any) -> Any:

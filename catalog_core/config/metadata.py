@@ -20,7 +20,7 @@ FOREIGN = "\0"
 def sorted_keys(reading: Reading, keys: Map, under: Map | None = None) -> Map:
     """An entry with all our keys at its top. `under` is the entry that it overrides."""
     type = keys.get("type", under.get("type") if under else None)
-    has_code = bool(under) and any(key in (under or ()) for key in LANGUAGES)
+    has_code = under is not None and any(key in under for key in LANGUAGES)
     is_class = isinstance(type, str) and kedro.is_class(type)
     foreign = _foreign(keys, str(type), has_code) if is_class else []
     notes = keys.get("metadata")
@@ -64,11 +64,9 @@ def _foreign(keys: Map, type: str, has_code: bool) -> list[str]:
     if not keys.keys().isdisjoint(LANGUAGES):
         has_code = holds_files or "sql" not in keys
     found = [] if has_code else [key for key in keys if key in CODE]
-    return (
-        found
-        if kind
-        else found + [key for key in keys if key not in found and _is_unlike_ours(key, keys, name)]
-    )
+    if not kind:
+        found += [key for key in keys if key not in found and _is_unlike_ours(key, keys, name)]
+    return found
 
 
 def _is_unlike_ours(key: str, keys: Map, class_name: str) -> bool:

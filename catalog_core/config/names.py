@@ -50,10 +50,9 @@ class Names:
         def declared(name: str, line: int, col: int) -> str:
             return self.dataset(match_name(name, self._declared) or name, lambda: place_in(query, line, col))
 
+        sql = query.sql or ""
         try:
-            return tuple(dict.fromkeys(declared(*each) for each in tables(query.sql or ""))), parameters(
-                query.sql or ""
-            )
+            return tuple(dict.fromkeys(declared(*each) for each in tables(sql))), parameters(sql)
         except SqlError as fault:
             self._reading.report(fault.rule, fault.message, place_in(query, fault.line, fault.col))
             return (), set()

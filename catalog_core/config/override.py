@@ -24,9 +24,8 @@ def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> 
     findings: list[Finding] = []
     layers, credentials = Layers(Sources(project.root)), Map.of()
     if isinstance(keys.get("credentials"), str):
-        chain, context = layers.chain(project.env, findings), Context(layers.sources, {}, findings)
-        context.globals = Map.of(*layers.resolved(chain, "globals", context))
-        credentials = Map.of(*layers.resolved(chain, "credentials", context))
+        chain = layers.chain(project.env, findings)
+        credentials = layers.credentials(chain, Context(layers.sources, {}, findings))
     reading = Reading(findings, Secrecy(credentials, revealed=True), layers.sources.note_plugin)
     names = Names(reading, [*project.datasets, *project.factories])
     sound = read_entry(reading, dataset.name, entry)

@@ -1,9 +1,10 @@
 """Which datasets are one person's own, and so stay out of the index that is committed."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from operator import attrgetter
 
-from catalog_core.model.dataset import node_of
+from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
 
@@ -35,11 +36,13 @@ def with_private(project: Project, shared: Project) -> Project:
         reached = set(made_from.get(pending.pop(), ())) - private
         private |= reached
         pending += reached
-    datasets, factories = (
-        {
-            name: replace(each, private=True) if node_of(name) in private else each
-            for name, each in group.items()
-        }
-        for group in (project.datasets, project.factories)
+    return replace(
+        project, datasets=_marked(project.datasets, private), factories=_marked(project.factories, private)
     )
-    return replace(project, datasets=datasets, factories=factories)
+
+
+def _marked(datasets: Mapping[str, Dataset], private: set[str]) -> dict[str, Dataset]:
+    return {
+        name: replace(each, private=True) if node_of(name) in private else each
+        for name, each in datasets.items()
+    }

@@ -24,12 +24,7 @@ class Sources:
         self.root = root
         self._given = given
         self._contents: dict[str, bytes] = {}
-        self._used: dict[str, set[str]] = {
-            "layers": set(),
-            "files": set(),
-            "variables": set(),
-            "plugins": set(),
-        }
+        self._used = {kind: set[str]() for kind in ("layers", "files", "variables", "plugins")}
 
     @cached_property
     def conf(self) -> list[ConfFile]:

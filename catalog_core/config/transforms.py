@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,9 +17,10 @@ from catalog_core.config.names import Names
 from catalog_core.config.nodes import Map, Unresolved, from_python, is_null, real
 from catalog_core.config.overlay import Entry
 from catalog_core.config.variables import Context
-from catalog_core.model.finding import Place
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import Finding, Place
 from catalog_core.model.transform import Transform
-from catalog_core.model.wording import listed
+from catalog_core.model.wording import did_you_mean, listed
 
 _DURATION = re.compile(r"([0-9.]+) ?(\w)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -46,10 +47,8 @@ class Transforms:
     reading: Reading
     names: Names
     context: Context
-
-    def __post_init__(self) -> None:
-        self.parameters: dict[str, set[str]] = {}
-        """The `$names` in each transform's query."""
+    _wanted: dict[str, set[str]] = field(default_factory=dict)
+    """The `$names` in each transform's query."""
 
     def declared(self, name: str, entry: Entry) -> Transform:
         self.reading.start(None)
@@ -86,6 +85,21 @@ class Transforms:
         self.reading.gaps = [(key, reason) for key, reason in self.reading.gaps if key in CODE]
         return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
 
+    def unknown_params(
+        self, transforms: Mapping[str, Transform], datasets: Mapping[str, Dataset]
+    ) -> Iterator[Finding]:
+        """A query may use its params, and the placeholder of its output."""
+        for name, wanted in self._wanted.items():
+            each = transforms[name]
+            if each.unresolved or not all(output in datasets for output in each.outputs):
+                continue
+            keys = (datasets[output].placeholder for output in each.outputs)
+            known = [*map(str, each.params), *filter(None, keys)]
+            for param in sorted(p for p in wanted if p.casefold() not in map(str.casefold, known)):
+                hint = did_you_mean(param, known) or "give it a value under `params`"
+                message = f"the query uses '${param}', which is not one of the params of '{name}'"
+                yield Finding("unknown-param", message, place=each.sql_place, hint=hint)
+
     def _with_code(self, transform: Transform, entry: Entry, keys: dict[str, Any]) -> Transform:
         node = entry.keys
         if len(languages := [key for key in LANGUAGES if key in keys]) > 1:
@@ -94,20 +108,18 @@ class Transforms:
         inputs = self._datasets(node, keys, "inputs")
         gaps = (reason for key, reason in self.reading.gaps if key in (*CODE, "outputs", "credentials"))
         # Code that is wrong or unset is still code, so that its outputs are not taken for sources.
-        python = keys.get(
-            "python", str(node["python"]) if isinstance(node.get("python"), Unresolved) else None
-        )
+        unset = str(node["python"]) if isinstance(node.get("python"), Unresolved) else None
         transform = replace(
             transform,
             **self._query(node, keys),
-            python=python,
+            python=keys.get("python", unset),
             params=keys.get("params", {}),
             refresh=_seconds(keys.get("refresh")),
             unresolved=tuple(dict.fromkeys(gaps)),
         )
         source = node["sql"] if "sql" in keys else transform.sql
         if source and not isinstance(source, Unresolved):
-            read, self.parameters[transform.name] = self.names.in_query(replace(transform, sql=real(source)))
+            read, self._wanted[transform.name] = self.names.in_query(replace(transform, sql=real(source)))
             inputs = tuple(dict.fromkeys([*read, *inputs]))
         return replace(transform, inputs=inputs)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catalog_core.config.loader import Loader
-from catalog_core.edit.draft import Draft, environments, without_errors
+from catalog_core.edit.draft import Draft, environments
 from catalog_core.edit.entries import Entries, check_name, name_for
 from catalog_core.edit.likeness import Found
 from catalog_core.edit.owners import Owners
@@ -42,7 +42,7 @@ def add(
 ) -> Added:
     """Nothing is written until every file has been read. Only folders may be added in part."""
     with loader.store.lock():
-        before = without_errors(loader.project())
+        before = loader.project().without_errors()
         found, known, notes = _surveyed(before, paths, name)
         new = _entries(loader, before, _named(loader, before, found, name))
         draft, project = _declared(loader, before, new)

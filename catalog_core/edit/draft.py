@@ -1,6 +1,5 @@
 """Changes to the user's YAML: tried in memory first, then written all together or not at all."""
 
-import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,9 +7,10 @@ from pathlib import Path
 
 import yaml
 
+from catalog_core.config.discover import LOCAL, walk
 from catalog_core.config.loader import Loader
 from catalog_core.edit.outline import Node, outline
-from catalog_core.model.finding import CatalogError, Finding, Place, error, errors_in
+from catalog_core.model.finding import CatalogError, Finding, Place, error
 from catalog_core.model.project import Project
 from catalog_core.store import atomic
 
@@ -30,12 +30,7 @@ class Draft(Mapping[str, bytes]):
         return content
 
     def __iter__(self) -> Iterator[str]:
-        found = (
-            Path(folder, name).relative_to(self._root).as_posix()
-            for folder, _, names in os.walk(self._root / "conf", followlinks=True)
-            for name in names
-        )
-        return iter(sorted({*found, *self._changed}))
+        return iter(sorted({*walk(self._root), *self._changed}))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -111,11 +106,5 @@ def _would_break(finding: Finding, project: Project) -> Finding:
 
 def environments(loader: Loader) -> list[Loader]:
     """The base, `local` if there is one, and every other environment."""
-    local = ["local"] if (loader.root / "conf" / "local").is_dir() else []
+    local = [LOCAL] if (loader.root / "conf" / LOCAL).is_dir() else []
     return [loader.for_env(name) for name in (None, *local, *loader.environments())]
-
-
-def without_errors(project: Project) -> Project:
-    if errors := errors_in(project.findings):
-        raise CatalogError(*errors)
-    return project

@@ -8,8 +8,7 @@ from catalog_core.config.discover import BASE
 from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
 from catalog_core.config.sources import Sources
-from catalog_core.config.storage import escaped
-from catalog_core.edit.draft import Draft
+from catalog_core.config.storage import escaped, located
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.kedro_nodes import is_kedro_project
 from catalog_core.edit.likeness import Found, top_of
@@ -55,7 +54,8 @@ class Entries:
         self._is_kedro = is_kedro_project(loader.root) or any(is_class(each.type) for each in beside)
         if self._ours not in files and self._kedros in files and not self._is_kedro:
             self._ours = self._kedros
-        roots = map(_data_root, [loader, loader.for_env(None)] if loader.env else [loader])
+        projects = [project, loader.for_env(None).project()] if loader.env else [project]
+        roots = (os.path.expanduser(located(".", each.data_root)) for each in projects)
         self._starts = [Path(os.path.abspath(loader.root / each)) for each in roots if "://" not in each]
 
     def entry(self, found: Found) -> tuple[str, dict[str, Value]]:
@@ -75,16 +75,6 @@ class Entries:
             message = f"'{text}' cannot be declared, since it holds a backslash or is not UTF-8"
             raise error("not-added", message, hint="rename it")
         return escaped(text)
-
-
-def _data_root(loader: Loader) -> str:
-    """Where relative filepaths start, which is where a dataset at `.` would be."""
-    draft = Draft(loader.root)
-    files = (each.path for each in Sources(loader.root).conf if each.role == "catalog")
-    if not (loader.data_root or any(b"data_root" in draft[file] for file in files)):
-        return "."
-    draft.write("conf/catalog-probe.yml", "catalog probe: {type: file, filepath: .}")
-    return os.path.expanduser(loader.over(draft).datasets["catalog probe"].location or ".")
 
 
 def _in_one_repository(folder: Path, path: Path) -> bool:

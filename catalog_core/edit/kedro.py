@@ -5,7 +5,7 @@ from pathlib import Path
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import provides
-from catalog_core.edit.draft import Draft, environments, without_errors
+from catalog_core.edit.draft import Draft, environments
 from catalog_core.edit.kedro_nodes import Step, kedro_steps
 from catalog_core.edit.marked import MARK, is_annotated, marked, names_under, retiring, setting
 from catalog_core.edit.outline import Entry, Node
@@ -37,7 +37,7 @@ def import_kedro(loader: Loader) -> Path:
         work.set_datasets(base, steps, theirs)
         for each in environments(loader):
             draft.tried(each, each.project())
-        without_errors(loader.over(draft))
+        loader.over(draft).without_errors()
         with draft.saving():
             log_findings(work.notes)
     return loader.root / file

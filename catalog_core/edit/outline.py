@@ -6,8 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
 
 @dataclass(slots=True)
 class Node:
@@ -49,7 +47,7 @@ def outline(text: str) -> Node:
     """The document's top value; an empty scalar at the end if there is none. It may raise `YAMLError`."""
     stack = [Node("list", 0, 0)]
     event: Any
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(text, yaml.CBaseLoader):
         if isinstance(event, yaml.NodeEvent):
             stack[-1].children.append(node := _node(event))
             if isinstance(event, yaml.CollectionStartEvent):

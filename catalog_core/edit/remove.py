@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import find
-from catalog_core.edit.draft import Draft, environments, without_errors
+from catalog_core.edit.draft import Draft, environments
 from catalog_core.edit.outline import Entry, Node
 from catalog_core.edit.spelling import inline
 from catalog_core.edit.text import Splice, dropping, spliced
@@ -21,7 +21,7 @@ def remove(loader: Loader, name: str) -> str:
     with loader.store.lock():
         loaders = environments(loader)
         # What a broken environment declares or uses cannot be known.
-        projects = [without_errors(each.project()) for each in loaders]
+        projects = [each.project().without_errors() for each in loaders]
         if not any(name in each.datasets or name in each.factories for each in projects):
             name = find(loader.project(), name).name
         if uses := {each.message: each for project in projects for each in _uses(project, name)}:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.finding import Finding, Place
+from catalog_core.model.finding import CatalogError, Finding, Place, errors_in
 from catalog_core.model.transform import Transform
 
 
@@ -27,6 +27,14 @@ class Project:
     fingerprint: str = ""
     """Changes with anything that went into this value; caches that derive from it use it as their key."""
     ignore_place: Place | None = None
+    data_root: str | None = None
+    """Where the relative filepaths of sources start, if not at the root."""
+
+    def without_errors(self) -> "Project":
+        """Raises the mistakes that keep it from being used."""
+        if errors := errors_in(self.findings):
+            raise CatalogError(*errors)
+        return self
 
     def producer(self, name: str) -> Transform | None:
         """The transform that writes a dataset."""

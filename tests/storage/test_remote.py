@@ -129,3 +129,16 @@ def test_a_web_server(project, site):
     site.shutdown()
     site.server_close()
     assert refusal(store.parts).rule == "store-error"
+
+
+def test_a_silent_store_is_tried_twice(project, s3):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        login = s3.credentials | {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        fs_args = {"config_kwargs": {"read_timeout": 0.2}}
+        store = storage(project, "csv", f"{s3.url}/a", credentials=login, fs_args=fs_args)
+        assert refusal(store.parts).rule == "store-error"
+        silent.setblocking(False)
+        for _ in range(2):
+            silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()

@@ -37,7 +37,7 @@ class Address(NamedTuple):
 
 
 def address_of(dataset: Dataset) -> Address:
-    url = dataset.credentials.get("con") or dataset.options.get("con")
+    url = dataset.credentials.get("con") or dataset.options.get("con") or dataset.credentials.get("url")
     if isinstance(url, str) and (address := Address.parse(url)):
         return address
     message = f"'{dataset.name}' needs the URL of its database, under `con` in its credentials"

@@ -75,6 +75,9 @@ class Delta(Lake):
         return _PATIENCE | ({"aws_allow_http": "true"} if endpoint.startswith("http://") else {}) | options
 
     def _open(self) -> Any:
+        for option in self.dataset.load_args.keys() & {"filters", "partitions"}:  # Kedro's class takes these.
+            hint = "select the rows in a transform"
+            raise self._misdeclared(f"has `{option}` in its `load_args`, but a table is read whole", hint)
         version = self.dataset.load_args.get("version")
         return require("deltalake", "delta").DeltaTable(self._uri, version, self._options)
 

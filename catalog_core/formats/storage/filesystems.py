@@ -66,7 +66,18 @@ def _connect(url: str, options: dict[str, Any]) -> Any:
         ) from None
     if protocol in ("s3", "s3a"):
         system.retries = 2
+        system.s3.meta.events.register_first("needs-retry.s3", _stop_after_silence)
     return system
+
+
+def _stop_after_silence(caught_exception: Exception | None = None, **_: Any) -> None:
+    """s3fs tries once more after a timeout. With botocore's own tries, the wait would double again."""
+    if caught_exception and _is_timeout(caught_exception):
+        raise caught_exception
+
+
+def _is_timeout(failure: Exception) -> bool:
+    return "Timeout" in type(failure).__name__  # The clients' classes share nothing else.
 
 
 @contextmanager
@@ -78,7 +89,7 @@ def unless_silent(url: str, options: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
     except Exception as failure:
-        if "Timeout" in type(failure).__name__:  # The clients' classes share nothing else.
+        if _is_timeout(failure):
             _silent_until[identity] = time.monotonic() + _SILENCE
         raise
 

@@ -24,6 +24,8 @@ class IcebergCatalog:
         entry = dataset.options.get("catalog")
         given = merged(entry if isinstance(entry, Mapping) else {"name": entry}, dataset.credentials)
         named = given.pop("name", None)
+        if "con" in given:  # As for a `table`, whose credentials may then serve the catalog too.
+            given.setdefault("uri", given.pop("con"))
         # To a REST catalog, `token` is its own login and not S3's.
         own = {"token": given.pop("token")} if "token" in given and "key" not in given else {}
         self.name = str(dataset.options.get("catalog_name") or named or "default")
@@ -72,6 +74,9 @@ class IcebergCatalog:
             properties["uri"] = str(
                 require("sqlalchemy", "iceberg").URL.create("sqlite", database=str(self.file))
             )
+        elif self._in_database and self._address:  # Whichever driver it names, the extra has this one.
+            require("psycopg", "db")
+            properties["uri"] = f"postgresql+psycopg://{properties['uri'].partition('://')[2]}"
         if self.folder:  # With file:// before it, pyiceberg would cut the path at a # or ?.
             properties["warehouse"] = self.folder.as_posix()
         if endpoint := properties.get("s3.endpoint") or os.environ.get("AWS_ENDPOINT_URL"):

@@ -17,23 +17,7 @@ from catalog_core.store.digests import Digests
 _DENIED = re.compile(
     r"access.denied|forbidden|unauthori[sz]ed|authentication|InvalidAccessKey", re.IGNORECASE
 )
-_COMMON = (
-    "bool",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "float",
-    "double",
-    "string",
-    "binary",
-    "date32",
-    "timestamp",
-    "decimal128",
-    "list",
-    "struct",
-    "map",
-)
+_COMMON = re.compile("bool|int|float|double|string|binary|date32|timestamp|decimal128|list|struct|map")
 
 
 class Lake(Table):
@@ -55,7 +39,7 @@ class Lake(Table):
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         if pa.types.is_null(kind):
             return pa.string()
-        return kind if str(kind).startswith(_COMMON) else None
+        return kind if _COMMON.match(str(kind)) else None
 
     @property
     @abstractmethod

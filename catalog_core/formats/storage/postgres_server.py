@@ -69,8 +69,7 @@ class PostgresServer(Database):
     def _transaction(self) -> Iterator[Any]:
         rest = self._address.rest
         options = {name: value for name, value in _PATIENCE.items() if f"{name}=" not in rest} | self._login()
-        with require("psycopg", "db").connect(
-            f"postgresql://{rest}", **options, client_encoding="utf8"
-        ) as connection:
+        options["client_encoding"] = "utf8"
+        with require("psycopg", "db").connect(f"postgresql://{rest}", **options) as connection:
             connection.execute(_SETTINGS)
             yield connection

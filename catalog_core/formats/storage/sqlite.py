@@ -144,6 +144,8 @@ class Sqlite(Database):
         return kind if declared_type(kind) else None
 
     def _replace(self, load: Load) -> None:
+        if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
+            raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
         names, marks = ", ".join(map(quoted, load.schema.names)), ", ".join("?" * len(load.schema))
         insert = f"insert or abort into {quoted(self._table)} ({names}) values ({marks})"
         with writing(self._file) as connection:

@@ -61,10 +61,10 @@ class Table(Storage):
                 raise self._misdeclared(f"exists already, and its `save_args` say `{option}: {mode}`")
             if mode not in ("replace", "overwrite", "fail", "error"):
                 raise self._misdeclared(f"asks for `{option}: {mode}`, but a write always replaces the rows")
-        if pinned := next(
-            (each for each in ("version", "snapshot_id") if each in self.dataset.load_args), None
-        ):
-            raise self._misdeclared(f"is read at a fixed `{pinned}`, so what is written would never be read")
+        for option in self.dataset.save_args.keys() & {"predicate", "partition_filters"}:
+            raise self._misdeclared(f"has a `{option}` in its `save_args`, but a write replaces all the rows")
+        for option in self.dataset.load_args.keys() & {"version", "snapshot_id"}:
+            raise self._misdeclared(f"is read at a fixed `{option}`, so what is written would never be read")
 
     def _misdeclared(self, fault: str, hint: str | None = None) -> CatalogError:
         return error("bad-storage", f"'{self.dataset.name}' {fault}", hint=hint, **self._about)

@@ -1,0 +1,69 @@
+"""Entries and credentials as people bring them from other libraries."""
+
+import pyarrow as pa
+import pytest
+from servers import free_port
+from storage.stores import database, iceberg, refusal, rows, save, storage
+
+LOGINS = {
+    "s3fs": "{username: KEY, password: SECRET, client_kwargs: {endpoint_url: URL}}",
+    "pandas": "{storage_options: {key: KEY, secret: SECRET, endpoint_url: URL}}",
+    "deltalake": "{AWS_ACCESS_KEY_ID: KEY, AWS_SECRET_ACCESS_KEY: SECRET, AWS_ENDPOINT_URL: URL,"
+    " AWS_ALLOW_HTTP: 'true', AWS_SKIP_SIGNATURE: 'false'}",
+    "pyiceberg": "{client.access-key-id: KEY, client.secret-access-key: SECRET,"
+    " s3: {endpoint: URL, force-virtual-addressing: false}}",
+    "arrow": "{access_key: KEY, secret_key: SECRET, endpoint_override: URL}",
+}
+
+
+@pytest.mark.parametrize("library", LOGINS)
+def test_any_librarys_login_serves_files_and_lake_tables(project, s3, monkeypatch, library):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "unknown")
+    login = LOGINS[library]
+    for word, value in {"KEY": s3.key, "SECRET": s3.secret, "URL": s3.endpoint}.items():
+        login = login.replace(f": {word}", f": '{value}'")
+    project.write("conf/credentials.yml", f"login: {login}")
+    project.declare(f"""
+        file: {{type: csv, filepath: "{s3.url}/t.csv", credentials: login}}
+        delta: {{type: delta, filepath: "{s3.url}/delta", credentials: login}}
+        iceberg:
+          type: iceberg
+          table_name: shop.t
+          catalog: {{uri: "sqlite:///catalog.db", warehouse: "{s3.url}/lake"}}
+          credentials: login
+    """)
+    catalog = project.open()
+    for name in catalog:
+        catalog.save(name, pa.table({"n": [1]}))
+        assert catalog.load(name, as_="arrow").to_pydict() == {"n": [1]}
+
+
+def test_an_iceberg_catalog_in_postgres_takes_any_drivers_name(project, postgres):
+    save(iceberg(project, uri=postgres.url.replace("postgresql", "postgresql+psycopg2")), {"n": [1]})
+    login = {"con": postgres.url.replace("postgresql", "postgres"), "warehouse": "lake"}
+    assert rows(storage(project, "iceberg", options={"table_name": "shop.t"}, credentials=login)) == {
+        "n": [1]
+    }
+
+
+def test_sqlalchemys_url_and_connect_args(project, postgres):
+    login = {"url": postgres.url, "connect_args": {"client_encoding": "latin1"}}
+    store = storage(project, "table", options={"table_name": "t"}, credentials=login)
+    save(store, {"text": ["€"]})
+    assert rows(store) == {"text": ["€"]}
+
+
+def test_a_read_only_sqlite_url_is_not_written(project):
+    save(database(project, "sqlite:///shop.db"), {"n": [1]})
+    store = database(project, "sqlite:///file:shop.db?mode=ro&uri=true")
+    assert "mode=ro" in refusal(save, store, {"n": [2]}).message
+    assert rows(store) == {"n": [1]}
+
+
+def test_kedros_options_for_part_of_a_delta_table_are_not_ignored(project):
+    save(whole := storage(project, "delta", "t"), {"n": [1, 2]})
+    part = storage(project, "delta", "t", save_args={"predicate": "n = 1"})
+    assert "`predicate`" in refusal(save, part, {"n": [1]}).message
+    assert "`filters`" in refusal(rows, storage(project, "delta", "t", load_args={"filters": []})).message
+    assert rows(whole) == {"n": [1, 2]}

@@ -11,8 +11,6 @@ from catalog_core.access.members import placeholder_of
 from catalog_core.model.finding import CatalogError, error
 from catalog_core.model.wording import listed
 
-_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
-
 
 def as_table(value: Any, inputs: Iterable[Any] | None = None) -> pa.Table:
     """A frame, a query, a list of records or a dict of columns. `inputs` are what it was made from."""
@@ -22,10 +20,21 @@ def as_table(value: Any, inputs: Iterable[Any] | None = None) -> pa.Table:
     if kind == "pandas":
         return _from_pandas(value, inputs)
     if kind == "polars":
-        return (value.collect() if hasattr(value, "collect") else value).to_arrow()
+        return _from_polars(value)
     table = pa.table(value) if hasattr(value, "__arrow_c_stream__") else _from_python(value)
     refuse_repeats(table.column_names)
     return table
+
+
+def _from_polars(value: Any) -> pa.Table:
+    """Arrow has no 128-bit integers, so such a column goes as 64-bit ones if it fits."""
+    import polars as pl
+
+    frame = value.to_frame(value.name or "value") if isinstance(value, pl.Series) else value.lazy().collect()
+    for name, kind in frame.schema.items():
+        if kind == pl.Object or str(kind).endswith("Int128"):
+            frame = frame.with_columns(pl.Series(name, _array(name, frame[name].to_list())))
+    return frame.to_arrow()
 
 
 def _from_python(value: Any) -> pa.Table:
@@ -85,21 +94,36 @@ def _table(columns: list[tuple[str, Any]]) -> pa.Table:
 def _array(name: str, values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if hasattr(getattr(values, "dtype", None), "fill_value"):  # Arrow refuses pandas' sparse columns.
+        values = values.to_numpy()
     try:
         array = pa.array(values, from_pandas=True)
-    except _UNFIT as failure:
-        raise _unfit(name, values, failure) from None
+    except OverflowError:
+        raise _unfit(name, "an integer beyond 64 bits") from None
+    except (pa.ArrowException, TypeError, ValueError):
+        raise _unfit(name, f"values of {listed(_kinds(values))}") from None
+    if pa.types.is_temporal(array.type) and getattr(values, "dtype", "object") == "object":
+        _refuse_mixed_moments(name, values)
     kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
     if getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval"):
         return pa.array(values.astype(str).where(values.notna()), pa.string(), from_pandas=True)
     return array
 
 
-def _unfit(name: str, values: Any, failure: Exception) -> CatalogError:
-    kinds = sorted({type(each).__name__ for each in values if each is not None})
-    holds = (
-        "an integer beyond 64 bits" if isinstance(failure, OverflowError) else f"values of {listed(kinds)}"
-    )
+def _refuse_mixed_moments(name: str, values: Any) -> None:
+    """Arrow goes by the first value: it would drop times of day, assume UTC and take numbers for dates."""
+    kinds = [kind for kind in _kinds(values) if kind != "float"]  # NaN is a gap.
+    if len({kind.lower().replace("timestamp", "datetime") for kind in kinds}) > 1:
+        raise _unfit(name, f"values of {listed(kinds)}")
+
+
+def _kinds(values: Any) -> list[str]:
+    kinds = {(type(each), getattr(each, "tzinfo", None) is not None) for each in values}
+    names = {kind.__name__ + (" with a zone" if is_zoned else "") for kind, is_zoned in kinds}
+    return sorted(names - {"NoneType", "NAType", "NaTType"})
+
+
+def _unfit(name: str, holds: str) -> CatalogError:
     message = f"the column '{name}' holds {holds}, which no one type can store"
     return error("wrong-type", message, column=name, hint="convert it first, for example to text")
 

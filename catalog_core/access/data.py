@@ -28,6 +28,7 @@ from catalog_core.store.store import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from catalog_core.access.entry import Entry
     from catalog_core.scan.observation import Observation
     from catalog_core.scan.observe import Observer
     from catalog_core.scan.reader import Reader
@@ -66,6 +67,18 @@ class Data:
         if profile is None or name in self.values:
             return None
         return replace(profile, written=False, decimal=None) if name in self.overrides else profile
+
+    def entry(self, name: str) -> Entry:
+        """Of a dataset that is overridden. The index does not know its data, so that is read."""
+        from catalog_core.access.entry import describe
+
+        dataset = self.dataset(name)
+        if name not in self.values:
+            return describe(self.project, self.store, dataset, self.observe(name).profile)
+        from catalog_core.access import given
+
+        profile = self.observe(name).profile if given.is_table(dataset, self.values[name]) else Profile()
+        return describe(self.project, self.store, replace(dataset, filepath=None, location=None), profile)
 
     def observe(self, name: str) -> Observation:
         dataset = self._stored(self.dataset(name))
@@ -128,6 +141,8 @@ class Data:
         """A query over the datasets that it names."""
         from catalog_core.access.query import tables_for
 
+        if not isinstance(params, Mapping | None):
+            raise error("bad-argument", "`params` is a mapping by name", hint="write `$name` in the query")
         return self.engine.query(sql, tables_for(self, sql), params)
 
     def query(self, sql: str, *, params: Mapping[str, Any] | None = None, as_: str = "pandas") -> Any:

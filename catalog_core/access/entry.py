@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from catalog_core.access.entry_columns import EntryColumn, columns_of
+from catalog_core.access.entry_columns import Columns, columns_of
 from catalog_core.config.secrecy import SECRET_KEY
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.profile import Profile
@@ -33,7 +33,7 @@ class Entry:
     profile: Profile | None
     """None until it is scanned or built."""
     _project: Project = field(compare=False)
-    _columns: Callable[[], list[EntryColumn]] = field(compare=False)
+    _columns: Callable[[], Columns] = field(compare=False)
 
     @property
     def name(self) -> str:
@@ -81,7 +81,7 @@ class Entry:
         return self.profile.members if self.profile else None
 
     @cached_property
-    def columns(self) -> list[EntryColumn]:
+    def columns(self) -> Columns:
         return self._columns()
 
     @property
@@ -147,8 +147,11 @@ class Entry:
         return entry_html(self)
 
 
-def describe(project: Project, store: Store, dataset: Dataset) -> Entry:
+def describe(project: Project, store: Store, dataset: Dataset, instead: Profile | None = None) -> Entry:
+    """By the index, unless the dataset's profile is given `instead`."""
     profiles = store.index.profiles(project)
+    if instead is not None:
+        profiles = {**profiles, dataset.name: instead}
     return Entry(
         dataset, profiles.get(dataset.name), project, lambda: columns_of(project, store, profiles, dataset)
     )

@@ -62,15 +62,23 @@ class EntryColumn:
         return f"<column {self.name!r}: {self.type or 'unknown'}>"
 
 
-def columns_of(
-    project: Project, store: Store, profiles: Mapping[str, Profile], dataset: Dataset
-) -> list[EntryColumn]:
+class Columns(list[EntryColumn]):
+    """A list that also answers by name: `"price" in columns`, `columns["price"]`."""
+
+    def __contains__(self, wanted: object) -> bool:
+        return any(wanted in (each.name, each) for each in self)
+
+    def __getitem__(self, at: Any) -> Any:
+        return {each.name: each for each in self}[at] if isinstance(at, str) else super().__getitem__(at)
+
+
+def columns_of(project: Project, store: Store, profiles: Mapping[str, Profile], dataset: Dataset) -> Columns:
     """In the data's order, followed by those that are only declared."""
     declared = {column.name: column for column in dataset.columns}
     found = _found(project, store, profiles, dataset)
     found |= {name: (None, None, "declaration") for name in declared if name not in found}
     tags = _inherited(project, store, profiles, dataset)
-    columns = []
+    columns = Columns()
     for name, (kind, nulls, known_from) in found.items():
         said = declared.get(name) or Column(name)
         kind = kind if known_from == "index" else said.type or kind

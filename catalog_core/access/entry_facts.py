@@ -79,7 +79,7 @@ def _cells(column: EntryColumn, *, scanned: bool) -> dict[str, str]:
 
 
 def _inherited(tag: InheritedTag) -> str:
-    return f"{'possibly ' if tag.possible else ''}{tag.tag} from {tag.dataset}.{tag.column}"
+    return f"{tag.tag} ({'possibly ' if tag.possible else ''}from {tag.dataset}.{tag.column})"
 
 
 def _neighbours(neighbours: list[Neighbour]) -> list[str]:

@@ -10,13 +10,12 @@ from catalog_core.model.finding import error
 from catalog_core.model.wording import did_you_mean
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pyarrow as pa
 
 KINDS = ("pandas", "polars", "arrow")
 _CLASSES = {
     "pandas": ("pandas", "DataFrame", "Series"),
-    "polars": ("polars", "DataFrame", "LazyFrame"),
+    "polars": ("polars", "DataFrame", "LazyFrame", "Series"),
     "arrow": ("pyarrow", "Table", "RecordBatch", "RecordBatchReader"),
     "query": ("catalog_core.sql.engine", "Query"),
 }
@@ -55,28 +54,6 @@ def from_arrow(table: pa.Table, as_: str | None) -> Any:
         return table
     if as_ == "polars":
         return require("polars", "polars").from_arrow(table, rechunk=False)
-    return _to_pandas(table)
+    from catalog_core.access.pandas_frames import to_pandas
 
-
-def _to_pandas(table: pa.Table) -> pd.DataFrame:
-    """NumPy's types where they hold the values, and else types that allow for gaps."""
-    import pandas as pd
-    import pyarrow as pa
-
-    gapped = [
-        (number, column)
-        for number, column in enumerate(table.columns)
-        if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type))
-    ]
-    skipped = {number for number, _ in gapped}
-    plain = table.select([number for number in range(table.num_columns) if number not in skipped])
-    # A date as datetime64 would be saved as a datetime, and as an object it has no `.dt`.
-    dates = {pa.date32(): pd.ArrowDtype(pa.date32())}
-    frame = plain.to_pandas(ignore_metadata=True, integer_object_nulls=True, types_mapper=dates.get)
-    if not gapped:
-        return frame
-    columns = dict(frame.items())
-    for number, column in gapped:
-        name = str(column.type).replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
-        columns[table.field(number).name] = pd.api.types.pandas_dtype(name).__from_arrow__(column)
-    return pd.DataFrame({name: columns[name] for name in table.column_names}, copy=False)
+    return to_pandas(table)

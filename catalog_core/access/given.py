@@ -68,7 +68,7 @@ def stored(dataset: Dataset, root: Path, value: Any, format: str | None = None) 
     name = Path(dataset.location or "data").name if format else "data.parquet"
     if dataset.placeholder:
         name = f"{{{dataset.placeholder}}}/data{Path(name).suffix}"
-    format = format or ("parquet" if _is_table(dataset, value) else "pickle")
+    format = format or ("parquet" if is_table(dataset, value) else "pickle")
     location = (folder / name).as_posix()
     kept = {
         key: getattr(dataset, key) for key in ("placeholder", "columns", "primary_key", "checks", "ignore")
@@ -83,7 +83,7 @@ def stored(dataset: Dataset, root: Path, value: Any, format: str | None = None) 
     return replace(copy, place=dataset.place)
 
 
-def _is_table(dataset: Dataset, value: Any) -> bool:
+def is_table(dataset: Dataset, value: Any) -> bool:
     return is_frame(value) or (holds_tables(dataset) and dataset.format != "json")
 
 
@@ -98,7 +98,7 @@ def _member(dataset: Dataset, value: Any, key: str | None) -> Any:
 
 
 def _one(dataset: Dataset, value: Any, as_: str | None) -> Any:
-    if not holds_tables(dataset) or not _is_table(dataset, value):
+    if not holds_tables(dataset) or not is_table(dataset, value):
         return convert(value, as_) if dataset.format == "memory" else value
     if (
         kind_of(value) == "pandas"

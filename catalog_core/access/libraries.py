@@ -46,10 +46,7 @@ def save(storage: Storage, value: Any, path: Path, key: str | None, inputs: Any)
         copy_current(storage, key, path)
     with _failing(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
-            frame = _frame(value, "polars", inputs)
-            getattr(frame.collect() if hasattr(frame, "collect") else frame, f"write_{kind}")(
-                path, **arguments
-            )
+            getattr(_frame(value, "polars", inputs).lazy().collect(), f"write_{kind}")(path, **arguments)
         elif kind == "excel":
             _save_workbook(value, path, arguments, inputs)
         else:
@@ -60,10 +57,8 @@ def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], inputs: An
     """A mapping of frames is a sheet for each."""
     import pandas as pd
 
-    writer = {
-        **arguments.pop("writer", {}),
-        "engine": "xlsxwriter",
-    }  # It refuses to append, so no sheet is lost.
+    # This engine refuses to append, so no sheet is lost.
+    writer = {**arguments.pop("writer", {}), "engine": "xlsxwriter"}
     arguments.pop("engine", None)
     writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     name = arguments.pop("sheet_name", "Sheet1")

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.finding import CatalogError, error
+from catalog_core.model.finding import CatalogError, Finding, error
 from catalog_core.sql.engine_inputs import Input, ParquetFiles
-from catalog_core.sql.sandbox import fold
+from catalog_core.sql.sandbox import fold, identifier
 from catalog_core.sql.tables import SqlError, match_name, parameters, tables
 
 if TYPE_CHECKING:
@@ -41,17 +43,23 @@ def _parsing() -> Iterator[None]:
 
 def _datasets(data: Data, names: list[str]) -> dict[str, Dataset]:
     spellings: dict[str, tuple[str, Dataset]] = {}
-    unknown = []
+    unknown: list[Finding] = []
     for name in names:
         try:
             dataset = data.dataset(match_name(name, data.project.datasets) or name)
         except CatalogError as refusal:
-            unknown += refusal.findings
+            unknown += (_with_quotes(each, name, data.project.datasets) for each in refusal.findings)
         else:
             spellings.setdefault(f"{fold(name)} {dataset.name}", (name, dataset))
     if unknown:
         raise CatalogError(*unknown)
     return dict(spellings.values())
+
+
+def _with_quotes(unknown: Finding, name: str, declared: Iterable[str]) -> Finding:
+    """The query may hold a longer name, which SQL has cut at a space or a dash."""
+    longer = next((each for each in declared if re.match(rf"{re.escape(name)}[^\w.]", each, re.I)), None)
+    return replace(unknown, hint=f"write such a name in quotes: {identifier(longer)}") if longer else unknown
 
 
 def _input(data: Data, dataset: Dataset) -> Input:

@@ -55,10 +55,7 @@ def _load(found: Found, parts: Sequence[Part], key: str | None, as_: str | None)
         if library_of(dataset):
             return convert(_through_library(found, parts, key), as_)
         if holds_tables(dataset) and (observation := cast("Observation", found)).profile.rows is not None:
-            from catalog_core.access.whole import read_whole
-
-            table = read_whole(observation.reader(key), for_pandas=as_ in (None, "pandas"))
-            return from_arrow(table, as_)
+            return from_arrow(observation.reader(key).table(), as_)
         return _load_object(found, parts[0], key)
 
 

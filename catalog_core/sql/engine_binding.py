@@ -1,6 +1,6 @@
 """A query with its tables and parameters in place, ready to run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -54,10 +54,13 @@ def _values(names: set[str], params: Mapping[str, Any], start: Place | None) -> 
 
 
 def _plain(value: Any) -> Any:
-    """A value taken from a frame is NumPy's, which DuckDB does not bind."""
-    if type(value).__module__ != "numpy":
-        return value
-    return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+    """DuckDB binds Python's own values and lists, and not the columns and values of a frame."""
+    if type(value).__module__ == "numpy":
+        return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+    for method in ("tolist", "to_list", "to_pylist", "as_py"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
+    return [_plain(each) for each in value] if isinstance(value, list | tuple | Set | range) else value
 
 
 def _without_semicolon(sql: str) -> str:

@@ -94,3 +94,13 @@ def test_nothing_real_is_written(project, catalog):
 def test_an_unknown_name_is_refused_at_once(catalog):
     with pytest.raises(CatalogError, match="did you mean 'products'"):
         catalog.override(product=pd.DataFrame())
+
+
+def test_an_entry_describes_what_overrides_it(project, catalog):
+    project.write("other.csv", "id;price;size\n1;1;1\n2;2;2\n3;3;3\n")
+    held = catalog.override(products=pd.DataFrame({"id": ["1", "2"], "price": 1.5}))["products"]
+    assert (held.rows, held.path, held.description) == (2, None, "What we sell.")
+    moved = catalog.override(products="other.csv")["products"]
+    assert (moved.rows, moved.path, moved.columns[-1].name) == (3, project.root / "other.csv", "size")
+    assert catalog.override(settings={"by": 2})["settings"].rows is None
+    assert catalog["products"].rows == 1

@@ -29,7 +29,7 @@ def show_entry(entry: Entry) -> None:
         _paragraph(check["sql"])
     if known["transform"]:
         click.echo()
-        _show_transform(known["transform"])
+        _show_transform(known["transform"], entry.name)
 
 
 def _with_origins(entry: Entry) -> list[Fact]:
@@ -59,9 +59,11 @@ def _show_facts(found: list[Fact]) -> None:
         click.echo(f"{start}  {rest}")
 
 
-def _show_transform(transform: dict[str, Any]) -> None:
-    has_code = transform["sql"] or transform["python"]
-    _heading(f"{'Built' if has_code else 'Made elsewhere'} by {transform['name']}", transform["declared_at"])
+def _show_transform(transform: dict[str, Any], dataset: str) -> None:
+    """Code on a dataset is a transform of the same name, which would say nothing."""
+    language = "SQL" if transform["sql"] else "Python" if transform["python"] else None
+    maker = language if language and transform["name"] == dataset else transform["name"]
+    _heading(f"{'Built' if language else 'Made elsewhere'} by {maker}", transform["declared_at"])
     refresh = transform["refresh"]
     details = {key: transform[key] for key in ("description", "python", "sql_file", "params", "credentials")}
     details["refresh"] = refresh is not None and _period(refresh)

@@ -62,3 +62,9 @@ def test_it_can_be_searched_and_traced_before_it_is_built(shop):
     assert {hit.name for hit in catalog.search("tag:pii")} == {"customers", "customer_value", "win_back"}
     reached = shop.run("lineage", "products", "--column", "price", "--format", "json").json["columns"]
     assert ("forecast", "expected", "value") in {(r["dataset"], r["column"], r["via"]) for r in reached}
+
+
+def test_one_month_is_forecast_flat(shop):
+    revenue = [{"month": "2026-01", "category": "tea", "total": 120.5}]
+    forecast = shop.open().override(revenue=revenue).run("predict")["forecast"]
+    assert forecast[["month", "expected"]].values.tolist() == [[f"2026-0{n}", 120.5] for n in (2, 3, 4)]

@@ -63,9 +63,9 @@ def test_the_options_of_every_command_are_documented():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_is_documented_with_just_its_options(name):
     parameters = cli.get_command(click.Context(cli), name).params
-    options = [each for each in parameters if isinstance(each, click.Option)]
+    options = [each for each in parameters if isinstance(each, click.Option) and not each.hidden]
     flags = {flag for each in options for flag in (*each.opts, *each.secondary_opts)}
-    choices = {choice for each in parameters for choice in getattr(each.type, "choices", ())}
+    choices = {choice for each in options for choice in getattr(each.type, "choices", ())}
     documented = words(section(name))
     if "SELECT" in documented:
         documented |= FILTERS

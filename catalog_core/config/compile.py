@@ -118,12 +118,12 @@ class _Compiler:
         datasets, transforms, for_outputs = {}, {}, {}
         for name, entry in overlay.datasets.items():
             entry = with_params(entry, self._context)
-            if (keys := read_entry(reading, name, entry)) is None:
-                continue
-            root = roots.outputs if node_of(name) in built else roots.data
-            datasets[name] = dataset_of(reading, names, name, entry, keys, root)
-            if name in names.patterns:
-                for_outputs[name] = dataset_of(reading, names, name, entry, keys, roots.outputs)
+            keys = read_entry(reading, name, entry)
+            if "type" in keys:
+                root = roots.outputs if node_of(name) in built else roots.data
+                datasets[name] = dataset_of(reading, names, name, entry, keys, root)
+                if name in names.patterns:
+                    for_outputs[name] = dataset_of(reading, names, name, entry, keys, roots.outputs)
             if transform := maker.on_dataset(name, entry, keys):
                 transforms[name] = transform
         for_sources = {each: datasets[each] for each in names.patterns if each in datasets}

@@ -84,7 +84,7 @@ class Reading:
         return made
 
     def _unknown(self, key: str, node: Map, known: Schema, label: str) -> None:
-        near = suggestion(str(key), known)
+        near = _misplaced(key, known) or suggestion(str(key), known)
         hint = near or f"it takes {listed(known, 'and', 30) if known else 'no keys'}"
         severity = "error" if near else self._severity()
         self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint, severity)
@@ -188,3 +188,8 @@ class Reading:
         else:
             found = self._free(value, mark, typed, in_list)
         return {as_key(key): found}
+
+
+def _misplaced(key: str, known: Schema) -> str | None:
+    homes = [each for each in ("load_args", "save_args") if key in known.get(each, {}).get("properties", ())]
+    return f"indent it under {listed(homes, 'or')}" if homes else None

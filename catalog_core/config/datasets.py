@@ -14,7 +14,7 @@ from catalog_core.config.overlay import Entry
 from catalog_core.config.schema import CLASS, NOT_FILES, dataset_schema
 from catalog_core.formats.registry import BUILT_IN, format_names
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.finding import CatalogError
+from catalog_core.model.finding import CatalogError, Severity
 from catalog_core.model.wording import listed
 
 _AS_GIVEN = {"load_args", "save_args", "fs_args", "members", "versioned", "description", "owner", "layer"}
@@ -23,14 +23,18 @@ _NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "credenti
 _CLASS_KEYS = tuple(CLASS["properties"])
 
 
-def read_entry(reading: Reading, name: str, entry: Entry) -> dict[str, Any] | None:
-    """The entry's sound keys, or None if its type is wrong."""
+def read_entry(reading: Reading, name: str, entry: Entry) -> dict[str, Any]:
+    """The entry's sound keys. Where its `type` is not among them, it gives no dataset."""
     reading.start(name)
     schema = _schema_for(reading, entry.keys)
+    if schema is None:
+        rest = Map.of(entry.keys)
+        del rest["type"]
+        _report_slips(reading, name, rest, "error")
+        return reading.entry(rest, CLASS, name, entry.place)
     if schema is CLASS:
-        _report_slips(reading, name, entry.keys)
-    keys = schema and reading.entry(entry.keys, schema, name, entry.place)
-    return keys if keys and "type" in keys else None
+        _report_class(reading, name, entry.keys)
+    return reading.entry(entry.keys, schema, name, entry.place)
 
 
 def dataset_of(
@@ -100,19 +104,21 @@ def _schema_for(reading: Reading, node: Map) -> Schema | None:
     return None
 
 
-def _report_slips(reading: Reading, name: str, node: Map) -> None:
+def _report_class(reading: Reading, name: str, node: Map) -> None:
     """Only the class knows its keys, so a near miss is certain only for the classes that we know."""
     is_known = kedro.class_name(real(node["type"])) in kedro.CLASSES
     if not is_known and (hint := kedro.misspelt(real(node["type"]))):
         reading.report(
             "unknown-type", f"unknown type '{node['type']}'", node.value_place("type"), hint, "warning"
         )
+    _report_slips(reading, name, node, "error" if is_known else "warning")
+
+
+def _report_slips(reading: Reading, name: str, node: Map, severity: Severity) -> None:
     for key in node:
         if key not in _CLASS_KEYS and key[:1] != FOREIGN and (meant := kedro.slip_for(key, _CLASS_KEYS)):
             message, hint = f"unknown key '{key}' in '{name}'", f"did you mean '{meant}'?"
-            reading.report(
-                "unknown-key", message, node.key_place(key), hint, "error" if is_known else "warning"
-            )
+            reading.report("unknown-key", message, node.key_place(key), hint, severity)
 
 
 def _storage_fields(

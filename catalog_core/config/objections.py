@@ -38,6 +38,8 @@ def wrong_kind(value: Any, schema: Schema) -> Objection:
     hint = None
     if isinstance(value, Map) and "string" in kinds_of(schema):
         hint = "put quotes around text that starts with `{` or holds `: `"
+    elif isinstance(value, list) and "object" in kinds_of(schema):
+        hint = "write each item as `name:` or `name: value`, with no dash or square brackets"
     elif value is None:
         hint = "put quotes around a character such as `#`"
     return Objection(f"must be {' or '.join(_KINDS[kind] for kind in kinds_of(schema))}", hint)

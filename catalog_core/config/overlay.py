@@ -62,7 +62,7 @@ class Overlay:
         elif not is_null(keys.get("type")):
             self.datasets[name] = Entry(sorted_keys(self.reading, keys), place)
         elif is_base:
-            self._report_no_type(name, keys, place)
+            self._add_untyped(name, keys, place)
         elif name not in self.broken:
             self._report_unmatched(
                 name, "dataset", self.datasets, place, "give it a `type` to declare a new one"
@@ -88,17 +88,24 @@ class Overlay:
             self.reading.report("invalid-value", message, parent.key_place(key))
         return None
 
-    def _report_no_type(self, name: str, keys: Map, place: Place | None) -> None:
-        slip = next((key for key in keys if did_you_mean(key[:100], ["type"])), None)
-        if hint := did_you_mean(name[:100], [TRANSFORMS, SETTINGS]):
-            self.reading.report("missing-key", f"'{name}' has no 'type'", place, hint)
-        elif slip and slip != "type":
+    def _add_untyped(self, name: str, keys: Map, place: Place | None) -> None:
+        """A misspelt `type` is taken as meant, so that the entry's other mistakes are found too."""
+        reserved = did_you_mean(name[:100], [TRANSFORMS, SETTINGS])
+        slip = next((key for key in keys if key != "type" and did_you_mean(key[:100], ["type"])), None)
+        if slip and not reserved:
             message = f"unknown key '{slip}' in '{name}'"
             self.reading.report("unknown-key", message, keys.key_place(slip), "did you mean 'type'?")
+            meant = Map.of(keys)
+            meant["type"], meant.marks["type"] = meant.pop(slip), meant.marks.pop(slip)
+            self.datasets[name] = Entry(sorted_keys(self.reading, meant), place)
         else:
-            self.reading.report(
-                "missing-key", f"'{name}' has no 'type'", place, "add one, such as `type: csv`"
+            holds_entries = any(isinstance(each, Map) and "type" in each for each in keys.values())
+            hint = (
+                "move the datasets in it to the top level"
+                if holds_entries
+                else "add one, such as `type: csv`"
             )
+            self.reading.report("missing-key", f"'{name}' has no 'type'", place, reserved or hint)
 
     def _report_unmatched(self, name: str, kind: str, known: Any, place: Place | None, mend: str) -> None:
         if self.whole:

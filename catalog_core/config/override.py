@@ -29,7 +29,7 @@ def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> 
     reading = Reading(findings, Secrecy(credentials, revealed=True), layers.sources.note_plugin)
     names = Names(reading, [*project.datasets, *project.factories])
     sound = read_entry(reading, dataset.name, entry)
-    made = sound and dataset_of(reading, names, dataset.name, entry, sound, None)
+    made = dataset_of(reading, names, dataset.name, entry, sound, None) if "type" in sound else None
     reading.secrecy.remember()
     if not made or errors_in(findings):
         raise CatalogError(*findings)

@@ -134,3 +134,25 @@ def test_an_sql_file_may_not_lead_out_of_the_project(project, load):
     (project.root / "link.sql").symlink_to(project.root.parent / "outside.sql")
     [finding] = load("a: {type: csv, sql_file: link.sql}").findings
     assert "outside the project" in finding.message
+
+
+@pytest.mark.parametrize("type", ["typ: csv", "type: cvs", "type: [csv]"])
+def test_a_wrong_type_does_not_hide_the_entrys_other_mistakes(project, type):
+    project.declare(f"a: {{{type}, descripton: x, sql: from absent}}")
+    found = project.run("validate", "--format", "json", code=1).json
+    assert len(found) == 3
+    assert [each["rule"] for each in found[1:]] == ["unknown-key", "unknown-name"]
+    assert project.run("check", "--format", "json", code=1).json[:3] == found
+
+
+@pytest.mark.parametrize(
+    ("yaml", "hint"),
+    [
+        ("a: {type: csv, sep: ';'}", "under 'load_args' or 'save_args'"),
+        ("a: {type: csv, columns: [x, y]}", "`name:`"),
+        ("datasets: {a: {type: csv}}", "top level"),
+    ],
+)
+def test_a_layout_from_another_tool_gets_its_mend(load, yaml, hint):
+    [finding] = load(yaml).findings
+    assert hint in finding.hint

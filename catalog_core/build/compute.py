@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -52,7 +53,8 @@ def computing(program: Program, feeds: Sequence[Feed], engine: Engine | None) ->
 
     transform, sources = program.transform, program.sources
     label = f"'{transform.name}'" + "".join(f" for '{key}'" for key in program.offered.values())
-    with importing(sources, alone=program.alone), blaming(sources.root, label), _own_figures(program.alone):
+    tidying = _tidying_up() if program.alone else nullcontext()
+    with importing(sources, alone=program.alone), blaming(sources.root, label), tidying:
         call = Call(import_function(sources, transform.python or ""), transform, program.offered)
         given = [feed.value(kind) for feed, kind in zip(feeds, call.kinds, strict=True)]
         yield Computed(call.results(given), given)
@@ -73,13 +75,14 @@ def _query(program: Program, feeds: Sequence[Feed], engine: Engine | None) -> Co
 
 
 @contextmanager
-def _own_figures(alone: bool) -> Iterator[None]:
-    """pyplot draws on the last figure that is open, which must not be another step's."""
-    before = set(_open_figures()) if alone else set()
+def _tidying_up() -> Iterator[None]:
+    """No later step may start in this one's working directory, or draw on a figure that it left open."""
+    before = set(_open_figures())
     try:
-        yield
+        with chdir(os.curdir):
+            yield
     finally:
-        for number in set(_open_figures()) - before if alone else ():
+        for number in set(_open_figures()) - before:
             sys.modules["matplotlib.pyplot"].close(number)
 
 

@@ -84,7 +84,7 @@ def _unknown_columns(plan: Plan) -> list[Finding]:
     queries = [each for each in plan.scope.transforms if each.sql and plan.due[each.name]]
     if not queries:
         return []
-    from catalog_core.lineage.schemas import sql_findings
+    from catalog_core.lineage.mistakes import sql_findings
 
     known = {name: profile for name in plan.scope.inputs if (profile := _columns_ahead(plan, name))}
     return sql_findings(plan.scope.project, known, plan.state.store, queries)

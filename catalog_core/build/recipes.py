@@ -9,7 +9,7 @@ from catalog_core.build.once import Once
 from catalog_core.build.reasons import Reason
 from catalog_core.build.records import Record
 from catalog_core.build.scope import Scope
-from catalog_core.build.settings import value_digest, written_with
+from catalog_core.build.settings import alike, params_of, value_digest, written_with
 from catalog_core.build.sql_code import sql_fingerprint
 from catalog_core.build.state import State
 from catalog_core.model.dataset import node_of
@@ -127,8 +127,9 @@ class Recipes:
 
     def _own(self, transform: Transform, key: str | None, output: str) -> dict[str, Any]:
         position = [key, transform.outputs.index(output), len(transform.outputs)]
-        written = written_with(self._scope.project.datasets[output], key)
-        params = {str(name): value_digest(value) for name, value in transform.params.items()}
+        dataset = self._scope.project.datasets[output]
+        written = self._once.get((output, alike(dataset, key)), lambda: written_with(dataset, key))
+        params = self._once.get(("params", transform.name, None), lambda: params_of(transform))
         return {"code": self.code(transform), "params": params, "output": digest([position, written])}
 
     def _ingredients(self, transform: Transform, key: str | None, changing: Changing) -> Iterator[Ingredient]:

@@ -48,7 +48,7 @@ class BuildReport:
     steps: int = 0
     """All that were considered, the fresh ones among them."""
     blocked: dict[str, str] = field(default_factory=dict)
-    """The transforms among the failed that never started, each with the input that is not fit to read."""
+    """The transforms among the failed that never started, each with the input that has errors."""
 
     @property
     def ok(self) -> bool:

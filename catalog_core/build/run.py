@@ -7,6 +7,7 @@ from catalog_core.access.data import Data
 from catalog_core.build.apply import Build
 from catalog_core.build.leftovers import clear_leftovers
 from catalog_core.build.preflight import checked_plan
+from catalog_core.build.refusals import refuse_inside_step, refuse_overrides
 from catalog_core.build.report import BuildReport
 from catalog_core.build.saved import finish_killed_save
 from catalog_core.build.schedule import Schedule
@@ -30,6 +31,7 @@ def build(
 ) -> BuildReport:
     """What keeps every step from running is raised. What stops only some is in the report."""
     refuse_overrides(data)
+    refuse_inside_step(data, "build")
     if jobs is not None and jobs < 1:
         raise error("bad-argument", f"jobs is the number of steps at a time, so it cannot be {jobs}")
     with _workers(data, scheduler) as workers, nullcontext() if dry_run else data.store.lock():
@@ -52,16 +54,6 @@ def build(
             clear_leftovers(plan)
             raise
         return applying.finish()
-
-
-def refuse_overrides(data: Data) -> None:
-    if data.overrides:
-        message = (
-            "a catalog with overrides cannot build, since that would write real datasets from trial data"
-        )
-        raise error(
-            "read-only", message, hint="use `run`, which gives a transform's outputs and writes nothing"
-        )
 
 
 def _workers(data: Data, scheduler: str | None) -> AbstractContextManager[Workers]:

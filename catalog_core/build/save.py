@@ -6,6 +6,7 @@ from typing import Any
 
 from catalog_core.access.data import Data
 from catalog_core.access.write import Pending, members, staging
+from catalog_core.build.refusals import refuse_inside_step
 from catalog_core.build.saved import finish_killed_save, indexed_afterwards
 from catalog_core.build.staged import broken_contracts
 from catalog_core.check.outputs import inherited_outputs
@@ -25,6 +26,7 @@ def save(loader: Loader, data: Data, name: str, value: Any, *, key: str | None =
         with _checked(data, dataset, values) as staged:
             _commit(staged)
         return
+    refuse_inside_step(data, "save")
     if refusals := inherited_outputs(loader, [dataset.name]):
         raise CatalogError(*refusals)
     with data.store.lock():

@@ -5,12 +5,22 @@ from typing import Any
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.profile import Profile
+from catalog_core.model.transform import Transform
 from catalog_core.store.digests import digest
 
 
 def value_digest(value: Any) -> str:
     """Tells `1` from `"1"` and `1.0`, and a date from its text."""
     return digest(ascii(value).encode())
+
+
+def params_of(transform: Transform) -> dict[str, str]:
+    return {str(name): value_digest(value) for name, value in transform.params.items()}
+
+
+def alike(dataset: Dataset, key: str | None) -> str | None:
+    """Equal for all the keys that have no options of their own, so that one digest serves them."""
+    return key if key is None or key in dataset.members else ""
 
 
 def read_with(dataset: Dataset, key: str | None) -> str:

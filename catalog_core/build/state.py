@@ -12,7 +12,7 @@ from catalog_core.access.located import holds_tables, stands_alone
 from catalog_core.build.holding import Holding
 from catalog_core.build.once import Once
 from catalog_core.build.records import Record, Records
-from catalog_core.build.settings import declared_types, read_with, types_of
+from catalog_core.build.settings import alike, declared_types, read_with, types_of
 from catalog_core.build.written_types import merged
 from catalog_core.formats.ahead import ahead
 from catalog_core.formats.storage.paths import is_remote
@@ -87,9 +87,8 @@ class State:
     def reading(self, name: str, key: str | None) -> str:
         """A digest of the options that a member, or everything, is read with."""
         holding = self.holding(name)
-        if key is not None:
-            return read_with(holding.dataset, key)
-        return holding.derived.get("reading", lambda: read_with(holding.dataset, None))
+        dataset = holding.dataset
+        return holding.derived.get(("reading", alike(dataset, key)), lambda: read_with(dataset, key))
 
     def note_rewritten(self, name: str) -> None:
         """Kedro's `x@spark` changes with `x@pandas`."""

@@ -13,8 +13,8 @@ from catalog_core.build.leftovers import clear_leftovers
 from catalog_core.build.once import Once
 from catalog_core.build.plan import Due
 from catalog_core.build.preflight import checked_plan
+from catalog_core.build.refusals import refuse_overrides
 from catalog_core.build.report import BuildReport
-from catalog_core.build.run import refuse_overrides
 from catalog_core.build.state import State
 from catalog_core.build.workers import Workers
 from catalog_core.config.loader import Loader

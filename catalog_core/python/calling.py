@@ -30,18 +30,15 @@ class Call:
             with suppress(TypeError):
                 signature.bind_partial(*transform.inputs, **{name: value})
                 self._keywords[name] = value
-        self._require_fit(inspect.signature(function, follow_wrapped=False))
+        self._require_fit(inspect.signature(function, follow_wrapped=not inspect.isfunction(function)))
         self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
         self.kinds = [kind_in(each) for each in self._annotations]
         """For each input, the kind of frame that its parameter asks for, or `path`."""
 
     def results(self, values: Sequence[Any]) -> list[Any]:
         """One for each output."""
-        lazy = ("LazyFrame" in text for text in self._annotations)
-        given = [
-            each.lazy() if wanted and hasattr(each, "lazy") else each
-            for each, wanted in zip(values, lazy, strict=True)
-        ]
+        wanted = zip(values, self._annotations, strict=True)
+        given = [_lazy(each) if "LazyFrame" in annotation else each for each, annotation in wanted]
         return self._split(self._function(*given, **deepcopy(self._keywords)))
 
     def _require_fit(self, signature: inspect.Signature) -> None:
@@ -81,6 +78,12 @@ class Call:
         message = f"'{self._transform.python}' returned {got} for {listed(outputs)}"
         hint = "return a tuple with one value for each output, in their order"
         raise error("bad-result", message, place=self._transform.place, hint=hint)
+
+
+def _lazy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _lazy(member) for key, member in value.items()}
+    return value.lazy() if hasattr(value, "lazy") else value
 
 
 def _inside_decorators(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -166,6 +166,11 @@ def sources_in_use(root: Path) -> Sources | None:
     return last if last and last.root == root and _turns.threads else None
 
 
+def is_inside_function(root: Path) -> bool:
+    """Whether this thread is running a function of this project for a build."""
+    return threading.get_ident() in _turns.threads and sources_in_use(root) is not None
+
+
 def abandon(thread: int) -> None:
     """Let others go on without a thread that was interrupted and cannot be stopped."""
     _turns.leave(thread)

@@ -11,6 +11,8 @@ Dotted = tuple[str, ...]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _IN_EXPRESSION = re.compile(r"@([^\W\d][\w.]*)")  # As in pandas' `query("price > @LIMIT")`.
+_IN_QUERY = re.compile(r'(?:@|\b(?:from|join)\s+"?)([^\W\d]\w*)', re.IGNORECASE)
+_QUERY = re.compile(r"^\s*from\s|\bselect\s", re.IGNORECASE)  # DuckDB and polars find frames by their names.
 DOTTED_NAME = re.compile(r"([^\W\d][\w.]*)")
 _Scope = Mapping[str, list[Dotted]]
 """Local names, each with the imports that bind it."""
@@ -31,6 +33,8 @@ class Uses(NamedTuple):
     """The same for what is imported inside functions, from the module's full name on."""
     loads: set[str]
     attributes: set[str]
+    assigned: set[Dotted]
+    """Those of `names` whose attribute or item it assigns."""
 
 
 def imports_of(node: ast.AST, package: Dotted) -> Iterator[Import]:
@@ -69,7 +73,7 @@ def bound_by(nodes: Iterable[ast.AST], package: Dotted) -> dict[str, list[Dotted
 
 
 def uses_of(nodes: Iterable[ast.AST], package: Dotted, without: Container[ast.AST] = ()) -> Uses:
-    uses = Uses(set(), set(), set(), set())
+    uses = Uses(set(), set(), set(), set(), set())
     pending: list[tuple[ast.AST, _Scope]] = [(node, {}) for node in nodes]
     while pending:
         node, scope = pending.pop()
@@ -78,6 +82,8 @@ def uses_of(nodes: Iterable[ast.AST], package: Dotted, without: Container[ast.AS
             uses.imported.update((*target, *attributes) for target in scope.get(name, ()))
             if name not in scope:
                 uses.names.add((name, *attributes))
+        if (target := _assigned(node)) and target[0] not in scope:
+            uses.assigned.add(target)
         uses.loads.update(each.loads for each in imports_of(node, package))
         if isinstance(node, ast.ClassDef):  # What its body imports can be reached as its attributes.
             uses.imported.update(path for paths in bound_by(node.body, package).values() for path in paths)
@@ -97,11 +103,18 @@ def dotted(node: ast.AST) -> Dotted:
     return (node.id, *reversed(attributes)) if isinstance(node, ast.Name) else ()
 
 
+def _assigned(node: ast.AST) -> Dotted:
+    if not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
+        return ()
+    return dotted(node) or dotted(node.value)
+
+
 def _mentions(node: ast.AST) -> list[Dotted]:
     if path := dotted(node):
         return [path]
     if isinstance(node, ast.Constant):
-        return _in_text(node, _IN_EXPRESSION)
+        is_query = isinstance(node.value, str) and _QUERY.search(node.value)
+        return _in_text(node, _IN_QUERY if is_query else _IN_EXPRESSION)
     inside = ast.walk(annotation) if (annotation := getattr(node, "annotation", None)) else ()
     return [path for each in inside for path in _in_text(each, DOTTED_NAME)]
 

@@ -52,16 +52,17 @@ class Reach:
         return [each for each in left_out if not self._touched_by(each).isdisjoint(self.statements)]
 
     def _touched_by(self, statement: Statement) -> set[Statement]:
+        """What its calls can reach that holds state, and whatever they assign to."""
         if statement.touches is None:
-            touched = Reach(self._sources, self._outline)
-            touched._resolve((statement.module, *name) for name in statement.calls.names)
-            decorators = set(touched.statements) if isinstance(statement.node, ast.FunctionDef) else set()
-            while touched._pending:
-                each = touched._pending.pop()
-                touched._resolve(
-                    self._paths_in(each, each.uses_as_decorator if each in decorators else each.uses)
-                )
-            statement.touches = {each for each in touched.statements if each.holds_state}
+            called, assigned = Reach(self._sources, self._outline), Reach(self._sources, self._outline)
+            called._resolve((statement.module, *name) for name in statement.calls.names)
+            decorators = set(called.statements) if isinstance(statement.node, ast.FunctionDef) else set()
+            while called._pending:
+                each = called._pending.pop()
+                uses = each.uses_as_decorator if each in decorators else each.uses
+                called._resolve(self._paths_in(each, uses))
+                assigned._resolve((each.module, *name) for name in uses.assigned)
+            statement.touches = {each for each in called.statements if each.holds_state} | assigned.statements
         return statement.touches
 
     def _add(self, statements: list[Statement]) -> None:

@@ -39,7 +39,7 @@ def test_a_step_whose_source_went_wrong_is_said_to_be_blocked(shop):
     shop.run("build")
     shop.write("raw/orders.csv", "id,qty\n1,many\n")
     assert shop.run("build", "total", code=1).lines == [
-        "blocked  priced  input 'orders' is not fit to read",
+        "blocked  priced  input 'orders' has errors",
         "skipped  total",
         "2 steps: 1 blocked, 1 skipped",
     ]

@@ -59,6 +59,8 @@ REACHED = {
     "a folder put on sys.path": "import util\ndef step(): return util.f() --- def f(): return 'OLD'",
     "a name from that folder": "from util import f\ndef step(): return f() --- def f(): return 'OLD'",
     "an alias in quotes": "Frame = OLD\ndef step(a: dict[str, 'Frame']): ...",
+    "an attribute that is set": "class S: x = 1\ndef f(): S.x = 'OLD'\nok = f()\ndef step(): return S.x",
+    "a frame in a query": "RATES = 'OLD'\ndef step(db): return db.sql('from a join RATES using (b)')",
     "a registry of wrappers": """
         R = []
         def add(name):
@@ -107,6 +109,7 @@ UNREACHED = {
         OTHER = make()
         def step(): log.info("step")
     """,
+    "a word in a message": "def step(): print('read from other')\ndef other(): return 'OLD'",
     "a sibling class": "class A: ...\nclass B(A): x = 'OLD'\nclass C(A): ...\ndef step(): return C",
     "the main block": "def step(): ...\nif __name__ == '__main__': print('OLD')",
     "another imported name": "from os import path, OLD\ndef step(): return path",

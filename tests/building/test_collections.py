@@ -165,3 +165,21 @@ def test_keys_become_a_column_when_the_concat_is_held_in_memory(project, build, 
     )
     build()
     assert rows("by_python") == rows("by_sql") == [("02", 2)]
+
+
+def test_a_whole_collection_may_be_asked_for_as_lazy_frames(project, build, rows):
+    project.declare("""
+        raw: {type: csv, filepath: "raw/{month}.csv"}
+        out: {type: csv, python: "steps:join", inputs: [raw]}
+    """)
+    project.write("raw/02.csv", "qty\n2\n")
+    project.write(
+        "steps.py",
+        """
+        import polars as pl
+        def join(raw: dict[str, pl.LazyFrame]):
+            return pl.concat(raw.values()).collect()
+        """,
+    )
+    build()
+    assert rows("out") == [(2,)]

@@ -315,11 +315,13 @@ FUNCTIONS = {
     "an object": "class Step:\n def __call__(self, raw: Frame): return said(raw, 'polars')\nstep = Step()",
     "a bare wrapper": "@bare\ndef step(raw: Frame): return said(raw, 'polars')",
     "a bare wrapper and the key": "@bare\n@bare\ndef step(raw, month): return said(raw, 'pandas')",
+    "a compiled decorator": "@lru_cache\ndef step(raw: Path): return said(raw, 'pathlib')",
     "a decorator that fills a parameter": "@filled\ndef step(raw: Frame, kind): return said(raw, kind)",
 }
 PREAMBLE = """
 from __future__ import annotations
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING
 from polars import DataFrame as Frame
 if TYPE_CHECKING:
@@ -340,3 +342,22 @@ def test_annotations_and_the_key_are_seen_however_a_function_is_written(project,
     project.write("steps.py", PREAMBLE + FUNCTIONS[case])
     build()
     assert rows("out") == [(True, "01")]
+
+
+@pytest.mark.parametrize("call", ["save('side', {'n': [1]})", "build()"])
+def test_a_function_that_writes_to_its_own_project_is_refused_and_does_not_hang(project, call):
+    project.declare("""
+        side: {type: csv}
+        out: {type: csv, python: "steps:make"}
+    """)
+    project.write("steps.py", f"from catalog_core import Catalog\ndef make(): Catalog.open().{call}")
+    report = project.spawn("build", "-j2", "--format", "json", code=1, timeout=60).json
+    assert [each["rule"] for each in report["findings"]] == ["read-only"]
+
+
+def test_a_step_that_changes_the_working_directory_does_not_change_the_callers(project, build):
+    project.declare('out: {type: text, python: "steps:make"}')
+    project.write("steps.py", "import os\ndef make():\n os.chdir('..')\n return 'x'")
+    before = os.getcwd()
+    build()
+    assert os.getcwd() == before

@@ -67,7 +67,7 @@ def _prints_to_stderr() -> Iterator[None]:
 
 def _show(report: BuildReport, dry_run: bool) -> None:
     ran, removed = ("would run", "would remove") if dry_run else ("ran", "removed")
-    unfit = {name: f"input '{each}' is not fit to read" for name, each in report.blocked.items()}
+    unfit = {name: f"input '{each}' has errors" for name, each in report.blocked.items()}
     rows = [
         *((ran, "green", Step(each.transform, each.key), each.reason) for each in report.ran),
         *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),

@@ -18,25 +18,21 @@ class Dates(ArrowExtensionArray):  # type: ignore[misc]
     """
 
     def _cmp_method(self, other: Any, op: Callable[[Any, Any], Any]) -> Any:
-        if self._holds_dates and (moments := _as_moments(other)) is not None:
-            return op(self._midnights(), moments)
+        if self.dtype.kind == "M" and (moments := _as_moments(other)) is not None:
+            return op(self._with_midnights(), moments)
         return super()._cmp_method(other, op)
 
     def _maybe_convert_datelike_array(self) -> Any:
         """What `resample` and `merge_asof` work on."""
-        array = self._midnights() if self._holds_dates else ArrowExtensionArray(self._pa_array)
-        return array._maybe_convert_datelike_array()
+        return self._with_midnights()._maybe_convert_datelike_array()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled frame must load where this package is not installed."""
         return ArrowExtensionArray, (self._pa_array,)
 
-    @property
-    def _holds_dates(self) -> bool:
-        return bool(self._pa_array.type == pa.date32())
-
-    def _midnights(self) -> ArrowExtensionArray:
-        return ArrowExtensionArray(self._pa_array.cast(pa.timestamp("us")))
+    def _with_midnights(self) -> ArrowExtensionArray:
+        values = self._pa_array
+        return ArrowExtensionArray(values.cast(pa.timestamp("us")) if values.type == pa.date32() else values)
 
 
 def _as_moments(other: Any) -> Any:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +15,7 @@ from catalog_core.access.frames import convert, from_arrow, is_frame, kind_of
 from catalog_core.access.located import holds_tables, refuse_stray_key
 from catalog_core.access.members import Members
 from catalog_core.access.naming import about
+from catalog_core.access.values import lasting_folder
 from catalog_core.access.write import staging
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import error
@@ -63,13 +61,11 @@ def members_of(dataset: Dataset, value: Any) -> Mapping[str, Any]:
 
 def stored(dataset: Dataset, root: Path, value: Any, format: str | None = None) -> Dataset:
     """A dataset that holds the value in a temporary folder, for what reads only files."""
-    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     name = Path(dataset.location or "data").name if format else "data.parquet"
     if dataset.placeholder:
         name = f"{{{dataset.placeholder}}}/data{Path(name).suffix}"
     format = format or ("parquet" if is_table(dataset, value) else "pickle")
-    location = (folder / name).as_posix()
+    location = (lasting_folder() / name).as_posix()
     kept = {
         key: getattr(dataset, key) for key in ("placeholder", "columns", "primary_key", "checks", "ignore")
     }

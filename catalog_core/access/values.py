@@ -86,11 +86,16 @@ def local_path(found: Found, parts: Sequence[Part], key: str | None) -> Path:
     ]
     if path := storage.source(parts[0]).path:
         return path.parents[inner[0].count("/")] if inner[0] else path
-    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    copy = folder / PurePosixPath(top).name
+    copy = lasting_folder() / PurePosixPath(top).name
     for part, name in zip(parts, inner, strict=True):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         with storage.source(part).open() as remote, (copy / name).open("wb") as local:
             shutil.copyfileobj(remote, local)
     return copy
+
+
+def lasting_folder() -> Path:
+    """A temporary folder that is kept until this process ends."""
+    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

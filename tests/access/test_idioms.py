@@ -31,6 +31,7 @@ def test_dates_compare_with_any_spelling_of_a_day(catalog, day):
     sales = pd.concat([catalog.load("sales")]).sort_values("qty")
     assert sales[sales.day == day].qty.tolist() == [4]
     assert sales[sales.day < day].qty.tolist() == [1]
+    assert sales[sales.day + pd.Timedelta(days=30) == str(day)].qty.tolist() == [1]
     assert sales[sales.day == pd.Series([day] * 3)].qty.tolist() == [4]
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.formats.seam import Format, Source
 from catalog_core.model.dataset import Dataset
+from catalog_core.model.finding import CatalogError, error
 
 if TYPE_CHECKING:
     from catalog_core.store.digests import Digests
@@ -85,3 +86,9 @@ class Storage(ABC):
     def _about(self) -> dict[str, Any]:
         """The fields that tie a finding to this dataset."""
         return {"dataset": self.dataset.name, "place": self.dataset.place}
+
+    def _store_error(self, message: str, *, denied: bool, cells: tuple[str, ...] = ()) -> CatalogError:
+        if denied:
+            hint = "check the dataset's `credentials`, and what they allow"
+            return error("access-denied", message, hint=hint, **self._about)
+        return error("store-error", message, cells=cells, **self._about)

@@ -27,12 +27,6 @@ class Load:
         self._path = path
         self._dataset = dataset
         given = pq.read_schema(path)
-        if not given.names:
-            raise error(
-                "unwritable-value",
-                f"a table needs a column, and '{dataset.name}' got none",
-                dataset=dataset.name,
-            )
         self.schema = pa.schema(self._field(field, stored_as) for field in given)
         # A library that pulls the batches would bury a refusal in its own error, so try the casts first.
         if risky := [field.name for field in given if _may_not_fit(field.type)]:

@@ -17,7 +17,7 @@ from catalog_core.formats.storage.files import Files
 from catalog_core.formats.storage.filesystems import RemoteFile, connect, protocol_of, unless_silent
 from catalog_core.formats.storage.layout import Entry
 from catalog_core.formats.storage.paths import scratch_file, without_password
-from catalog_core.model.finding import CatalogError, error
+from catalog_core.model.finding import CatalogError
 from catalog_core.store.digests import Digests
 
 # These show an object only once all of it is there, and list by any prefix.
@@ -132,10 +132,7 @@ class RemoteFiles(Files):
             raise
         except Exception as failure:  # Each client has its own exceptions, and few are OSErrors.
             message = f"cannot {verb} '{location}': {reason(failure, self._options)}"
-            if isinstance(failure, PermissionError):
-                hint = "check the dataset's `credentials`, and what they allow"
-                raise error("access-denied", message, hint=hint, **self._about) from None
-            raise error("store-error", message, **self._about) from None
+            raise self._store_error(message, denied=isinstance(failure, PermissionError)) from None
 
 
 def entry_of(name: str, info: Mapping[str, Any]) -> Entry:

@@ -72,11 +72,7 @@ class Table(Storage):
     def _failure(
         self, verb: str, reason: str, *, denied: bool = False, cells: tuple[str, ...] = ()
     ) -> CatalogError:
-        message = f"cannot {verb} '{self.location()}': {reason}"
-        if denied:
-            hint = "check the dataset's `credentials`, and what they allow"
-            return error("access-denied", message, hint=hint, **self._about)
-        return error("store-error", message, cells=cells, **self._about)
+        return self._store_error(f"cannot {verb} '{self.location()}': {reason}", denied=denied, cells=cells)
 
     def chosen(self, present: Sequence[str], wanted: Sequence[str] | None = None) -> list[str]:
         """The columns to read: those of `load_args`, or all, narrowed to the wanted ones if any is there."""

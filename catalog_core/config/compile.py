@@ -18,7 +18,7 @@ from catalog_core.config.overlay import Overlay
 from catalog_core.config.private import with_private
 from catalog_core.config.secrecy import Secrecy
 from catalog_core.config.sources import Sources
-from catalog_core.config.transforms import Transforms, has_code, with_params
+from catalog_core.config.transforms import Transforms, has_code, parse_queries, with_params
 from catalog_core.config.variables import Context
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import CatalogError, Finding
@@ -82,6 +82,7 @@ class _Compiler:
     def _filled(self, project: Project, overlay: Overlay) -> Project:
         reading = overlay.reading
         names = Names(reading, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
+        parse_queries([*overlay.transforms.values(), *overlay.datasets.values()])
         maker = Transforms(reading, names, self._context)
         reading.start(None)
         settings = reading.entry(overlay.settings, SETTINGS, "_catalog", None)

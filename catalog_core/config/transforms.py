@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -40,6 +40,14 @@ def with_params(entry: Entry, context: Context) -> Entry:
 
 def has_code(node: Mapping[str, Any]) -> bool:
     return any(not is_null(node[key]) for key in LANGUAGES if key in node)
+
+
+def parse_queries(entries: Iterable[Entry]) -> None:
+    """All at once, which is quicker than each as it is met."""
+    if queries := [real(sql) for each in entries if isinstance(sql := each.keys.get("sql"), str)]:
+        from catalog_core.sql.syntax import read_ahead
+
+        read_ahead(queries)
 
 
 @dataclass

@@ -2,40 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from catalog_core.lineage.links import ANYTHING, JUNCTIONS, Link, Links, Point
+from catalog_core.lineage.mistakes import mistaken_columns
 from catalog_core.lineage.schemas import Schemas
 from catalog_core.lineage.tags import InheritedTag, spread_tags
-from catalog_core.lineage.walk import Walk, walk
+from catalog_core.lineage.walk import Walk
 from catalog_core.model.dataset import node_of
 from catalog_core.model.finding import Finding, error
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.model.wording import did_you_mean
-from catalog_core.sql.analysis import ALL_ROWS, UNKNOWN, VALUE, VIA
+from catalog_core.sql.analysis import ALL_ROWS, UNKNOWN, VALUE, VIA, column_hint
 from catalog_core.sql.tables import match_name
 from catalog_core.store.store import Store
-
-
-class ColumnEdge(NamedTuple):
-    """A column of None stands for those that nobody knows, as in a dataset that was never scanned."""
-
-    source_dataset: str
-    source_column: str | None
-    dataset: str
-    column: str | None
-    via: str
-    transform: str | None
 
 
 class Reached(NamedTuple):
     dataset: str
     column: str | None
+    """None for those that are not known, as in a dataset that was never scanned."""
     via: str
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
 
 
 class ColumnLineage:
@@ -60,26 +47,7 @@ class ColumnLineage:
     @cached_property
     def findings(self) -> list[Finding]:
         """Queries, checks and `from:` declarations that name a column which is not there."""
-        in_queries = [
-            each for one in self.project.transforms.values() for each in self.schemas.findings_in(one)
-        ]
-        return [*in_queries, *self.schemas.findings_in_checks(), *self._findings_in_declarations()]
-
-    @property
-    def edges(self) -> Iterator[ColumnEdge]:
-        """Every pair of columns that one transform links, once for each way in which it does."""
-        for (dataset, column), links in self.parents.items():
-            if column not in JUNCTIONS:
-                for source, via, transform in dict.fromkeys(self.direct(dataset, links)):
-                    yield ColumnEdge(*source, dataset, column, VIA[via], transform)
-
-    def reach(self, dataset: str, column: str, direction: str = "downstream") -> list[Reached]:
-        """The columns that one affects, or that affect it, nearest first."""
-        starts = self.starts(node_of(dataset), column)
-        sides = ("upstream", "downstream") if direction == "both" else (direction,)
-        return list(
-            dict.fromkeys(each for side in sides for each in self.reached(self.walk(starts, side), starts))
-        )
+        return mistaken_columns(self.schemas)
 
     def tags(self, dataset: str) -> dict[str, list[InheritedTag]]:
         """The tags that a dataset's columns have from those that their values come from."""
@@ -92,13 +60,10 @@ class ColumnLineage:
         if (name := match_name(column, names)) is not None:
             return [((node, name), VALUE)]
         if (node, None) not in points:
-            message, hint = f"'{node}' has no column '{column}'", did_you_mean(column, names)
+            message, hint = f"'{node}' has no column '{column}'", column_hint(column, names)
             raise error("unknown-column", message, dataset=node, column=column, hint=hint)
         named = match_name(column, [name for each, name in self.parents if each == node and name])
         return [((node, named or column), VALUE), ((node, None), UNKNOWN)]
-
-    def walk(self, starts: Iterable[tuple[Point, int]], direction: str, depth: int | None = None) -> Walk:
-        return walk(self.children if direction == "downstream" else self.parents, starts, depth)
 
     def reached(self, found: Walk, starts: Iterable[tuple[Point, int]]) -> list[Reached]:
         """A walk's columns without its start, by distance, then in each dataset's own order."""
@@ -137,7 +102,7 @@ class ColumnLineage:
                 if column.tags:
                     point = (node_of(name), self.links.spelling(node_of(name), column.name))
                     tagged[point] = (*tagged.get(point, ()), *column.tags)
-        return spread_tags(tagged, self.children, hidden=JUNCTIONS)
+        return spread_tags(tagged, self.children, hidden=JUNCTIONS) if tagged else {}
 
     def direct(self, dataset: str, links: list[Link]) -> Iterator[Link]:
         """A column's links, with the junctions on their way replaced by the columns that gather there."""
@@ -148,16 +113,3 @@ class ColumnLineage:
                 yield from (link._replace(point=each) for each in self.links.points(link.point[0]))
             elif link.point[1] != ALL_ROWS:
                 yield link
-
-    def _findings_in_declarations(self) -> Iterator[Finding]:
-        for dataset in self.project.datasets.values():
-            for column in dataset.columns:
-                for source, name in column.derived_from or ():
-                    shape, key = self.schemas.shape(node_of(source)), self.schemas.key_column(node_of(source))
-                    names = [*(each.name for each in shape.columns), *filter(None, [key])]
-                    if not shape.open and match_name(name, names) is None:
-                        message = f"'{column.name}' is from the column '{name}', which '{source}' lacks"
-                        details: dict[str, Any] = {"place": column.place, "hint": did_you_mean(name, names)}
-                        yield Finding(
-                            "unknown-column", message, dataset=dataset.name, column=column.name, **details
-                        )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from catalog_core.lineage.schemas import Schemas
 from catalog_core.model.dataset import node_of
 from catalog_core.model.transform import Transform
-from catalog_core.sql.analysis import ALL_ROWS, NOTHING, ROWS, UNKNOWN, VALUE, Analysis, Origin, Origins
+from catalog_core.sql.analysis import ALL_ROWS, ROWS, UNKNOWN, VALUE, Analysis, Origin, Origins
 from catalog_core.sql.relation import named_in
 from catalog_core.sql.sandbox import fold
 
@@ -49,18 +49,15 @@ class Links:
 
     def points(self, node: str) -> list[Point]:
         """A dataset's columns, as far as they are known."""
-        shape, key = self._schemas.shape(node), self._schemas.key_column(node)
-        names: list[str | None] = [each.name for each in shape.columns]
-        further = [each for each in [key] if each and each not in names]
-        return [(node, name) for name in (*names, *further, *([None] if shape.open else ()))]
+        shape = self._schemas.whole(node)
+        return [(node, name) for name in (*shape.names, *([None] if shape.open else ()))]
 
     def spelling(self, node: str, column: str) -> str:
         """A column's own name, or the first spelling met of one that only a query names."""
         if node not in self._names:
-            known = [name for _, name in self.points(node) if name is not None]
-            self._names[node] = {fold(name): name for name in reversed(known)} | {
-                name: name for name in known
-            }
+            known = self._schemas.whole(node).names
+            folded = {fold(name): name for name in reversed(known)}
+            self._names[node] = folded | {name: name for name in known}
         names = self._names[node]
         return names.get(column) or names.setdefault(fold(column), column)
 
@@ -69,8 +66,8 @@ class Links:
         parent = (node, column if column is None or column in JUNCTIONS else self.spelling(node, column))
         self._pending.append(parent)
         producer = self._project.producer(child[0])
-        inside = producer is None or child[1] == ANYTHING or parent == (child[0], ALL_ROWS)
-        return Link(parent, origin.via, None if inside or producer is None else producer.name)
+        inside = child[1] == ANYTHING or parent == (child[0], ALL_ROWS)
+        return Link(parent, origin.via, producer.name if producer and not inside else None)
 
     def _origins_of(self, node: str, column: str | None) -> Iterable[Origin]:
         if column == ANYTHING:
@@ -80,28 +77,38 @@ class Links:
         if (producer := self._project.producer(node)) is None:
             return stated
         key, drivers = self._schemas.drivers(producer)
-        if key and column == key and all(each.name != key for each in self._schemas.shape(node).columns):
+        if key and column == key and key not in self._schemas.shape(node).names:
             rows = [] if producer.sql is None else [Origin(node, ALL_ROWS, ROWS)]
             return [*(Origin(each, key, VALUE) for each in drivers), *rows]
         if (analysis := self._schemas.analyses.get(producer.name)) is None:
-            return stated if declared is not None else self._assumed(producer)
-        found = sorted(self._from_query(producer, analysis, node, column), key=str)
+            return stated if declared is not None else self._assumed(producer, node, column)
+        found = sorted(
+            self._from_query(producer, analysis, node, column),
+            key=lambda each: (each.dataset, each.column or "", each.via),
+        )
         return [*stated, *(each for each in found if declared is None or each.via != UNKNOWN)]
 
-    def _assumed(self, producer: Transform) -> list[Origin]:
+    def _assumed(self, producer: Transform, node: str, column: str | None) -> list[Origin]:
+        """Anything that the code reads. But where every column has a `from:`, those decide the rows too."""
+        shape = self._schemas.shape(node)
+        if (
+            column == ALL_ROWS
+            and not shape.open
+            and all((node, each) in self._declared for each in shape.names)
+        ):
+            sources = dict.fromkeys(each for name in shape.names for each in self._declared[node, name])
+            return [Origin(node_of(dataset), name, ROWS) for dataset, name in sources]
         return [Origin(node_of(each), ANYTHING, UNKNOWN) for each in producer.inputs]
 
     def _from_query(self, producer: Transform, analysis: Analysis, node: str, column: str | None) -> Origins:
         if column == ALL_ROWS:
             return self._without_explained_rows(analysis)
         if producer.name not in self._origins:
-            names = (each.name for each in analysis.shape.columns)
-            self._origins[producer.name] = dict(zip(names, analysis.origins, strict=True))
-        if column is None:
-            own = analysis.rest
-        elif (own := self._origins[producer.name].get(column)) is None:  # type: ignore[assignment]
-            own = named_in(analysis.rest, column)
-        return (own or NOTHING) | {Origin(node, ALL_ROWS, ROWS)}
+            self._origins[producer.name] = dict(zip(analysis.shape.names, analysis.origins, strict=True))
+        own = analysis.rest if column is None else self._origins[producer.name].get(column)
+        if own is None:
+            own = named_in(analysis.rest, column or "")
+        return own | {Origin(node, ALL_ROWS, ROWS)}
 
     def _without_explained_rows(self, analysis: Analysis) -> Origins:
         """A query that reads only columns with a `from:` depends on what those declare, and on no more."""

@@ -29,3 +29,15 @@ def in_order(project: Project, wanted: Iterable[Transform] | None = None) -> lis
             path.append(transform)
             pending.append(feeders(transform))
     return ordered
+
+
+def in_waves(project: Project, wanted: Iterable[Transform] | None, most: int) -> Iterator[list[Transform]]:
+    """The same, in groups of at most so many that do not feed each other."""
+    depths: dict[str, int] = {}
+    waves: dict[int, list[Transform]] = {}
+    for transform in in_order(project, wanted):
+        feeders = filter(None, map(project.producer, transform.inputs))
+        depths[transform.name] = 1 + max((depths.get(each.name, 0) for each in feeders), default=0)
+        waves.setdefault(depths[transform.name], []).append(transform)
+    for wave in waves.values():
+        yield from (wave[at : at + most] for at in range(0, len(wave), most))

@@ -1,37 +1,19 @@
-"""Every dataset's columns as today's queries give them, and the columns that those name in vain."""
+"""Every dataset's columns as today's queries give them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any
 
-from catalog_core.lineage.order import in_order
+from catalog_core.lineage.analyser import Analyser
+from catalog_core.lineage.order import in_waves
 from catalog_core.model.dataset import Check, Dataset, node_of
-from catalog_core.model.finding import Finding, Place
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.model.secrets import scrub
 from catalog_core.model.transform import Transform
-from catalog_core.model.wording import listed
-from catalog_core.sql.analysis import VALUE, Analysis, Column, Mistake, Origin, Origins, Shape
+from catalog_core.sql.analysis import VALUE, Analysis, Column, Origin, Shape
 from catalog_core.sql.sandbox import fold
-from catalog_core.sql.tables import place_in
-from catalog_core.store.cache import Cache
-from catalog_core.store.digests import code_version, digest
 from catalog_core.store.store import Store
 
-
-def sql_findings(
-    project: Project,
-    profiles: Mapping[str, Profile],
-    store: Store | None,
-    transforms: Iterable[Transform | str] | None = None,
-) -> list[Finding]:
-    """The mistaken columns in these transforms' queries, or in all."""
-    if transforms is None:
-        transforms = project.transforms
-    wanted = [project.transforms[each] if isinstance(each, str) else each for each in transforms]
-    schemas = Schemas(project, profiles, store, wanted)
-    return [finding for transform in wanted for finding in schemas.findings_in(transform)]
+_AT_ONCE = 100
 
 
 class Schemas:
@@ -45,20 +27,19 @@ class Schemas:
         wanted: Iterable[Transform] | None = None,
         *,
         slot: str = "now",
+        trusted: bool = False,
     ) -> None:
-        """The cache holds one analysis of each transform in each `slot`."""
         self.project = project
         self.analyses: dict[str, Analysis] = {}
         """By transform."""
         self._profiles = profiles
         self._shapes: dict[str, Shape] = {}
-        self._cache = store.cache("lineage") if store else Cache(None)
-        self._slot = slot
-        self._unsaved: dict[str, Any] = {}
-        for transform in in_order(project, wanted):
-            if transform.sql is not None:
-                self._work_out(transform, transform.sql)
-        self._save()
+        self._analyser = Analyser(store, project.env, slot, trusted)
+        for wave in in_waves(project, wanted, _AT_ONCE):
+            begun = [(each, self._begin(each, each.sql)) for each in wave if each.sql is not None]
+            for transform, finish in begun:
+                self._note(transform, finish())
+        self._analyser.save()
 
     @cached_property
     def declarations(self) -> dict[str, list[Dataset]]:
@@ -82,73 +63,33 @@ class Schemas:
         key = next(filter(None, (self.key_column(node_of(each)) for each in transform.outputs)), None)
         return key, [node for node in map(node_of, transform.inputs) if key and self.key_column(node) == key]
 
-    def findings_in(self, transform: Transform) -> list[Finding]:
-        mistakes = self.analyses[transform.name].mistakes if transform.name in self.analyses else ()
-        subject, output = f"transform '{transform.name}'", next(iter(transform.outputs), None)
-        return [
-            _finding(each, subject, output, place_in(transform, each.line, each.col)) for each in mistakes
-        ]
-
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
-        found = []
+        begun = []
         for dataset in self.project.datasets.values():
             for check in dataset.checks:
                 inputs = {node: self.whole(node) for node in map(node_of, check.inputs)}
-                found.append(
-                    (dataset, check, self._analysis(f"{dataset.name}/{check.name}", check.sql, inputs))
-                )
-        self._save()
+                finish = self._analyser.begin(f"{dataset.name}/{check.name}", check.sql, inputs, {}, {})
+                begun.append((dataset, check, finish))
+        found = [(dataset, check, finish()) for dataset, check, finish in begun]
+        self._analyser.save()
         return found
 
-    def findings_in_checks(self) -> list[Finding]:
-        return [
-            _finding(each, f"check '{check.name}'", dataset.name, check.place)
-            for dataset, check, analysis in self.of_checks()
-            for each in analysis.mistakes
-        ]
-
-    def _work_out(self, transform: Transform, query: str) -> None:
+    def _begin(self, transform: Transform, query: str) -> Callable[[], Analysis]:
         key, drivers = self.drivers(transform)
         nodes = map(node_of, transform.inputs)
         inputs = {node: self.shape(node) if node in drivers else self.whole(node) for node in nodes}
         params = {**transform.params, key: ""} if key else transform.params
         keyed = {key: frozenset(Origin(node, key, VALUE) for node in drivers)} if key else {}
-        analysis = self.analyses[transform.name] = self._analysis(
-            transform.name, query, inputs, params, keyed
-        )
+        return self._analyser.begin(transform.name, query, inputs, params, keyed)
+
+    def _note(self, transform: Transform, analysis: Analysis) -> None:
+        self.analyses[transform.name] = analysis
         for node in map(node_of, transform.outputs):
             shape = analysis.shape
             if shape.open:
                 shape = _extended(shape, self._observed(node).columns)
             self._shapes[node] = self._with_declared(node, shape)
-
-    def _analysis(
-        self,
-        name: str,
-        query: str,
-        inputs: Mapping[str, Shape],
-        params: Mapping[str, Any] | None = None,
-        keyed: Mapping[str, Origins] | None = None,
-    ) -> Analysis:
-        params, keyed = params or {}, keyed or {}
-        stamp = digest(
-            [code_version(), query, inputs, repr(params), {k: sorted(v) for k, v in keyed.items()}]
-        )
-        keys = [f"{slot} {self.project.env} {name}" for slot in dict.fromkeys([self._slot, "now"])]
-        for stored in map(self._cache.get, keys):
-            if stored and stored[0] == stamp:
-                return Analysis.from_json(stored[1])
-        from catalog_core.sql.columns import analyse
-
-        analysis = analyse(query, inputs, params, keyed)
-        if scrub(query) == query:  # A column may be named after the text of its expression.
-            self._unsaved[keys[0]] = [stamp, analysis.to_json()]
-        return analysis
-
-    def _save(self) -> None:
-        self._cache.update(self._unsaved)
-        self._unsaved = {}
 
     def whole(self, node: str) -> Shape:
         """A dataset's shape with its key column, if it is a collection."""
@@ -182,13 +123,3 @@ def _extended(shape: Shape, more: Iterable[Column]) -> Shape:
     for each in shape.columns:
         columns.pop(fold(each.name), None)
     return shape._replace(columns=(*shape.columns, *columns.values()))
-
-
-def _finding(mistake: Mistake, subject: str, dataset: str | None, place: Place | None) -> Finding:
-    details: dict[str, Any] = {"dataset": dataset, "column": mistake.name, "place": place}
-    if mistake.ambiguous:
-        message = f"{subject} names the column '{mistake.name}', which more than one of its tables has"
-        return Finding("ambiguous-column", message, hint="put the table's name or alias before it", **details)
-    where = f"what it reads from {listed(mistake.datasets)}" if mistake.datasets else "any of its tables"
-    message = f"{subject} names the column '{mistake.name}', which is not in {where}"
-    return Finding("unknown-column", message, hint=mistake.hint, **details)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import networkx as nx
 
 from catalog_core.lineage.datasets import dataset_graph
+from catalog_core.lineage.walk import walk
 from catalog_core.model.dataset import node_of
 from catalog_core.model.finding import error
 from catalog_core.model.project import Project
@@ -69,8 +70,11 @@ class Trace:
         return list(dict.fromkeys(column for side in self.sides for column in side.columns))
 
     def to_json(self) -> dict[str, Any]:
-        parts = {"datasets": self.datasets, "edges": self.edges, "columns": self.columns}
-        return {key: [each._asdict() for each in part] for key, part in parts.items()}  # type: ignore[attr-defined]
+        return {
+            "datasets": [each._asdict() for each in self.datasets],
+            "edges": [each._asdict() for each in self.edges],
+            "columns": [each._asdict() for each in self.columns],
+        }
 
 
 def trace(
@@ -123,16 +127,14 @@ def _column_side(
 ) -> Side:
     """As for a dataset, over only those edges that the column's influence takes."""
     starts = lineage.starts(start, column)
-    found = lineage.walk(starts, direction, limit)
+    found = walk(lineage.children if direction == "downstream" else lineage.parents, starts, limit)
     rank = {name: at for at, name in enumerate(found.depth)}
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     graph.add_node(start)
-    for near, transform, far in sorted(
-        found.steps, key=lambda each: (rank[each[0]], rank[each[2]], str(each[1]))
-    ):
+    steps = sorted(found.steps, key=lambda each: (rank[each[0]], rank[each[2]], str(each[1])))
+    for near, transform, far in steps:
         source, derived = (near, far) if direction == "downstream" else (far, near)
         graph.add_edge(source, derived, transform=transform)
     side = _side(graph, start, direction, limit, end)
-    return side._replace(
-        columns=[each for each in lineage.reached(found, starts) if each.dataset in side.depths]
-    )
+    columns = lineage.reached(found, starts)
+    return side._replace(columns=[each for each in columns if each.dataset in side.depths])

@@ -1,10 +1,13 @@
 """Following links from some columns to all that they reach."""
 
-from collections import deque
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from __future__ import annotations
 
-from catalog_core.lineage.links import Link, Point
+from collections import deque
+from collections.abc import Container, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from catalog_core.lineage.links import Link, Point
 
 
 class Walk(NamedTuple):
@@ -17,9 +20,15 @@ class Walk(NamedTuple):
 
 
 def walk(
-    links: Mapping[Point, list[Link]], starts: Iterable[tuple[Point, int]], limit: int | None = None
+    links: Mapping[Point, list[Link]],
+    starts: Iterable[tuple[Point, int]],
+    limit: int | None = None,
+    ends: Container[str] = (),
 ) -> Walk:
-    """Breadth first. A point is visited again only by a stronger path, so at most three times."""
+    """Breadth first. A point is visited again only by a stronger path, so at most three times.
+
+    It goes at most `limit` transforms far, and not beyond the datasets in `ends`.
+    """
     found = Walk({}, {}, set())
     pending = deque((point, via, 0) for point, via in starts)
     while pending:
@@ -31,7 +40,7 @@ def walk(
         for other, step, transform in links.get(point, ()):
             if other[0] == point[0] and transform is None:
                 pending.appendleft((other, max(via, step), depth))
-            elif limit is None or depth < limit:
+            elif depth != limit and not (depth and point[0] in ends):
                 found.steps.add((point[0], transform, other[0]))
                 pending.append((other, max(via, step), depth + 1))
     return found

@@ -1,6 +1,9 @@
 """What is known of a query before it runs. These values are all that leaves `sql/` about columns."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+from catalog_core.model.wording import did_you_mean, listed
 
 VALUE, ROWS, UNKNOWN = range(3)
 """How one column depends on another. A path is as weak as its weakest step, which is the largest."""
@@ -35,6 +38,10 @@ class Shape(NamedTuple):
     columns: tuple[Column, ...] = ()
     open: bool = True
 
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.columns]
+
 
 class Mistake(NamedTuple):
     """A name in a query that means no column, or several."""
@@ -46,6 +53,12 @@ class Mistake(NamedTuple):
     """Those in which it was looked for."""
     hint: str | None = None
     ambiguous: bool = False
+
+
+def column_hint(name: str, present: Sequence[str]) -> str | None:
+    """For a column that is absent: the near ones, or else those that there are."""
+    others = f"the columns are {listed(dict.fromkeys(present), most=10)}" if present else None
+    return did_you_mean(name, present) or others
 
 
 class Analysis(NamedTuple):

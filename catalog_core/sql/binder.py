@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from catalog_core.sql.analysis import Column
+from catalog_core.sql.binder_process import binder_process
+from catalog_core.sql.binding import Answer, answer
 from catalog_core.sql.relation import distinct
 from catalog_core.sql.sandbox import fold, identifier, literal, sandbox
 from catalog_core.sql.syntax import Node
@@ -47,21 +49,18 @@ _AGGREGATES = r"""
     where function_type = 'macro' and regexp_matches(macro_definition, '(^|\W)(' || names || ')"?\(')
     union values ('wavg'), ('geometric_mean'), ('json_group_structure')
 """
-_tables: dict[tuple[str, ...], tuple[Column, ...]] = {}
-
-
-class Refused(Exception):
-    """DuckDB would not answer. That may be the fault of a stand-in type, and not of the query."""
 
 
 def bind(
-    query: str, tables: Mapping[tuple[str, ...], Sequence[Column]], params: Mapping[str, Any]
-) -> list[Column]:
-    """The columns of a query over tables with these names and columns."""
-    with sandbox():
-        for path, columns in tables.items():
-            _provide(path, tuple(columns))
-        return [_column(name, kind) for name, kind, *_ in _ask(f"describe {query}", params)[1]]
+    query: str, tables: Mapping[tuple[str, ...], Sequence[Column]], params: Mapping[str, Any], trusted: bool
+) -> Callable[[], list[Column] | str]:
+    """Ask for the columns of a query over tables with these names and columns, and collect them later.
+
+    Text in their place is DuckDB's refusal, which may be the fault of a stand-in type and not of the query.
+    """
+    question = (query, [(_name(path), _listed(columns)) for path, columns in tables.items()], params, False)
+    collect = partial(answer, *question) if trusted else _asked_apart(*question)
+    return lambda: found if isinstance(found := collect(), str) else [_column(*each) for each in found]
 
 
 def is_settled(column: Column) -> bool:
@@ -72,57 +71,45 @@ def is_settled(column: Column) -> bool:
 def chosen(item: Node, names: Sequence[str]) -> list[tuple[str, int]] | None:
     """What `COLUMNS(...)` picks from these names: each one's new name, and its position among them."""
     table = ", ".join(f"{at} as {identifier(name)}" for at, name in enumerate(names))
-    try:
-        picked, (positions,) = _ask(f"{_select(item)} from (select {table})")
-    except Refused:
+    picked = _asked_apart(f"{_select(item)} from (select {table})", [], {}, True)()
+    if isinstance(picked, str) or not all(type(at) is int for _, at in picked):
         return None
-    return list(zip(picked, positions, strict=True)) if all(type(at) is int for at in positions) else None
+    return [(name, at) for name, at in picked]
 
 
 def spelt(expression: Node) -> str:
     """The name of the column that an expression without an alias gives."""
-    try:
-        return _select(expression).removeprefix("SELECT ")
-    except Refused:
-        return "?column?"
+    return _select(expression).removeprefix("SELECT ")
 
 
 @cache
 def aggregate_functions() -> frozenset[str]:
     """With the macros that call one."""
-    return frozenset(name for (name,) in _ask(_AGGREGATES)[1])
+    with sandbox() as db:
+        return frozenset(name for (name,) in db.execute(_AGGREGATES).fetchall())
 
 
 def _select(item: Node) -> str:
     item = {key: value for key, value in item.items() if value is not None}
     node = {"type": "SELECT_NODE", "cte_map": {}, "select_list": [item], "from_table": {"type": "EMPTY"}}
     tree = {"statements": [{"node": {**node, "aggregate_handling": "STANDARD_HANDLING"}}]}
-    return str(_ask(f"select json_deserialize_sql({literal(json.dumps(tree))})")[1][0][0])
+    found = answer(f"select json_deserialize_sql({literal(json.dumps(tree))}) as sql", [], {}, run=True)
+    return "SELECT ?column?" if isinstance(found, str) else str(found[0][1])
 
 
-def _ask(sql: str, params: Mapping[str, Any] | None = None) -> tuple[list[str], list[Any]]:
-    """The names and rows of an answer."""
-    import duckdb
+def _asked_apart(*question: object) -> Callable[[], Answer]:
+    def collect() -> Answer:
+        with sandbox():
+            return process.wait_for(asked)
 
-    with sandbox() as db:
-        try:
-            answer = db.execute(sql, params or None)
-            return [each[0] for each in answer.description or ()], answer.fetchall()
-        except (duckdb.Error, MemoryError) as refusal:
-            raise Refused(str(refusal)) from None
-
-
-def _provide(path: tuple[str, ...], columns: tuple[Column, ...]) -> None:
-    """Tables stay for the queries that follow, since most are read by several."""
-    name = tuple(map(fold, path[1:] if len(path) > 1 and fold(path[0]) == "main" else path))
-    if _tables.get(name) != columns:
-        schemas = (f"create schema if not exists {_dotted(name[:end])};" for end in range(1, len(name)))
-        _ask(f"{''.join(schemas)} create or replace table {_dotted(name)} ({_listed(columns)})")
-        _tables[name] = columns
+    with sandbox():
+        process = binder_process()
+        asked = process.ask(*question)
+    return collect
 
 
-def _dotted(path: Sequence[str]) -> str:
-    return ".".join(map(identifier, path))
+def _name(path: tuple[str, ...]) -> list[str]:
+    return [fold(each) for each in (path[1:] if len(path) > 1 and fold(path[0]) == "main" else path)]
 
 
 def _listed(columns: Sequence[Column]) -> str:

@@ -1,12 +1,13 @@
 """A query's columns: their origins from its syntax tree, and their types from DuckDB's binder."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from catalog_core.sql.analysis import NOTHING, UNKNOWN, Analysis, Column, Mistake, Origins, Shape
-from catalog_core.sql.binder import Refused, bind
+from catalog_core.sql.binder import bind
 from catalog_core.sql.inputs import Inputs
 from catalog_core.sql.queries import relation_of
 from catalog_core.sql.relation import Field, Relation, TooWide, computed_from, distinct, joined, weakened
@@ -22,33 +23,40 @@ _ABSENT = re.compile(
 _AMBIGUOUS = re.compile(r'Ambiguous reference to column name "(.+?)"')
 
 
-def analyse(
-    query: str, shapes: Mapping[str, Shape], params: Mapping[str, Any], param_origins: Mapping[str, Origins]
-) -> Analysis:
-    """Everything is unknown of a query that is refused, or that we cannot follow."""
+def begin_analysis(
+    query: str,
+    shapes: Mapping[str, Shape],
+    params: Mapping[str, Any],
+    param_origins: Mapping[str, Origins],
+    *,
+    trusted: bool = False,
+) -> Callable[[], Analysis]:
+    """Call the result to finish. Until then, the binder works on this query while we read the next.
+
+    Everything is unknown of a query that is refused, or that we cannot follow. A `trusted` one is about to
+    be run, so the binder need not be kept apart.
+    """
     inputs = Inputs(shapes, param_origins)
     try:
         tables(query)  # What may not be run is not shown to the binder either.
-        return _followed(parse(query), inputs, params)
+        reading = Reading(syntax := parse(query), inputs.table, inputs.param_origins, relation_of)
+        with sandbox():
+            result = relation_of(syntax.root, Scope(reading))
     except (SqlError, TooWide, RecursionError):
-        return _analysis(Relation(rows=inputs.anything(), rest=inputs.anything()))
+        return partial(_analysis, Relation(rows=inputs.anything(), rest=inputs.anything()))
+    mistakes = sorted(reading.mistakes.values(), key=lambda each: (each.line, each.col))
+    if syntax.inserted:  # DuckDB binds a dynamic pivot only by running it.
+        return partial(_analysis, result, mistakes=mistakes)
+    collect = bind(query, inputs.stand_ins(syntax), _values(syntax, params), trusted)
 
+    def finish() -> Analysis:
+        if isinstance(bound := collect(), str):
+            return _analysis(result, mistakes=mistakes or _from_refusal(bound, syntax, inputs))
+        # A name that we cannot resolve is no mistake if DuckDB accepts the query.
+        whole = replace(result, rows=result.rows | inputs.anything()) if mistakes else result
+        return _reconciled(whole, bound, inputs)._replace(binds=True)
 
-def _followed(syntax: Syntax, inputs: Inputs, params: Mapping[str, Any]) -> Analysis:
-    """A name that we cannot resolve is no mistake if DuckDB accepts the query."""
-    reading = Reading(syntax, inputs.table, inputs.param_origins, relation_of)
-    with sandbox():
-        result = relation_of(syntax.root, Scope(reading))
-        mistakes = sorted(reading.mistakes.values(), key=lambda each: (each.line, each.col))
-        if syntax.inserted:  # DuckDB binds a dynamic pivot only by running it.
-            return _analysis(result, mistakes=mistakes)
-        try:
-            bound = bind(syntax.query, inputs.stand_ins(syntax), _values(syntax, params))
-        except Refused as refusal:
-            return _analysis(result, mistakes=mistakes or _from_refusal(str(refusal), syntax, inputs))
-    if mistakes:
-        result = replace(result, rows=result.rows | inputs.anything())
-    return _reconciled(result, bound, inputs)._replace(binds=True)
+    return finish
 
 
 def _values(syntax: Syntax, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,8 +113,6 @@ def _analysis(
         typed[at]._replace(name=name) if typed and at in typed else Column(name, result.fields[at].type)
         for at, name in enumerate(names)
     )
-    shape, origins = (
-        Shape(tuple(columns), result.rest is not None),
-        tuple(each.origins for each in result.fields),
-    )
+    shape = Shape(tuple(columns), result.rest is not None)
+    origins = tuple(each.origins for each in result.fields)
     return Analysis(shape, origins, result.rows, result.rest or NOTHING, tuple(mistakes))

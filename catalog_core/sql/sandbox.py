@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 _SETUP = """
     pragma disable_optimizer;
-    prepare syntax_of as select json_serialize_sql($1::varchar, skip_null := true, skip_empty := true);
+    prepare syntax_of as
+        select json_serialize_sql(unnest($1::varchar[]), skip_null := true, skip_empty := true);
     set enable_external_access = false;
     set lock_configuration = true
 """
@@ -53,6 +54,7 @@ def _connect() -> DuckDBPyConnection:
     return db
 
 
+@lru_cache(maxsize=1 << 16)
 def fold(name: str) -> str:
     """A name as DuckDB compares it: only ASCII letters have a case."""
     return name.lower() if name.isascii() else "".join(c.lower() if c.isascii() else c for c in name)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from catalog_core.model.wording import did_you_mean
-from catalog_core.sql.analysis import NOTHING, UNKNOWN, Mistake, Origins
+from catalog_core.sql.analysis import NOTHING, UNKNOWN, Mistake, Origins, column_hint
 from catalog_core.sql.relation import Field, Relation, joined, named_in, weakened
 from catalog_core.sql.sandbox import fold
 from catalog_core.sql.syntax import Node, Syntax
@@ -77,7 +76,7 @@ class Scope:
         datasets = tuple(dict.fromkeys(dataset for each in searched for dataset in each.datasets))
         if (key := f"{datasets}{fold(name)}") not in self.reading.mistakes:
             place = self.reading.syntax.position(node)
-            self.reading.mistakes[key] = Mistake(name, *place, datasets, did_you_mean(name, names))
+            self.reading.mistakes[key] = Mistake(name, *place, datasets, column_hint(name, names))
         return NOTHING
 
     def _chain(self) -> Iterator["Scope"]:

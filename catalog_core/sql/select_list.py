@@ -12,6 +12,9 @@ from catalog_core.sql.scope import Scope
 from catalog_core.sql.stars import expanded
 from catalog_core.sql.syntax import Node, children, path_of
 
+_SPREADING = ("unnest", "unlist")
+_UNNESTING = (*_SPREADING, "generate_subscripts", "regexp_split_to_table")
+
 
 class Item(NamedTuple):
     node: Node
@@ -59,9 +62,9 @@ def _single(node: Node, scope: Scope) -> Relation:
         source = _plain_column(node, scope)
         name = node.get("alias") or (source.name if source else node["column_names"][-1])
         return Relation([Field(name, origins, source.type if source else None)])
-    unnested = [each for each in _own_nodes(node) if each.get("function_name") in ("unnest", "unlist")]
+    unnested = [each for each in _own_nodes(node) if each.get("function_name", "").lower() in _UNNESTING]
     rows = weakened(joined([origins_of(each, scope) for each in unnested]), ROWS) if unnested else NOTHING
-    if unnested and unnested[0] is node and _may_spread(node, scope):
+    if node.get("function_name", "").lower() in _SPREADING and _may_spread(node, scope):
         return Relation(rows=rows, rest=origins)
     if node["class"] == "POSITIONAL_REFERENCE" and "alias" not in node:
         return Relation(fields) if (fields := _at(node["index"], scope)) else Relation(rest=origins)

@@ -47,7 +47,7 @@ def matched(star: Node, scope: Scope, evaluate: Evaluate, alias: str | None = No
 def _star_in(node: Node) -> Node | None:
     if node.get("class") == "STAR":
         return node
-    if node.get("class") == "COLUMN_REF" or node.get("type") in ("OPERATOR_UNPACK", "SELECT_NODE"):
+    if node.get("type") in ("OPERATOR_UNPACK", "SELECT_NODE"):
         return None
     return next(filter(None, map(_star_in, children(node))), None)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,8 +13,13 @@ from catalog_core.sql.sandbox import literal, sandbox
 Node = dict[str, Any]
 """As `json_serialize_sql` gives it. Keys whose value is null or empty are left out."""
 
+_LEAVES = ("COLUMN_REF", "CONSTANT")
 _NOWHERE = 2**64 - 1
 _LOCATION = re.compile(r'"query_location(_length)?": \d+')
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+_BATCH, _MOST_KEPT = 200, 20_000
+_json: dict[str, str] = {}
+"""A cold run reads each query for its tables and again for its columns. Text is cheap to keep."""
 
 
 class SqlError(Exception):
@@ -57,9 +62,9 @@ def position_after(text: str) -> tuple[int, int]:
 @lru_cache(maxsize=16)
 def parse(query: str) -> Syntax:
     """The tree of one query. It is shared, so never change it."""
-    if bad := next((c for c in set(query) if c == "\0" or "\ud800" <= c <= "\udfff"), None):
-        place = position_after(query[: query.index(bad)])
-        raise SqlError("sql-syntax", f"the SQL holds the character {bad!a}, which is not text", *place)
+    if bad := _NOT_TEXT.search(query):
+        place = position_after(query[: bad.start()])
+        raise SqlError("sql-syntax", f"the SQL holds the character {bad[0]!a}, which is not text", *place)
     inserted: list[tuple[int, bytes]] = []
     with sandbox():
         answer = _serialized(query)
@@ -94,18 +99,25 @@ def not_a_query() -> SqlError:
 
 
 def _serialized(query: str) -> Node:
+    if query not in _json:
+        read_ahead([query])
     try:
-        answer: Node = json.loads(_as_json(query))
+        answer: Node = json.loads(_json[query])
     except RecursionError:
         raise SqlError("sql-syntax", "the SQL is nested too deeply") from None
     return answer
 
 
-@lru_cache(maxsize=1 << 14)
-def _as_json(query: str) -> str:
-    """A cold run reads each query for its tables and again for its columns. Text is cheap to keep."""
+def read_ahead(queries: Iterable[str]) -> None:
+    """Parse these now, many to a call, which takes a third of the time of one call each."""
+    unread = [each for each in dict.fromkeys(queries) if each not in _json and not _NOT_TEXT.search(each)]
     with sandbox() as db:
-        return str(db.execute(f"execute syntax_of({literal(query)})").fetchall()[0][0])
+        if len(_json) > _MOST_KEPT:
+            _json.clear()
+        for at in range(0, len(unread), _BATCH):
+            batch = unread[at : at + _BATCH]
+            texts = db.execute(f"execute syntax_of([{', '.join(map(literal, batch))}])").fetchall()
+            _json.update(zip(batch, (text for (text,) in texts), strict=True))
 
 
 def _with(query: str, inserted: list[tuple[int, bytes]]) -> str:
@@ -120,15 +132,19 @@ def _fault(answer: Node) -> str:
     return first[:1].lower() + first[1:200]
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: Node) -> list[Node]:
     """The nodes directly beneath one, through any lists."""
-    pending = list(node.values())[::-1]
-    while pending:
-        value = pending.pop()
+    return [] if node.get("class") in _LEAVES else _nodes_among(node.values())
+
+
+def _nodes_among(values: Iterable[object]) -> list[Node]:
+    found = []
+    for value in values:
         if type(value) is dict:
-            yield value
+            found.append(value)
         elif type(value) is list:
-            pending += value[::-1]
+            found += _nodes_among(value)
+    return found
 
 
 def descendants(node: Node) -> Iterator[Node]:

@@ -82,7 +82,10 @@ def _table_nodes(syntax: Syntax) -> list[Node]:
             if kind == "BASE_TABLE" and fold(".".join(path_of(node))) not in local:
                 _refuse_file(syntax, node)
                 found.append(node)
-        pending += _scoped_children(node, local)
+        if node.get("cte_map") or "cte_name" in node:
+            pending += _scoped_children(node, local)
+        else:
+            pending += [(child, local) for child in children(node)]
     return sorted(found, key=lambda node: node["query_location"])
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from catalog_core.config.loader import Loader
 from catalog_core.lineage.columns import ColumnLineage
-from catalog_core.lineage.schemas import sql_findings
+from catalog_core.lineage.mistakes import sql_findings
 from catalog_core.lineage.tags import inherited_tags
 
 SOURCES = {
@@ -208,13 +208,34 @@ def test_tags_follow_values_and_are_possible_through_python(shop):
     }
 
 
-def test_edges_pair_the_columns_of_one_transform(shop):
-    assert {each[:2] + each[3:] for each in ColumnLineage(*state()).edges if each.dataset == "adults"} == {
-        ("people", "Id", "Id", "value", "adults"),
-        ("people", "Email", "address", "value", "adults"),
-        ("people", "age", "Id", "rows", "adults"),
-        ("people", "age", "address", "rows", "adults"),
-    }
+def test_python_that_explains_every_column_is_not_reached_by_any_other(shop):
+    shop.declare(CATALOG + PYTHON.replace("score: float", "score: {from: [adults.Id]}"))
+    write_csv(shop, "data/scores.csv", {"who": ["a"], "score": [1.5]})
+    shop.run("scan")
+    assert "scores" not in shop.run("lineage", "orders", "--column", "price").out
+    assert reached(shop, "people", "Email")["scores.who"] == "value"
+
+
+def test_a_tree_says_where_only_the_rows_count(shop):
+    shop.declare(CATALOG + "everyone: {type: csv, sql: select count(*) as n from people}")
+    tree = shop.run("lineage", "everyone", "--column", "n", "--direction", "upstream")
+    assert tree.lines[1] == "└── people  [its rows only]"
+
+
+def test_an_absent_column_is_told_from_one_that_a_subquery_leaves_out(shop):
+    shop.declare(CATALOG + 'x: {type: csv, sql: "select age, zip from (select id from people)"}')
+    left_out, absent = ColumnLineage(*state()).findings
+    assert left_out.message.endswith("'age', which is not in what it selects from 'people'")
+    assert absent.message.endswith("'zip', which is not in 'people'")
+    assert absent.hint == "the columns are 'Id'"
+
+
+@pytest.mark.parametrize("name", ["duckdb", "json"])
+def test_the_binders_process_imports_nothing_of_the_project(shop, name):
+    shop.write(f"{name}.py", "open('ran', 'w')")
+    command = [sys.executable, "-P", "-m", "catalog_core", "check", "--no-data"]
+    subprocess.run(command, cwd=shop.root, check=True, capture_output=True)
+    assert not (shop.root / "ran").exists()
 
 
 def test_a_renamed_alias_fails_the_check_until_its_consumers_are_mended(shop, snapshot):
@@ -243,11 +264,12 @@ both: {type: csv, sql: "select id from people, orders", checks: {sane: {sql: fro
 
 
 def test_the_cache_follows_the_index_and_spares_duckdb(shop):
-    assert sql_findings(*state()) == []
+    assert ColumnLineage(*state()).findings == []
     write_csv(shop, "data/people.csv", {"Id": [1], "Email": ["a"], "idle": [1]})
     shop.run("scan")
-    assert [each.dataset for each in sql_findings(*state())] == ["adults", "mixed"]
-    assert [each.dataset for each in sql_findings(*state(), ["mixed"])] == ["mixed"]
+    assert [each.dataset for each in ColumnLineage(*state()).findings] == ["adults", "mixed"]
+    mixed = state()[0].transforms["mixed"]
+    assert [each.dataset for each in sql_findings(*state(), [mixed])] == ["mixed"]
     shop.spawn("lineage", "people", "--column", "Id")
     code = (
         "import sys, catalog_core as c; c.Catalog.open().lineage('people', column='Id'); print(*sys.modules)"

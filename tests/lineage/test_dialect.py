@@ -2,6 +2,7 @@
 
 import random
 import re
+import resource
 from collections import Counter
 
 import duckdb
@@ -9,8 +10,8 @@ import pytest
 
 from catalog_core.sql import relation
 from catalog_core.sql.analysis import ALL_ROWS, VIA, Column, Shape
-from catalog_core.sql.binder import Refused, bind
-from catalog_core.sql.columns import analyse
+from catalog_core.sql.binder import bind
+from catalog_core.sql.columns import begin_analysis
 from catalog_core.sql.sandbox import sandbox
 from catalog_core.sql.tables import tables
 
@@ -99,6 +100,8 @@ CASES = {
     "select unnest({'x': a, 'y': a}), b from t": "x=t.a y=t.a b=t.b | t.a",
     "select f from (select unnest(s) from n)": "f=n.s | n.s",
     "select j->>'$.x' as x, lower(j->'x') as y from n": "x=n.j y=n.j |",
+    "select k, regexp_split_to_table(name, '[01]') as p from t": "k=t.k p=t.Name | t.Name",
+    "select id, generate_subscripts(l, 1) as i from n": "id=n.id i=n.l | n.l",
     "select id, unnest(l) as e from n": "id=n.id e=n.l | n.l",
     "select id, e, i from n, unnest(l) with ordinality as z(e, i)": "id=n.id e=n.l i=~n.l | n.l",
     "select n.id, key from n, json_each(j)": "id=n.id key=n.j | n.j",
@@ -126,7 +129,7 @@ CASES = {
 
 
 def lineage_of(query, shapes=SHAPES):
-    return analyse(query, shapes, {"p": 1}, {})
+    return begin_analysis(query, shapes, {"p": 1}, {})()
 
 
 def spelt(origins, marks):
@@ -281,9 +284,25 @@ def test_a_query_that_is_refused_or_doubles_without_end_is_unknown(monkeypatch):
         assert summary(lineage_of(query, {"u": SHAPES["u"]})) == "*=?u.c,?u.d,?u.k | ?u.c ?u.d ?u.k"
 
 
+@pytest.mark.parametrize(
+    "costly",
+    [
+        "select a from t where regexp_matches(name, repeat('x', 1000000000))",
+        "select a from t where columns(repeat('x', 1000000000))",
+        f"select a from t where {'nullif(' * 40}a{', 1)' * 40} > 0",
+    ],
+    ids=["constant", "pattern", "macro"],
+)
+def test_a_query_that_is_costly_to_bind_costs_neither_this_process_nor_the_next_query(costly):
+    most = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    begun = [begin_analysis(each, SHAPES, {}, {}) for each in (costly, "select a / 2 as x from t")]
+    first, second = (finish() for finish in begun)
+    assert (first.shape.names, first.mistakes, second.shape.columns[0].type) == (["a"], (), "float")
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2 * most
+
+
 def test_the_binder_can_neither_read_a_file_nor_be_unlocked(tmp_path):
     (tmp_path / "data.csv").write_text("a\n1\n")
-    with pytest.raises(Refused, match="disabled"):
-        bind(f"from read_csv('{tmp_path}/data.csv')", {}, {})
+    assert "disabled" in bind(f"from read_csv('{tmp_path}/data.csv')", {}, {}, trusted=False)()
     with sandbox() as db, pytest.raises(duckdb.Error, match="locked"):
         db.execute("set autoinstall_known_extensions = true")

@@ -79,8 +79,8 @@ def test_dropping_a_column_that_nothing_uses_is_not_breaking(shop):
 @pytest.mark.parametrize(
     ("more", "user"),
     [
-        (PYTHON, "possibly transform 'model'"),
-        ("transforms: {mail: {inputs: [staged]}}", "possibly transform 'mail'"),
+        (PYTHON, "transform 'model' (possibly)"),
+        ("transforms: {mail: {inputs: [staged]}}", "transform 'mail' (possibly)"),
         ("x: {type: csv, sql: select count(*) as n from (select distinct * from products)}", "transform 'x'"),
         (
             "x: {type: csv, sql: 'with p as (select id, note from products) select id from p'}",
@@ -131,6 +131,39 @@ def test_a_retyped_column_and_what_follows_from_it(shop):
     for allowed in ("products", "products.price"):
         assert changes(shop, "--allow", allowed)["staged", "price", "retyped"]["allowed"]
     assert "did you mean 'products.price'" in shop.run("diff", "--allow", "products.prise", code=1).err
+
+
+def test_a_retyped_column_breaks_an_expression_whose_result_is_not_used(shop):
+    commit_with(shop, 'ids: {type: csv, sql: "select id from (select id, upper(note) from products)"}')
+    rescan(shop, "id,price,stock,note", "a,1.5,3,7")
+    assert "transform 'ids'" in changes(shop, code=1)["products", "note", "retyped"]["used_by"]
+
+
+def test_a_column_that_a_star_hands_to_a_contract_is_used(shop):
+    commit_with(shop, "copy: {type: csv, sql: from products, columns: {note: {required: true}}}")
+    rescan(shop, "id,price,stock", "a,1.5,3")
+    assert changes(shop, code=1)["products", "note", "removed"]["used_by"] == ["column 'copy.note'"]
+
+
+def test_columns_in_another_order_are_an_edit(shop):
+    rescan(shop, "note,price,stock,id")
+    assert {key: each["detail"] for key, each in changes(shop).items()} == {
+        ("products", None, "edited"): "order of columns"
+    }
+
+
+@pytest.mark.parametrize(("length", "reach"), [(5, 5), (60, 1)])
+def test_among_many_edits_each_is_traced_as_far_as_the_next(project, length, reach):
+    def chain(step):
+        links = (f"t{at + 1}: {{type: csv, sql: select x + {step} as x from t{at}}}" for at in range(length))
+        project.declare("\n".join([f"t0: {{type: csv, sql: select {step} as x}}", *links]))
+
+    chain(1)
+    project.commit()
+    chain(2)
+    found = changes(project)
+    assert len(affected(found["t0", None, "edited"])) == reach
+    assert len({column for each in found.values() for column in affected(each)}) == length
 
 
 def test_a_renamed_alias_needs_no_data_and_no_build(shop):

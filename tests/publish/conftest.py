@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from example import copy_example
 from playwright.sync_api import expect, sync_playwright
@@ -15,7 +17,7 @@ OFFLINE = [
 @pytest.fixture(scope="module")
 def browser():
     if not chromium():
-        pytest.skip("no Chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium(), args=OFFLINE)
 

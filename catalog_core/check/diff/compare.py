@@ -9,8 +9,12 @@ from catalog_core.check.diff.usage import Usage, dangling_names
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.links import Point
 from catalog_core.lineage.order import in_order
+from catalog_core.lineage.walk import walk
 from catalog_core.model.dataset import node_of
 from catalog_core.sql.analysis import ALL_ROWS, VALUE
+
+# Among more edits than this, each is traced as far as the next, or a chain of n would list n² columns.
+_TRACED_IN_FULL = 50
 
 
 class Comparison:
@@ -18,7 +22,9 @@ class Comparison:
         self._old, self._new, self._functions = old, new, edited_functions
         self._before, self._after = old.schemas.declarations, new.schemas.declarations
         self._columns: dict[Point, Change] = {}
-        self._edited: set[str] = set()
+        producers = {node: (old.project.producer(node), new.project.producer(node)) for node in self._before}
+        self._code = {node: transform_edit(*pair, edited_functions) for node, pair in producers.items()}
+        self._edited = {node for node, edit in self._code.items() if edit.material and node in self._after}
 
     def changes(self) -> list[Change]:
         """Sources first, then in the order in which transforms run."""
@@ -46,16 +52,21 @@ class Comparison:
 
     def _edit(self, node: str) -> Iterator[Change]:
         old, new = self._old.project.producer(node), self._new.project.producer(node)
-        code, entry = (
-            transform_edit(old, new, self._functions),
-            dataset_edit(self._before[node], self._after[node]),
-        )
-        if code.material:
-            self._edited.add(node)
+        code, entry = self._code[node], dataset_edit(self._before[node], self._after[node])
+        if self._is_reordered(node):
+            entry.material.append("order of columns")
         if keys := [*code.keys, *entry.keys]:
             transform = next((each.name for each in (new, old) if each and code.keys), None)
             affects = self._below(node) if code.material or entry.material else ()
             yield Change(node, None, "edited", ", ".join(keys), transform, affects=affects)
+
+    def _is_reordered(self, node: str) -> bool:
+        """A `*` in a UNION goes by position. A query's own order follows from its text or its inputs."""
+        was, now = self._old.schemas.shape(node), self._new.schemas.shape(node)
+        if was == now or was.open or now.open or self._is_query(node):
+            return False
+        kept = set(was.names) & set(now.names)
+        return [each for each in was.names if each in kept] != [each for each in now.names if each in kept]
 
     def _sinks(self) -> Iterator[Change]:
         """Transforms with no output, which no dataset speaks for."""
@@ -118,7 +129,9 @@ class Comparison:
 
     def _reach(self, points: list[Point], depth: int | None = None) -> tuple[Affected, ...]:
         starts = [(each, VALUE) for each in points]
-        reached = self._old.reached(self._old.walk(starts, "downstream", depth), starts)
+        is_one_of_many = len(self._edited) > _TRACED_IN_FULL and points[0][0] in self._edited
+        found = walk(self._old.children, starts, depth, self._edited if is_one_of_many else ())
+        reached = self._old.reached(found, starts)
         owners = {dataset: self._owner(dataset) for dataset in {each.dataset for each in reached}}
         return tuple(Affected(*each, owners[each.dataset]) for each in reached)
 

@@ -9,7 +9,7 @@ from catalog_core.lineage.links import ANYTHING, Point
 from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Project
 from catalog_core.model.transform import Transform
-from catalog_core.sql.analysis import ALL_ROWS, Analysis
+from catalog_core.sql.analysis import Analysis
 from catalog_core.sql.sandbox import fold
 
 
@@ -45,46 +45,53 @@ class Usage:
         self._old, self._new = old, new
 
     def of_retyped(self, node: str, column: str) -> Iterator[str]:
-        links = self._new.children.get((node, column), ())
-        yield from (f"transform '{each.transform}'" for each in links if each.transform)
-        yield from self._of_either(node, column)
+        """A query may also fail on an expression whose result it never uses."""
+        yield from self._readers(node, column)
+        yield from (f"transform '{each.name}'" for each in self._consumers.get(node, ()) if self._fails(each))
 
     def of_removed(self, node: str, column: str, removed: Container[Point]) -> tuple[list[str], list[Point]]:
         """Its users, and the columns that were only its copies through a `*` and have gone with it."""
-        users, copies = list(self.of_retyped(node, column)), []
+        users, copies = list(self._readers(node, column)), []
         feeds: dict[str | None, list[Point]] = {}
         for link in self._old.children.get((node, column), ()):
             feeds.setdefault(link.transform, []).append(link.point)
         # SQL still finds a column whose name changed in case only.
-        respelt = any(fold(each.name) == fold(column) for each in self._new.schemas.whole(node).columns)
+        respelt = fold(column) in map(fold, self._new.schemas.whole(node).names)
         for transform in self._consumers.get(node, ()):
             if (analysis := self._new.schemas.analyses.get(transform.name)) is None:
                 continue
             fed = feeds.get(transform.name, [])
             if _misses(analysis, node, column):
                 users.append(f"transform '{transform.name}'")
-            elif fed and not self._is_mended(transform, analysis):
+            elif fed and not self._is_mended(transform):
                 copies += [each for each in fed if each in removed]
                 if not (respelt or all(each in removed for each in fed)):  # As in a DISTINCT, or by position.
                     users.append(f"transform '{transform.name}'")
+        users += [f"column '{each[0]}.{each[1]}'" for each in copies if self._is_promised(*each)]
         return users, copies
 
-    def _is_mended(self, transform: Transform, analysis: Analysis) -> bool:
-        before = self._old.project.transforms[transform.name]
-        was = self._old.schemas.analyses.get(transform.name)
-        fails_now = was is not None and was.binds and not analysis.binds and not analysis.mistakes
-        return has_other_query(before, transform) and not fails_now
+    def _is_promised(self, node: str, column: str | None) -> bool:
+        """A build refuses an output that lacks a column of its declaration."""
+        datasets = self._new.schemas.declarations[node]
+        return any(column in (*(each.name for each in one.columns), *one.primary_key) for one in datasets)
 
-    def _of_either(self, node: str, column: str) -> Iterator[str]:
-        """Code that nobody can see into, checks, and declarations on other columns."""
-        assumed = {
-            each.transform
-            for each in self._new.children.get((node, ANYTHING), ())
-            if each.point[1] != ALL_ROWS
-        }
+    def _is_mended(self, transform: Transform) -> bool:
+        before = self._old.project.transforms[transform.name]
+        return has_other_query(before, transform) and not self._fails(transform)
+
+    def _fails(self, transform: Transform) -> bool:
+        """Whether DuckDB has stopped accepting its query, for another reason than a column's name."""
+        was, now = (side.schemas.analyses.get(transform.name) for side in (self._old, self._new))
+        return bool(was and now and was.binds and not now.binds and not now.mistakes)
+
+    def _readers(self, node: str, column: str) -> Iterator[str]:
+        """Queries that depend on it, code that nobody can see into, checks, and other columns' entries."""
+        links = self._new.children.get((node, column), ())
+        yield from (f"transform '{each.transform}'" for each in links if each.transform)
+        assumed = {each.transform for each in self._new.children.get((node, ANYTHING), ())}
         for transform in self._consumers.get(node, ()):
             if transform.name in assumed or not transform.outputs:
-                yield f"possibly transform '{transform.name}'"
+                yield f"transform '{transform.name}' (possibly)"
         yield from self._declared.get((node, fold(column)), ())
 
     @cached_property

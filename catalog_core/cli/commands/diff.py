@@ -23,5 +23,8 @@ def command(ref: str, allow: tuple[str, ...], format: str) -> None:
         show_json([each.to_json() for each in changes])
     else:
         click.echo("\n".join((markdown_lines if format == "markdown" else text_lines)(changes, ref)))
+    if format == "text" and not changes:
+        reminder = "a source's columns come from the index: after editing its data, run `catalog scan`"
+        click.echo(click.style(reminder, dim=True), err=True)
     if any(each.breaking for each in changes):
         click.get_current_context().exit(1)

@@ -21,24 +21,29 @@ def tree_lines(trace: Trace) -> Iterator[str]:
         note = side.direction if side.edges else f"nothing {side.direction}"
         plain = note == "downstream" and len(trace.sides) == 1
         yield click.style(title, bold=True) + ("" if plain else _dim(f"  ({note})"))
-        yield from _Tree(trace.start, side).lines()
+        yield from _Tree(trace, side).lines()
 
 
 class _Tree:
-    """Each dataset is opened once, where it is nearest to the start, so a diamond adds one line."""
+    """Each dataset is opened once, where it is nearest to the start. A column's tree names it only there."""
 
-    def __init__(self, start: str, side: Side) -> None:
-        self._start = start
+    def __init__(self, trace: Trace, side: Side) -> None:
+        self._start = trace.start
         self._notes = column_notes(side.columns)
         self._branches: dict[str, dict[str, list[str]]] = {}
-        self._home: dict[str, str | None] = {start: None}
+        self._home: dict[str, str | None] = {trace.start: None}
+        self._opened: set[str] = set()
+        self._deferred: deque[str] = deque()
         for source, transform, derived in side.edges:
             near, far = (source, derived) if side.direction == "downstream" else (derived, source)
+            is_repeat = self._home.setdefault(far, near) not in (near, None)
+            if trace.column is not None:
+                self._notes.setdefault(far, ["its rows only"])
+                if is_repeat:
+                    continue
             transforms = self._branches.setdefault(near, {}).setdefault(far, [])
             if transform != derived:  # Code on a dataset has that dataset's name.
                 transforms.append(transform or "from:")
-            self._home.setdefault(far, near)
-        self._deferred: deque[str] = deque()
 
     def lines(self) -> Iterator[str]:
         yield from self._below(self._start, "", 1)
@@ -49,13 +54,14 @@ class _Tree:
 
     def _below(self, parent: str, indent: str, level: int) -> Iterator[str]:
         branches = self._branches.get(parent, {})
+        self._opened.add(parent)
         for at, (name, transforms) in enumerate(branches.items(), 1):
             fork, trunk = ("└── ", "    ") if at == len(branches) else ("├── ", "│   ")
             line = f"{indent}{fork}{printable(name)}"
             if transforms:
                 line += _dim(f"  via {printable(', '.join(transforms))}")
             if self._home[name] != parent:
-                yield line + _dim("  (loop)" if name == self._start else "  (also elsewhere)")
+                yield line + self._pointer(name)
                 continue
             if name in self._notes:
                 line += "  " + click.style(f"[{printable('; '.join(self._notes[name]))}]", fg="cyan")
@@ -65,6 +71,14 @@ class _Tree:
             else:
                 yield line
                 yield from self._below(name, indent + trunk, level + 1)
+
+    def _pointer(self, name: str) -> str:
+        """Where the branches of a dataset that is met again can be found, if it has any."""
+        if name == self._start:
+            return _dim("  (loop)")
+        if name not in self._branches:
+            return ""
+        return _dim("  (see above)" if name in self._opened else "  (see below)")
 
 
 def _dim(text: str) -> str:

@@ -1,15 +1,14 @@
-"""Testing conditions on all rows: one pass counts, and only if some fail a second finds where."""
+"""Testing conditions on all rows, for the number of offenders and the first of them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from catalog_core.check.conditions import Condition
 from catalog_core.scan.reader import Reader
-from catalog_core.sql.engine import Engine
-
-_TOP_ROWS = 50_000
+from catalog_core.sql.engine import SMALL_ROWS, Engine
 
 
 class Offence(NamedTuple):
@@ -21,15 +20,10 @@ class Offence(NamedTuple):
 
 
 def offences(conditions: Sequence[Condition], table: Reader, engine: Engine) -> list[Offence]:
-    if not conditions:
-        return []
-    counts = _Pass(conditions, table).counts(engine)
-    broken = {each: count for each, count in zip(conditions, counts, strict=True) if count}
-    firsts: dict[Condition, tuple[int, tuple[str, ...]]] = {}
-    for rows in (_TOP_ROWS, table.rows):  # A common fault shows near the top, which spares reading it all.
-        if unplaced := [each for each in broken if each not in firsts]:
-            firsts |= _Pass(unplaced, table).firsts(engine, rows)
-    return [Offence(each, count, *firsts[each]) for each, count in broken.items()]
+    """Counting alone is quicker, so it comes first where reading the rows again costs little."""
+    if conditions and (table.rows <= SMALL_ROWS or table.parquet_files()):
+        conditions = list(compress(conditions, _Pass(conditions, table).counts(engine)))
+    return _Pass(conditions, table).offences(engine) if conditions else []
 
 
 class _Pass:
@@ -47,11 +41,42 @@ class _Pass:
         counts = ", ".join(map(self._count, range(len(self._conditions))))
         return self._run(engine, f"select {counts} from (select {self._columns} from t)")[0]
 
-    def firsts(self, engine: Engine, rows: int) -> dict[Condition, tuple[int, tuple[str, ...]]]:
-        numbered = f"select row_number() over () - 1 as n, {self._columns} from t limit {rows}"
-        each = " union all ".join(f"({self._first(at)})" for at in range(len(self._conditions)))
-        found = self._run(engine, f"with numbered as materialized ({numbered}) {each}")
-        return {self._conditions[at]: (row, tuple(filter(None, cells))) for at, row, cells in found}
+    def offences(self, engine: Engine) -> list[Offence]:
+        each = " union all ".join(map(self._offence, range(len(self._conditions))))
+        found = self._run(engine, f"with judged as materialized ({self._judged()}) {each} order by 1")
+        return [
+            Offence(self._conditions[at], rows, first, tuple(filter(None, cells)))
+            for at, rows, first, cells in found
+            if rows
+        ]
+
+    def _judged(self) -> str:
+        """Each row's number, keys and verdicts, and the cells that offend. All else is left behind."""
+        tested = [at for at, each in enumerate(self._conditions) if each.broken]
+        keys = {
+            name for at, each in enumerate(self._conditions) if not each.broken for name in self._names(at)
+        }
+        numbered = f"select row_number() over () - 1 as n, {self._columns} from t"
+        verdicts = "".join(f", ({self._broken(at)}) as b{at}" for at in tested)
+        kept = ["n", *sorted(keys), *(f"b{at}" for at in tested)]
+        offends = " or ".join(f"b{at}" for at in tested)
+        if tested:
+            cells = ", ".join(
+                f"if(b{at}, {self._cells(at)}, null)" if at in tested else "null"
+                for at in range(len(self._conditions))
+            )
+            kept.append(f"if({offends}, [{cells}], null) as cells")
+        where = "" if keys else f" where {offends}"
+        return f"select {', '.join(kept)} from (select *{verdicts} from ({numbered})){where}"
+
+    def _offence(self, at: int) -> str:
+        if self._conditions[at].broken:
+            return f"select {at}, count(*), min(n), arg_min(cells[{at + 1}], n) from judged where b{at}"
+        key = ", ".join(self._names(at))
+        repeated = f"select {key} from judged group by all having count(*) > 1"
+        groups = f"select count(*) - 1 as repeats, min(n, 2)[2] as n, {self._cells(at)} as cells "
+        groups += f"from judged semi join ({repeated}) using ({key}) group by {key}"
+        return f"select {at}, sum(repeats)::bigint, min(n), arg_min(cells, n) from ({groups})"
 
     def _count(self, at: int) -> str:
         if self._conditions[at].broken:
@@ -62,16 +87,8 @@ class _Pass:
         key = f"case when {self._filled(at)} then ({', '.join(names)}) end"
         return f"count(*) filter ({self._filled(at)}) - count(distinct {key})"
 
-    def _first(self, at: int) -> str:
-        key = ", ".join(self._names(at))
-        cells = ", ".join(f"{name}::varchar" for name in self._names(at))
-        if self._conditions[at].broken:
-            offending = f"where {self._broken(at)}"
-        else:
-            repeated = f"select {key} from numbered group by all having count(*) > 1"
-            offending = f"semi join ({repeated}) using ({key}) "
-            offending += f"qualify row_number() over (partition by {key} order by n) = 2"
-        return f"select {at}, n, [{cells}] from numbered {offending} order by n limit 1"
+    def _cells(self, at: int) -> str:
+        return f"[{', '.join(f'{name}::varchar' for name in self._names(at))}]"
 
     def _broken(self, at: int) -> str:
         condition, other = self._conditions[at], None

@@ -201,3 +201,15 @@ def test_counts_and_lines_agree_with_plain_python(project, cells):
     }
     rows = {rule: [at for at, cell in enumerate(cells) if test(at, cell)] for rule, test in offends.items()}
     assert set(summary(project)) == {(rule, len(at), at[0] + 2) for rule, at in rows.items() if at}
+
+
+def test_a_large_csv_is_judged_in_one_pass_like_a_small_one(project):
+    rows = "".join(f"{number},1\n" for number in range(120_000))
+    project.write("t.csv", f"id,n\n{rows},5\n,6\n7,-2\n7,-3\n3,1\n")
+    project.declare("t: {type: csv, filepath: t.csv, columns: {id: {unique: true}, n: {min: 0, max: 9}}}")
+    found = {each.rule: each for each in project.open().check() if each.severity == "error"}
+    assert {rule: (each.line, each.cells) for rule, each in found.items()} == {
+        "min": (120_004, ("-2",)),
+        "unique": (120_004, ("7",)),
+    }
+    assert found["min"].message.endswith("2 rows") and found["unique"].message.endswith("3 rows")

@@ -1,9 +1,14 @@
 """Entries and credentials as people bring them from other libraries."""
 
+import socket
+from base64 import b64encode
+
 import pyarrow as pa
 import pytest
 from servers import free_port
 from storage.stores import database, iceberg, refusal, rows, save, storage
+
+from catalog_core.formats.storage import iceberg_catalog
 
 LOGINS = {
     "s3fs": "{username: KEY, password: SECRET, client_kwargs: {endpoint_url: URL}}",
@@ -67,3 +72,13 @@ def test_kedros_options_for_part_of_a_delta_table_are_not_ignored(project):
     assert "`predicate`" in refusal(save, part, {"n": [1]}).message
     assert "`filters`" in refusal(rows, storage(project, "delta", "t", load_args={"filters": []})).message
     assert rows(whole) == {"n": [1, 2]}
+
+
+def test_a_rest_catalog_gets_its_login_and_is_not_waited_on_for_ever(project, monkeypatch):
+    monkeypatch.setattr(iceberg_catalog, "_PATIENCE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        auth = {"type": "basic", "basic": {"username": "user", "password": "word"}}
+        store = iceberg(project, uri=f"http://127.0.0.1:{silent.getsockname()[1]}", auth=auth)
+        assert "did not answer" in refusal(store.parts).message
+        with silent.accept()[0] as connection:
+            assert b"Authorization: Basic " + b64encode(b"user:word") in connection.recv(4096)

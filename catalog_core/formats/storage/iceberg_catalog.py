@@ -2,19 +2,24 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from catalog_core.formats.storage.credentials import merged, s3_options
 from catalog_core.formats.storage.database import Address
+from catalog_core.formats.storage.filesystems import unless_silent
 from catalog_core.formats.storage.lake import as_text
 from catalog_core.formats.storage.paths import is_remote, local_location
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.extras import require
 from catalog_core.store.digests import digest
 
+_NESTED = ("auth", "ssl")  # The only properties that pyiceberg wants as mappings.
+_PATIENCE = 15
 creating = threading.Lock()
 """Two steps would both find a SQL catalog's own tables, or a namespace, absent."""
 
@@ -27,9 +32,10 @@ class IcebergCatalog:
         if "con" in given:  # As for a `table`, whose credentials may then serve the catalog too.
             given.setdefault("uri", given.pop("con"))
         # To a REST catalog, `token` is its own login and not S3's.
-        own = {"token": given.pop("token")} if "token" in given and "key" not in given else {}
+        own = {"token": str(given.pop("token"))} if given.get("token") and "key" not in given else {}
         self.name = str(dataset.options.get("catalog_name") or named or "default")
-        self.properties = as_text(s3_options("pyiceberg", given) | own)
+        own |= {name: given.pop(name) for name in _NESTED if isinstance(given.get(name), Mapping)}
+        self.properties: dict[str, Any] = as_text(s3_options("pyiceberg", given)) | own
         self._root = root
         self._address = Address.parse(self.properties.get("uri", ""))
 
@@ -59,16 +65,17 @@ class IcebergCatalog:
 
     @contextmanager
     def connected(self) -> Iterator[Any]:
-        with creating:
-            catalog = require("pyiceberg.catalog", "iceberg").load_catalog(self.name, **self._resolved())
+        load = partial(require("pyiceberg.catalog", "iceberg").load_catalog, self.name, **self._resolved())
+        with creating, unless_silent(self.location, {}):
+            catalog = load() if self.file else _in_time(load)
         with catalog:
             yield catalog
 
     @property
     def _in_database(self) -> bool:
-        return self.properties.get("uri", "").startswith(("sqlite", "postgres"))
+        return str(self.properties.get("uri")).startswith(("sqlite", "postgres"))
 
-    def _resolved(self) -> dict[str, str]:
+    def _resolved(self) -> dict[str, Any]:
         properties = dict(self.properties)
         if self.file:
             properties["uri"] = str(
@@ -87,3 +94,19 @@ class IcebergCatalog:
                 "s3.region": properties.get("client.region", region),
             } | properties
         return properties
+
+
+def _in_time(connect: Callable[[], Any]) -> Any:
+    """pyiceberg would wait for ever on a server that does not answer."""
+    outcome: Future[Any] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(connect())
+        except Exception as failure:
+            outcome.set_exception(failure)
+
+    threading.Thread(target=attempt, daemon=True).start()  # A pool's thread would keep the process alive.
+    if not wait([outcome], _PATIENCE).done:
+        raise TimeoutError(f"the catalog did not answer in {_PATIENCE} seconds")
+    return outcome.result()

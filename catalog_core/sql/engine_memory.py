@@ -12,7 +12,7 @@ from catalog_core.model.finding import error
 
 VARIABLE = "CATALOG_MEMORY_LIMIT"
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _LEAST = 64 << 20
 # What Python, Arrow and the batches on their way take, which DuckDB does not count.
 _OUTSIDE = 200 << 20
@@ -37,6 +37,8 @@ def spare_address_space() -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         with suppress(AttributeError):  # Only glibc has it.
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
+            # Arrow reserves a whole block for each column of a CSV, which would fragment the heap.
+            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 << 10)
 
 
 def parse_size(text: str) -> int:

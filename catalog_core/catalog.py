@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import find
-from catalog_core.model.finding import CatalogError, Finding, errors_in
+from catalog_core.model.finding import Finding, error, errors_in
 from catalog_core.model.progress import Progress, silent
 from catalog_core.model.project import Project
 from catalog_core.model.selection import Selection, Words, as_tuple
@@ -89,7 +89,7 @@ class Catalog:
         self, regex: str | None = None, *, missing: bool = False, **filters: Words
     ) -> builtins.list[str]:
         """Names in declared order. The filters are `match`, `tag`, `layer`, `owner` and `type`."""
-        return [each.name for each in self.listing(regex, missing=missing, **filters)]
+        return [each.name for each in self.listing(regex, missing=missing, patterns=False, **filters)]
 
     def listing(
         self, regex: str | None = None, *, missing: bool = False, patterns: bool = False, **filters: Words
@@ -123,7 +123,10 @@ class Catalog:
         from catalog_core.access.entry import describe
 
         project = self._project()
-        return describe(project, self._store, find(project, name))
+        dataset = find(project, name)
+        if dataset.name in self._overrides:
+            return self._data().entry(dataset.name)
+        return describe(project, self._store, dataset)
 
     def __contains__(self, name: object) -> bool:
         return name in (self.list() if self._views else self._project().datasets)
@@ -135,7 +138,8 @@ class Catalog:
         return len(self.list())
 
     def __repr__(self) -> str:
-        return f"Catalog.open({str(self.root)!r}, env={self.env!r})"
+        changes = ".filter(...)" * bool(self._views) + ".override(...)" * bool(self._overrides)
+        return f"Catalog.open({str(self.root)!r}, env={self.env!r}){changes}"
 
     def _repr_html_(self) -> str:
         from catalog_core.access.display import catalog_html
@@ -301,19 +305,19 @@ class Catalog:
         """Declare files, or those in folders, and scan them."""
         from catalog_core.edit.add import add
 
-        return add(self._loader, [Path(path) for path in paths], name=name, progress=progress)
+        return add(self._editable(), [Path(path) for path in paths], name=name, progress=progress)
 
     def remove(self, name: str) -> str:
         """Drop a declaration and its index entry, never its data. Returns the dataset's name."""
         from catalog_core.edit.remove import remove
 
-        return remove(self._loader, name)
+        return remove(self._editable(), name)
 
     def import_kedro(self) -> Path:
         """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written."""
         from catalog_core.edit.kedro import import_kedro
 
-        return import_kedro(self._loader)
+        return import_kedro(self._editable())
 
     def docs(self, output: StrPath | None = None) -> Path:
         """Write the static site. Returns its first page."""
@@ -328,10 +332,12 @@ class Catalog:
         return events(self._project(), self._store, namespace=namespace)
 
     def _project(self, *, secrets: bool = False) -> Project:
-        project = self._loader.project(secrets=secrets)
-        if errors := errors_in(project.findings):
-            raise CatalogError(*errors)
-        return project
+        return self._loader.project(secrets=secrets).without_errors()
+
+    def _editable(self) -> Loader:
+        if self._overrides:
+            raise error("read-only", "a catalog with overrides cannot change the project")
+        return self._loader
 
     def _data(self) -> Data:
         from catalog_core.access.data import Data

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,9 @@ class Json(Format):
         try:
             yield from ArrayReader(source, options).batches()
         except NotATable:
-            self.load(source, options)  # It may not be JSON at all.
+            sizes = accumulate(map(len, streams.text_pieces(source, options)))
+            if all(size <= limits.RECORD_BYTES for size in sizes):
+                self.load(source, options)  # It may not be JSON at all.
             raise
 
     def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:

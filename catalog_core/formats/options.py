@@ -3,6 +3,7 @@
 from typing import Any
 
 from catalog_core.formats.registry import COMPRESSIONS
+from catalog_core.formats.seam import Options
 
 
 def option(kind: str | list[str], description: str, **more: Any) -> dict[str, Any]:
@@ -21,7 +22,12 @@ TEXT = {
     },
 }
 LAYOUT = {
-    "header": option(["integer", "null"], "The row of the names, from 0; null if there is none.", minimum=0),
+    "header": option(
+        ["integer", "null", "string"],
+        "The row of the names, from 0; null for none.",
+        minimum=0,
+        pattern="^infer$",
+    ),
     "names": option("array", "Column names, for a file with no header.", items={"type": "string"}),
     "skiprows": option("integer", "How many lines to skip at the top; or a list of lines, from 0.", minimum=0)
     | {"type": ["integer", "array"], "items": {"type": "integer", "minimum": 0}},
@@ -29,11 +35,25 @@ LAYOUT = {
 }
 VALUES = {
     "dayfirst": option("boolean", "Whether 03/04/2024 is the 3rd of April."),
-    "date_format": option("string", "A strptime format, for dates in another spelling."),
+    "date_format": option(
+        ["string", "object"],
+        "A strptime format for dates in another spelling; or one for each column.",
+        additionalProperties={"type": "string"},
+    ),
     "decimal": {"enum": [".", ","], "description": "The decimal mark."},
     "thousands": {
         "enum": [",", ".", " ", "'", "\xa0", "\u202f"],
         "description": "The mark between thousands.",
     },
-    "na_values": option(["array", "string"], "More values that mean null.", items={"type": "string"}),
+    "na_values": option(
+        ["array", "string", "object"],
+        "More values that mean null; or those of each column.",
+        items={"type": "string"},
+        additionalProperties={"type": ["array", "string"], "items": {"type": "string"}},
+    ),
 }
+
+
+def has_header(options: Options) -> bool:
+    header = options.get("header", "infer")
+    return "names" not in options if header == "infer" else header is not None

@@ -71,7 +71,7 @@ def line_blocks(source: Source, options: Options) -> Iterator[bytes]:
             yield b"".join([*pending, memoryview(chunk)[:cut]])
             pending.clear()
         pending.append(chunk[cut:])
-    if rest := b"".join(pending):
+    if rest := b"".join(pending).removesuffix(b"\x1a"):  # DOS ends a file with Ctrl-Z.
         yield rest + b"\n"
 
 
@@ -84,7 +84,7 @@ def decode(block: bytes, source: Source, first_line: int) -> str:
 
 
 def undecodable(source: Source, encoding: str, line: int | None = None) -> CatalogError:
-    hint = "name the file's encoding, as in `load_args: {encoding: cp1252}` or `utf-16`"
+    hint = "name the file's encoding, as in `load_args: {encoding: cp1252}` or `utf-16`, or its `compression`"
     return source.error("wrong-encoding", f"the file is not text in the encoding {encoding}", line, hint)
 
 

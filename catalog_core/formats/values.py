@@ -12,7 +12,10 @@ import pyarrow as pa
 from catalog_core.formats import arrays, cells, limits
 from catalog_core.formats.seam import PLAIN, QUOTED
 
-_EXACT = 2**53
+EXACT = 2**53
+"""Up to here a float holds every integer."""
+_SPARSEST = 32
+_FEW_CELLS = 1_000_000
 _SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -22,6 +25,10 @@ class TooDeep(Exception):
 
 class TooWide(Exception):
     pass
+
+
+class TooSparse(Exception):
+    """The records share so few keys that their columns would be nearly all nulls."""
 
 
 def column_of(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
@@ -39,6 +46,8 @@ def by_key(records: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:
     if len(keys) > limits.COLUMNS:
         raise TooWide
     whole = [record or {} for record in records]
+    if len(keys) * len(whole) > max(_FEW_CELLS, _SPARSEST * (sum(map(len, whole)) + len(whole))):
+        raise TooSparse
     return {key: [record.get(key) for record in whole] for key in keys}
 
 
@@ -79,7 +88,7 @@ def _dtype(values: Sequence[Any], kinds: set[type]) -> type[np.generic] | None:
     whole = [value for value in values if type(value) is int] or [0]
     if kinds == {int}:
         return np.int64 if min(whole) >= -(2**63) and max(whole) < 2**63 else None
-    return np.float64 if min(whole) >= -_EXACT and max(whole) <= _EXACT else None
+    return np.float64 if min(whole) >= -EXACT and max(whole) <= EXACT else None
 
 
 def _lists(values: Sequence[list[Any] | None], depth: int) -> pa.Array:

@@ -28,5 +28,6 @@ def _install_command(extra: str) -> str:
     if origin.get("dir_info", {}).get("editable"):
         return f'pip install -e "{origin["url"]}[{extra}]"'
     vcs = origin.get("vcs_info")
-    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    url = origin["url"].replace("file:///", "file://localhost/")  # An older pip wants a host.
+    url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
     return f'pip install "catalog-core[{extra}] @ {url}"'

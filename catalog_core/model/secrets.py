@@ -20,5 +20,8 @@ def remember(values: Iterable[str]) -> None:
 def scrub(text: str) -> str:
     """The text without remembered secrets and without passwords in URLs."""
     for secret in _known:
-        text = text.replace(secret, MASK)
+        if secret.isalpha() and secret.islower():  # It may be a word, or part of other words.
+            text = re.sub(rf"(?<![a-z]){secret}(?![a-z])", MASK, text)
+        else:
+            text = text.replace(secret, MASK)
     return URL_PASSWORD.sub(rf"\1{MASK}", text) if "@" in text else text

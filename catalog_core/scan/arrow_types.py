@@ -7,6 +7,7 @@ from functools import lru_cache, reduce
 import pyarrow as pa
 
 from catalog_core.formats.kinds import type_name
+from catalog_core.scan.evidence import Seen, Tally
 from catalog_core.scan.plan import ColumnPlan
 
 _USUAL = {
@@ -29,6 +30,14 @@ def arrow_type(column: ColumnPlan) -> pa.DataType:
     if column.detail and (detailed := _from_detail(column.type, column.detail)):
         return detailed
     return _USUAL.get(column.type, pa.null())
+
+
+def stored_as(kind: pa.DataType, values: int, first_row: int = 0) -> Seen:
+    """A column of a format that keeps types."""
+    if (name := type_name(kind)) == "empty":
+        return Seen()
+    tally = Tally(values, 0, first_row, None)
+    return Seen({"zoned" if getattr(kind, "tz", None) else name: tally}, [serialized(kind)])
 
 
 def detail_of(kind: pa.DataType) -> str | None:

@@ -32,7 +32,7 @@ def conclude(
         return Observation(storage, parts)
     if recipe.written is not None:
         whole = _with_written_names(whole, recipe)
-    verdicts, decimal = settle(whole, recipe, prior, typed=storage.format.keeps_types)
+    verdicts, decimal, assumed_point = settle(whole, recipe, prior, typed=storage.format.keeps_types)
     rows = tuple(each.rows or 0 for each in evidence)
     columns = tuple(verdict.plan for verdict in verdicts)
     names = [column.name for column in columns]
@@ -42,6 +42,7 @@ def conclude(
     notes = [
         *_once_each([note for each in evidence for note in each.notes]),
         *filter(None, (remarks.why_text(verdict, parts, rows) for verdict in verdicts)),
+        *filter(None, (remarks.unproven_points(each, whole, parts) for each in verdicts if assumed_point)),
         *remarks.lacking_columns(names, parts, evidence),
     ]
     return replace(observation, findings=[replace(note, dataset=storage.dataset.name) for note in notes])
@@ -79,9 +80,10 @@ def _refuse_misfits(observation: Observation, verdicts: Sequence[Verdict], recip
         if verdict.plan.name not in recipe.declared:
             raise NotAsWritten
         first = verdict.meanings[verdict.misfit]
-        fault = remarks.wrong_type(verdict, verdict.misfit, observation.parts, col)
+        rows = observation.plan.rows or ()
+        fault = remarks.wrong_type(verdict, verdict.misfit, observation.parts, col, rows[first.part] - 1)
         if not faults and first.line:  # Finding a cell reads the file again, so quote only one.
-            row = sum((observation.plan.rows or ())[: first.part]) + first.row
+            row = sum(rows[: first.part]) + first.row
             fault = replace(fault, cells=(observation.reader().cell(row, verdict.plan.name) or "",))
         faults.append(fault)
     if faults:

@@ -5,7 +5,8 @@ import pyarrow.compute as pc
 
 from catalog_core.formats import arrays, values
 from catalog_core.formats.seam import PLAIN
-from catalog_core.scan.moments import in_iso, read_moments
+from catalog_core.scan.date_format import in_iso
+from catalog_core.scan.moments import read_moments
 from catalog_core.scan.plan import ColumnPlan
 from catalog_core.scan.recipe import Recipe
 from catalog_core.scan.shapes import shapes_of
@@ -23,17 +24,20 @@ def converted(
     """`mark` is the dataset's decimal mark."""
     if column.null_count == len(column) or kind == pa.null():
         return column if column.type == kind else pa.nulls(len(column), kind)
+    if flavour is None and plan.name in recipe.declared and kind == pa.float64():
+        return column.cast(kind, safe=False)  # To declare a float is to accept its rounding.
     if flavour is None or plan.type == "text":
         return _conformed(column, kind)
-    if plan.formatted:
-        column = in_iso(column, recipe.options.get("date_format", "")) or column
+    is_moment = plan.type in ("date", "datetime", "time")
+    if is_moment and (date_format := recipe.option("date_format", plan.name)):
+        column = in_iso(column, date_format)
     if plan.plain and plan.dayfirst is None and (mark := recipe.mark or mark) != ",":
         try:
             return column.cast(kind)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass  # Spaces, or another spelling.
-    if plan.type in ("date", "datetime", "time"):
-        dayfirst = recipe.options.get("dayfirst", plan.dayfirst)
+    if is_moment:
+        dayfirst = plan.dayfirst if recipe.dayfirst is None else recipe.dayfirst
         return read_moments(shapes_of(column), dayfirst=bool(dayfirst)).to_arrow(kind)
     column = _without_null_words(pc.utf8_trim_whitespace(column), recipe)
     if plan.type != "boolean":
@@ -71,8 +75,4 @@ def _conformed(column: pa.Array, kind: pa.DataType) -> pa.Array:
         whole = pa.concat_arrays([column])  # With no offset, which `from_arrays` needs.
         items = _conformed(whole.values, kind.value_type)
         return pa.ListArray.from_arrays(whole.offsets, items, kind, mask=whole.is_null())
-    return (
-        pa.nulls(len(column), kind)
-        if column.type == pa.null()
-        else column.cast(kind, safe=kind != pa.float64())
-    )
+    return pa.nulls(len(column), kind) if column.type == pa.null() else column.cast(kind)

@@ -40,9 +40,9 @@ class Seen:
     stored: list[str] = field(default_factory=list)
     """The Arrow types that it came in, serialized."""
     digits: dict[str, int] = field(default_factory=dict)
-    """The most digits after each of `.` and `,`, and under `:` in the fraction of a second."""
-    formatted: int = 0
-    """How many values fit the `date_format`."""
+    """The most digits after each of `.` and `,`."""
+    traits: list[str] = field(default_factory=list)
+    """Of its dates: `nanos`, `distant` from 1970, or `digits` alone that fit the `date_format`."""
     nameless: bool = False
 
     def add(self, later: "Seen", part: int = 0) -> None:
@@ -53,7 +53,7 @@ class Seen:
         self.stored += [each for each in later.stored if each not in self.stored]
         for mark, digits in later.digits.items():
             self.digits[mark] = max(digits, self.digits.get(mark, 0))
-        self.formatted += later.formatted
+        self.traits = sorted({*self.traits, *later.traits})
         self.nameless |= later.nameless
 
 

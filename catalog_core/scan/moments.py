@@ -1,6 +1,5 @@
 """Dates and times in any known spelling. Cells of one shape have their digits in the same places."""
 
-import datetime
 import re
 from typing import NamedTuple
 
@@ -9,10 +8,9 @@ import pyarrow as pa
 
 from catalog_core.formats import arrays
 from catalog_core.scan.shapes import Shapes
-from catalog_core.scan.spellings import MONTHS, NULL_WORDS, formatted_kind, moment_in
+from catalog_core.scan.spellings import MONTHS, moment_in
 
 _DAY_NANOS = 86_400 * 10**9
-_NANO_YEARS = (1678, 2261)
 _PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 
 
@@ -60,8 +58,7 @@ class _Fields:
             day, month = map(self._number, ("first", "other") if dayfirst else ("other", "first"))
         months = (year - 1970) * 12 + month - 1
         start, end = ((months + n).astype("M8[M]").astype("M8[D]").astype(np.int64) for n in (0, 1))
-        low, high = _NANO_YEARS if len(self._parts.get("fraction", "")) > 6 else (1, 9999)
-        known = (year >= low) & (year <= high) & (month >= 1) & (month <= 12)
+        known = (year >= 1) & (month >= 1) & (month <= 12)
         return start + day - 1, known & (day >= 1) & (day <= end - start)
 
     def time(self) -> tuple[arrays.Numbers, arrays.Mask]:
@@ -81,18 +78,3 @@ class _Fields:
         for position in range(*self._layout.span(name)) if name in self._parts else ():
             number = number * 10 + (self._data[self._starts + position] - ord("0"))
         return number
-
-
-def in_iso(cells: pa.Array, date_format: str) -> pa.Array | None:
-    """The cells respelt, or None unless all but the nulls fit the format."""
-    kind, encoded = formatted_kind(date_format), cells.dictionary_encode()
-    words = []
-    for word in encoded.dictionary.to_pylist():
-        try:
-            moment = datetime.datetime.strptime(word.strip(), date_format)
-            words.append(str({"date": moment.date(), "time": moment.time()}.get(kind, moment)))
-        except ValueError:
-            if word.strip().lower() not in ("", *NULL_WORDS):
-                return None
-            words.append(word)
-    return arrays.texts(words).take(encoded.indices)

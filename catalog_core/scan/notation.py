@@ -9,9 +9,10 @@ from catalog_core.scan.evidence import Tally
 from catalog_core.scan.recipe import Recipe
 from catalog_core.scan.spellings import NUMBERS
 
-NULLS = {"blank", "null-word"}
+NULLS = {"blank", "null-word", "nan"}
 
 _ORDERS = {"day-first": True, "month-first": False}
+_AS_WE_WRITE = {"integer", "long", "float", "1.5", "1.234", "1,5", "1,234"}
 _SPACED = {"1 234.5", "1 234,5"}
 _INSISTS_ON = {
     kind: "." if point else ","
@@ -32,14 +33,16 @@ class Notation(NamedTuple):
 def fixed(kind: str, flavour: bytes, recipe: Recipe) -> str:
     """The kind once the file's own options are applied. They may differ from one member to the next."""
     if kind in NULLS and recipe.written is not None:
-        kind = "float" if kind == "null-word" and flavour != QUOTED else "text"  # We write NaN as `nan`.
+        kind = "float" if kind == "nan" and flavour != QUOTED else "text"
     elif kind in NUMBERS and (mark := "." if flavour == PLAIN else recipe.mark):
         meant = meaning(kind, Notation(mark, spaced=recipe.options.get("thousands") == " " or mark == ","))
-        if meant != "unspaced":
+        if recipe.written is not None and (kind not in _AS_WE_WRITE or (kind, mark) == ("1,234", ".")):
+            kind = "text"
+        elif meant != "unspaced":
             kind = meant if kind in plain_kinds(mark) else f"settled {meant}"
     elif kind == "1 234" and recipe.options.get("thousands") == " ":
         kind = "1'234"
-    elif " " in kind and kind not in NUMBERS and (dayfirst := recipe.options.get("dayfirst")) is not None:
+    elif " " in kind and kind not in NUMBERS and (dayfirst := recipe.dayfirst) is not None:
         family, order = kind.split()
         kind = family if _ORDERS.get(order, dayfirst) == dayfirst else "text"
     return f"quoted {kind}" if flavour == QUOTED and _is_number_or_truth(kind) else kind
@@ -58,7 +61,8 @@ def meaning(kind: str, notation: Notation) -> str:
             and (notation.doubtful or (not notation.mark and kind == "1,234"))
         ):
             return "unsettled mark"
-        return (comma if notation.mark == "," else point) or "other mark"
+        unread = "text" if kind == "192.168.100.200" else "other mark"
+        return (comma if notation.mark == "," else point) or unread
     if kind.startswith("settled "):
         return kind.removeprefix("settled ")
     family, _, order = kind.partition(" ")
@@ -70,13 +74,22 @@ def meaning(kind: str, notation: Notation) -> str:
 
 
 def settle_mark(columns: Iterable[Mapping[str, Tally]], sep: str | None, known: str | None) -> Notation:
-    """Each column that is mostly numbers votes for the marks that some cell of it insists on."""
-    votes, spaced = Counter[str](), False
+    """A column of numbers votes for the marks that its cells insist on.
+
+    One with a few words among them may be codes, so a comma in it only casts doubt.
+    """
+    votes, spaced, doubt = Counter[str](), False, False
     for kinds in columns:
-        insisted = {_INSISTS_ON[kind] for kind in kinds if kind in _INSISTS_ON}
-        if insisted and _is_mostly_numbers(kinds):
+        insisted = {
+            _INSISTS_ON[kind] for kind in kinds if kind in _INSISTS_ON and (kind, sep) != ("1.234.567", ",")
+        }
+        if insisted and all(kind in NUMBERS or kind in NULLS for kind in kinds):
             votes.update(insisted)
             spaced |= not _SPACED.isdisjoint(kinds)
+        elif "," in insisted and sep != ",":
+            doubt |= _is_mostly_numbers(kinds)
+    if doubt and not votes and not known:
+        return Notation(",", doubtful=True)
     if known and (known in votes or not votes):
         mark: str | None = known
     elif len(votes) == 2:

@@ -16,8 +16,6 @@ class ColumnPlan(NamedTuple):
     """The Arrow types that it comes in, serialized."""
     plain: bool = True
     """No cell is a null word, or a number that a cast would misread."""
-    formatted: bool = False
-    """Its dates are in the `date_format`."""
 
 
 class Plan(NamedTuple):

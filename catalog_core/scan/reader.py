@@ -18,7 +18,8 @@ from catalog_core.scan.arrow_types import arrow_type
 from catalog_core.scan.convert import converted
 from catalog_core.scan.lines import EvenRuns, lines_of
 from catalog_core.scan.plan import ColumnPlan, Plan
-from catalog_core.scan.raw import as_findings, prepared, raw_batches
+from catalog_core.scan.prepare import prepared
+from catalog_core.scan.raw import as_findings, raw_batches
 from catalog_core.scan.recipe import Recipe, recipe_for
 
 _REQUESTS = 8
@@ -100,6 +101,8 @@ class Reader:
 
     def _batches(self, part: Part, expected: int) -> Iterator[pa.RecordBatch]:
         source, recipe = self._open(part)
+        if source.path and source.path.exists() and source.path.stat().st_size != part.size:
+            raise _changed(source)
         rows = 0
         raw = raw_batches(self.storage.format, source, recipe)
         for batch, typed in ahead(lambda each: (each, self._typed(each, part, source, recipe)), raw):
@@ -130,7 +133,11 @@ class Reader:
                 column, flavour = pa.nulls(batch.num_rows), None
                 if plan.name in raw:
                     column, flavour = prepared(*raw[plan.name], recipe, typed=self.storage.format.keeps_types)
-                columns.append(converted(column, flavour, plan, kind, recipe, self.plan.decimal))
+                try:
+                    columns.append(converted(column, flavour, plan, kind, recipe, self.plan.decimal))
+                except pa.ArrowInvalid:  # Its text would quote the value.
+                    message = f"column '{plan.name}' holds a value that the type {kind} cannot hold exactly"
+                    raise source.error("wrong-type", message) from None
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
     def _part_of(self, row: int) -> tuple[Part, int]:

@@ -1,5 +1,6 @@
 """All that decides how one part of a dataset is read, apart from its bytes."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,7 +19,14 @@ _ALIASES = {
     "new_columns": "names",
     "columns": "usecols",
 }
-_PYTHON_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "null": type(None)}
+_PYTHON_TYPES = {
+    "string": str,
+    "integer": int,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+    "null": type(None),
+}
 
 
 class Recipe(NamedTuple):
@@ -34,6 +42,18 @@ class Recipe(NamedTuple):
         usual = None if self.written is None else "."
         opposite = {",": ".", ".": ","}.get(self.options.get("thousands", ""), usual)
         return self.options.get("decimal") or opposite
+
+    @property
+    def dayfirst(self) -> bool | None:
+        """The order of day and month, if the options give or show it."""
+        shown = re.match(r"%d.%m|%m.%d", str(self.options.get("date_format")))
+        order: bool | None = self.options.get("dayfirst", shown[0].startswith("%d") if shown else None)
+        return order
+
+    def option(self, name: str, column: str) -> Any:
+        """An option that may be given once, or for each column."""
+        value = self.options.get(name)
+        return value.get(column) if isinstance(value, Mapping) else value
 
     def wanted(self, column: str) -> str | None:
         return self.declared.get(column) or (self.written or {}).get(column)
@@ -56,6 +76,8 @@ def _understood(foreign: Options, format: Format) -> Options:
     given = {_ALIASES.get(name, name): value for name, value in foreign.items()}
     if given.get("header") is False or given.get("has_header") is False:
         given["header"] = None
+    if isinstance(given.get("header"), str):
+        del given["header"]
     if given.get("decimal_comma"):
         given["decimal"] = ","
     schemas = {**format.load_options, "usecols": {"type": "array"}, "skipinitialspace": {"type": "boolean"}}

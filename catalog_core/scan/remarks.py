@@ -1,6 +1,6 @@
 """What a scan says about a column: why it is text, or where it breaks its declared type."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from catalog_core.formats.storage.base import Part
@@ -35,11 +35,14 @@ _AMBIGUITIES = {
     "other order": _of_date("its dates put day and month in both orders"),
     "short-year": _of_date("its years have two digits", "set `date_format` under `load_args`"),
     "zoned": _of_date("only some of its times have a zone", "give all of them a zone, or none"),
+    "too fine": _of_date(
+        "it has both nanoseconds and years outside 1678 to 2261", "list such years in `na_values`"
+    ),
 }
 _DOUBTS = _AMBIGUITIES | {
     "unit": _Doubt(
         "stray-value",
-        set(),
+        {"integer", "float"},
         "its numbers carry a unit or a currency sign",
         "strip that in a transform, and declare `type: text` for the column",
     ),
@@ -62,10 +65,23 @@ def why_text(verdict: Verdict, parts: Sequence[Part], rows: Sequence[int]) -> Fi
     return _one_doubt(verdict, parts) or _few_strays(verdict, parts, rows)
 
 
-def wrong_type(verdict: Verdict, misfit: str, parts: Sequence[Part], col: int) -> Finding:
+def unproven_points(verdict: Verdict, whole: Evidence, parts: Sequence[Part]) -> Finding | None:
+    """Files with semicolons mostly come from where 1.234 is more than a thousand."""
+    first = whole.columns[verdict.plan.name].kinds.get("1.234")
+    if first is None or whole.sep != ";" or verdict.plan.type != "float":
+        return None
+    says = "is read with decimal points, though its points could stand between thousands"
+    return _note("ambiguous-number", says, "set `decimal` under `load_args`", verdict, first, parts)
+
+
+def wrong_type(verdict: Verdict, misfit: str, parts: Sequence[Part], col: int, last_row: int) -> Finding:
     first, name, kind = verdict.meanings[misfit], verdict.plan.name, verdict.plan.type
     fault = f"the value {f'on line {first.line}' if first.line else f'in row {first.row + 1}'} is not"
     hint = "mend the value, list it in `na_values` under `load_args`, or change the declared type"
+    if first.row == last_row:
+        hint = f"if the last row is no data, set `skipfooter` under `load_args`; or {hint}"
+    elif kind in ("date", "datetime", "time") and first.row == 0:
+        hint = f"set `date_format` under `load_args`; or {hint}"
     if verdict.plan.stored and not first.line:
         fault, hint = f"it is stored as {misfit.replace('zoned', 'datetime')}", "change the declared type"
     elif (doubt := _AMBIGUITIES.get(misfit)) and kind in doubt.among:
@@ -95,10 +111,15 @@ def _one_doubt(verdict: Verdict, parts: Sequence[Part]) -> Finding | None:
         ("quoted" if key.startswith("quoted ") else key, each) for key, each in verdict.meanings.items()
     )
     for name, doubt in _DOUBTS.items():
-        if name in meanings and meanings.keys() <= {name, *doubt.among}:
+        if name in meanings and meanings.keys() <= {name, *doubt.among} and _is_common(name, meanings):
             says = f"is text because {doubt.cause}"
             return _note(doubt.rule, says, doubt.hint, verdict, meanings[name], parts)
     return None
+
+
+def _is_common(name: str, meanings: Mapping[str, Tally]) -> bool:
+    """A unit on only a few numbers is a stray value like any other."""
+    return name != "unit" or meanings[name].values * 2 >= sum(each.values for each in meanings.values())
 
 
 def _few_strays(verdict: Verdict, parts: Sequence[Part], rows: Sequence[int]) -> Finding | None:

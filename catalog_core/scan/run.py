@@ -136,6 +136,21 @@ class _Run:
             yield from result.findings
             for change in drift(before, after) if before and before != after else ():
                 yield _drifted(dataset, change)
+            yield from _reread(name, before, after) if before and before != after else ()
+
+
+def _reread(name: str, before: Profile, after: Profile) -> Iterator[Finding]:
+    """The types are the same, but the same cell now has another value."""
+    hint = "if that is wrong, set `decimal` or `dayfirst` under `load_args`"
+    has_floats = any(column.type == "float" for column in after.columns)
+    if has_floats and (before.decimal == ",") != (after.decimal == ","):
+        message = f"in '{name}', the decimal mark is now '{after.decimal or '.'}'"
+        yield Finding("drift", message, "warning", name, hint=hint)
+    orders = {column.name: column.dayfirst for column in before.columns}
+    for column in after.columns:
+        if column.dayfirst is not None and orders.get(column.name) == (not column.dayfirst):
+            message = f"in '{name}', column '{column.name}' now has day and month the other way round"
+            yield Finding("drift", message, "warning", name, column.name, hint=hint)
 
 
 def _drifted(dataset: Dataset, change: Drift) -> Finding:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from catalog_core.model.profile import Profile
 from catalog_core.scan.evidence import Evidence, Seen, regrouped
@@ -11,10 +12,15 @@ from catalog_core.scan.spellings import NUMBERS
 from catalog_core.scan.verdict import NUMERIC, Case, Verdict, decide
 
 
-def settle(
-    whole: Evidence, recipe: Recipe, prior: Profile | None, *, typed: bool
-) -> tuple[list[Verdict], str | None]:
-    """Each column's verdict, and the decimal mark if one had to be settled. `typed` is `keeps_types`."""
+class Settled(NamedTuple):
+    verdicts: list[Verdict]
+    decimal: str | None
+    """The decimal mark, if numbers cannot be read without knowing it."""
+    assumed_point: bool
+
+
+def settle(whole: Evidence, recipe: Recipe, prior: Profile | None, *, typed: bool) -> Settled:
+    """`typed` is `keeps_types`."""
     columns = {
         name: _unquoted(seen) if recipe.wanted(name) else seen for name, seen in _kept(whole.columns, recipe)
     }
@@ -32,7 +38,8 @@ def settle(
         verdicts.append(decide(Case(name, seen, whole.rows or 0, notation, recipe, before, stored)))
     numeric = (columns[each.plan.name] for each in verdicts if each.plan.type in NUMERIC)
     spellings = {kind for seen in numeric for kind in seen.kinds if kind in NUMBERS}
-    return verdicts, None if spellings <= plain_kinds(shared.mark) else shared.mark
+    needed = None if spellings <= plain_kinds(shared.mark) else shared.mark
+    return Settled(verdicts, needed, shared.mark is None and "1.234" in spellings)
 
 
 def _kept(columns: Mapping[str, Seen], recipe: Recipe) -> list[tuple[str, Seen]]:

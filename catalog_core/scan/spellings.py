@@ -44,12 +44,13 @@ GROUP_MARKS = " '\u2019\xa0\u202f\u2009"
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
 _LEAD = r"-?9{1,3}"
+_LAKHS = r"-?99?(,99){1,4},999"
 _FIRM = GROUP_MARKS[1:]
 _EXPONENT = r"(e[-+]?\d{1,3})?"
 _NUMBER_PATTERNS = {
     "integer": r"-?(0|9{1,15})",
     "long": r"-?9{16,19}",
-    "007": r"(-?0|\+\d?)\d{1,18}",
+    "007": r"(-?0|\+)\d{1,18}",
     "float": r"-?(0|9+)e[-+]?\d{1,3}|[-+]?inf(inity)?",
     "1.234": rf"{_LEAD}\.999",
     "1,234": rf"{_LEAD},999",
@@ -58,25 +59,27 @@ _NUMBER_PATTERNS = {
     "007.5": r"-?0\d+\.\d+",
     "007,5": r"-?0\d+,\d+",
     "192.168.100.200": r"9{1,3}(\.999){3}",
-    "1,234,567": rf"{_LEAD}(,999){{2,4}}",
+    "1,234,567": rf"{_LEAD}(,999){{2,4}}|{_LAKHS}",
     "1.234.567": rf"{_LEAD}(\.999){{2,4}}",
-    "1,234.5": rf"{_LEAD}(,999)+\.\d+",
+    "1,234.5": rf"({_LEAD}(,999)+|{_LAKHS})\.\d+",
     "1.234,5": rf"{_LEAD}(\.999)+,\d+",
     "1 234": rf"{_LEAD}( 999){{1,4}}",
     "1'234": rf"{_LEAD}([{_FIRM}]999){{1,4}}",
     "1 234.5": rf"{_LEAD}([{GROUP_MARKS}]999)+\.\d+",
     "1 234,5": rf"{_LEAD}([{GROUP_MARKS}]999)+,\d+",
 }
-_AMOUNT = rf"[-+]?\d[\d.,{GROUP_MARKS}]*"
+_AMOUNT = rf"[-+]?\.?\d[\d.,{GROUP_MARKS}]*"
 _SIGN = r"[A-Z]{0,2}[$€£¥₹₩₽]"
+_SYMBOL = rf"(?:[%‰℃]|°[CF]?|{_SIGN}|[kmc]?[gml]|[kmgt]b|ms|km/h|usd|eur|gbp)"
+_WORD = r"[^\W\d][\w/]{0,9}\.?"
 _OTHER_PATTERNS = {
     "boolean": "true|false",
     "digits": r"[-+]?[09]+",  # Too many for an integer.
     "blank": "",
+    "nan": "nan",
     "null-word": "|".join(re.escape(word).replace("0", r"\d") for word in NULL_WORDS),
     "short-year": r"\d\d?(/\d\d?/|[- ][a-z]{3}[- ])\d\d( \d\d?:\d\d.{0,6})?|\d\d\.\d\d\.\d\d",
-    "unit": rf"(?u:-?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s){_AMOUNT}"
-    rf"|{_AMOUNT}(?:\s?(?:[%‰℃]|°[CF]?|{_SIGN}|[kmc]?[gml])|\s[^\W\d][\w/]{{0,4}}\.?))",
+    "unit": rf"(?u:[-(]?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s){_AMOUNT}\)?|{_AMOUNT}(?:\s?{_SYMBOL}|\s{_WORD}))",
 }
 
 _TIME = (
@@ -95,6 +98,7 @@ _DATES = (
 _MOMENT_PATTERNS = (*(rf"{date}(?:(?:t|,? ){_TIME}{_ZONE})?" for date in _DATES), _TIME)
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?"
 _LONGEST = 400
+_EXPONENT_SCALE = 18
 # Each as one pattern, and the kind of each of its named groups.
 _A_NUMBER, _ANOTHER_KIND = (
     ("|".join(f"(?P<n{number}>{each})" for number, each in enumerate(patterns.values())), list(patterns))
@@ -122,9 +126,9 @@ def spelling_of(shape: str) -> Spelling:
 def _spelling_of(shape: str) -> Spelling:
     if number := _first_match(*_A_NUMBER, shape):
         digits = tuple((mark, len(shape) - shape.rindex(mark) - 1) for mark in ".," if mark in shape)
-        return Spelling(
-            number, digits=digits, may_overflow=len(shape.lower().partition("e")[2].lstrip("+-")) > 2
-        )
+        if exponent := shape.lower().partition("e")[2].lstrip("+-"):
+            digits = tuple((mark, _EXPONENT_SCALE) for mark in ".,")
+        return Spelling(number, digits=digits, may_overflow=len(exponent) > 2)
     if moment := moment_in(shape):
         parts = moment.groupdict()
         kind = (
@@ -136,8 +140,7 @@ def _spelling_of(shape: str) -> Spelling:
             if parts["hour"]
             else "date"
         )
-        nanos = len(parts["fraction"] or "") > 6
-        return Spelling(kind, bool(re.fullmatch(_ISO, shape)), ((":", 9),) if nanos else ())
+        return Spelling(kind, iso=bool(re.fullmatch(_ISO, shape)))
     return Spelling(_first_match(*_ANOTHER_KIND, shape) or "text")
 
 
@@ -157,9 +160,3 @@ def _first_match(pattern: str, kinds: list[str], shape: str) -> str | None:
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE | re.ASCII)
-
-
-def formatted_kind(date_format: str) -> str:
-    """The kind of the cells that a `date_format` reads."""
-    has_time, has_date = (bool(re.search(each, date_format)) for each in ("%[HIMSXc]", "%[dmYybBjxc]"))
-    return "zoned" if "%z" in date_format else "date" if not has_time else "datetime" if has_date else "time"

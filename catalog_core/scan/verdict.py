@@ -8,7 +8,6 @@ from catalog_core.scan.evidence import Seen, Tally, regrouped
 from catalog_core.scan.notation import NULLS, Notation, meaning, plain_kinds
 from catalog_core.scan.plan import ColumnPlan
 from catalog_core.scan.recipe import Recipe
-from catalog_core.scan.spellings import formatted_kind
 
 NUMERIC = ("integer", "float", "decimal")
 # Each type with the meanings that it can hold, narrowest first.
@@ -25,7 +24,7 @@ HOLDS = (
 )
 _ALSO_WHEN_WANTED = {
     "integer": {"padded integer"},
-    "float": {"long", "padded integer", "padded float"},
+    "float": {"long", "digits", "padded integer", "padded float"},
     "decimal": {"long", "digits", "float", "padded integer", "padded float"},
 }
 
@@ -58,28 +57,39 @@ def decide(case: Case) -> Verdict:
     kinds, wanted = case.seen.kinds, case.recipe.wanted(case.name)
     values = sum(tally.values for tally in kinds.values())
     filled = [(kind, tally) for kind, tally in kinds.items() if kind not in NULLS]
-    formatted = 0 < case.seen.formatted == values and wanted in (None, "date", "datetime", "time")
-    if formatted:
-        meanings = regrouped((formatted_kind(case.recipe.options["date_format"]), each) for _, each in filled)
-    else:
-        meanings = regrouped((meaning(kind, case.notation), each) for kind, each in filled)
+    meanings = _meanings(filled, case)
     misfit = _misfit(meanings, wanted, case.stored) if wanted else None
     if wanted is None and case.prior and not case.stored and _fits(meanings, case.prior.type):
         wanted = case.prior.type
-    kind = wanted or (_narrowest(meanings) if meanings else "text" if "null-word" in kinds else "empty")
+    kind = wanted or (_narrowest(meanings) if meanings else "empty" if kinds.keys() <= {"blank"} else "text")
+    is_plain = (
+        kinds.keys() <= plain_kinds(case.notation.mark) if kind in NUMERIC else len(filled) == len(kinds)
+    )
     plan = ColumnPlan(
         case.name,
         kind,
         nulls=case.rows - (values if kind == "text" else sum(tally.values for _, tally in filled)),
-        dayfirst=case.notation.dayfirst if kind in ("date", "datetime") and not formatted else None,
+        dayfirst=case.notation.dayfirst if kind in ("date", "datetime") else None,
         detail=_detail(case, kind, meanings),
         stored=case.seen.stored,
-        plain=kinds.keys() <= plain_kinds(case.notation.mark)
-        if kind in NUMERIC
-        else len(filled) == len(kinds),
-        formatted=formatted,
+        plain=is_plain,
     )
     return Verdict(plan, meanings, misfit, inferred=wanted is None)
+
+
+def _meanings(filled: list[tuple[str, Tally]], case: Case) -> Meanings:
+    meanings = regrouped((meaning(kind, case.notation), each) for kind, each in filled)
+    if {"nanos", "distant"} <= set(case.seen.traits):
+        return regrouped(("too fine", each) for each in meanings.values())
+    if (
+        "digits" in case.seen.traits
+        and meanings.keys() & {"integer", "long"}
+        and not case.recipe.wanted(case.name)
+    ):
+        return regrouped(
+            ("integer" if name.startswith("date") else name, each) for name, each in meanings.items()
+        )
+    return meanings
 
 
 def _narrowest(meanings: Meanings) -> str:
@@ -114,7 +124,7 @@ def _detail(case: Case, kind: str, meanings: Meanings) -> str | None:
     written = (as_written and case.prior and case.prior.detail) or ""
     if kind == "decimal":
         return written or f"38,{case.seen.digits.get(case.recipe.mark or case.notation.mark or '.', 0)}"
-    unit = "ns" if "ns" in written.split() or ":" in case.seen.digits else ""
+    unit = "ns" if "ns" in written.split() or "nanos" in case.seen.traits else ""
     zone = written.removeprefix("ns").strip()
     if meanings:
         zone = (zone or "UTC") if "zoned" in meanings else ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from catalog_core.formats.options import has_header
 from catalog_core.formats.seam import Format
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.profile import ColumnProfile, Profile
@@ -18,7 +19,7 @@ def save_options(format: Format, dataset: Dataset, key: str | None = None) -> di
     shared = {name: value for name, value in load.items() if name in format.save_options and name != "header"}
     if not isinstance(shared.get("sheet_name", ""), str):
         del shared["sheet_name"]
-    if "header" in format.save_options and load.get("header", None if "names" in load else 0) is None:
+    if "header" in format.save_options and not has_header(load):
         shared["header"] = False
     return shared | dataset.options_for(key, "save_args")
 

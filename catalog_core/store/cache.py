@@ -10,9 +10,10 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+# Nothing is synced: what a power cut damages is noticed and rebuilt.
 _SETUP = """
+    pragma synchronous = off;
     pragma journal_mode = wal;
-    pragma synchronous = normal;
     create table if not exists entries (key text primary key, value blob, checksum text);
 """
 
@@ -77,6 +78,9 @@ class Cache:
                 with suppress(OSError):
                     Path(f"{self._path}{suffix}").unlink()
             report_rebuilt(self._path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self._path,)
 
     def __del__(self) -> None:
         if self._db is not None:

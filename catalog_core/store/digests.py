@@ -50,6 +50,7 @@ class Digests:
     def __init__(self, memo: Cache) -> None:
         self._memo = memo
         self._pending: dict[str, dict[str, Any]] = {}
+        self._seen: dict[str, dict[str, Any]] = {}
 
     def content(self, path: str | Path) -> str:
         """Equal for equal bytes."""
@@ -73,9 +74,10 @@ class Digests:
     def _entry(self, path: str, *, exact: bool) -> dict[str, Any]:
         now, status = time.time_ns(), os.stat(path)
         signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        known = self._pending.get(path) or self._memo.get(path) or {}
+        known = self._seen.get(path) or self._memo.get(path) or {}
         trusted = known.get("signature") == signature
         if trusted and (known["content"] or not exact):
+            self._seen[path] = known
             return known
         settled = now - max(status.st_ctime_ns, status.st_mtime_ns) > _SETTLED_NS
         skip = settled and not exact and status.st_size > _LARGE and known.get("size") != status.st_size
@@ -87,5 +89,5 @@ class Digests:
             "content": content,
             "stamp": known["stamp"] if same else content or digest(signature),
         }
-        self._pending[path] = entry
+        self._pending[path] = self._seen[path] = entry
         return entry

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from catalog_core.formats import streams
-from catalog_core.formats.delimited import reader
+from catalog_core.formats.delimited import blocks, reader, top
 from catalog_core.formats.registry import format_for
 
 
@@ -59,6 +59,8 @@ def block_size(monkeypatch):
     def set_size(size):
         monkeypatch.setattr(streams, "BLOCK_BYTES", size)
         monkeypatch.setattr(reader, "_BYTES_PER_COLUMN", 0)
-        monkeypatch.setattr("catalog_core.formats.delimited.top._TOP_LINES", 12)
+        monkeypatch.setattr(top, "_TOP_LINES", 12)
+        monkeypatch.setattr(top, "_TOP_BYTES", size)
+        monkeypatch.setattr(blocks, "_PIECE_BYTES", size // 3)
 
     return set_size

@@ -31,6 +31,9 @@ TABLE = {"name": ["ash", "elm, old"], "n": [1, 2]}
         ('ash,1\n"elm, old",2\n', {"names": ["name", "n"]}),
         ('a,b\nash,1\n"elm, old",2\n', {"names": ["name", "n"], "header": 0}),
         ('by,"us\nname,n\nash,1\n"elm, old",2\n', {"skiprows": 1}),
+        ('Report,\n,\nname,n\nash,1\n"elm, old",2\n', {"header": 2}),
+        ('Report\nname,n\nash,1\n"elm, old",2\n', {"header": "infer"}),
+        ('name,n\nash,1\n"elm, old",2\nSource,\n,\n', {"skipfooter": 2}),
         ('by,us,today\n\nname,n\nash,1\n"elm, old",2\n', {"header": 1}),
         ('name,n\r\nash,1\r\n"elm, old",2\r\n\r\nSource: "us\r\n\r\n', {"skipfooter": 2}),
     ],
@@ -72,11 +75,39 @@ def test_compression_goes_by_the_extension_and_a_cut_file_is_refused(scanned, ex
         ("Preis, netto;Menge, kg\n1,5;2,5\n", {"Preis, netto": [1.5], "Menge, kg": [2.5]}),
         ('"two\nlines",b\n1,2\n', {"two\nlines": [1], "b": [2]}),
         ("a,a,a_2,\n1,2,3,4\n", {"a": [1], "a_3": [2], "a_2": [3], "column_4": [4]}),
+        ("Report\nMarch\na,b\n1,2\n", {"a": [1], "b": [2]}),
+        ("# note\n" * 60 + "a,b\n" + "1,2\n" * 30, {"a": [1] * 30, "b": [2] * 30}),
+        ("name\nAnn\nSmith, Jo\nDoe, Al\n", {"name": ["Ann", "Smith, Jo", "Doe, Al"]}),
+        ("amount\n1,234.50\n2,000.00\n", {"amount": [1234.5, 2000]}),
+        ("name,\nash,1\n", {"name": ["ash"], "column_2": [1]}),
+        ('v\n1.0\n""\n\n2.0\n\x1a', {"v": [1, None, 2]}),
+        ('id\tsaid\n1\t"Hi" she said\n2\t"a" \n', {"id": [1, 2], "said": ['"Hi" she said', "a"]}),
         ('size,n\n2",1\n3",2\n', {"size": ['2"', '3"'], "n": [1, 2]}),
     ],
 )
 def test_layouts_that_invite_a_wrong_guess(scanned, content, values):
     assert scanned(content).values == values
+
+
+@pytest.mark.parametrize(
+    ("content", "load_args", "rule", "mentions"),
+    [
+        ("Report\na,b\n1,2\n3,4\nSource: x\nNote: y\nEnd\n", {}, "ragged-row", "skipfooter"),
+        ("Report\nMarch\na,b\nx,2\ny,4\n", {"skiprows": 1}, "doubtful-header", "skiprows"),
+        ('a,b\n1,"say \\"hi\\""\n', {}, "unclosed-quote", "escapechar"),
+        (",,\n,,\n", {}, "empty-file", "empty"),
+        ("a,b\n", {"skiprows": 5}, "empty-file", "skipped"),
+        (
+            f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 99\n",
+            {},
+            "unreadable-data",
+            "lfs",
+        ),
+    ],
+)
+def test_a_layout_that_cannot_be_told_names_its_cause(scanned, content, load_args, rule, mentions):
+    finding = scanned(content, **load_args).finding(rule)
+    assert mentions in f"{finding.message} {finding.hint}"
 
 
 def test_no_header(scanned):

@@ -40,6 +40,15 @@ def test_a_table_away_from_the_corner_with_errors_and_a_total(scanned):
     assert scanned(content, "d.xlsx", skipfooter=1, skiprows=3).entry["rows"] == 2
 
 
+def test_header_counts_every_row_as_pandas_does(scanned):
+    assert scanned(workbook(a=[["Report"], [], ["n"], [1]]), "d.xlsx", header=2).values == {"n": [1]}
+
+
+def test_a_remark_beside_a_single_column_is_no_header(scanned):
+    content = workbook(empty=[], a=[["name"], ["ash"], ["elm", "old"], ["oak"]])
+    assert scanned(content, "d.xlsx").values["name"] == ["ash", "elm", "oak"]
+
+
 def test_choosing_a_sheet(scanned):
     content = workbook(notes=[["read me"]], data=[["n"], [1]])
     assert "sheet_name" in scanned(content, "d.xlsx").finding("several-sheets").hint

@@ -128,6 +128,16 @@ def test_a_written_file_that_someone_replaces_is_read_like_any_other(project):
     assert project.open().load("d", as_="arrow").to_pylist() == [{"n": 1.5, "zip": 2}]
 
 
+@pytest.mark.parametrize(
+    ("added", "values"), [("007,1.5", ["1", "007"]), ("2,NULL", [1, 2]), ("\n2,1.5", [1, 2])]
+)
+def test_what_we_never_write_shows_that_a_file_was_edited(project, added, values):
+    project.declare("d: {type: csv, filepath: d.csv}")
+    project.open().save("d", pa.table({"n": [1], "x": [0.5]}))
+    project.write("d.csv", f"{project.read('d.csv')}{added}\n")
+    assert project.open().load("d", as_="arrow")["n"].to_pylist() == values
+
+
 def test_in_excel_a_formula_stays_text(project):
     project.declare("d: {type: excel, filepath: d.xlsx}")
     project.open().save("d", pa.table({"=A2": ["=1+1"]}))

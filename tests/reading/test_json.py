@@ -35,6 +35,10 @@ def test_values_keep_their_type_wherever_the_batches_end(scanned, block_size, si
     assert (found.types["x"], found.values["x"]) == (kind, values)
 
 
+def test_objects_whose_keys_are_ids_do_not_fill_memory(scanned):
+    assert scanned(lines(*({"s": {f"u{n}": 1}} for n in range(2000))), "d.jsonl").types == {"s": "struct"}
+
+
 def test_a_late_key_is_a_column(scanned):
     found = scanned(lines({"n": 1}) * 400_000 + lines({"n": 2, "flag": "x"}), "d.jsonl")
     assert found.entry["columns"][1] == {"name": "flag", "type": "text", "nulls": 400_000}

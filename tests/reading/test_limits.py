@@ -22,7 +22,7 @@ FILES = {
 
 
 def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
 
 def test_input_past_each_limit_is_refused_by_name(project):
@@ -34,6 +34,13 @@ def test_input_past_each_limit_is_refused_by_name(project):
     findings = project.spawn("scan", "--format", "json", code=1, preexec_fn=cap_memory).json["findings"]
     messages = {each["dataset"]: each["message"] for each in findings}
     assert {name: limit for name, (_, limit) in FILES.items() if limit not in messages.get(name, "")} == {}
+
+
+def test_a_wide_file_is_read_under_the_cap(project):
+    project.declare("d: {type: csv, filepath: d.csv}")
+    project.write("d.csv", ",".join(f"c{n}" for n in range(5000)) + "\n" + ("1," * 4999 + "1\n") * 600)
+    project.spawn("scan", preexec_fn=cap_memory)
+    assert project.index()["d"]["rows"] == 600
 
 
 @pytest.mark.parametrize("name", ["d.jsonl", "d.json"])

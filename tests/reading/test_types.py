@@ -71,6 +71,7 @@ def test_values_get_their_type(scanned, cells, kind, values):
         ["NA", "N/A"],
         ["192.168.100.200", "10.100.200.254"],
         ["2023-02-29", "2023-02-28"],
+        ["0000-01-01", "2024-01-01"],
         ["24:00", "23:00"],
         ["31/01/2024", "01/31/2024"],
         ["2024-01-01T10:00Z", "2024-01-01T10:00"],
@@ -105,7 +106,10 @@ def test_a_note_names_the_option_that_settles_a_column(scanned, cells, mentions,
     assert (settled.values["x"], settled.findings) == (values, [])
 
 
-@pytest.mark.parametrize("cells", [["$1.50", "$12"], ["12 kg", "3.5 kg"], ["5%", "12.5%"], ["1,50 €", "3 €"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["$1.50", "$12"], ["12 kg", "3.5 kg"], ["5%", "12.5%"], ["1,50 €", "3 €"], ["12 metres", "5GB", "5"]],
+)
 def test_numbers_with_units_get_a_note(scanned, cells):
     assert "unit or a currency" in scanned(column(*cells)).finding("stray-value").message
 
@@ -127,10 +131,54 @@ def test_with_both_marks_in_a_file_an_ambiguous_number_is_not_guessed(scanned):
     assert {each.column for each in found.findings} == {"version", "n"}
 
 
-def test_a_stray_word_does_not_hide_the_mark_from_the_other_columns(scanned):
+def test_a_column_that_may_be_codes_casts_doubt_but_settles_nothing(scanned):
     found = scanned("price;n\n12,5;1.234\n3,25;2.500\n4,5;3\nabout 12;4\n")
-    assert found.values["n"] == [1234, 2500, 3, 4]
-    assert found.finding("stray-value").line == 5
+    assert (found.finding("ambiguous-number").column, found.finding("stray-value").line) == ("n", 5)
+    assert scanned("version;n\n1.2;1,234\n1.3;2,500\n1.2.10;3\n").types["n"] == "text"
+    assert scanned("id,x\n123.456.789,1.250\n").values == {"id": ["123.456.789"], "x": [1.25]}
+
+
+def test_points_that_could_be_thousands_get_a_note_in_a_file_with_semicolons(scanned):
+    assert scanned("id;n\n1;1.234\n").finding("ambiguous-number").column == "n"
+    assert scanned("id,n\n1,1.234\n").findings == []
+
+
+def test_nanoseconds_are_kept_but_never_wrap_a_distant_year(scanned):
+    assert (
+        scanned(column("2024-01-31T10:00:00.1234560", "0001-01-01T00:00:00")).values["x"][1]
+        == dt.datetime.min
+    )
+    fine = scanned(column("1970-01-01T00:00:00.1234567")).catalog.load("d", as_="arrow")["x"]
+    assert fine.cast("int64").to_pylist() == [123456700]
+    both = scanned(column("2024-01-31T10:00:00.1234567", "9999-12-31T00:00:00"))
+    assert (both.types["x"], both.finding("ambiguous-date").column) == ("text", "x")
+
+
+def test_a_date_format_is_held_to(scanned):
+    assert scanned(column("123456", "202411"), date_format="%Y%m%d").values["x"] == [123456, 202411]
+    assert (
+        scanned(column("13/02/2024", "01/02/2024"), date_format="%m/%d/%Y").finding("stray-value").line == 2
+    )
+    declared = scanned(column("31/01/24", "soon"), columns={"x": "date"}, date_format={"x": "%d/%m/%y"})
+    assert declared.finding("wrong-type").line == 3
+
+
+def test_na_values_may_be_numbers_or_those_of_one_column(scanned):
+    found = scanned("a,b\n-999.0,-999\n1.5,2\n", na_values={"a": [-999]})
+    assert found.values == {"a": [None, 1.5], "b": [-999, 2]}
+
+
+def test_words_at_the_top_of_a_column_of_numbers_get_a_note(scanned):
+    assert scanned(column(*["tbd"] * 4, *range(200))).finding("stray-value").line == 2
+
+
+def test_scan_warns_when_the_same_cells_change_their_meaning(project, scanned):
+    catalog = scanned("n;day\n1,5;31/01/2024\n").catalog
+    project.write("d.csv", "n;day\n2.5;01/31/2024\n")
+    assert [(each.rule, each.column) for each in catalog.scan().findings] == [
+        ("drift", None),
+        ("drift", "day"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -138,6 +186,8 @@ def test_a_stray_word_does_not_hide_the_mark_from_the_other_columns(scanned):
     [
         ("text", ["1", "NA", ""], ["1", "NA", None]),
         ("integer", ["007", "+5", "12.0", "NA"], [7, 5, 12, None]),
+        ("integer", ["1,234.00", "1,23,456"], [1234, 123456]),
+        ("decimal", ["1e-3"], [Decimal("0.001")]),
         ("float", ["1", "2"], [1.0, 2.0]),
         ("decimal", ["0.10", "12345678901234567.125"], [Decimal("0.1"), Decimal("12345678901234567.125")]),
         ("decimal", ["123456789012345678901234"], [Decimal("123456789012345678901234")]),

@@ -5,7 +5,7 @@ import click
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import exit_on_errors, show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
-from catalog_core.model.finding import errors_in
+from catalog_core.model.finding import CatalogError, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.wording import counted
 from catalog_core.scan.run import ScanReport
@@ -20,9 +20,15 @@ from catalog_core.scan.run import ScanReport
 @format_option()
 def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: str, **filters: Any) -> None:
     """Record what the data holds in the index, reading only what changed."""
-    catalog = open_catalog()
-    with progress_bar("Scanning") as progress:
-        report = catalog.scan(*names, force=force, scheduler=scheduler, progress=progress, **filters)
+    try:
+        with progress_bar("Scanning") as progress:
+            report = open_catalog().scan(
+                *names, force=force, scheduler=scheduler, progress=progress, **filters
+            )
+    except CatalogError as refusal:
+        if format != "json":
+            raise
+        report = ScanReport(findings=refusal.findings)
     if format == "json":
         show_json(report.to_json())
     else:

@@ -8,11 +8,11 @@ import click
 
 from catalog_core.cli.render.excerpt import Excerpts
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json
-from catalog_core.model.finding import Finding, errors_in
+from catalog_core.model.finding import Finding, Severity, errors_in
 from catalog_core.model.secrets import scrub
 from catalog_core.model.wording import counted
 
-_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
 def show_findings(findings: Sequence[Finding], *, err: bool = True) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from catalog_core.formats.seam import Options
 
-_FILLER = b" \t\r\n,;|"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)
 _TRIES = 1000
+_PIECE_BYTES = 1 << 15
 
 
 def take_sep_line(top: str) -> tuple[str | None, str]:
@@ -43,7 +43,7 @@ def _without_footer(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
     held = b""
     for block in blocks:
         held += block
-        cut = len(held.rstrip(_FILLER))
+        cut = len(held.rstrip(b" \r\n"))
         for _ in range(count):
             end = cut - 2 if held[max(cut - 2, 0) : cut] == b"\r\n" else cut - 1
             feed = held.rfind(b"\n", 0, max(end, 0))
@@ -52,6 +52,14 @@ def _without_footer(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         if cut:
             yield held[:cut]
             held = held[cut:]
+
+
+def in_pieces(block: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(block):
+        end = block.find(b"\n", start + _PIECE_BYTES) + 1 or len(block)
+        yield block[start:end]
+        start = end
 
 
 def at_record_ends(blocks: Iterable[bytes], quote: bytes, least: int) -> Iterator[bytes]:

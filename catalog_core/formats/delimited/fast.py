@@ -28,8 +28,12 @@ class FastParser:
         self._quote = dialect.quote.encode()
         marks = [dialect.escape, dialect.comment, dialect.quote if dialect.spaced else None]
         self._beyond = [mark.encode() for mark in marks if mark]
+        if width == 1 and not verbatim:  # There `""` is a row with a null, and an empty line is no row.
+            self._beyond.append(self._quote * 2)
         self._usable = len(dialect.sep.encode()) == len(self._quote) == 1
         if self._usable:
+            self._is_text = np.ones(256, bool)
+            self._is_text[[_LF, _CR, self._quote[0], ord(dialect.sep)]] = False
             self._names = [str(number) for number in range(width)]
             self._parse = csv.ParseOptions(
                 delimiter=dialect.sep,
@@ -57,12 +61,22 @@ class FastParser:
         columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
         parsed = Parsed(columns, np.arange(table.num_rows), table.num_rows)
         if self._quote in block and (_spans_lines(block, table.num_rows) or _ends_in_quote(table)):
-            if not self._quotes_are_sound(block):
-                return None
             parsed = _with_true_lines(columns)
+        has_doubts = parsed.lines > table.num_rows or (self._quote in block and self._has_inner_quote(block))
+        if has_doubts and not self._quotes_are_sound(block):
+            return None
+        if self._verbatim and len(columns) > 1 and not has_doubts and _has_empty_line(block):
+            return None  # We write none.
         if self._dialect.spaced:
             parsed = parsed._replace(columns=[_without_leading_spaces(each) for each in columns])
         return parsed if self._verbatim else _without_blank_rows(parsed)
+
+    def _has_inner_quote(self, block: bytes) -> bool:
+        """One with text on both sides: an inch mark, or the end of a quote that pyarrow would drop."""
+        data = np.frombuffer(block, np.uint8)
+        quotes = np.flatnonzero(data == self._quote[0])
+        after = self._is_text[data[quotes + 1]]  # The block ends with a line end.
+        return bool(self._is_text[data[quotes[after] - 1]].any())
 
     def _quotes_are_sound(self, block: bytes) -> bool:
         """pyarrow lets a quote that was never closed swallow rows, up to the next quote or the end."""
@@ -84,6 +98,10 @@ def _line_ends(data: arrays.Numbers, *, has_cr: bool = True) -> arrays.Mask:
 
 def _spans_lines(block: bytes, rows: int) -> bool:
     return bool(np.count_nonzero(_line_ends(np.frombuffer(block, np.uint8), has_cr=b"\r" in block)) != rows)
+
+
+def _has_empty_line(block: bytes) -> bool:
+    return block.startswith((b"\n", b"\r")) or b"\n\n" in block or (b"\r" in block and b"\n\r" in block)
 
 
 def _ends_in_quote(table: pa.Table) -> bool:

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits, streams
 from catalog_core.formats.ahead import ahead
-from catalog_core.formats.delimited.blocks import at_record_ends
+from catalog_core.formats.delimited.blocks import at_record_ends, in_pieces
 from catalog_core.formats.delimited.fast import FastParser, Parsed
 from catalog_core.formats.delimited.records import OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.delimited.top import read_top, unclosed_quote
-from catalog_core.formats.header import Row
 from catalog_core.formats.seam import Options, Source
+from catalog_core.formats.titles import Row
 from catalog_core.model.finding import CatalogError
 from catalog_core.model.wording import counted
 
@@ -30,32 +30,42 @@ class DelimitedReader:
         self._width = len(header.names)
         self._fast = _parser(self._dialect, self._width, verbatim=source.verbatim)
         self._schema = _schema(tuple(header.names), frozenset(header.nameless), self._dialect.sep)
-        self._open = b""
-        """The start of a record whose quote was still open at the end of the last block."""
+        self._quote = self._dialect.quote.encode()
+        self._open = bytearray()
+        """The start of a record whose quote was still open, and the blocks that have come since."""
         self._open_line = 0
+        self._retry_at = 0
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        quote = self._dialect.quote.encode()
-        blocks = at_record_ends(self._blocks, quote, min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK))
         nothing = True
-        for block, guess in ahead(lambda block: (block, self._fast.parse(block)), blocks):
-            if parsed := self._continued(block, quote) if self._open else guess or self._carefully(block):
-                nothing = False
-                yield self._batch(parsed)
+        for parsed in self._parsed_blocks():
+            nothing = False
+            yield self._batch(parsed)
         if self._open:
             raise unclosed_quote(self._source, self._open_line)
         if nothing:
             yield self._batch(self._parsed([], 0))
 
-    def _continued(self, block: bytes, quote: bytes) -> Parsed | None:
-        """The guess that this block starts a record was wrong."""
-        if len(self._open) > limits.RECORD_BYTES:
-            within = f" within the limit of {limits.RECORD_BYTES >> 20} MB for a record"
-            raise unclosed_quote(self._source, self._open_line, within)
-        if quote not in block:
-            self._open += block
-            return None
-        block, self._open = self._open + block, b""
+    def _parsed_blocks(self) -> Iterator[Parsed]:
+        least = min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK)
+        blocks = at_record_ends(self._blocks, self._quote, least)
+        for block, guess in ahead(lambda block: (block, self._fast.parse(block)), blocks):
+            if guess and not self._open:
+                yield guess
+            else:  # In pieces, so that one odd line does not make a whole block slow.
+                pieces = at_record_ends(in_pieces(block), self._quote, least // 20)
+                yield from filter(None, map(self._piece, pieces))
+        if self._open:
+            yield self._retried()
+
+    def _piece(self, piece: bytes) -> Parsed | None:
+        if not self._open:
+            return self._fast.parse(piece) or self._carefully(piece)
+        self._open += piece
+        return self._retried() if len(self._open) > self._retry_at else None
+
+    def _retried(self) -> Parsed:
+        block, self._open = bytes(self._open), bytearray()
         return self._fast.parse(block) or self._carefully(block)
 
     def _carefully(self, block: bytes) -> Parsed:
@@ -65,14 +75,22 @@ class DelimitedReader:
             for row in records(text, self._dialect, self._line):
                 if len(block) > limits.RECORD_BYTES and _size(row) > limits.RECORD_BYTES:
                     raise limits.record_too_long(self._source, row.line)
-                if self._source.verbatim or any(map(str.strip, row.cells)):
+                if self._source.verbatim or row.filled or (self._width == 1 and row.quoted):
                     rows.append(self._fitted(row))
         except OpenQuote as fault:
-            self._open, self._open_line = text[fault.record_start :].encode(), fault.line
+            self._hold_open(text[fault.record_start :].encode(), fault.line)
             return self._parsed(rows, fault.record_line - self._line)
         except StrayQuote as fault:
             raise unclosed_quote(self._source, fault.line) from None
         return self._parsed(rows, count_lines(text))
+
+    def _hold_open(self, record: bytes, line: int) -> None:
+        """Waiting until there is twice as much keeps a long record from being parsed many times."""
+        if len(record) > limits.RECORD_BYTES:
+            within = f" within the limit of {limits.RECORD_BYTES >> 20} MB for a record"
+            raise unclosed_quote(self._source, line, within)
+        self._open, self._open_line = bytearray(record), line
+        self._retry_at = min(2 * len(record), limits.RECORD_BYTES)
 
     def _fitted(self, row: Row) -> Row:
         lacking = self._width - len(row.cells)

@@ -1,18 +1,21 @@
 """Splitting text into records in Python: slow, but it knows every rule and the line of every fault."""
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from catalog_core.formats import limits
-from catalog_core.formats.header import Row
+from catalog_core.formats.titles import Row
 
 WHITESPACE = r"\s+"
 """pandas' way to say that runs of spaces separate the fields."""
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_LINE_END = re.compile(r"\r\n?|\n")
+_CANNOT_END = re.compile(r"[\r\n]|\\\Z")
+# A possessive group needs no memory, but Python before 3.11.5 gets it wrong.
+_REPEAT = "(?:{})*+" if sys.version_info >= (3, 11, 5) else "(?>(?:{})*)"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class OpenQuote(Exception):
 
 @dataclass
 class StrayQuote(Exception):
-    """A quote ran over line ends until it met another that cannot be its end."""
+    """A quote met another that cannot be its end: on a later line, or after a backslash."""
 
     line: int
 
@@ -50,7 +53,7 @@ def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Row]:
         assert found
         if special.search(found[1]):
             cells, end = _careful_record(text, position, dialect, line)
-            yield Row(line, cells)
+            yield Row(line, cells, text.startswith(dialect.quote, position))
             line += count_lines(text[position:end])
             position = end
         else:
@@ -74,10 +77,14 @@ def _careful_record(text: str, start: int, dialect: Dialect, line: int) -> tuple
         assert found
         quoted, bare = found["quoted"], found["bare"]
         unclosed = quoted is None and bare.startswith(dialect.quote)
-        if unclosed or (quoted and bare.strip() and _LINE_END.search(quoted)):
+        has_tail = quoted is not None and bool(bare.strip())
+        if unclosed or (has_tail and _CANNOT_END.search(quoted)):
             here = line + count_lines(text[start:position])
             raise OpenQuote(here, line, start) if unclosed else StrayQuote(here)
-        cells.append(_unescaped(quoted or "", bare, dialect))
+        if has_tail:  # "Hi" she said: the quotes were part of the text.
+            cells.append(text[found.start("quoted") - 1 : found.end("bare")])
+        else:
+            cells.append(_unescaped(quoted, bare, dialect))
         position = found.end()
         if found["sep"] is None:
             break
@@ -86,12 +93,13 @@ def _careful_record(text: str, start: int, dialect: Dialect, line: int) -> tuple
     return cells, rest.end()
 
 
-def _unescaped(quoted: str, bare: str, dialect: Dialect) -> str:
+def _unescaped(quoted: str | None, bare: str, dialect: Dialect) -> str:
     if dialect.escape is None:
-        return quoted.replace(dialect.quote * 2, dialect.quote) + bare
+        return bare if quoted is None else quoted.replace(dialect.quote * 2, dialect.quote)
     escape, quote = re.escape(dialect.escape), re.escape(dialect.quote)
-    inside = re.sub(f"(?s){escape}(.)|{quote}({quote})", r"\1\2", quoted)
-    return inside + re.sub(f"(?s){escape}(.)", r"\1", bare)
+    if quoted is None:
+        return re.sub(f"(?s){escape}(.)", r"\1", bare)
+    return re.sub(f"(?s){escape}(.)|{quote}({quote})", r"\1\2", quoted)
 
 
 @cache
@@ -111,7 +119,6 @@ def _field(dialect: Dialect) -> re.Pattern[str]:
     stops, more = re.escape(dialect.sep[0]), f"|(?!{sep}){re.escape(dialect.sep[0])}"
     if dialect.sep == WHITESPACE:
         lead, sep, stops, more = r"[ \t]*", r"[ \t]+(?![ \t\r\n])", r" \t", ""
-    # Atomic groups, since Python before 3.11.5 gets a possessive group wrong.
-    inside = f"(?>[^{quote}{escape}]*(?:(?:{quote}{quote}{escaped})[^{quote}{escape}]*)*)"
-    bare = rf"(?>(?:[^{stops}{escape}{comment}\r\n]+{escaped}{more})*)"
+    inside = _REPEAT.format(f"[^{quote}{escape}]+|{quote}{quote}{escaped}")
+    bare = _REPEAT.format(rf"[^{stops}{escape}{comment}\r\n]+{escaped}{more}")
     return re.compile(f"(?s){lead}(?:{quote}(?P<quoted>{inside}){quote})?(?P<bare>{bare})(?P<sep>{sep})?")

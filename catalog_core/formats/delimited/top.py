@@ -8,13 +8,15 @@ from typing import NamedTuple
 from catalog_core.formats import limits, streams
 from catalog_core.formats.delimited.blocks import take_sep_line, without_skipped
 from catalog_core.formats.delimited.records import Dialect, OpenQuote, StrayQuote, count_lines, records
-from catalog_core.formats.delimited.sniff import sniff
-from catalog_core.formats.header import Header, Row, read_header
+from catalog_core.formats.delimited.sniff import NO_SEPARATOR, sniff, unused_separator
+from catalog_core.formats.header import Header, read_header
 from catalog_core.formats.seam import Options, Source
+from catalog_core.formats.titles import Row
 from catalog_core.model.finding import CatalogError
 
 _TOP_BYTES = 1 << 16
 _TOP_LINES = 50
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Top(NamedTuple):
@@ -31,11 +33,11 @@ def read_top(source: Source, options: Options) -> Top:
     text = _decoded(top[:end], source, options)
     if source.verbatim:
         dialect = Dialect(options["sep"], options.get("quotechar", '"'))
-        rows = _first_row(text, dialect, source)
+        rows = list(islice(_strictly(text, dialect, source), 1))
     else:
         sep, text = take_sep_line(text)
         dialect, rows = sniff(text, {"sep": sep, **options})
-        rows = rows or _first_row(text, dialect, source)
+        _check_top(text, dialect, rows, source)
     header = read_header(rows, source, options)
     line = header.line
     if not header.is_data:
@@ -50,16 +52,16 @@ def unclosed_quote(source: Source, line: int, more: str = "") -> CatalogError:
 
 def _enough(blocks: Iterator[bytes], options: Options) -> tuple[bytes, int]:
     """The first blocks, and how much of them to look for the header in."""
-    top, end = b"", 0
+    lines = _TOP_LINES + (header if type(header := options.get("header")) is int else 0)
+    top, start = b"", 0
     for block in blocks:
+        start += len(block) - len(block.lstrip()) if start == len(top) else 0
         top += block
-        start = len(top) - len(top.lstrip())
-        end = _after_lines(top, _TOP_LINES + (options.get("header") or 0), start)
-        if options.get("comment") or top.find(b'"', 0, end) >= 0:  # Then lines are not rows.
-            end = _after_lines(top, 1, max(end, min(len(top), start + _TOP_BYTES)))
-        if end < len(top) or len(top) > limits.RECORD_BYTES:
-            break
-    return top, end
+        if len(top) > start + _TOP_BYTES:
+            end = _after_lines(top, 1, max(start + _TOP_BYTES, _after_lines(top, lines, start) - 1))
+            if end < len(top) or len(top) > limits.RECORD_BYTES:
+                return top, end
+    return top, len(top)
 
 
 def _decoded(top: bytes, source: Source, options: Options) -> str:
@@ -69,14 +71,23 @@ def _decoded(top: bytes, source: Source, options: Options) -> str:
     return text
 
 
-def _first_row(text: str, dialect: Dialect, source: Source) -> list[Row]:
-    """One row, or none. Raises if a quote is the reason that there is none."""
+def _check_top(text: str, dialect: Dialect, rows: list[Row], source: Source) -> None:
+    if not rows:  # A quote may be the reason.
+        next((row for row in _strictly(text, dialect, source) if row.filled), None)
+    elif dialect.sep == NO_SEPARATOR and (sep := unused_separator(rows)):
+        message = f"the file was read as one column, since its header lacks the {sep!r} that most rows have"
+        hint = "if there are lines above the header, set `skiprows` under `load_args`"
+        source.note("doubtful-header", message, rows[0].line, hint, "warning")
+
+
+def _strictly(text: str, dialect: Dialect, source: Source) -> Iterator[Row]:
     try:
-        return list(islice((row for row in records(text, dialect) if source.verbatim or row.filled), 1))
+        yield from records(text, dialect)
     except (OpenQuote, StrayQuote) as fault:
         raise unclosed_quote(source, fault.line) from None
 
 
 def _after_lines(block: bytes, count: int, start: int = 0) -> int:
-    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){0,%d}" % count).match(block, start)
-    return found.end() if found else start
+    for found in islice(_LINE_END.finditer(block, start), count):
+        start = found.end()
+    return start

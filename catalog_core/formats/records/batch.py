@@ -10,7 +10,6 @@ import pyarrow as pa
 from catalog_core.formats import cells, limits, values
 from catalog_core.formats.seam import Source
 
-_SPARSEST = 32
 DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
 
 
@@ -18,17 +17,18 @@ def record_batches(
     records: list[dict[str, Any]], lines: list[int], source: Source
 ) -> Iterator[pa.RecordBatch]:
     """One batch, or several where the records share so few keys that one would be mostly nulls."""
-    width = len({key for record in records for key in record})
-    if width > limits.COLUMNS:
-        raise limits.too_many_columns(source)
-    if width * len(records) > _SPARSEST * (sum(map(len, records)) + len(records)):
+    try:
+        with json_faults(source):
+            columns = [values.column_of(key, column) for key, column in values.by_key(records).items()]
+    except values.TooSparse:
+        if len(records) == 1:
+            message = "a record holds a list of objects that share too few keys to make a table"
+            raise source.error("limit", message, lines[0]) from None
         half = len(records) // 2
         yield from record_batches(records[:half], lines[:half], source)
         yield from record_batches(records[half:], lines[half:], source)
-        return
-    with json_faults(source):
-        columns = [values.column_of(key, column) for key, column in values.by_key(records).items()]
-    yield cells.with_lines([field for field, _ in columns], [array for _, array in columns], lines)
+    else:
+        yield cells.with_lines([field for field, _ in columns], [array for _, array in columns], lines)
 
 
 @contextmanager

@@ -13,10 +13,10 @@ from catalog_core.formats import arrays, cells, limits, streams
 from catalog_core.formats.ahead import ahead
 from catalog_core.formats.records.batch import DECODER, json_faults, record_batches
 from catalog_core.formats.seam import QUOTED, Options, Source
+from catalog_core.formats.values import EXACT
 
 _SAMPLE_BYTES = 1 << 16
 _NARROW = 1000
-_EXACT = 2**53
 
 
 class LinesReader:
@@ -96,7 +96,7 @@ def _as_json_gives_it(field: pa.Field) -> pa.Field:
 def _is_exact(column: pa.Array) -> bool:
     """pyarrow rounds a long integer that it meets in a column of floats, and takes NaN for a value."""
     if pa.types.is_floating(column.type):
-        return (pc.max(pc.abs(column)).as_py() or 0) < _EXACT and not pc.any(pc.is_nan(column)).as_py()
+        return (pc.max(pc.abs(column)).as_py() or 0) < EXACT and not pc.any(pc.is_nan(column)).as_py()
     if pa.types.is_list(column.type):
         return _is_exact(column.flatten())
     return not pa.types.is_struct(column.type) or all(map(_is_exact, column.flatten()))

@@ -9,25 +9,25 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from catalog_core.formats import cells, values
-from catalog_core.formats.header import Row, read_header
+from catalog_core.formats.header import read_header
 from catalog_core.formats.seam import Options, Source
+from catalog_core.formats.titles import Row, take_top
 from catalog_core.model.wording import listed
 
 Line = tuple[int, list[Any]]
 
-_TOP_ROWS = 40
 _BATCH_CELLS = 200_000
-_EXACT = 2**53
 
 
 def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
-    lines = _lines(_sheet(source, options), source, options)
-    top = list(islice(lines, _TOP_ROWS + (options.get("header") or 0)))
-    header = read_header([Row(line, [*map(_shown, row)]) for line, row in top], source, options)
-    if len(header.names) != len(top[0][1]):
-        message = f"`names` gives {len(header.names)} columns, but the sheet has {len(top[0][1])}"
+    sheet = _sheet(source, options)
+    shown = (Row(line, [*map(_shown, row)]) for line, row in _lines(sheet, source, options))
+    top = list(islice(shown, 1)) if source.verbatim else take_top(shown)
+    header = read_header(top, source, options)
+    if len(header.names) != len(top[0].cells):
+        message = f"`names` gives {len(header.names)} columns, but the sheet has {len(top[0].cells)}"
         raise source.error("ragged-row", message, header.line)
-    rest = chain([each for each in top if each[0] >= header.line + (not header.is_data)], lines)
+    rest = (each for each in _lines(sheet, source, options) if each[0] >= header.line + (not header.is_data))
     size = max(1, _BATCH_CELLS // len(header.names))
     for batch in chain([list(islice(rest, size))], iter(lambda: list(islice(rest, size)), [])):
         by_column = zip(*(row for _, row in batch), strict=True) if batch else [()] * len(header.names)
@@ -44,20 +44,20 @@ def _sheet(source: Source, options: Options) -> CalamineSheet:
             raise source.error("empty-file", "the file is empty")
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
-    return book.get_sheet_by_name(
-        _sheet_name(book, source, options.get("sheet_name")), load_merged_cells=False
-    )
+    if (wanted := options.get("sheet_name")) is not None:
+        return book.get_sheet_by_name(_name_of(wanted, book.sheet_names, source), load_merged_cells=False)
+    usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual]
+    for name in names or book.sheet_names:
+        if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).start is not None:
+            break
+    if len(names) > 1:
+        message = f"the workbook has the sheets {listed(names)}, and '{sheet.name}' was read"
+        source.note("several-sheets", message, hint="choose one with `sheet_name` under `load_args`")
+    return sheet
 
 
-def _sheet_name(book: CalamineWorkbook, source: Source, wanted: str | int | None) -> str:
-    names = book.sheet_names
-    if wanted is None:
-        usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        shown = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual] or names
-        if len(shown) > 1:
-            message = f"the workbook has the sheets {listed(shown)}, and the first was read"
-            source.note("several-sheets", message, hint="choose one with `sheet_name` under `load_args`")
-        return shown[0]
+def _name_of(wanted: str | int, names: list[str], source: Source) -> str:
     if str(wanted) in names and not (isinstance(wanted, int) and wanted < len(names)):
         return str(wanted)
     if str(wanted).isdecimal() and int(wanted) < len(names):
@@ -76,11 +76,10 @@ def _lines(sheet: CalamineSheet, source: Source, options: Options) -> Iterator[L
         return rows
     skiprows = options.get("skiprows") or 0
     skipped = range(skiprows) if isinstance(skiprows, int) else set(skiprows)
-    kept = (each for each in rows if each[0] - 1 not in skipped and any(map(_is_filled, each[1])))
-    if not (skipfooter := options.get("skipfooter")):
-        return kept
-    whole = list(kept)
-    return (each for each in whole if each[0] <= whole[-1][0] - skipfooter)
+    last = sheet.start[0] + sheet.height - (options.get("skipfooter") or 0)
+    kept = (each for each in rows if each[0] - 1 not in skipped and each[0] <= last)
+    from_header = islice(kept, header if type(header := options.get("header")) is int else 0, None)
+    return (each for each in from_header if any(map(_is_filled, each[1])))
 
 
 def _is_filled(cell: Any) -> bool:
@@ -94,7 +93,7 @@ def _shown(cell: Any) -> str:
 def _plain(column: Any) -> list[Any]:
     """A sheet has no integers of its own, and its dates go the way of dates in text."""
     return [
-        (int(cell) if cell.is_integer() and abs(cell) <= _EXACT else cell)
+        (int(cell) if cell.is_integer() and abs(cell) <= values.EXACT else cell)
         if type(cell) is float
         else (cell or None if type(cell) is str else _other(cell))
         for cell in column

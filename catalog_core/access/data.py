@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.access.frames import from_arrow, refuse_unknown_kind
@@ -13,9 +13,11 @@ from catalog_core.access.located import (
     absent,
     locate,
     needs_scan,
+    parts_by_key,
     refuse_stray_key,
     stands_alone,
 )
+from catalog_core.access.members import Members
 from catalog_core.access.naming import about
 from catalog_core.config.lookup import find
 from catalog_core.model.dataset import Dataset
@@ -131,7 +133,9 @@ class Data:
 
             return given.load(dataset, self.values[dataset.name], key, as_)
         if needs_scan(dataset, as_):
-            return load_value(self.read(name, key), key=key, as_=as_)
+            observation = self.read(name, key)
+            value = load_value(observation, key=key, as_=as_)
+            return self._kept_current(value, observation, as_) if isinstance(value, Members) else value
         found = self._locate(self._stored(dataset, dataset.format), key)
         if not stands_alone(dataset):
             self._require(found, key)
@@ -159,6 +163,18 @@ class Data:
         self._require(observation, key)
         log_findings(each for each in observation.findings if each.severity != "note")
         return observation
+
+    def _kept_current(self, members: Members, seen: Observation, as_: str | None) -> Members:
+        """A member that changes while the mapping is held may no longer have the types that were settled."""
+        stamp = partial(seen.storage.version, digests=self.store.digests, exact=False)
+        stamps = {key: {part: stamp(part) for part in parts} for key, parts in parts_by_key(seen).items()}
+
+        def read(key: str) -> Any:
+            if all(stamp(part) == before for part, before in stamps[key].items()):
+                return members[key]
+            return self.load(members.name, key=key, as_=as_)
+
+        return Members(members.name, members.placeholder, members, read)
 
     def _require(self, found: Found, key: str | None) -> None:
         if not any(key in (None, part.key) for part in found.parts):

@@ -62,6 +62,13 @@ def keys_of(found: Found) -> list[str]:
     return list(dict.fromkeys(part.key for part in found.parts if part.key is not None))
 
 
+def parts_by_key(found: Found) -> dict[str | None, list[Part]]:
+    by_key: dict[str | None, list[Part]] = {}
+    for part in parts_of(found, None):
+        by_key.setdefault(part.key, []).append(part)
+    return by_key
+
+
 def parts_of(found: Found, key: str | None) -> Sequence[Part]:
     """The files of the dataset, or of one member. It is an error if there are none."""
     refuse_stray_key(found.dataset, key)

@@ -17,6 +17,7 @@ from catalog_core.access.located import (
     holds_tables,
     keys_of,
     library_of,
+    parts_by_key,
     parts_of,
     stands_alone,
 )
@@ -37,10 +38,8 @@ def load_value(found: Found, *, key: str | None = None, as_: str | None = None) 
         return _load(found, [], None, as_)
     if dataset.placeholder is None or key is not None:
         return _load(found, parts_of(found, key), key, as_)
-    by_key: dict[str | None, list[Part]] = {}
-    for part in parts_of(found, None):
-        by_key.setdefault(part.key, []).append(part)
-    return Members(dataset.name, dataset.placeholder, keys_of(found), partial(_member, found, by_key, as_))
+    read = partial(_member, found, parts_by_key(found), as_)
+    return Members(dataset.name, dataset.placeholder, keys_of(found), read)
 
 
 def _member(found: Found, by_key: dict[str | None, list[Part]], as_: str | None, key: str) -> Any:

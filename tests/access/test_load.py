@@ -145,3 +145,12 @@ def test_asking_about_data_imports_no_heavy_library(project, catalog):
         "print({'pandas', 'pyarrow', 'kedro', 'sqlglot'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_member_that_changes_while_the_mapping_is_held_is_typed_anew(project):
+    project.write("data/zips/a.csv", "zip\n12134\n")
+    project.declare('zips: {type: csv, filepath: "data/zips/{area}.csv"}')
+    zips = project.open().load("zips")
+    assert zips["a"].zip.tolist() == [12134]
+    project.write("data/zips/a.csv", "zip\n02134\n")
+    assert zips["a"].zip.tolist() == ["02134"]

@@ -52,6 +52,10 @@ class Trace:
     sides: tuple[Side, ...]
 
     @property
+    def title(self) -> str:
+        return self.start if self.column is None else f"{self.start}.{self.column}"
+
+    @property
     def datasets(self) -> list[Stop]:
         """Without the start. One that lies both ways, in a loop, is listed where it is nearer."""
         found: dict[str, Stop] = {}

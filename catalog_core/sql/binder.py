@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from catalog_core.sql.analysis import Column
@@ -59,7 +59,7 @@ def bind(
     Text in their place is DuckDB's refusal, which may be the fault of a stand-in type and not of the query.
     """
     question = (query, [(_name(path), _listed(columns)) for path, columns in tables.items()], params, False)
-    collect = partial(answer, *question) if trusted else _asked_apart(*question)
+    collect = _asked_here(*question) if trusted else _asked_apart(*question)
     return lambda: found if isinstance(found := collect(), str) else [_column(*each) for each in found]
 
 
@@ -93,11 +93,17 @@ def _select(item: Node) -> str:
     item = {key: value for key, value in item.items() if value is not None}
     node = {"type": "SELECT_NODE", "cte_map": {}, "select_list": [item], "from_table": {"type": "EMPTY"}}
     tree = {"statements": [{"node": {**node, "aggregate_handling": "STANDARD_HANDLING"}}]}
-    found = answer(f"select json_deserialize_sql({literal(json.dumps(tree))}) as sql", [], {}, run=True)
+    found = _asked_here(f"select json_deserialize_sql({literal(json.dumps(tree))}) as sql", [], {}, True)()
     return "SELECT ?column?" if isinstance(found, str) else str(found[0][1])
 
 
-def _asked_apart(*question: object) -> Callable[[], Answer]:
+def _asked_here(*question: Any) -> Callable[[], Answer]:
+    with sandbox():
+        found = answer(*question)
+    return lambda: found
+
+
+def _asked_apart(*question: Any) -> Callable[[], Answer]:
     def collect() -> Answer:
         with sandbox():
             return process.wait_for(asked)

@@ -10,7 +10,7 @@ from catalog_core.sql.analysis import NOTHING, UNKNOWN, Analysis, Column, Mistak
 from catalog_core.sql.binder import bind
 from catalog_core.sql.inputs import Inputs
 from catalog_core.sql.queries import relation_of
-from catalog_core.sql.relation import Field, Relation, TooWide, computed_from, distinct, joined, weakened
+from catalog_core.sql.relation import Field, Relation, TooCostly, computed_from, distinct, joined, weakened
 from catalog_core.sql.sandbox import fold, sandbox
 from catalog_core.sql.scope import Reading, Scope
 from catalog_core.sql.syntax import Syntax, descendants, parse
@@ -42,7 +42,7 @@ def begin_analysis(
         reading = Reading(syntax := parse(query), inputs.table, inputs.param_origins, relation_of)
         with sandbox():
             result = relation_of(syntax.root, Scope(reading))
-    except (SqlError, TooWide, RecursionError):
+    except (SqlError, TooCostly, RecursionError):
         return partial(_analysis, Relation(rows=inputs.anything(), rest=inputs.anything()))
     mistakes = sorted(reading.mistakes.values(), key=lambda each: (each.line, each.col))
     if syntax.inserted:  # DuckDB binds a dynamic pivot only by running it.

@@ -20,6 +20,7 @@ _TAKE_LAMBDAS = ("apply", "filter", "reduce", "transform")
 
 
 def origins_of(node: Node, scope: Scope) -> Origins:
+    scope.reading.spend(1)
     match node.get("class"):
         case "COLUMN_REF":
             return scope.column(node["column_names"], node)

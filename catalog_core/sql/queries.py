@@ -13,6 +13,9 @@ from catalog_core.sql.select_list import implied_groups, items_of, side_by_side
 from catalog_core.sql.sources import sources_of
 from catalog_core.sql.syntax import Node, children, common_tables
 
+_STEPS_OF_A_SELECT = 50
+"""Beside one for each column that it can see, and one for each part of an expression."""
+
 
 def relation_of(query: Node, scope: Scope) -> Relation:
     for name, definition in common_tables(query):
@@ -34,6 +37,7 @@ def _common_table(definition: Node, scope: Scope) -> Relation:
 
 def _select(query: Node, outer: Scope) -> Relation:
     scope = outer.within(sources_of(query["from_table"], outer))
+    scope.reading.spend(_STEPS_OF_A_SELECT + len(scope.sources.whole.fields))
     items = list(items_of(query["select_list"], scope))
     result, late = side_by_side(items), replace(scope, after_grouping=True)
     rows = [

@@ -11,8 +11,8 @@ from catalog_core.sql.sandbox import fold
 MOST_COLUMNS = 100_000
 
 
-class TooWide(Exception):
-    """A few lines of self-joins can double a query's columns without end."""
+class TooCostly(Exception):
+    """A few lines can double a query's columns, or the times that a subquery is read, without end."""
 
 
 def joined(parts: Iterable[Origins]) -> Origins:
@@ -57,7 +57,7 @@ class Relation:
 
     def __post_init__(self) -> None:
         if len(self.fields) > MOST_COLUMNS:
-            raise TooWide
+            raise TooCostly
 
     @cached_property
     def by_name(self) -> dict[str, list[Field]]:

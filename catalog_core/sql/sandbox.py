@@ -45,6 +45,11 @@ def sandbox() -> Iterator[DuckDBPyConnection]:
             sys.setrecursionlimit(limit)
 
 
+def start_afresh() -> None:
+    """Let go of the connection, with all the tables in it."""
+    _connect.cache_clear()
+
+
 @cache
 def _connect() -> DuckDBPyConnection:
     import duckdb  # Not at the top: with a warm cache, no query is read.

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from catalog_core.sql.analysis import NOTHING, UNKNOWN, Mistake, Origins, column_hint
-from catalog_core.sql.relation import Field, Relation, joined, named_in, weakened
+from catalog_core.sql.relation import Field, Relation, TooCostly, joined, named_in, weakened
 from catalog_core.sql.sandbox import fold
 from catalog_core.sql.syntax import Node, Syntax
 
+MOST_STEPS = 1_000_000
+_MOST_HINTS = 20
 # Functions that are written without brackets.
 _KEYWORDS = {
     *("current_catalog", "current_date", "current_role", "current_schema", "current_time"),
@@ -25,6 +27,12 @@ class Reading:
     parameters: Mapping[str, Origins]
     query: Callable[[Node, "Scope"], Relation]
     mistakes: dict[str, Mistake] = field(default_factory=dict)
+    steps: int = 0
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MOST_STEPS:
+            raise TooCostly
 
 
 class Sources(NamedTuple):
@@ -72,11 +80,12 @@ class Scope:
 
     def missing(self, name: str, node: Node, *searched: Relation) -> Origins:
         """Note that a name is not among these relations' columns."""
-        names = [field.name for each in searched for field in each.fields]
+        mistakes = self.reading.mistakes
         datasets = tuple(dict.fromkeys(dataset for each in searched for dataset in each.datasets))
-        if (key := f"{datasets}{fold(name)}") not in self.reading.mistakes:
-            place = self.reading.syntax.position(node)
-            self.reading.mistakes[key] = Mistake(name, *place, datasets, column_hint(name, names))
+        if (key := f"{datasets}{fold(name)}") not in mistakes:
+            names = (field.name for each in searched for field in each.fields)
+            hint = column_hint(name, list(names)) if len(mistakes) < _MOST_HINTS else None
+            mistakes[key] = Mistake(name, *self.reading.syntax.position(node), datasets, hint)
         return NOTHING
 
     def _chain(self) -> Iterator["Scope"]:

@@ -8,7 +8,7 @@ from collections import Counter
 import duckdb
 import pytest
 
-from catalog_core.sql import relation
+from catalog_core.sql import binding, relation, scope
 from catalog_core.sql.analysis import ALL_ROWS, VIA, Column, Shape
 from catalog_core.sql.binder import bind
 from catalog_core.sql.columns import begin_analysis
@@ -299,6 +299,21 @@ def test_a_query_that_is_costly_to_bind_costs_neither_this_process_nor_the_next_
     first, second = (finish() for finish in begun)
     assert (first.shape.names, first.mistakes, second.shape.columns[0].type) == (["a"], (), "float")
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2 * most
+
+
+def test_a_subquery_that_would_be_read_without_end_is_unknown(monkeypatch):
+    monkeypatch.setattr(scope, "MOST_STEPS", 10_000)
+    query = f"select {'unnest((select ' * 40}[c]{'))' * 40} from u"
+    assert summary(lineage_of(query, {"u": SHAPES["u"]})) == "*=?u.c,?u.d,?u.k | ?u.c ?u.d ?u.k"
+
+
+def test_the_binder_lets_go_of_old_tables_and_makes_them_again(monkeypatch):
+    monkeypatch.setattr(binding, "_MOST_DEFINED", 0)
+    for name in "tut":
+        columns = list(SHAPES[name].columns)
+        assert bind(f"from {name}", {(name,): columns}, {}, trusted=True)() == columns
+        with sandbox() as db:
+            assert db.execute("show tables").fetchall() == [(name,)]
 
 
 def test_the_binder_can_neither_read_a_file_nor_be_unlocked(tmp_path):

@@ -40,9 +40,11 @@ def command(
     trace = open_catalog().lineage(name, direction=direction, depth=depth, to=to, column=column)
     if format == "json":
         show_json(trace.to_json())
+    elif format == "text" and (depth == 0 or to == name):
+        click.echo(printable(trace.title))
     elif format == "text" and to and not trace.edges:
         way = "" if direction == "both" else f" {direction}; `--direction both` looks either way"
-        click.echo(printable(f"no path from '{name}' to '{to}'{way}"))
+        click.echo(printable(f"no path from '{trace.title}' to '{to}'{way}"))
     else:
         lines = {"text": tree_lines, "mermaid": mermaid_lines, "dot": dot_lines}[format]
         click.echo("\n".join(lines(trace)))

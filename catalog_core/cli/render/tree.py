@@ -14,7 +14,7 @@ _DEEPEST = 16
 
 
 def tree_lines(trace: Trace) -> Iterator[str]:
-    title = printable(trace.start if trace.column is None else f"{trace.start}.{trace.column}")
+    title = printable(trace.title)
     for at, side in enumerate(trace.sides):
         if at:
             yield ""

@@ -15,6 +15,14 @@ _ROW_CLAUSES = {
     *("arg_orders", "end_expr", "filter", "filter_expr"),
     *("order_bys", "orders", "partitions", "start_expr"),
 }
+# With only this many arguments, these take their values from WITHIN GROUP (ORDER BY ...).
+_ORDERED_SETS = {
+    "mode": 0,
+    "percentile_cont": 1,
+    "percentile_disc": 1,
+    "quantile_cont": 1,
+    "quantile_disc": 1,
+}
 _SCHEMAS = {"main", "memory", "pg_catalog", "system"}
 _TAKE_LAMBDAS = ("apply", "filter", "reduce", "transform")
 
@@ -60,6 +68,8 @@ def _call(node: Node, scope: Scope) -> Iterator[Origins]:
             yield origins_of(value, scope)
     if clauses := {key: node[key] for key in node if key in _ROW_CLAUSES}:
         yield row_origins(children(clauses), scope)
+    if _ORDERED_SETS.get(node["function_name"].lower()) == len(node.get("arguments", ())) + bool(receiver):
+        yield origins_of({key: node.get(key) for key in ("order_bys", "arg_orders")}, scope)
 
 
 def _lambda(node: Node, scope: Scope) -> Origins:

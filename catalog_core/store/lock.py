@@ -12,7 +12,7 @@ from catalog_core.model.log import logger
 @contextmanager
 def holding(home: Path) -> Iterator[None]:
     """Wait for the lock and hold it. A thread that holds it may take it again."""
-    lock = FileLock(home / "lock", is_singleton=True)
+    lock = FileLock(home.resolve() / "lock", is_singleton=True)
     try:
         lock.acquire(blocking=False)
     except Timeout:

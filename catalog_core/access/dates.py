@@ -10,9 +10,6 @@ import pandas as pd
 import pyarrow as pa
 from pandas.arrays import ArrowExtensionArray
 
-CAN_RESAMPLE = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-"""Before that the result's index has no name, so a save would drop the dates."""
-
 
 class Dates(ArrowExtensionArray):  # type: ignore[misc]
     """`date32[pyarrow]` that acts as midnight where pandas' own would equal nothing, or be refused.
@@ -27,8 +24,6 @@ class Dates(ArrowExtensionArray):  # type: ignore[misc]
 
     def _maybe_convert_datelike_array(self) -> Any:
         """What `resample` and `merge_asof` work on."""
-        if not CAN_RESAMPLE:
-            return super()._maybe_convert_datelike_array()
         return self._with_midnights()._maybe_convert_datelike_array()
 
     def __reduce__(self) -> tuple[Any, ...]:

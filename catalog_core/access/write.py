@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from catalog_core.access import kedro
 from catalog_core.access.frames import convert, is_frame, kind_of
@@ -30,11 +30,6 @@ if TYPE_CHECKING:
 Inputs = Iterable[Any] | None
 
 
-class Written(NamedTuple):
-    prior: Profile | None
-    """What to observe the dataset with from now on."""
-
-
 @dataclass(frozen=True)
 class Pending:
     """Data that is written aside. Nothing is replaced until `commit`."""
@@ -56,10 +51,11 @@ class Pending:
 
         return Observer(self.root, None).observe_staged(self.dataset, self.staged, self.schema, self.key)
 
-    def commit(self) -> Written:
+    def commit(self) -> Profile | None:
+        """Returns what to observe the dataset with from now on."""
         with about(self.dataset):
             self.replace()
-        return Written(self.prior)
+        return self.prior
 
 
 def members(dataset: Dataset, value: Any, key: str | None) -> list[tuple[str | None, Any]]:

@@ -65,7 +65,7 @@ def perform(
         classes = set(_classes(work, computed))
         if interrupted and interrupted.is_set():
             raise KeyboardInterrupt
-        types = {name: pending.commit().prior for name, pending in staged.items()}
+        types = {name: pending.commit() for name, pending in staged.items()}
     return Done(types, classes, findings), kept
 
 

@@ -83,7 +83,4 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # NumPy's idle threads would otherwise spin for a while, on the cores that parse.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    try:
-        cli(prog_name="catalog")
-    finally:
-        gc.freeze()  # Nothing is gained by collecting what the exit frees anyway.
+    cli(prog_name="catalog")

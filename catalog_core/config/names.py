@@ -29,7 +29,10 @@ class Names:
             return name
         if any_transcoding and name in self._transcoded:
             return self._transcoded[name][0]
-        if any(fits(pattern, name) for pattern in self.patterns):
+        if is_pattern(name) and name in self.patterns:
+            hint = "name a dataset that it gives"
+            self._reading.report("unknown-name", f"'{name}' is a factory, not a dataset", place(), hint)
+        elif any(fits(pattern, name) for pattern in self.patterns):
             self.from_factories[name] = None
         elif self._whole and "${" not in name:
             self._reading.report("unknown-name", f"there is no dataset '{name}'", place(), self._hint(name))

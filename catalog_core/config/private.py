@@ -12,7 +12,7 @@ _STORAGE = attrgetter(
     *("format", "loader", "location", "keys", "members", "versioned"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
 )
-_CODE = attrgetter("sql", "python")
+_CODE = attrgetter("sql", "python", "params")
 _NO_CODE = Transform("")
 
 

@@ -41,12 +41,13 @@ def column_of(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
     return cells.cell_field(name, QUOTED if quoted else PLAIN), array
 
 
-def by_key(records: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:
+def by_key(records: Sequence[dict[str, Any] | None], few: int = _FEW_CELLS) -> dict[str, list[Any]]:
+    """More than a `few` cells must not be nearly all nulls."""
     keys = dict.fromkeys(chain.from_iterable(filter(None, records)))
     if len(keys) > limits.COLUMNS:
         raise TooWide
     whole = [record or {} for record in records]
-    if len(keys) * len(whole) > max(_FEW_CELLS, _SPARSEST * (sum(map(len, whole)) + len(whole))):
+    if len(keys) * len(whole) > max(few, _SPARSEST * (sum(map(len, whole)) + len(whole))):
         raise TooSparse
     return {key: [record.get(key) for record in whole] for key in keys}
 

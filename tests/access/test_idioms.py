@@ -10,7 +10,6 @@ import pyarrow as pa
 import pytest
 
 from catalog_core import CatalogError
-from catalog_core.access.dates import CAN_RESAMPLE
 
 
 @pytest.fixture
@@ -42,7 +41,6 @@ def test_text_that_is_no_date_equals_none(catalog):
     assert not (sales.day.dt.year == "2024").any()
 
 
-@pytest.mark.skipif(not CAN_RESAMPLE, reason="needs pandas 3.1")
 def test_resampled_dates_are_saved_as_dates(catalog):
     monthly = catalog.load("sales").resample("MS", on="day").qty.sum()
     days = [date(2024, month, 1) for month in (1, 2, 3)]

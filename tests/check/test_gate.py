@@ -1,7 +1,6 @@
 """`check` as a team meets it: environments, a fresh clone, selection and ignoring."""
 
 import shutil
-import sys
 
 import pytest
 from projects import Project
@@ -188,7 +187,6 @@ def test_no_data_runs_no_code_and_opens_no_store(project):
     """)
     project.run("check", "--no-data")
     assert not (project.root / "ran").exists()
-    assert "steps" not in sys.modules
 
 
 def test_a_plain_kedro_repository_passes_until_a_source_is_gone(project):

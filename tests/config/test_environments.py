@@ -119,6 +119,10 @@ def test_what_local_computes_otherwise_is_private(project, sound):
     assert private(sound(BASE)) == ["clean", "report"]
 
 
+def test_what_a_param_computes_otherwise_is_private(sound):
+    assert private(sound(BASE, params={"top": 99})) == ["report"]
+
+
 def test_a_data_root_moves_outputs_too(sound):
     model = sound(BASE + "    _catalog: {output_root: s3://real}", data_root="trial")
     assert model.datasets["clean"].location == "trial/data/clean.parquet"

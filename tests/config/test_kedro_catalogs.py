@@ -80,6 +80,11 @@ def test_a_custom_resolver_is_a_warning(project, load):
     assert project.run("list").lines == ["a"]
 
 
+def test_a_factory_is_no_dataset(project):
+    project.declare('"c_{x}": {type: external}\ntransforms: {make: {outputs: ["c_{x}"]}}')
+    assert "is a factory" in project.run("docs", code=1).err
+
+
 def test_factories_give_datasets_for_the_names_that_transforms_use(sound):
     model = sound("""
         _catalog: {output_root: out}

@@ -19,7 +19,7 @@ def record_batches(
     """One batch, or several where the records share so few keys that one would be mostly nulls."""
     try:
         with json_faults(source):
-            columns = [values.column_of(key, column) for key, column in values.by_key(records).items()]
+            columns = [values.column_of(key, column) for key, column in values.by_key(records, few=0).items()]
     except values.TooSparse:
         if len(records) == 1:
             message = "a record holds a list of objects that share too few keys to make a table"

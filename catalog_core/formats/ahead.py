@@ -3,20 +3,21 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = min(6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+AFTER_PARSING = CORES // 2
+"""Threads for the lighter work on batches that others parse. More would only pass the GIL around."""
 
 
 def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = CORES) -> Iterator[R]:
     """Like `map`. The first item is done on this thread, so a small file costs no pool."""
     rest = iter(items)
-    for first in rest:
-        yield work(first)
-        break
+    yield from map(work, islice(rest, 1 if threads > 1 else None))
     for second in rest:
         from concurrent.futures import ThreadPoolExecutor
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from catalog_core.formats.ahead import ahead
 from catalog_core.formats.options import option
 from catalog_core.formats.seam import Counts, Format, Options, Source
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _GROUP_BYTES = 64 << 20
+_SMALL_GROUP_BYTES = 16 << 20
 _CODECS = ["snappy", "zstd", "gzip", "brotli", "lz4", "none", None]
 
 
@@ -38,6 +40,19 @@ class Parquet(Format):
                 yield pa.RecordBatch.from_arrays(
                     [pa.nulls(0, field.type) for field in file.schema_arrow], schema=file.schema_arrow
                 )
+            if (
+                source.path
+                and file.num_row_groups > 1
+                and _largest_group(file.metadata) <= _SMALL_GROUP_BYTES
+            ):
+                # Whole groups side by side keep the cores busier than the columns of one do.
+                def whole(group: int) -> pa.Table:
+                    own = pq.ParquetFile(stream, metadata=file.metadata)
+                    return own.read_row_group(group, columns or None, use_threads=False)
+
+                for table in ahead(whole, range(file.num_row_groups)):
+                    yield from table.to_batches()
+                return
             for group in range(file.num_row_groups):  # One call for all would keep all that it has read.
                 yield from file.iter_batches(1 << 17, [group], columns or None)
 
@@ -68,6 +83,10 @@ class Parquet(Format):
         with pq.ParquetWriter(path, batches.schema, **codec, compression_level=level) as writer:
             for group in _grouped(batches):
                 writer.write_table(pa.Table.from_batches(group), options.get("row_group_size"))
+
+
+def _largest_group(footer: Any) -> int:
+    return int(max(footer.row_group(number).total_byte_size for number in range(footer.num_row_groups)))
 
 
 def _grouped(batches: pa.RecordBatchReader) -> Iterator[list[pa.RecordBatch]]:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from catalog_core.formats import limits
+from catalog_core.formats.ahead import CORES
 from catalog_core.formats.registry import COMPRESSIONS
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.finding import CatalogError, error
 
-BLOCK_BYTES = 3 << 20
+BLOCK_BYTES = (18 << 20) // (max(2, CORES) + 1)
+"""Large blocks are quicker, and one for each core is in memory at once."""
 _FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to get.
 _BOM = b"\xef\xbb\xbf"
 

@@ -38,7 +38,7 @@ def gather(
         for key in (None, *storage.dataset.members)
     }
     settings = {
-        key: digest([code_version(), storage.dataset.format, recipe]) for key, recipe in recipes.items()
+        key: digest([code_version(), storage.dataset.format, *recipe[:3]]) for key, recipe in recipes.items()
     }
     marks = [
         digest([settings.get(part.key, settings[None]), part.location, part.partition, version])

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_core.formats import arrays, cells
-from catalog_core.formats.ahead import ahead
+from catalog_core.formats.ahead import AFTER_PARSING, ahead
 from catalog_core.formats.seam import Source
 from catalog_core.formats.storage.base import Part, Storage
 from catalog_core.model.finding import CatalogError, Place
@@ -105,7 +105,9 @@ class Reader:
             raise _changed(source)
         rows = 0
         raw = raw_batches(self.storage.format, source, recipe)
-        for batch, typed in ahead(lambda each: (each, self._typed(each, part, source, recipe)), raw):
+        for batch, typed in ahead(
+            lambda each: (each, self._typed(each, part, source, recipe)), raw, AFTER_PARSING
+        ):
             self._runs.note(part.location, rows, batch)
             rows += batch.num_rows
             yield typed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits
-from catalog_core.formats.ahead import ahead
+from catalog_core.formats.ahead import AFTER_PARSING, ahead
 from catalog_core.formats.kinds import type_name
 from catalog_core.formats.seam import LINE, Format, Source
 from catalog_core.formats.values import EXACT
@@ -24,14 +24,15 @@ from catalog_core.scan.totals import warn_of_total
 def examine_rows(format: Format, source: Source, recipe: Recipe) -> Evidence:
     def work(item: tuple[int, pa.RecordBatch]) -> tuple[Evidence, pa.RecordBatch]:
         with as_findings(source):
-            return _batch(item[1], item[0], recipe, format.keeps_types), item[1]
+            return _batch(item[1], item[0], recipe._replace(codes=codes), format.keeps_types), item[1]
 
-    whole, last = None, None
-    for evidence, batch in ahead(work, _numbered(raw_batches(format, source, recipe))):
+    whole, last, codes = None, None, frozenset[str]()
+    for evidence, batch in ahead(work, _numbered(raw_batches(format, source, recipe)), AFTER_PARSING):
         if whole is None:
             whole = evidence
         else:
             whole.add(evidence)
+        codes |= {name for name, seen in evidence.columns.items() if "007" in seen.kinds}
         last = batch if batch.num_rows else last
         if len(whole.columns) > limits.COLUMNS:
             raise limits.too_many_columns(source)
@@ -87,7 +88,7 @@ def _column(
 
 def _cells(name: str, column: pa.Array, recipe: Recipe, seen: Seen) -> Counts:
     wanted, date_format = recipe.wanted(name), recipe.option("date_format", name)
-    if wanted == "text":
+    if wanted == "text" or (name in recipe.codes and not wanted):
         return all_of_kind("prose", column)
     if not date_format or wanted not in (None, "date", "datetime", "time"):
         return survey(column, seen, thorough=wanted is not None)

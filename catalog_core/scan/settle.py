@@ -25,9 +25,8 @@ def settle(whole: Evidence, recipe: Recipe, prior: Profile | None, *, typed: boo
         name: _unquoted(seen) if recipe.wanted(name) else seen for name, seen in _kept(whole.columns, recipe)
     }
     known = {column.name: column for column in prior.columns} if prior else {}
-    shared = settle_mark(
-        (seen.kinds for seen in columns.values()), whole.sep, prior.decimal if prior else None
-    )
+    voters = (seen.kinds for name, seen in columns.items() if "007" not in seen.kinds or recipe.wanted(name))
+    shared = settle_mark(voters, whole.sep, prior.decimal if prior else None)
     in_file = orders_in(kind for seen in columns.values() if _are_dates(seen.kinds) for kind in seen.kinds)
     verdicts = []
     for name, seen in columns.items():

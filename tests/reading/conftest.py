@@ -6,6 +6,7 @@ import pytest
 from catalog_core.formats import streams
 from catalog_core.formats.delimited import blocks, reader, top
 from catalog_core.formats.registry import format_for
+from catalog_core.scan import shapes
 
 
 @dataclass
@@ -59,6 +60,7 @@ def block_size(monkeypatch):
     def set_size(size):
         monkeypatch.setattr(streams, "BLOCK_BYTES", size)
         monkeypatch.setattr(reader, "_BYTES_PER_COLUMN", 0)
+        monkeypatch.setattr(shapes, "_FEW", 0)
         monkeypatch.setattr(top, "_TOP_LINES", 12)
         monkeypatch.setattr(top, "_TOP_BYTES", size)
         monkeypatch.setattr(blocks, "_PIECE_BYTES", size // 3)

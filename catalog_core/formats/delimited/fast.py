@@ -41,12 +41,16 @@ class FastParser:
                 newlines_in_values=True,
                 ignore_empty_lines=False,
             )
-            self._convert = csv.ConvertOptions(
-                column_types=dict.fromkeys(self._names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=not verbatim,
-            )
+            self._convert = {
+                is_ascii: csv.ConvertOptions(
+                    column_types=dict.fromkeys(self._names, pa.string()),
+                    check_utf8=not is_ascii,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=not verbatim,
+                )
+                for is_ascii in (False, True)
+            }
 
     def parse(self, block: bytes) -> Parsed | None:
         """None if the block needs the careful parser, which can also say what is wrong with it."""
@@ -55,7 +59,7 @@ class FastParser:
             return None
         try:
             read = csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self._names)
-            table = csv.read_csv(pa.py_buffer(block), read, self._parse, self._convert)
+            table = csv.read_csv(pa.py_buffer(block), read, self._parse, self._convert[block.isascii()])
         except pa.ArrowInvalid:
             return None
         columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
@@ -75,8 +79,8 @@ class FastParser:
         """One with text on both sides: an inch mark, or the end of a quote that pyarrow would drop."""
         data = np.frombuffer(block, np.uint8)
         quotes = np.flatnonzero(data == self._quote[0])
-        after = self._is_text[data[quotes + 1]]  # The block ends with a line end.
-        return bool(self._is_text[data[quotes[after] - 1]].any())
+        after = self._is_text.take(data.take(quotes + 1))  # The block ends with a line end.
+        return bool((after & self._is_text.take(data.take(quotes - 1))).any())
 
     def _quotes_are_sound(self, block: bytes) -> bool:
         """pyarrow lets a quote that was never closed swallow rows, up to the next quote or the end."""

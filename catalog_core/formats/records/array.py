@@ -38,7 +38,7 @@ class ArrayReader:
             records.append(record)
             if more := self._peek() == ",":
                 self._at += 1
-                if (size := size + length) >= streams.BLOCK_BYTES:
+                if (size := size + length) >= streams.BLOCK_BYTES // 4:  # Objects are bulky.
                     yield from record_batches(records, lines, self._source)
                     records, lines, size = [], [], 0
         self._take("]")

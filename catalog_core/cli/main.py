@@ -84,4 +84,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # NumPy's idle threads would otherwise spin for a while, on the cores that parse.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    cli(prog_name="catalog")
+    try:
+        cli(prog_name="catalog")
+    finally:
+        if "duckdb" not in sys.modules:  # It reports as leaks the objects that are not collected.
+            gc.freeze()

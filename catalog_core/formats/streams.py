@@ -49,10 +49,20 @@ def _chunks(source: Source, options: Options) -> Iterator[bytes]:
         yield from (piece.encode(errors="surrogatepass") for piece in text_pieces(source, options))
         return
     with reading(source, options) as stream:
+        is_on_disk = source.path is not None and isinstance(stream, io.BufferedReader)
         yield stream.read(min(BLOCK_BYTES, _FIRST_BYTES)).removeprefix(_BOM)
-        for chunk in iter(lambda: stream.read(BLOCK_BYTES), b""):
+        while chunk := stream.read(_to_line_end(stream) if is_on_disk else BLOCK_BYTES):
             _keep_freed_blocks()
             yield chunk
+
+
+def _to_line_end(file: BinaryIO) -> int:
+    """The size of a block that ends with a line, and so need not be copied to be cut there."""
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    rest = file.readline(_FIRST_BYTES)
+    file.seek(start)
+    return BLOCK_BYTES + len(rest)
 
 
 @cache
@@ -63,16 +73,16 @@ def _keep_freed_blocks() -> None:
 
 def line_blocks(source: Source, options: Options) -> Iterator[bytes]:
     """The text as UTF-8, cut at line ends. The last line gets an end if it has none."""
-    pending: list[bytes | memoryview] = []
+    pending: list[bytes] = []
     for chunk in _chunks(source, options):
         # A CR at the very end may be half of a CRLF.
         cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         if sum(map(len, pending)) + (0 if cut else len(chunk)) > limits.RECORD_BYTES:
             raise limits.record_too_long(source)
         if cut:
-            yield b"".join([*pending, memoryview(chunk)[:cut]])
+            yield b"".join([*pending, memoryview(chunk)[:cut] if cut < len(chunk) else chunk])
             pending.clear()
-        pending.append(chunk[cut:])
+        pending += filter(None, [chunk[cut:]])
     if rest := b"".join(pending).removesuffix(b"\x1a"):  # DOS ends a file with Ctrl-Z.
         yield rest + b"\n"
 

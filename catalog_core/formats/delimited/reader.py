@@ -79,7 +79,8 @@ class DelimitedReader:
                     rows.append(self._fitted(row))
         except OpenQuote as fault:
             self._hold_open(text[fault.record_start :].encode(), fault.line)
-            return self._parsed(rows, fault.record_line - self._line)
+            before = self._fast.parse(text[: fault.record_start].encode()) if rows else None
+            return before or self._parsed(rows, fault.record_line - self._line)
         except StrayQuote as fault:
             raise unclosed_quote(self._source, fault.line) from None
         return self._parsed(rows, count_lines(text))

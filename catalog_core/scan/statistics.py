@@ -49,9 +49,9 @@ def statistics(reader: Reader) -> Statistics:
     """Exact, in one pass. Memory grows with the number of distinct values."""
     counters = [_Counter(each.name, each.type) for each in reader.schema]
     for batch in reader.batches():
-        for _ in ahead(lambda pair: pair[0].add(pair[1]), zip(counters, batch.columns, strict=True)):
-            pass
-    return Statistics(reader.rows, [counter.result() for counter in counters])
+        for counter, column in zip(counters, batch.columns, strict=True):
+            counter.add(column)
+    return Statistics(reader.rows, list(ahead(_Counter.result, counters)))
 
 
 class _Counter:
@@ -86,16 +86,20 @@ class _Counter:
 
     def _merged(self) -> pa.Table:
         if len(self._tables) > 1:
-            summed = pa.concat_tables(self._tables).group_by("value").aggregate([("count", "sum")])
-            self._tables = [summed.select(["value", "count_sum"]).rename_columns(["value", "count"])]
+            # Not `group_by`, which is many times slower on floats.
+            values, counts = (each.combine_chunks() for each in pa.concat_tables(self._tables).columns)
+            encoded = values.dictionary_encode()
+            sums = np.bincount(arrays.numbers(encoded.indices, np.int32), arrays.numbers(counts, np.int64))
+            columns = [encoded.dictionary, arrays.to_arrow(sums.astype(np.int64))]
+            self._tables = [pa.Table.from_arrays(columns, ["value", "count"])]
         return self._tables[0]
 
 
 def _hashable(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return column.dictionary_decode()
-    wider = {pa.float16(): pa.float32(), pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
-    return column.cast(wider.get(column.type, column.type))
+        column = column.dictionary_decode()
+    wider = {"text": pa.large_string(), "binary": pa.large_binary()}.get(type_name(column.type))
+    return column.cast(pa.float32() if column.type == pa.float16() else wider or column.type)
 
 
 def _add_spread(result: ColumnStatistics, values: pa.Array, counts: pa.Array) -> None:

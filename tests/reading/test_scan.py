@@ -151,6 +151,12 @@ def test_damaged_caches_are_rebuilt(shop):
     assert shop.read("conf/index.json") == INDEX
 
 
+def test_profile_counts_across_batches(shop):
+    shop.write("products.csv", "price,tag\n" + "2.5,a\n1,b\n2.5,c\n" * 20_000)
+    price, tag = shop.open().profile("products").columns
+    assert (price.commonest[0], tag.distinct) == ({"value": 2.5, "count": 40_000}, 3)
+
+
 def test_profile(shop, snapshot):
     shop.write(
         "products.csv", "id,price,day,tag\n1,2.5,2024-01-01,a\n2,,2024-03-01,a\n3,10,2024-03-01,b\n4,2.5,,\n"

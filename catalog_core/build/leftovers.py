@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+import shutil
 
 from catalog_core.build.holding import Holding
 from catalog_core.build.plan import Plan
+from catalog_core.build.workers import SPILL_PREFIX
 from catalog_core.store import atomic
 
 
@@ -16,6 +18,9 @@ def clear_leftovers(plan: Plan) -> None:
         if holding.storage:
             holding.storage.clear_leftovers()
     atomic.clear_leftovers(root / "conf")
+    if home := plan.state.store.home:
+        for folder in home.glob(f"{SPILL_PREFIX}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _searched(holding: Holding, root: str) -> str:

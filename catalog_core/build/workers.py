@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from catalog_core.sql.engine import Engine
 
 T = TypeVar("T")
+# Readers spill without the lock, so what a build may clear needs a name of its own.
+SPILL_PREFIX = "build-spill-"
 
 
 class Workers:
@@ -53,4 +55,4 @@ class Workers:
     def _engine(self) -> Engine:
         from catalog_core.sql.engine import Engine
 
-        return self._once.get("engine", lambda: Engine(self._spill))
+        return self._once.get("engine", lambda: Engine(self._spill, SPILL_PREFIX))

@@ -43,8 +43,8 @@ _heavy = threading.RLock()
 class Engine:
     """Safe to share between threads. It spills beneath `spill`, or else the system's temporary folder."""
 
-    def __init__(self, spill: Path | None = None) -> None:
-        self._spill = spill
+    def __init__(self, spill: Path | None = None, prefix: str = "spill-") -> None:
+        self._spill, self._prefix = spill, prefix
         self._lock = threading.Lock()
         self._small: duckdb.DuckDBPyConnection | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
@@ -75,7 +75,7 @@ class Engine:
 
     def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
         """A new instance, since the files that one may open cannot be changed."""
-        spill = Path(self._spill or tempfile.gettempdir(), f"spill-{os.urandom(6).hex()}")
+        spill = Path(self._spill or tempfile.gettempdir(), self._prefix + os.urandom(6).hex())
         if limit := memory_limit():
             settings["memory_limit"] = f"{limit}B"
         connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})

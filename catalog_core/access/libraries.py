@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +64,11 @@ def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], inputs: An
     writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     name = arguments.pop("sheet_name", "Sheet1")
     sheets = value if isinstance(value, Mapping) and all(map(is_frame, value.values())) else {name: value}
-    with path.open("wb") as file, pd.ExcelWriter(file, **writer) as workbook:
+    # On a full disk XlsxWriter leaves its archive open, which prints a traceback when it is collected.
+    with pd.ExcelWriter(archive := BytesIO(), **writer) as workbook:
         for name, sheet in sheets.items():
             _frame(sheet, "pandas", inputs).to_excel(workbook, sheet_name=name, **arguments)
+    path.write_bytes(archive.getbuffer())
 
 
 def _frame(value: Any, library: str, inputs: Any) -> Any:

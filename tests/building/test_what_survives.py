@@ -1,13 +1,17 @@
+import gc
 import resource
 import signal
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from projects import COMMAND
 
 from catalog_core import CatalogError
+from catalog_core.access.libraries import _save_workbook
 from catalog_core.build.threads import any_abandoned
 
 SLOW = """
@@ -278,6 +282,21 @@ def test_a_full_disk_leaves_the_old_output(project, build, rows, kind):
     assert (rows("big"), leftovers(project), build()) == (before, [], {})
 
 
+def test_what_a_killed_build_spilled_is_cleared_and_a_readers_is_not(project, build, monkeypatch):
+    sql = "select md5(range::text) as word from range($n) order by word"
+    project.declare(f"big: {{type: csv, sql: '{sql}', params: {{n: 1}}}}")
+    monkeypatch.setenv("CATALOG_MEMORY_LIMIT", "64MB")
+    with start(project, "--param", "n=1000000000") as process:
+        try:
+            wait_for(lambda: process.poll() is not None or any(project.root.glob(".catalog/*spill-*/*")))
+        finally:
+            process.kill()
+    assert any(project.root.glob(".catalog/*spill-*/*"))
+    project.write(".catalog/spill-0123/rows.tmp", "of a query that is running")
+    build()
+    assert [each.name for each in project.root.glob(".catalog/*spill-*")] == ["spill-0123"]
+
+
 def test_leftovers_are_no_members_and_are_cleared(months, build, rows):
     build()
     months.write("clean/.catalog-tmp-0123-04.csv", "qty\n4")
@@ -350,3 +369,13 @@ def test_a_contract_that_names_a_memory_value_is_said_to_be_untested_and_the_res
     findings = project.open().build().findings
     assert {(each.severity, each.column) for each in findings} == {("warning", None), ("error", "other")}
     assert "not-stored" in {each.rule for each in findings}
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_workbook_from_pandas_on_a_full_disk_raises_and_leaves_nothing_open(monkeypatch):
+    unraisable = []
+    monkeypatch.setattr(sys, "unraisablehook", unraisable.append)
+    with pytest.raises(OSError, match="No space left"):
+        _save_workbook(pa.table({"n": range(5000)}).to_pandas(), Path("/dev/full"), {}, None)
+    gc.collect()
+    assert unraisable == []

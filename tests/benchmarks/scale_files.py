@@ -22,10 +22,18 @@ def shape(folder, rows, *, label, file, columns, last, options="", streams=True)
 
 
 def wide(folder, columns, rows=100):
-    lines = [",".join(f"c{n}" for n in range(columns))]
-    lines += (",".join(str(row * n % 997) for n in range(columns)) for row in range(rows))
-    write_text(folder / "t.csv", "\n".join(lines) + "\n")
-    yield Work(f"`scan` of a wide CSV of {rows} rows", _first_scan(folder, "t.csv", rows, columns, "integer"))
+    yield Work(f"`scan` of a wide CSV of {rows} rows", _wide_scan(folder, columns, rows))
+
+
+def wide_and_long(folder, rows, columns=5000):
+    yield Work(f"`scan` of a CSV of {columns:,} columns", _wide_scan(folder, columns, rows), streams=True)
+
+
+def _wide_scan(folder, columns, rows):
+    lines = [",".join(str(row * n % 997) for n in range(columns)) + "\n" for row in range(100)]
+    header = ",".join(f"c{n}" for n in range(columns))
+    write_text(folder / "t.csv", header + "\n" + "".join(lines[row % 100] for row in range(rows)))
+    return _first_scan(folder, "t.csv", rows, columns, "integer")
 
 
 def excel(folder, rows):
@@ -95,6 +103,7 @@ SCALINGS = {
     "parquet": _shape(300_000, "Parquet", "t.parquet", MIXED, "integer"),
     "excel": (excel, 20_000, "rows"),
     "wide": (wide, 5000, "columns"),
+    "wide-long": (wide_and_long, 3000, "rows"),
     "members": (members, 1000, "members"),
     "rows": (all_rows, 300_000, "rows"),
 }

@@ -95,4 +95,8 @@ _ELSEWHERE: dict[str, str] = {
 def suggestion(word: str, known: Any) -> str | None:
     """A suggestion that also knows what other tools call the same thing."""
     meant = _ELSEWHERE.get(word.lower())
-    return did_you_mean(meant, [meant]) if meant and meant in known else did_you_mean(word[:100], known)
+    if meant and meant in known:
+        return did_you_mean(meant, [meant])
+    # Two letters that changed places leave too little of a short word for it to count as near.
+    jumbled = [each for each in known if sorted(each) == sorted(word[:100].lower())]
+    return did_you_mean(word[:100], known) or (did_you_mean(jumbled[0], jumbled) if jumbled else None)

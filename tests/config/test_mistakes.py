@@ -156,3 +156,9 @@ def test_a_wrong_type_does_not_hide_the_entrys_other_mistakes(project, type):
 def test_a_layout_from_another_tool_gets_its_mend(load, yaml, hint):
     [finding] = load(yaml).findings
     assert hint in finding.hint
+
+
+@pytest.mark.parametrize(("yaml", "meant"), [("a: {type: cvs}", "csv"), ("a: {type: csv, slq: x}", "sql")])
+def test_two_letters_swapped_in_a_short_word_get_a_suggestion(load, yaml, meant):
+    [finding] = load(yaml).findings
+    assert finding.hint == f"did you mean '{meant}'?"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from catalog_core.model.finding import Finding
+from catalog_core.model.secrets import scrub
 
 
 class Tally(NamedTuple):
@@ -73,7 +74,8 @@ class Evidence:
 
     def to_json(self) -> list[Any]:
         columns = {name: [*vars(seen).values()] for name, seen in self.columns.items()}
-        return [self.rows, columns, self.sep, [note.to_json() for note in self.notes]]
+        sep = self.sep and scrub(self.sep)  # A declared one may come from an environment variable.
+        return [self.rows, columns, sep, [note.to_json() for note in self.notes]]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Evidence":

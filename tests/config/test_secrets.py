@@ -1,5 +1,6 @@
 import pytest
 
+from catalog_core import Catalog
 from catalog_core.model.secrets import scrub
 
 CATALOG = """
@@ -90,3 +91,12 @@ def test_a_common_word_in_credentials_does_not_garble_messages(project, sound):
     assert model.datasets["t"].credentials["database"] == "catalog"
     assert scrub("run `catalog scan` on 15432 rows of data") == "run `catalog scan` on 15432 rows of data"
     assert scrub('sesame failed for user "data"') == "*** failed for user ***"
+
+
+def test_a_scan_keeps_no_option_that_came_from_a_variable(project):
+    project.write("a.csv", "xhush-variabley\n1hush-variable2\n")
+    project.declare('a: {type: csv, filepath: a.csv, load_args: {sep: "${oc.env:API_KEY}"}}')
+    assert Catalog.open(project.root).scan().profiles["a"].rows == 1
+    kept = [file.read_bytes() for file in (project.root / ".catalog").rglob("*") if file.is_file()]
+    assert kept
+    assert not any(b"hush-variable" in content for content in kept)

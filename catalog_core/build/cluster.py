@@ -1,12 +1,13 @@
 """A Dask cluster as the place where the work on data is done. The records stay with the coordinator."""
 
+import logging
 import os
 import threading
 import time
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -28,12 +29,24 @@ _VERSION_THERE = "__import__('catalog_core').__version__"
 
 @contextmanager
 def cluster_workers(address: str) -> Iterator["Cluster"]:
-    cluster = Cluster(address)
-    try:
+    with _without_tracebacks(), closing(Cluster(address)) as cluster:
         cluster.verify()
         yield cluster
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask's client logs one for a lost scheduler, which we report as a finding."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
     finally:
-        cluster.close()
+        logger.removeFilter(is_plain)
 
 
 @contextmanager

@@ -236,6 +236,7 @@ def test_losing_the_scheduler_is_an_error_and_finished_steps_stay(remote, tmp_pa
         )
         marker = own.folder / f"kill.{own.start('scheduler').pid}"
         own.staff(1)
-        report = remote.open(params={"marker": str(marker)}).build(scheduler=own.address)
-    assert report.failed == [("model", None)] and "lost the cluster" in report.findings[0].message
+        result = remote.spawn("build", "--param", f"marker={marker}", "--scheduler", own.address, code=1)
+    assert "failed   model" in result.out and "lost the cluster" in result.err
+    assert "Traceback" not in result.err
     assert list(build()) == ["model", "report"]

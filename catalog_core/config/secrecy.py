@@ -18,6 +18,7 @@ _SETTING_KEY = re.compile(
     r"|type|mode|role|profile|user)_?(name)?$|^name$",
     re.I,
 )
+_SQLITE_FILE = re.compile(r"^sqlite[+\w]*:///([^?]+)")
 _COMMON_WORD = re.compile(r"[A-Za-z][a-z]{0,11}|[0-9]{1,5}")
 
 
@@ -92,6 +93,7 @@ class Secrecy:
             return real(value)
         if isinstance(value, str):
             self.text(value)
+            self._note(*_SQLITE_FILE.findall(real(value)))  # Messages name the file without its URL.
             return self.secret(value)
         return value
 

@@ -100,3 +100,10 @@ def test_a_scan_keeps_no_option_that_came_from_a_variable(project):
     kept = [file.read_bytes() for file in (project.root / ".catalog").rglob("*") if file.is_file()]
     assert kept
     assert not any(b"hush-variable" in content for content in kept)
+
+
+def test_a_database_file_named_in_credentials_stays_out_of_findings(project):
+    project.write("conf/local/credentials.yml", "db: {con: 'sqlite:///hush-folder/shop.db'}")
+    project.declare("t: {type: table, table_name: t, credentials: db}")
+    [finding] = Catalog.open(project.root).scan().findings
+    assert finding.to_json()["message"] == "'t' has no data at ***#t"

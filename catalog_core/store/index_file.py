@@ -48,7 +48,7 @@ def parse(content: bytes, file: str) -> dict[str, Profile]:
             raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
         return {name: _profile(entry) for name, entry in document["datasets"].items()}
     except json.JSONDecodeError as fault:
-        raise _corrupt(f"is not valid JSON: {fault.msg}", Place(file, fault.lineno, fault.colno)) from None
+        raise _corrupt("is not valid JSON", Place(file, fault.lineno, fault.colno)) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise _corrupt("is not laid out as `catalog scan` writes it", Place(file)) from None
 

@@ -37,7 +37,7 @@ def json_faults(source: Source, first_line: int | None = None) -> Iterator[None]
         yield
     except json.JSONDecodeError as fault:
         line = (first_line or 1) + fault.lineno - 1
-        message = f"the JSON is not valid: {fault.msg[0].lower()}{fault.msg[1:]}"
+        message = f"the JSON is not valid: {fault.msg[0].lower()}{fault.msg[1:].removesuffix(' at')}"
         raise source.error("unreadable-data", message, line, _hint(fault)) from None
     except (RecursionError, values.TooDeep):
         raise limits.nested_too_deep(source, first_line) from None

@@ -1,6 +1,7 @@
 """Writing a table as an xlsx workbook. What a cell cannot hold exactly is written as text."""
 
 import datetime
+import io
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,11 @@ def write_sheet(batches: pa.RecordBatchReader, path: Path, options: Options) -> 
         raise error("unwritable-value", f"{path.suffix} files can be read but not written", hint="use .xlsx")
     if len(batches.schema) > _COLUMNS:
         raise error("limit", f"a sheet holds at most {_COLUMNS:,} columns")
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    archive = io.BytesIO()  # A workbook that meets a full disk prints a traceback when it is collected.
+    with xlsxwriter.Workbook(archive, {"constant_memory": True}) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # The same data, the same bytes.
         _Sheet(book, options.get("sheet_name"), batches.schema).fill(batches)
+    path.write_bytes(archive.getbuffer())
 
 
 class _Sheet:

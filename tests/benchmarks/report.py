@@ -78,7 +78,8 @@ def _against(ours, rival):
         return ["", "", "", target, f"FAILED: the peer: {failure}"]
     if rival.faster:
         ratio = theirs.seconds / ours.seconds
-        return [*_cells(theirs), f"{ratio:.1f}x faster", target, _verdict(ratio >= rival.faster)]
+        shown = f"{ratio:.1f}x faster" if ratio >= 1 else f"{1 / ratio:.1f}x slower"
+        return [*_cells(theirs), shown, target, _verdict(ratio >= rival.faster)]
     ratio = ours.seconds / theirs.seconds
     return [*_cells(theirs), f"{ratio:.2f}x its time", target, _verdict(ratio <= rival.within)]
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.finding import CatalogError, Finding, error
+from catalog_core.model.quoting import identifier
 from catalog_core.sql.engine_inputs import Input, ParquetFiles
-from catalog_core.sql.sandbox import fold, identifier
+from catalog_core.sql.sandbox import fold
 from catalog_core.sql.tables import SqlError, match_name, parameters, tables
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from catalog_core.build.once import Once
 from catalog_core.build.records import Record, Records
 from catalog_core.build.settings import alike, declared_types, read_with, types_of
 from catalog_core.build.written_types import merged
-from catalog_core.formats.ahead import ahead
+from catalog_core.formats.ahead import REQUESTS, ahead
 from catalog_core.formats.storage.paths import is_remote
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.finding import CatalogError, Finding
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from catalog_core.scan.observe import Observer
 
 
-_REQUESTS = 16
 _OBSERVER = ("observer",)
 
 
@@ -56,7 +55,7 @@ class State:
         datasets = (self.project.datasets[name] for name in names)
         distant = [each.name for each in datasets if each.location is None or is_remote(each.location)]
         if distant:
-            list(ahead(hold, distant, _REQUESTS))
+            list(ahead(hold, distant, REQUESTS))
 
     def record(self, name: str, key: str | None) -> Record | None:
         """The record of a member, if it is still what a build wrote."""

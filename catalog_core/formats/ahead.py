@@ -10,6 +10,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = min(6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+REQUESTS = 16
+"""Threads for work that waits on a remote store."""
 AFTER_PARSING = CORES // 2
 """Threads for the lighter work on batches that others parse. More would only pass the GIL around."""
 

@@ -38,16 +38,12 @@ def numbers(array: pa.Array, dtype: DTypeLike) -> Numbers:
     return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
-def mask(flags: pa.Array) -> Mask:
-    """A boolean array that has no nulls."""
-    return _flags(flags.buffers()[1], flags)
-
-
 def valid(array: pa.Array) -> Mask:
     """Which values are not null."""
     if array.null_count in (0, len(array)):
         return np.full(len(array), not array.null_count)
-    return _flags(array.buffers()[0], array)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
 
 
 def layout(strings: pa.Array) -> tuple[Numbers, Numbers]:
@@ -59,8 +55,3 @@ def layout(strings: pa.Array) -> tuple[Numbers, Numbers]:
 
 def _bits(flags: Mask) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
-
-
-def _flags(bits: pa.Buffer, array: pa.Array) -> Mask:
-    unpacked = np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")
-    return unpacked[array.offset : array.offset + len(array)].view(bool)

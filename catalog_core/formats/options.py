@@ -1,5 +1,6 @@
 """Schemas of the options that several formats share. They carry pandas' names."""
 
+from collections.abc import Collection
 from typing import Any
 
 from catalog_core.formats.registry import COMPRESSIONS
@@ -57,3 +58,14 @@ VALUES = {
 def has_header(options: Options) -> bool:
     header = options.get("header", "infer")
     return "names" not in options if header == "infer" else header is not None
+
+
+def rows_above_header(options: Options) -> int:
+    header = options.get("header")
+    return header if type(header) is int else 0
+
+
+def skipped_lines(options: Options) -> Collection[int]:
+    """The lines of `skiprows`, from 0."""
+    skiprows = options.get("skiprows") or 0
+    return range(skiprows) if isinstance(skiprows, int) else set(skiprows)

@@ -1,6 +1,7 @@
 """A text file's bytes: decompressed, as UTF-8, in blocks of whole lines; and the way back."""
 
 import io
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -17,7 +18,6 @@ from catalog_core.model.finding import CatalogError, error
 BLOCK_BYTES = (18 << 20) // (max(2, CORES) + 1)
 """Large blocks are quicker, and one for each core is in memory at once."""
 _FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to get.
-_BOM = b"\xef\xbb\xbf"
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def _chunks(source: Source, options: Options) -> Iterator[bytes]:
         return
     with reading(source, options) as stream:
         is_on_disk = source.path is not None and isinstance(stream, io.BufferedReader)
-        yield stream.read(min(BLOCK_BYTES, _FIRST_BYTES)).removeprefix(_BOM)
+        yield stream.read(min(BLOCK_BYTES, _FIRST_BYTES)).removeprefix(BOM_UTF8)
         while chunk := stream.read(_to_line_end(stream) if is_on_disk else BLOCK_BYTES):
             _keep_freed_blocks()
             yield chunk

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.formats.ahead import CORES, ahead
+from catalog_core.formats.ahead import CORES, REQUESTS, ahead
 from catalog_core.formats.storage.base import Part, Storage
 from catalog_core.model.finding import CatalogError
 from catalog_core.model.profile import Profile
@@ -18,7 +18,6 @@ from catalog_core.store.digests import code_version, digest
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-REQUESTS = 16
 # Smaller files are mostly Python's work, which threads only slow down; larger ones use threads of their own.
 _WORTH_A_THREAD = range(128 << 10, 8 << 20)
 _MOST_ERRORS = 20
@@ -38,7 +37,7 @@ def gather(
         for key in (None, *storage.dataset.members)
     }
     settings = {
-        key: digest([code_version(), storage.dataset.format, *recipe[:3]]) for key, recipe in recipes.items()
+        key: digest([code_version(), storage.dataset.format, *recipe]) for key, recipe in recipes.items()
     }
     marks = [
         digest([settings.get(part.key, settings[None]), part.location, part.partition, version])

@@ -35,8 +35,6 @@ class Recipe(NamedTuple):
     """Types under `columns:`."""
     written: Mapping[str, str] | None
     """The types that we wrote the file with, if we did."""
-    codes: frozenset[str] = frozenset()
-    """Columns in which a leading zero was seen already, so that nothing else in them matters."""
 
     @property
     def mark(self) -> str | None:

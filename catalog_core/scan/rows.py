@@ -24,7 +24,7 @@ from catalog_core.scan.totals import warn_of_total
 def examine_rows(format: Format, source: Source, recipe: Recipe) -> Evidence:
     def work(item: tuple[int, pa.RecordBatch]) -> tuple[Evidence, pa.RecordBatch]:
         with as_findings(source):
-            return _batch(item[1], item[0], recipe._replace(codes=codes), format.keeps_types), item[1]
+            return _batch(item[1], item[0], recipe, format.keeps_types, codes), item[1]
 
     whole, last, codes = None, None, frozenset[str]()
     for evidence, batch in ahead(work, _numbered(raw_batches(format, source, recipe)), AFTER_PARSING):
@@ -55,10 +55,11 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.Recor
         row += batch.num_rows
 
 
-def _batch(batch: pa.RecordBatch, first: int, recipe: Recipe, typed: bool) -> Evidence:
+def _batch(batch: pa.RecordBatch, first: int, recipe: Recipe, typed: bool, codes: frozenset[str]) -> Evidence:
+    """`codes` are the columns that had a leading zero in an earlier batch."""
     lines = lines_of(batch)
     seen = {
-        field.name: _column(field, column, recipe, typed, first, lines)
+        field.name: _column(field, column, recipe, typed, first, lines, is_code=field.name in codes)
         for field, column in zip(batch.schema, batch.columns, strict=True)
         if field.name != LINE
     }
@@ -67,7 +68,14 @@ def _batch(batch: pa.RecordBatch, first: int, recipe: Recipe, typed: bool) -> Ev
 
 
 def _column(
-    field: pa.Field, column: pa.Array, recipe: Recipe, typed: bool, first: int, lines: arrays.Numbers | None
+    field: pa.Field,
+    column: pa.Array,
+    recipe: Recipe,
+    typed: bool,
+    first: int,
+    lines: arrays.Numbers | None,
+    *,
+    is_code: bool = False,
 ) -> Seen:
     column, flavour = prepared(field, column, recipe, typed=typed)
     if flavour is None and typed:
@@ -75,7 +83,9 @@ def _column(
     seen = Seen(nameless=cells.is_nameless(field))
     if column.null_count == len(column):
         return seen
-    counts = _own_values(column, seen) if flavour is None else _cells(field.name, column, recipe, seen)
+    counts = (
+        _own_values(column, seen) if flavour is None else _cells(field.name, column, recipe, seen, is_code)
+    )
     seen.kinds = regrouped(
         (
             kind if flavour is None else fixed(kind, flavour, recipe),
@@ -86,9 +96,9 @@ def _column(
     return seen
 
 
-def _cells(name: str, column: pa.Array, recipe: Recipe, seen: Seen) -> Counts:
+def _cells(name: str, column: pa.Array, recipe: Recipe, seen: Seen, is_code: bool) -> Counts:
     wanted, date_format = recipe.wanted(name), recipe.option("date_format", name)
-    if wanted == "text" or (name in recipe.codes and not wanted):
+    if wanted == "text" or (is_code and not wanted):
         return all_of_kind("prose", column)
     if not date_format or wanted not in (None, "date", "datetime", "time"):
         return survey(column, seen, thorough=wanted is not None)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from catalog_core.model.quoting import identifier
 from catalog_core.sql.analysis import Column
 from catalog_core.sql.binder_process import binder_process
 from catalog_core.sql.binding import Answer, answer
 from catalog_core.sql.relation import distinct
-from catalog_core.sql.sandbox import fold, identifier, literal, sandbox
+from catalog_core.sql.sandbox import fold, literal, sandbox
 from catalog_core.sql.syntax import Node
 
 # VARIANT converts to most types, so it stands in well for one that is not known.

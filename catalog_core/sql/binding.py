@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from catalog_core.sql.sandbox import identifier, sandbox, start_afresh
+from catalog_core.model.quoting import identifier
+from catalog_core.sql.sandbox import sandbox, start_afresh
 
 Table = tuple[Sequence[str], str]
 """A table's folded name, in parts, and its columns as CREATE TABLE lists them."""

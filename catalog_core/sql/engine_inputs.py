@@ -14,7 +14,8 @@ import duckdb
 from duckdb._sources import ArrowScanSource
 
 from catalog_core.model.finding import error
-from catalog_core.sql.sandbox import identifier, literal
+from catalog_core.model.quoting import identifier
+from catalog_core.sql.sandbox import literal
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.sql.sandbox import identifier
+from catalog_core.model.quoting import identifier
 
 if TYPE_CHECKING:
     import pyarrow as pa

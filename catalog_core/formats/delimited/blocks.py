@@ -1,10 +1,11 @@
 """Shaping a stream of blocks of whole lines before it is parsed."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from catalog_core.formats.options import skipped_lines
 from catalog_core.formats.seam import Options
 
 _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -19,19 +20,18 @@ def take_sep_line(top: str) -> tuple[str | None, str]:
 
 
 def without_skipped(blocks: Iterator[bytes], options: Options) -> Iterator[bytes]:
-    if skiprows := options.get("skiprows"):
-        lines = range(skiprows) if isinstance(skiprows, int) else set(skiprows)
-        blocks = _blanked(blocks, lines, skiprows if isinstance(skiprows, int) else max(skiprows) + 1)
+    if skipped := skipped_lines(options):
+        blocks = _blanked(blocks, skipped)
     if skipfooter := options.get("skipfooter"):
         blocks = _without_footer(blocks, skipfooter)
     return blocks
 
 
-def _blanked(blocks: Iterator[bytes], skipped: Container[int], end: int) -> Iterator[bytes]:
+def _blanked(blocks: Iterator[bytes], skipped: Collection[int]) -> Iterator[bytes]:
     """Skipped lines stay, empty, so that the others keep their numbers."""
-    seen = 0
+    seen, last = 0, skipped[-1] if isinstance(skipped, range) else max(skipped)
     for block in blocks:
-        if seen < end:
+        if seen <= last:
             lines = block.splitlines(keepends=True)
             block = b"".join(b"\r\n" if n in skipped else line for n, line in enumerate(lines, seen))
             seen += len(lines)

@@ -1,5 +1,6 @@
 """Parsing a block with pyarrow, wherever it is sure to give what `records` would."""
 
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from pyarrow import csv
 from catalog_core.formats import arrays, limits
 from catalog_core.formats.delimited.records import Dialect
 
-_BOM = b"\xef\xbb\xbf"
 _SPACE, _LF, _CR = b" \n\r"
 
 
@@ -54,7 +54,7 @@ class FastParser:
 
     def parse(self, block: bytes) -> Parsed | None:
         """None if the block needs the careful parser, which can also say what is wrong with it."""
-        plain = self._usable and len(block) <= limits.RECORD_BYTES and not block.startswith(_BOM)
+        plain = self._usable and len(block) <= limits.RECORD_BYTES and not block.startswith(BOM_UTF8)
         if not plain or any(mark in block for mark in self._beyond):
             return None
         try:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from catalog_core.formats.delimited.records import Dialect, OpenQuote, StrayQuote, count_lines, records
+from catalog_core.formats.options import rows_above_header
 from catalog_core.formats.seam import Options
 from catalog_core.formats.titles import TABLE_ROWS, Row, count_titles, take_top
 
@@ -60,7 +61,7 @@ def _from_header(top: str, dialect: Dialect, options: Options) -> Iterator[Row]:
         filled = top.lstrip("\r\n")
         every = records(filled, dialect, 1 + count_lines(top[: len(top) - len(filled)]))
         rows = (row for row in every if len(row.cells) > 1 or row.filled)
-        yield from islice(rows, header if type(header := options.get("header")) is int else 0, None)
+        yield from islice(rows, rows_above_header(options), None)
 
 
 def _is_wide(rows: list[Row], sep: str, options: Options) -> bool:

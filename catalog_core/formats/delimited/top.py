@@ -10,6 +10,7 @@ from catalog_core.formats.delimited.blocks import take_sep_line, without_skipped
 from catalog_core.formats.delimited.records import Dialect, OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.delimited.sniff import NO_SEPARATOR, sniff, unused_separator
 from catalog_core.formats.header import Header, read_header
+from catalog_core.formats.options import rows_above_header
 from catalog_core.formats.seam import Options, Source
 from catalog_core.formats.titles import Row
 from catalog_core.model.finding import CatalogError
@@ -52,7 +53,7 @@ def unclosed_quote(source: Source, line: int, more: str = "") -> CatalogError:
 
 def _enough(blocks: Iterator[bytes], options: Options) -> tuple[bytes, int]:
     """The first blocks, and how much of them to look for the header in."""
-    lines = _TOP_LINES + (header if type(header := options.get("header")) is int else 0)
+    lines = _TOP_LINES + rows_above_header(options)
     top, start = b"", 0
     for block in blocks:
         start += len(block) - len(block.lstrip()) if start == len(top) else 0

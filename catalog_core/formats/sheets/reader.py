@@ -10,6 +10,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 
 from catalog_core.formats import cells, values
 from catalog_core.formats.header import read_header
+from catalog_core.formats.options import rows_above_header, skipped_lines
 from catalog_core.formats.seam import Options, Source
 from catalog_core.formats.titles import Row, take_top
 from catalog_core.model.wording import listed
@@ -74,11 +75,10 @@ def _lines(sheet: CalamineSheet, source: Source, options: Options) -> Iterator[L
     rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
     if source.verbatim:
         return rows
-    skiprows = options.get("skiprows") or 0
-    skipped = range(skiprows) if isinstance(skiprows, int) else set(skiprows)
+    skipped = skipped_lines(options)
     last = sheet.start[0] + sheet.height - (options.get("skipfooter") or 0)
     kept = (each for each in rows if each[0] - 1 not in skipped and each[0] <= last)
-    from_header = islice(kept, header if type(header := options.get("header")) is int else 0, None)
+    from_header = islice(kept, rows_above_header(options), None)
     return (each for each in from_header if any(map(_is_filled, each[1])))
 
 

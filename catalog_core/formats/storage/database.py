@@ -45,10 +45,6 @@ def address_of(dataset: Dataset) -> Address:
     raise error("bad-storage", message, hint=hint, dataset=dataset.name, place=dataset.place)
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 class Database(Table):
     @cached_property
     def _address(self) -> Address:

@@ -9,11 +9,11 @@ import pyarrow as pa
 from catalog_core.formats.seam import Counts
 from catalog_core.formats.storage import postgres_types as types
 from catalog_core.formats.storage.base import Part
-from catalog_core.formats.storage.database import quoted
 from catalog_core.formats.storage.loading import Load, decimal, empty_batch
 from catalog_core.formats.storage.postgres_changes import changes, definition
 from catalog_core.formats.storage.postgres_server import PostgresServer
 from catalog_core.model.finding import error
+from catalog_core.model.quoting import identifier
 from catalog_core.model.wording import listed
 from catalog_core.store.digests import Digests, digest
 
@@ -45,7 +45,7 @@ class Postgres(PostgresServer):
     def counts(self) -> Counts:
         with self._transaction() as connection:
             schema = self._schema(connection, None)
-            totals = "".join(f", count({quoted(name)})" for name in schema.names)
+            totals = "".join(f", count({identifier(name)})" for name in schema.names)
             rows, *filled = connection.execute(f"select count(*){totals} from {self._table}").fetchone()
         return Counts(
             schema, rows, {name: rows - count for name, count in zip(schema.names, filled, strict=True)}
@@ -54,7 +54,7 @@ class Postgres(PostgresServer):
     def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         with self._transaction() as connection:
             schema = self._schema(connection, wanted)
-            values = ", ".join(types.selected(quoted(field.name), field.type) for field in schema)
+            values = ", ".join(types.selected(identifier(field.name), field.type) for field in schema)
             yield empty_batch(schema)
             with connection.cursor().copy(f"copy (select {values} from {self._table}) to stdout csv") as copy:
                 rows = bytearray()
@@ -93,7 +93,7 @@ class Postgres(PostgresServer):
             raise self._misdeclared(
                 f"has a name of over {_LONGEST_NAME} bytes, which PostgreSQL would cut short"
             )
-        return ".".join(quoted(name) for name in self._name if name)
+        return ".".join(identifier(name) for name in self._name if name)
 
     def _find(self) -> Part | None:
         with self._transaction() as connection:
@@ -119,7 +119,7 @@ class Postgres(PostgresServer):
 
     def _digits(self, connection: Any, name: str) -> pa.DataType:
         """A decimal that holds every value of an open `numeric`."""
-        totals = f"max(length(trunc(abs({quoted(name)}))::text)), max(scale({quoted(name)}))"
+        totals = f"max(length(trunc(abs({identifier(name)}))::text)), max(scale({identifier(name)}))"
         whole, scale = (
             each or 0 for each in connection.execute(f"select {totals} from {self._table}").fetchone()
         )
@@ -131,7 +131,7 @@ class Postgres(PostgresServer):
     def _replace(self, load: Load) -> None:
         if long := next((name for name in load.schema.names if len(name.encode()) > _LONGEST_NAME), None):
             raise load.refusal(long, f"PostgreSQL would cut its name to {_LONGEST_NAME} bytes", "rename it")
-        names = ", ".join(map(quoted, load.schema.names))
+        names = ", ".join(map(identifier, load.schema.names))
         with self._transaction() as connection:
             if relation := self._relation(connection):
                 self._empty(connection, relation, load.schema)
@@ -144,7 +144,7 @@ class Postgres(PostgresServer):
                     copy.write(memoryview(types.to_csv(batch)))
 
     def _create(self, connection: Any, schema: pa.Schema) -> None:
-        namespace = self._name[0] and quoted(self._name[0])
+        namespace = self._name[0] and identifier(self._name[0])
         exists = "select from pg_namespace where nspname = %s"
         if namespace and not connection.execute(exists, [self._name[0]]).rowcount:
             # Two steps may both find it absent, and `if not exists` does not see an uncommitted one.

@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from catalog_core.formats.storage.database import quoted
 from catalog_core.formats.storage.postgres_types import Column, declared_type
+from catalog_core.model.quoting import identifier
 
 
 def definition(field: pa.Field) -> str:
-    return f"{quoted(field.name)} {declared_type(field.type)}"
+    return f"{identifier(field.name)} {declared_type(field.type)}"
 
 
 def changes(before: Sequence[Column], schema: pa.Schema) -> Iterator[str]:
     """Clauses of `alter table`, for a table that holds no rows."""
     kept = _kept(before, schema.names)
-    yield from (f"drop column {quoted(each.name)}" for each in before if each.name not in kept)
+    yield from (f"drop column {identifier(each.name)}" for each in before if each.name not in kept)
     for field in schema:
         if field.name not in kept:
             yield f"add column {definition(field)}"
         elif not _holds(kept[field.name], field.type):
-            yield f"alter column {quoted(field.name)} type {declared_type(field.type)} using null"
+            yield f"alter column {identifier(field.name)} type {declared_type(field.type)} using null"
 
 
 def _kept(before: Sequence[Column], names: list[str]) -> dict[str, Column]:

@@ -14,12 +14,13 @@ from xxhash import xxh3_128
 
 from catalog_core.formats.seam import Counts
 from catalog_core.formats.storage.base import Part
-from catalog_core.formats.storage.database import Database, quoted
+from catalog_core.formats.storage.database import Database
 from catalog_core.formats.storage.loading import Load, empty_batch
 from catalog_core.formats.storage.paths import local_location
 from catalog_core.formats.storage.sqlite_file import reading, stamp, writing
 from catalog_core.formats.storage.sqlite_types import Reading, declared_type, readings, storable
 from catalog_core.model.finding import error
+from catalog_core.model.quoting import identifier
 from catalog_core.store.digests import Digests, digest
 
 _BATCH_ROWS = 1 << 15
@@ -47,7 +48,7 @@ class Sqlite(Database):
         with reading(self._file) as connection:
             chosen = self._readings(connection, None)
             rows, *filled = self._totals(
-                connection, ["count(*)", *(f"count({quoted(name)})" for name in chosen)]
+                connection, ["count(*)", *(f"count({identifier(name)})" for name in chosen)]
             )
         return Counts(
             _schema(chosen), rows, {name: rows - count for name, count in zip(chosen, filled, strict=True)}
@@ -57,8 +58,8 @@ class Sqlite(Database):
         with reading(self._file) as connection:
             chosen = self._readings(connection, wanted)
             schema = _schema(chosen)
-            values = ", ".join(each.value.replace("@", quoted(name)) for name, each in chosen.items())
-            cursor = connection.execute(f"select {values} from {quoted(self._table)} not indexed")
+            values = ", ".join(each.value.replace("@", identifier(name)) for name, each in chosen.items())
+            cursor = connection.execute(f"select {values} from {identifier(self._table)} not indexed")
             yield empty_batch(schema)
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
@@ -113,7 +114,7 @@ class Sqlite(Database):
         left = {name: readings(declared[name]) for name in names if name not in settled}
         while left:
             passed = self._totals(
-                connection, [each[0].holds_for(quoted(name)) for name, each in left.items()]
+                connection, [each[0].holds_for(identifier(name)) for name, each in left.items()]
             )
             for name, holds in zip(list(left), passed, strict=True):
                 tried = left[name].pop(0)
@@ -127,7 +128,8 @@ class Sqlite(Database):
             ", ".join(totals[start : start + _MOST_RESULTS]) for start in range(0, len(totals), _MOST_RESULTS)
         )
         rows = (
-            connection.execute(f"select {group} from {quoted(self._table)}").fetchone() for group in groups
+            connection.execute(f"select {group} from {identifier(self._table)}").fetchone()
+            for group in groups
         )
         return [total for row in rows for total in row]
 
@@ -135,7 +137,7 @@ class Sqlite(Database):
         with reading(self._file) as connection:
             hasher = xxh3_128(digest(self._columns(connection)).encode())
             connection.text_factory = bytes
-            cursor = connection.execute(f"select * from {quoted(self._table)} not indexed")
+            cursor = connection.execute(f"select * from {identifier(self._table)} not indexed")
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 hasher.update(marshal.dumps(rows, 2))  # Later versions also note which objects are shared.
         return hasher.hexdigest()
@@ -146,8 +148,8 @@ class Sqlite(Database):
     def _replace(self, load: Load) -> None:
         if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
             raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
-        names, marks = ", ".join(map(quoted, load.schema.names)), ", ".join("?" * len(load.schema))
-        insert = f"insert or abort into {quoted(self._table)} ({names}) values ({marks})"
+        names, marks = ", ".join(map(identifier, load.schema.names)), ", ".join("?" * len(load.schema))
+        insert = f"insert or abort into {identifier(self._table)} ({names}) values ({marks})"
         with writing(self._file) as connection:
             self._prepare(connection, {field.name: declared_type(field.type) or "" for field in load.schema})
             for batch in load.batches():
@@ -156,7 +158,7 @@ class Sqlite(Database):
 
     def _prepare(self, connection: sqlite3.Connection, columns: dict[str, str]) -> None:
         """Leave an empty table of these columns. One that has them already keeps its keys and constraints."""
-        table, before = quoted(self._table), self._columns(connection)
+        table, before = identifier(self._table), self._columns(connection)
         query = "select type, sql from sqlite_master where tbl_name = ? collate nocase and sql is not null"
         attached = connection.execute(query, [self._table]).fetchall()
         if any(kind == "view" for kind, _ in attached):
@@ -166,7 +168,7 @@ class Sqlite(Database):
             return
         connection.execute(f"drop table if exists {table}")
         connection.execute(
-            f"create table {table} ({', '.join(f'{quoted(n)} {t}' for n, t in columns.items())})"
+            f"create table {table} ({', '.join(f'{identifier(n)} {t}' for n, t in columns.items())})"
         )
         for kind, sql in attached:
             if kind != "table":

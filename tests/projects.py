@@ -8,9 +8,9 @@ from pathlib import Path
 from textwrap import dedent
 
 from click.testing import CliRunner
+from internals import cli
 
 from catalog_core import Catalog
-from catalog_core.cli.main import cli
 
 REPOSITORY = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "catalog_core"]

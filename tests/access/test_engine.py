@@ -4,11 +4,9 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from internals import SMALL_ROWS, Engine, ParquetFiles, Place, error
 
 from catalog_core import CatalogError
-from catalog_core.model.finding import Place, error
-from catalog_core.sql.engine import SMALL_ROWS, Engine
-from catalog_core.sql.engine_inputs import ParquetFiles
 
 TABLE = pa.table({"a": [1, 2], "b": ["x", "y"], "c": [1.5, None]})
 

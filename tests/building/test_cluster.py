@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 from distributed import Client
+from internals import patch
 from servers import free_port
 
 from catalog_core import CatalogError
-from catalog_core.build import cluster as cluster_module
 
 # Hiding a folder from one process takes privileges, so the workers refuse its paths themselves.
 BLIND = """
@@ -154,7 +154,7 @@ def test_a_cluster_builds_what_a_local_build_would_and_shares_its_records(remote
 
 
 def test_no_data_passes_through_the_coordinator(remote, cluster, build, monkeypatch):
-    from catalog_core.formats.storage.remote import RemoteFiles
+    from internals import RemoteFiles
 
     monkeypatch.setattr(RemoteFiles, "_open", None)
     monkeypatch.setattr(RemoteFiles, "_content", None)
@@ -212,7 +212,7 @@ def test_the_other_worker_finishes_the_step_of_one_that_is_killed(remote, cluste
 
 def test_losing_the_last_worker_is_an_error_and_finished_steps_stay(remote, scheduler, build, monkeypatch):
     scheduler.staff(1)
-    monkeypatch.setattr(cluster_module, "VACANT_SECONDS", 1)
+    patch(monkeypatch, "dask_vacant_seconds", 1)
     report = remote.open(params={"marker": str(scheduler.folder / "last-death")}).build(
         scheduler=scheduler.address
     )
@@ -221,7 +221,7 @@ def test_losing_the_last_worker_is_an_error_and_finished_steps_stay(remote, sche
 
 
 def test_an_unreachable_scheduler_is_an_error_that_shows_no_password(shop, monkeypatch):
-    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.3)
+    patch(monkeypatch, "dask_connect_seconds", 0.3)
     port = free_port()
     for address in (f"tcp://127.0.0.1:{port}", f"nonsense://me:hidden@127.0.0.1:{port}"):
         with pytest.raises(CatalogError, match="cannot reach a Dask scheduler") as refusal:

@@ -3,9 +3,7 @@
 from textwrap import dedent
 
 import pytest
-
-from catalog_core.python.fingerprints import Fingerprints
-from catalog_core.python.sources import Sources
+from internals import Fingerprints, Sources
 
 REACHED = {
     "a helper's helper": "def step(): return a()\ndef a(): return b()\ndef b(): return 'OLD'",

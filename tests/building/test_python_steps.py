@@ -5,9 +5,9 @@ import sys
 from datetime import date
 
 import pytest
+from internals import load_function
 
 from catalog_core import CatalogError
-from catalog_core.python.functions import load_function
 
 
 def one_step(project, source, entry="type: json, inputs: [table]"):

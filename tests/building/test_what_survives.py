@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from internals import _save_workbook, any_abandoned
 from projects import COMMAND
 
 from catalog_core import CatalogError
-from catalog_core.access.libraries import _save_workbook
-from catalog_core.build.threads import any_abandoned
 
 SLOW = """
     import time

@@ -3,9 +3,8 @@
 import ast
 import re
 
+from internals import RULES
 from projects import REPOSITORY
-
-from catalog_core.check.rules import RULES
 
 # A rule is the first argument of a call that makes a finding. Wrappers have many names, so any call with a
 # first argument like `unknown-key` counts, but for these, whose argument is something else.

@@ -1,11 +1,7 @@
 import os
 
 import pytest
-
-from catalog_core.check.outputs import inherited_outputs
-from catalog_core.check.places import Places
-from catalog_core.check.structure import writes_on_source
-from catalog_core.config.loader import Loader
+from internals import Loader, Places, inherited_outputs, writes_on_source
 
 
 def faults(project, **options):

@@ -6,10 +6,10 @@ import pty
 import subprocess
 
 import pytest
+from internals import COMMANDS
 from projects import COMMAND
 
 from catalog_core import __version__
-from catalog_core.cli.main import COMMANDS
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 import pytest
-
-from catalog_core.config.loader import Loader
-from catalog_core.model import secrets
+from internals import Loader, patch
 
 
 @pytest.fixture
@@ -30,4 +28,4 @@ def sound(load):
 
 @pytest.fixture(autouse=True)
 def _forget_secrets(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", [])
+    patch(monkeypatch, "known_secrets", [])

@@ -1,9 +1,7 @@
 import pytest
+from internals import Column, Place, find, from_entry
 
 from catalog_core import CatalogError
-from catalog_core.config.lookup import find, from_entry
-from catalog_core.model.dataset import Column
-from catalog_core.model.finding import Place
 
 
 def test_a_dataset_has_what_was_declared(sound):

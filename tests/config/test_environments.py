@@ -1,7 +1,7 @@
 import pytest
+from internals import Loader, plain_params, typed_params
 
 from catalog_core import CatalogError
-from catalog_core.config.loader import Loader, plain_params, typed_params
 
 BASE = """
     raw:

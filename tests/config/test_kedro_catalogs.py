@@ -1,6 +1,5 @@
 import pytest
-
-from catalog_core.config.lookup import find
+from internals import find
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,21 @@ import json
 from pathlib import Path
 
 import pytest
+from internals import (
+    KEDRO,
+    Context,
+    Layers,
+    Loader,
+    Map,
+    ProjectFiles,
+    Reading,
+    Secrecy,
+    errors_in,
+    find,
+    provides,
+)
 
 from catalog_core import CatalogError
-from catalog_core.config.conform import Reading
-from catalog_core.config.definitions import KEDRO
-from catalog_core.config.layers import Layers
-from catalog_core.config.loader import Loader
-from catalog_core.config.lookup import find, provides
-from catalog_core.config.nodes import Map
-from catalog_core.config.secrecy import Secrecy
-from catalog_core.config.sources import Sources
-from catalog_core.config.variables import Context
-from catalog_core.model.finding import errors_in
 
 CASES = {
     each["name"]: each for each in json.loads(Path(__file__).with_name("kedro_recorded.json").read_text())
@@ -79,7 +82,7 @@ def case(project, request, monkeypatch):
 
 def configuration(project, case):
     """The step that Kedro's config loader stands for, before any entry is taken for a dataset."""
-    findings, layers = [], Layers(Sources(project.root))
+    findings, layers = [], Layers(ProjectFiles(project.root))
     context = Context(layers.sources, case.get("args", {}).get("runtime_params", {}), findings)
     chain = layers.chain(case["env"], findings)
     context.globals = Map.of(*layers.resolved(chain, "globals", context))

@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from internals import Loader
 from projects import REPOSITORY
 from xxhash import xxh3_64_hexdigest
 
 from catalog_core import CatalogError
-from catalog_core.config.loader import Loader
 
 
 def contents(model):

@@ -1,9 +1,8 @@
 import random
 import re
 
+from internals import Loader
 from projects import REPOSITORY
-
-from catalog_core.config.loader import Loader
 
 RICH = """
 _root: data

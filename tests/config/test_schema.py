@@ -3,10 +3,9 @@ from importlib.resources import files
 
 import pytest
 import yaml
+from internals import json_schema
 from jsonschema import Draft202012Validator
 from projects import REPOSITORY
-
-from catalog_core.config.editors import json_schema
 
 
 def test_the_command_prints_a_valid_schema_without_a_project(project):

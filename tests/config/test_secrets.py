@@ -1,7 +1,7 @@
 import pytest
+from internals import scrub
 
 from catalog_core import Catalog
-from catalog_core.model.secrets import scrub
 
 CATALOG = """
     _catalog: {data_root: "${oc.env:DATA_HOME}"}

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from internals import patch
 from projects import COMMAND
 
 from catalog_core import Catalog, CatalogError
@@ -192,7 +193,7 @@ def test_the_catalog_is_put_back_if_the_index_cannot_be_written(project, monkeyp
     def no_space(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("catalog_core.store.index_file.render", no_space)
+    patch(monkeypatch, "render_index", no_space)
     project.run("add", "p.csv", code=1)
     assert project.read("conf/catalog.yml") == "a: {type: csv}\n"
 

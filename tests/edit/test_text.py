@@ -1,9 +1,7 @@
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from catalog_core.edit.outline import outline
-from catalog_core.edit.text import adding, dropping, spliced
+from internals import adding, dropping, outline, spliced
 
 TEXTS = st.text(
     st.characters(codec="utf-8") | st.sampled_from("#:-'\"\\{}[],&*!\n\t "), min_size=1, max_size=8

@@ -4,11 +4,7 @@ import subprocess
 import sys
 
 import pytest
-
-from catalog_core.config.loader import Loader
-from catalog_core.lineage.columns import ColumnLineage
-from catalog_core.lineage.mistakes import sql_findings
-from catalog_core.lineage.tags import inherited_tags
+from internals import ColumnLineage, Loader, inherited_tags, sql_findings
 
 SOURCES = {
     "data/people.csv": {

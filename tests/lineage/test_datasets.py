@@ -4,11 +4,9 @@ import re
 from itertools import pairwise
 
 import pytest
+from internals import Loader, cycles, in_order
 
 from catalog_core import CatalogError
-from catalog_core.config.loader import Loader
-from catalog_core.lineage.datasets import cycles
-from catalog_core.lineage.order import in_order
 
 DIAMOND = {
     "clean": (["raw"], ["tidy"]),

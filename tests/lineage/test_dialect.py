@@ -1,4 +1,4 @@
-"""Column lineage of single queries, against what is expected and against what DuckDB does with them."""
+"""QueryColumn lineage of single queries, against what is expected and against what DuckDB does with them."""
 
 import random
 import re
@@ -7,20 +7,16 @@ from collections import Counter
 
 import duckdb
 import pytest
-
-from catalog_core.sql import binding, relation, scope
-from catalog_core.sql.analysis import ALL_ROWS, VIA, Column, Shape
-from catalog_core.sql.binder import bind
-from catalog_core.sql.columns import begin_analysis
-from catalog_core.sql.sandbox import sandbox
-from catalog_core.sql.tables import tables
+from internals import ALL_ROWS, VIA, QueryColumn, Shape, begin_analysis, bind, patch, sandbox, tables
 
 TABLES = {
     "t": {"k": "integer", "a": "integer", "b": "integer", "Name": "text"},
     "u": {"k": "integer", "c": "integer", "d": "integer"},
     "n": {"id": "integer", "l": "list", "s": "struct", "j": "text"},
 }
-SHAPES = {name: Shape(tuple(map(Column, each, each.values())), open=False) for name, each in TABLES.items()}
+SHAPES = {
+    name: Shape(tuple(map(QueryColumn, each, each.values())), open=False) for name, each in TABLES.items()
+}
 
 # What each column comes from, and after `|` what decides the rows. `~` marks via rows, and `?` via unknown.
 CASES = {
@@ -281,7 +277,7 @@ def test_long_queries_need_no_deep_stack():
 
 
 def test_a_query_that_is_refused_or_doubles_without_end_is_unknown(monkeypatch):
-    monkeypatch.setattr(relation, "MOST_COLUMNS", 1000)
+    patch(monkeypatch, "sql_most_columns", 1000)
     doubling = ", ".join(f"c{at + 1} as (from c{at} x, c{at} y)" for at in range(60))
     for query in ["from u, read_csv('u.csv')", "from u where", f"with c0 as (from u), {doubling} from c60"]:
         assert summary(lineage_of(query, {"u": SHAPES["u"]})) == "*=?u.c,?u.d,?u.k | ?u.c ?u.d ?u.k"
@@ -305,13 +301,13 @@ def test_a_query_that_is_costly_to_bind_costs_neither_this_process_nor_the_next_
 
 
 def test_a_subquery_that_would_be_read_without_end_is_unknown(monkeypatch):
-    monkeypatch.setattr(scope, "MOST_STEPS", 10_000)
+    patch(monkeypatch, "sql_most_steps", 10_000)
     query = f"select {'unnest((select ' * 40}[c]{'))' * 40} from u"
     assert summary(lineage_of(query, {"u": SHAPES["u"]})) == "*=?u.c,?u.d,?u.k | ?u.c ?u.d ?u.k"
 
 
 def test_the_binder_lets_go_of_old_tables_and_makes_them_again(monkeypatch):
-    monkeypatch.setattr(binding, "_MOST_DEFINED", 0)
+    patch(monkeypatch, "binder_most_defined", 0)
     for name in "tut":
         columns = list(SHAPES[name].columns)
         assert bind(f"from {name}", {(name,): columns}, {}, trusted=True)() == columns

@@ -1,6 +1,5 @@
 import pytest
-
-from catalog_core.sql.tables import SqlError, match_name, parameters, tables
+from internals import SqlError, match_name, parameters, tables
 
 
 @pytest.mark.parametrize(

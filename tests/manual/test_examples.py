@@ -7,10 +7,9 @@ import click
 import pytest
 import yaml
 from example import copy_example
+from internals import cli
 from pages import FILE_NAME, PAGES, examples, write_files
 from projects import REPOSITORY
-
-from catalog_core.cli.main import cli
 
 # The tutorial's examples build on each other, so test_sessions.py follows them in order.
 REFERENCE = [page for page in PAGES if page != "docs/tutorial.md"]

@@ -6,11 +6,11 @@ import re
 import click
 import pytest
 from example import copy_example
+from internals import COMMANDS, cli
 from pages import FENCE, PAGES, read
 from projects import REPOSITORY
 
 from catalog_core import Catalog, __version__
-from catalog_core.cli.main import COMMANDS, cli
 
 SHARED = {flag for each in cli.params for flag in each.opts} | {"-h", "--help"}
 FILTERS = {"--match", "--tag", "--layer", "--owner", "--type"}

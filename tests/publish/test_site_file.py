@@ -3,9 +3,9 @@ import sys
 
 import pytest
 from example import copy_example
+from internals import shown_location
 
 from catalog_core import CatalogError
-from catalog_core.publish.locations import shown_location
 
 
 def test_the_site_is_one_file_in_the_project(project):

@@ -2,11 +2,7 @@ import json
 from dataclasses import dataclass
 
 import pytest
-
-from catalog_core.formats import streams
-from catalog_core.formats.delimited import blocks, reader, top
-from catalog_core.formats.registry import format_for
-from catalog_core.scan import shapes
+from internals import format_for, patch
 
 
 @dataclass
@@ -58,11 +54,11 @@ def block_size(monkeypatch):
     """Move the batch boundaries."""
 
     def set_size(size):
-        monkeypatch.setattr(streams, "BLOCK_BYTES", size)
-        monkeypatch.setattr(reader, "_BYTES_PER_COLUMN", 0)
-        monkeypatch.setattr(shapes, "_FEW", 0)
-        monkeypatch.setattr(top, "_TOP_LINES", 12)
-        monkeypatch.setattr(top, "_TOP_BYTES", size)
-        monkeypatch.setattr(blocks, "_PIECE_BYTES", size // 3)
+        patch(monkeypatch, "block_bytes", size)
+        patch(monkeypatch, "csv_bytes_per_column", 0)
+        patch(monkeypatch, "few_cells", 0)
+        patch(monkeypatch, "csv_top_lines", 12)
+        patch(monkeypatch, "csv_top_bytes", size)
+        patch(monkeypatch, "csv_piece_bytes", size // 3)
 
     return set_size

@@ -3,16 +3,15 @@ import datetime as dt
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
-from catalog_core.scan import examine
+from internals import original, patch
 
 ORDERS = 'orders: {type: csv, filepath: "orders/{month}.csv"}'
 
 
 @pytest.fixture
 def files_read(monkeypatch):
-    names, real = [], examine.examine
-    monkeypatch.setattr(examine, "examine", lambda *given: names.append(given[1].name) or real(*given))
+    names, real = [], original("collect_stats")
+    patch(monkeypatch, "collect_stats", lambda *given: names.append(given[1].name) or real(*given))
     return names
 
 

@@ -9,10 +9,10 @@ from decimal import Decimal
 import openpyxl
 import pyarrow as pa
 import pytest
+from internals import format_names, get_format
 from projects import REPOSITORY
 
 from catalog_core import CatalogError
-from catalog_core.formats.registry import format_names, get_format
 
 TABLE = pa.table(
     {

@@ -4,8 +4,7 @@ import subprocess
 import time
 
 import pytest
-
-from catalog_core.scan import examine
+from internals import patch
 
 INDEX = """\
 {
@@ -50,7 +49,7 @@ def test_the_index_is_sorted_with_a_line_for_each_column(shop):
 
 
 def test_a_second_scan_reads_nothing_even_after_a_touch(shop, monkeypatch):
-    monkeypatch.setattr(examine, "examine", None)
+    patch(monkeypatch, "collect_stats", None)
     os.utime(shop.root / "products.csv", (1, 1))
     assert scan(shop) == {"scanned": [], "unchanged": ["products", "customers"], "findings": []}
 

@@ -1,4 +1,5 @@
 import pytest
+from internals import patch
 
 from catalog_core import CatalogError
 
@@ -45,7 +46,7 @@ def test_a_bad_regex_is_explained(fleet, regex, snapshot):
 
 
 def test_a_regex_that_would_never_end_is_stopped(project, monkeypatch):
-    monkeypatch.setattr("catalog_core.search.regexes._SECONDS", 0.1)
+    patch(monkeypatch, "regex_seconds", 0.1)
     project.declare(f"{'a' * 60}b: {{type: external}}")
     with pytest.raises(CatalogError, match="was stopped"):
         project.open().list("(a+)+$")

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from internals import patch
 
 HEAVY = {
     "yaml",
@@ -62,7 +63,7 @@ def test_a_damaged_cache_is_rebuilt(shop, damage):
 
 
 def test_search_works_where_no_cache_can_be_written(shop, monkeypatch):
-    monkeypatch.setattr("catalog_core.store.store.open_home", lambda root: None)
+    patch(monkeypatch, "open_state_folder", lambda root: None)
     assert [hit.name for hit in shop.open().search("tag:secret")] == ["products", "cheap"]
     assert not (shop.root / ".catalog").exists()
 

@@ -3,12 +3,9 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from internals import Cache, Dataset, Digests, open_storage
 
 from catalog_core import CatalogError
-from catalog_core.formats.storage import open_storage
-from catalog_core.model.dataset import Dataset
-from catalog_core.store.cache import Cache
-from catalog_core.store.digests import Digests
 
 
 def storage(project, format, location=None, **fields):

@@ -3,10 +3,8 @@
 import re
 
 import pytest
+from internals import LocalFiles, RemoteFiles
 from storage.stores import keys, parquet, refusal, rows, save, storage
-
-from catalog_core.formats.storage.local import LocalFiles
-from catalog_core.formats.storage.remote import RemoteFiles
 
 
 class Disk:

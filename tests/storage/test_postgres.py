@@ -4,10 +4,9 @@ from decimal import Decimal
 import psycopg
 import pyarrow as pa
 import pytest
+from internals import patch
 from servers import free_port
 from storage.stores import counts, database, load, refusal, rows, save, version
-
-from catalog_core.formats.storage import postgres as module
 
 
 def test_types_that_others_declared(project, postgres):
@@ -45,7 +44,7 @@ def test_a_value_that_arrow_cannot_hold_names_its_column(project, postgres):
 
 
 def test_rows_stream_in_batches(project, postgres, monkeypatch):
-    monkeypatch.setattr(module, "_BATCH_BYTES", 1000)
+    patch(monkeypatch, "postgres_batch_bytes", 1000)
     postgres.execute("create table t as select generate_series(1, 50000) as n")
     table = database(project, postgres.url)
     batches = table.format.read(table.source(table.parts()[0]), {})
@@ -141,7 +140,7 @@ def test_a_connection_lost_in_mid_write_leaves_the_old_rows(project, postgres, m
         postgres.execute(f"select pg_terminate_backend(pid) from pg_stat_activity where {others}")
         return pa.py_buffer(b"2\n")
 
-    monkeypatch.setattr(module.types, "to_csv", cut_off)
+    patch(monkeypatch, "postgres_to_csv", cut_off)
     assert refusal(save, table, {"other": [2]}).rule == "store-error"
     assert rows(table) == {"n": [1]}
 

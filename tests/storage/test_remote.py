@@ -5,9 +5,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from internals import patch
 from storage.stores import counts, keys, parquet, refusal, rows, save, storage, version
-
-from catalog_core.formats.storage import filesystems
 
 
 def test_the_version_is_the_etag(project, s3):
@@ -53,7 +52,7 @@ def test_only_an_answer_from_the_store_means_missing(project, s3, path):
 
 
 def test_a_store_that_never_answers_is_waited_on_once(project, s3, monkeypatch):
-    monkeypatch.setattr(filesystems, "_SILENCE", 600)
+    patch(monkeypatch, "remote_silence", 600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         login = s3.credentials | {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
         fs_args = {"config_kwargs": {"read_timeout": 0.05, "retries": {"total_max_attempts": 1}}}

@@ -5,10 +5,9 @@ from base64 import b64encode
 
 import pyarrow as pa
 import pytest
+from internals import patch
 from servers import free_port
 from storage.stores import database, iceberg, refusal, rows, save, storage
-
-from catalog_core.formats.storage import iceberg_catalog
 
 LOGINS = {
     "s3fs": "{username: KEY, password: SECRET, client_kwargs: {endpoint_url: URL}}",
@@ -75,7 +74,7 @@ def test_kedros_options_for_part_of_a_delta_table_are_not_ignored(project):
 
 
 def test_a_rest_catalog_gets_its_login_and_is_not_waited_on_for_ever(project, monkeypatch):
-    monkeypatch.setattr(iceberg_catalog, "_PATIENCE", 0.2)
+    patch(monkeypatch, "iceberg_timeout", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         auth = {"type": "basic", "basic": {"username": "user", "password": "word"}}
         store = iceberg(project, uri=f"http://127.0.0.1:{silent.getsockname()[1]}", auth=auth)

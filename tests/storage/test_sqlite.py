@@ -7,11 +7,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from internals import Cache, Digests, patch
 from storage.stores import counts, database, load, refusal, rows, save, version
-
-from catalog_core.formats.storage import sqlite_file
-from catalog_core.store.cache import Cache
-from catalog_core.store.digests import Digests
 
 URL = "sqlite:///shop.db"
 
@@ -74,7 +71,7 @@ def test_writing_one_table_keeps_the_version_of_another(project):
 
 
 def test_what_is_remembered_of_a_file_ends_with_its_next_change(project, monkeypatch):
-    monkeypatch.setattr(sqlite_file, "_SETTLED_NS", 0)
+    patch(monkeypatch, "sqlite_stable_ns", 0)
     table, digests = database(project, URL), Digests(Cache(None))
     save(table, {"n": [1]})
     before = table.version(table.parts()[0], digests)

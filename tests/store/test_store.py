@@ -6,10 +6,7 @@ import sys
 import time
 
 import pytest
-
-from catalog_core.store import atomic, digests
-from catalog_core.store.cache import Cache
-from catalog_core.store.store import Store
+from internals import Cache, Store, atomic, original, patch
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(project):
@@ -63,8 +60,8 @@ def test_a_cache_that_cannot_be_opened_works_in_memory(tmp_path):
 
 
 def test_times_spare_a_read_only_once_they_have_settled(project, monkeypatch):
-    file, reads, real = project.write("a", "1"), [], digests.file_digest
-    monkeypatch.setattr(digests, "file_digest", lambda path: reads.append(path) or real(path))
+    file, reads, real = project.write("a", "1"), [], original("file_digest")
+    patch(monkeypatch, "file_digest", lambda path: reads.append(path) or real(path))
     known = Store(project.root).digests
     assert known.content(file) == known.content(file)
     assert len(reads) == 2
@@ -79,7 +76,7 @@ def test_a_large_file_is_stamped_without_a_read(project, monkeypatch):
     os.truncate(file, 40 << 20)
     later = time.time_ns() + 3 * 10**9
     monkeypatch.setattr(time, "time_ns", lambda: later)
-    monkeypatch.setattr(digests, "file_digest", None)
+    patch(monkeypatch, "file_digest", None)
     known = Store(project.root).digests
     before = known.stamp(file)
     os.utime(file, (1, 1))

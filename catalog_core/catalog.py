@@ -10,26 +10,27 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import find
-from catalog_core.model.finding import Finding, error, errors_in
-from catalog_core.model.progress import Progress, silent
-from catalog_core.model.project import Project
-from catalog_core.model.selection import Selection, Words, as_tuple
-from catalog_core.sql.engine_memory import spare_address_space
+from catalog_core.model.findings import Finding, error, errors_in
+from catalog_core.model.project import Project, Selection, Words, as_tuple
+from catalog_core.util.logging import Progress, silent
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import networkx as nx
 
-    from catalog_core.access.data import Data
-    from catalog_core.access.entry import Entry
-    from catalog_core.build.report import BuildReport
-    from catalog_core.check.diff import Change
+    from catalog_core.datasets.handle import Datasets
+    from catalog_core.datasets.scan import ScanReport
+    from catalog_core.describe.entry import Entry
+    from catalog_core.describe.statistics import Statistics
+    from catalog_core.diff.compare import Change
     from catalog_core.edit.add import Added
-    from catalog_core.lineage.trace import Trace
-    from catalog_core.scan.run import ScanReport
-    from catalog_core.scan.statistics import Statistics
-    from catalog_core.search.listing import Listed
+    from catalog_core.lineage.graph import Trace
+    from catalog_core.pipeline.report import BuildReport
+    from catalog_core.search.filters import Listed
     from catalog_core.search.ranking import Hit
-    from catalog_core.sql.engine import Query
+    from catalog_core.sql.engine.query import Query
+
 
 StrPath = str | PathLike[str]
 Frame = Literal["pandas", "polars", "arrow"]
@@ -38,7 +39,7 @@ Frame = Literal["pandas", "polars", "arrow"]
 class Catalog:
     """A project's datasets and transforms, in one environment.
 
-    Every call sees the project's files as they are then. A mistake raises `CatalogError`.
+    Every call sees the project's files as they are then. An error raises `CatalogError`.
     Where a dataset's name is expected, its filepath works too.
     """
 
@@ -46,7 +47,7 @@ class Catalog:
         self, loader: Loader, views: tuple[Selection, ...] = (), overrides: Mapping[str, Any] | None = None
     ) -> None:
         self._loader = loader
-        self._store = loader.store
+        self._state = loader.state
         self._views = views
         self._overrides = dict(overrides or {})
 
@@ -61,7 +62,6 @@ class Catalog:
         allow_errors: bool = False,
     ) -> Catalog:
         """Open the project at or above `path`. With `allow_errors`, a broken one opens for `validate`."""
-        spare_address_space()
         catalog = cls(Loader.open(path, env, data_root=data_root, params=params))
         if not allow_errors:
             catalog.raise_for_errors()
@@ -95,12 +95,12 @@ class Catalog:
         self, regex: str | None = None, *, missing: bool = False, patterns: bool = False, **filters: Words
     ) -> builtins.list[Listed]:
         """As `list`, with each type and filepath. With `patterns`, Kedro's factories instead."""
-        from catalog_core.search.listing import listing
+        from catalog_core.search.filters import listing
 
         selections = (*self._views, Selection.of(match=regex or ()), Selection.of(**filters))
-        found = listing(self._project(), self._store, selections, patterns=patterns)
+        found = listing(self._project(), self._state, selections, patterns=patterns)
         if missing:
-            absent = self._data().missing([each.name for each in found])
+            absent = self._datasets().missing([each.name for each in found])
             return [each for each in found if each.name in absent]
         return found
 
@@ -110,7 +110,7 @@ class Catalog:
         """Ranked hits. `regex` forces a regex on names, or terms; otherwise the query's characters decide."""
         from catalog_core.search.ranking import search
 
-        return search(self._project(), self._store, query, within=self._views, limit=limit, regex=regex)
+        return search(self._project(), self._state, query, within=self._views, limit=limit, regex=regex)
 
     def filter(self, regex: str | None = None, **filters: Words) -> Catalog:
         """A view of some datasets. Its `scan`, `check` and `build` select those from the whole."""
@@ -120,13 +120,14 @@ class Catalog:
         return view
 
     def __getitem__(self, name: str) -> Entry:
-        from catalog_core.access.entry import describe
+        from catalog_core.describe.entry import describe
 
         project = self._project()
         dataset = find(project, name)
-        if dataset.name in self._overrides:
-            return self._data().entry(dataset.name)
-        return describe(project, self._store, dataset)
+        if dataset.name not in self._overrides:
+            return describe(project, self._state, dataset)
+        datasets = self._datasets()  # The index does not know an override's data, so that is read.
+        return describe(datasets.project, self._state, *datasets[dataset.name].described())
 
     def __contains__(self, name: object) -> bool:
         return name in (self.list() if self._views else self._project().datasets)
@@ -142,16 +143,16 @@ class Catalog:
         return f"Catalog.open({str(self.root)!r}, env={self.env!r}){changes}"
 
     def _repr_html_(self) -> str:
-        from catalog_core.access.display import catalog_html
+        from catalog_core.describe.notebook import catalog_html
 
-        return catalog_html(self._project(), self._store, self.list())
+        return catalog_html(self._project(), self._state, self.list())
 
     # Lineage
 
     @property
     def graph(self) -> nx.MultiDiGraph[str]:
         """Datasets as nodes, with an edge from each input to each output, keyed by the transform."""
-        from catalog_core.lineage.datasets import dataset_graph
+        from catalog_core.lineage.graph import dataset_graph
 
         return dataset_graph(self._project())
 
@@ -165,11 +166,11 @@ class Catalog:
         column: str | None = None,
     ) -> Trace:
         """What a dataset or one of its columns reaches; with `to`, the shortest path there."""
-        from catalog_core.lineage.trace import trace
+        from catalog_core.lineage.graph import trace
 
         project = self._project()
         start, end = self._node(project, name), to and self._node(project, to)
-        return trace(project, self._store, start, direction=direction, depth=depth, to=end, column=column)
+        return trace(project, self._state, start, direction=direction, depth=depth, to=end, column=column)
 
     def downstream(self, name: str, *, depth: int | None = None) -> set[str]:
         return {each.name for each in self.lineage(name, depth=depth).datasets}
@@ -180,31 +181,41 @@ class Catalog:
     # Data
 
     def exists(self, name: str, *, key: str | None = None) -> bool:
-        return self._data().exists(name, key=key)
+        handle = self._datasets()[name]
+        return handle.exists(handle.dataset.where(key))
 
     def load(self, name: str, *, key: str | None = None, as_: Frame | None = None) -> Any:
         """A table as a frame (pandas unless told), an object as itself, a collection as a mapping by key."""
-        return self._data().load(name, key=key, as_=as_)
+        from catalog_core.datasets.frames import refuse_unknown_kind
+
+        refuse_unknown_kind(as_, None, "path")
+        return self._datasets().load(name, key, as_)
 
     def save(self, name: str, value: Any, *, key: str | None = None) -> None:
-        """Replace a dataset, or one member, if the value keeps its contract."""
-        from catalog_core.build.save import save
+        """Replace a dataset, or one partition, if the value passes its contract."""
+        from catalog_core.pipeline.save import save
 
-        save(self._loader, self._data(), name, value, key=key)
+        save(self._loader, self._datasets(), name, value, key=key)
 
     def query(self, sql: str, *, params: Mapping[str, Any] | None = None, as_: Frame = "pandas") -> Any:
         """Run DuckDB SQL over datasets by name; `params` are bound to `$name`."""
-        return self._data().query(sql, params=params, as_=as_)
+        from catalog_core.datasets.frames import from_arrow, refuse_unknown_kind
+
+        refuse_unknown_kind(as_)
+        return from_arrow(self.select(sql, params=params).table(), as_)
 
     def select(self, sql: str, *, params: Mapping[str, Any] | None = None) -> Query:
         """As `query`, but nothing runs until `.table()`, `.batches()` or `.rows()`; the last two stream."""
-        return self._data().select(sql, params)
+        from catalog_core.datasets.query import select
+
+        return select(self._datasets(), sql, params)
 
     def profile(self, name: str, *, key: str | None = None) -> Statistics:
         """Read a table now, for its ranges, distinct counts, commonest values and histograms."""
-        from catalog_core.scan.statistics import statistics
+        from catalog_core.describe.statistics import statistics
 
-        return statistics(self._data().reader(name, key=key))
+        handle = self._datasets().for_reading(name)
+        return statistics(handle.reader(handle.dataset.where(key)))
 
     def override(self, datasets: Mapping[str, Any] | None = None, /, **more: Any) -> Catalog:
         """A catalog with frames, paths or entries in place of datasets. It writes to nothing real."""
@@ -223,16 +234,15 @@ class Catalog:
         **filters: Words,
     ) -> ScanReport:
         """Record in the index what the data holds, reading only what changed."""
-        from catalog_core.scan.run import scan
+        from catalog_core.datasets.scan import scan
 
-        data, chosen = self._data(), self._chosen(names, filters)
-        options: dict[str, Any] = {"force": force, "progress": progress, "record": not self._overrides}
+        chosen = self._chosen(names, filters)
         if scheduler is None:
-            return scan(data.project, self._store, chosen, **options)
-        from catalog_core.build.cluster import cluster_executor
+            return scan(self._datasets(), chosen, force=force, progress=progress)
+        from catalog_core.pipeline.executors.dask import scan_executor
 
-        with cluster_executor(scheduler) as executor:
-            return scan(data.project, self._store, chosen, executor=executor, **options)
+        with scan_executor(scheduler) as executor:
+            return scan(self._datasets(executor), chosen, force=force, progress=progress)
 
     def build(
         self,
@@ -245,11 +255,11 @@ class Catalog:
         **filters: Words,
     ) -> BuildReport:
         """Bring datasets, and what they need, up to date. A failed step is in the report, not raised."""
-        from catalog_core.build.run import build
+        from catalog_core.pipeline.build import build
 
         return build(
             self._loader,
-            self._data(),
+            self._datasets(),
             self._chosen(names, filters),
             dry_run=dry_run,
             force=force,
@@ -260,26 +270,26 @@ class Catalog:
 
     def task_graph(self, *names: str, force: bool = False) -> tuple[dict[Any, Any], builtins.list[Any]]:
         """The work that is due, as a Dask graph and its targets."""
-        from catalog_core.build.task_graph import task_graph
+        from catalog_core.pipeline.dask_graph import task_graph
 
-        return task_graph(self._loader, self._data(), self._chosen(names, {}), force=force)
+        return task_graph(self._loader, self._datasets(), self._chosen(names, {}), force=force)
 
     def run(self, transform: str, *, key: str | None = None) -> dict[str, Any]:
         """One transform's outputs by name. It writes nothing."""
-        from catalog_core.build.trial import run
+        from catalog_core.pipeline.preview import run
 
-        return run(self._data(), transform, key=key)
+        return run(self._datasets(), transform, key=key)
 
     # Guarding it
 
     def validate(self) -> builtins.list[Finding]:
-        """Every mistake in this environment's YAML. No data is touched."""
-        from catalog_core.check.validate import validate
+        """Every error in this environment's YAML. No data is touched."""
+        from catalog_core.check.run import validate
 
         return validate(self._loader.project())
 
     def raise_for_errors(self) -> None:
-        """Raise the mistakes that keep the catalog from being used, if there are any."""
+        """Raise the errors that keep the catalog from being used, if there are any."""
         self._project()
 
     def check(
@@ -290,12 +300,12 @@ class Catalog:
 
         broken = errors_in(self._loader.project().findings)
         chosen = None if broken else self._chosen(names, filters)
-        at_hand = self._data() if data and not broken else None
+        at_hand = self._datasets() if data and not broken else None
         return check(self._loader, at_hand, chosen, ignore=as_tuple(ignore))
 
     def diff(self, ref: str = "HEAD", *, allow: Words = ()) -> builtins.list[Change]:
         """What changed since the merge base with a commit, and what that reaches."""
-        from catalog_core.check.diff import diff
+        from catalog_core.diff.run import diff
 
         return diff(self._loader, self._loader.project(), ref, allow=as_tuple(allow))
 
@@ -315,7 +325,7 @@ class Catalog:
 
     def import_kedro(self) -> Path:
         """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written."""
-        from catalog_core.edit.kedro import import_kedro
+        from catalog_core.edit.importers.kedro import import_kedro
 
         return import_kedro(self._editable())
 
@@ -323,13 +333,13 @@ class Catalog:
         """Write the static site. Returns its first page."""
         from catalog_core.publish.site import write_site
 
-        return write_site(self._project(), self._store, None if output is None else Path(output))
+        return write_site(self._project(), self._state, None if output is None else Path(output))
 
     def openlineage(self, *, namespace: str | None = None) -> builtins.list[dict[str, Any]]:
         """The catalog as OpenLineage events."""
         from catalog_core.publish.openlineage import events
 
-        return events(self._project(), self._store, namespace=namespace)
+        return events(self._project(), self._state, namespace=namespace)
 
     def _project(self, *, secrets: bool = False) -> Project:
         return self._loader.project(secrets=secrets).without_errors()
@@ -339,20 +349,25 @@ class Catalog:
             raise error("read-only", "a catalog with overrides cannot change the project")
         return self._loader
 
-    def _data(self) -> Data:
-        from catalog_core.access.data import Data
+    def _datasets(self, executor: Executor | None = None) -> Datasets:
+        project = self._project(secrets=True)
+        if self._overrides:
+            from catalog_core.datasets.overrides import OverriddenDatasets
 
-        return Data(self._project(secrets=True), self._store, self._overrides)
+            return OverriddenDatasets(project, self._state, self._overrides, executor=executor)
+        from catalog_core.datasets.handle import Datasets
+
+        return Datasets(project, self._state, executor)
 
     def _node(self, project: Project, name: str) -> str:
         return find(project, name, any_transcoding=True).name
 
     def _chosen(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
         """The selected names, or None when nothing narrows the whole catalog."""
-        from catalog_core.search.listing import listing
+        from catalog_core.search.filters import listing
 
         project = self._project()
         selection = Selection.of(**filters)._replace(names=tuple(find(project, each).name for each in names))
         if not any(any(each) for each in (selection, *self._views)):
             return None
-        return [each.name for each in listing(project, self._store, (*self._views, selection))]
+        return [each.name for each in listing(project, self._state, (*self._views, selection))]

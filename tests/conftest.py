@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from projects import Project
 
-pytest_plugins = ["servers"]
+pytest_plugins = ["servers", "scanning"]
 
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",

@@ -2,78 +2,78 @@
 
 from pkgutil import resolve_name
 
-from catalog_core.access.libraries import _save_workbook
-from catalog_core.build.threads import any_abandoned
-from catalog_core.check.outputs import inherited_outputs
-from catalog_core.check.places import Places
-from catalog_core.check.rules import RULES
+from catalog_core.check.environments import inherited_outputs
 from catalog_core.check.structure import writes_on_source
 from catalog_core.cli.main import COMMANDS, cli
-from catalog_core.config.conform import Reading
-from catalog_core.config.definitions import KEDRO
-from catalog_core.config.editors import json_schema
-from catalog_core.config.layers import Layers
+from catalog_core.config.compile import from_entry
+from catalog_core.config.credentials import SecretMasker
+from catalog_core.config.editor_schema import json_schema
+from catalog_core.config.environments import Layers
+from catalog_core.config.files import ProjectFiles
+from catalog_core.config.interpolation import Context
 from catalog_core.config.loader import Loader, plain_params, typed_params
-from catalog_core.config.lookup import find, from_entry, provides
-from catalog_core.config.nodes import Map
-from catalog_core.config.secrecy import Secrecy
-from catalog_core.config.sources import Sources as ProjectFiles
-from catalog_core.config.variables import Context
-from catalog_core.edit.outline import outline
-from catalog_core.edit.text import adding, dropping, spliced
+from catalog_core.config.lookup import find, provides
+from catalog_core.config.schema import KEDRO
+from catalog_core.config.validation import Validator
+from catalog_core.config.yaml.nodes import Map
+from catalog_core.datasets.kedro import _save_workbook
+from catalog_core.edit.yaml_text import adding, dropping, outline, spliced
 from catalog_core.formats.registry import format_for, format_names, get_format
-from catalog_core.formats.storage import open_storage
-from catalog_core.formats.storage.local import LocalFiles
-from catalog_core.formats.storage.remote import RemoteFiles
 from catalog_core.lineage.columns import ColumnLineage
-from catalog_core.lineage.datasets import cycles
-from catalog_core.lineage.mistakes import sql_findings
-from catalog_core.lineage.order import in_order
+from catalog_core.lineage.dag import in_order
+from catalog_core.lineage.graph import cycles
+from catalog_core.lineage.schemas import sql_findings
 from catalog_core.lineage.tags import inherited_tags
 from catalog_core.model.dataset import Column, Dataset
-from catalog_core.model.finding import Place, error, errors_in
+from catalog_core.model.findings import Place, error, errors_in
+from catalog_core.model.partitioning import Partitioning
+from catalog_core.model.rules import RULES
 from catalog_core.model.secrets import scrub
-from catalog_core.publish.locations import shown_location
-from catalog_core.python.fingerprints import Fingerprints
-from catalog_core.python.functions import load_function
+from catalog_core.pipeline.scheduler import any_abandoned
+from catalog_core.publish.metadata import shown_location
+from catalog_core.python.fingerprint import CodeFingerprints
+from catalog_core.python.importer import load_function
 from catalog_core.python.sources import Sources
-from catalog_core.sql.analysis import ALL_ROWS, VIA, Shape
-from catalog_core.sql.analysis import Column as QueryColumn
-from catalog_core.sql.binder import bind
-from catalog_core.sql.columns import begin_analysis
-from catalog_core.sql.engine import SMALL_ROWS, Engine
-from catalog_core.sql.engine_inputs import ParquetFiles
-from catalog_core.sql.sandbox import sandbox
-from catalog_core.sql.tables import SqlError, match_name, parameters, tables
-from catalog_core.store import atomic
-from catalog_core.store.cache import Cache
-from catalog_core.store.digests import Digests
-from catalog_core.store.store import Store
+from catalog_core.sql.analysis.analyze import begin_analysis
+from catalog_core.sql.analysis.binder import bind
+from catalog_core.sql.analysis.result import ALL_ROWS, VIA, QueryColumn, Shape
+from catalog_core.sql.engine.inputs import ParquetFiles
+from catalog_core.sql.engine.query import SMALL_ROWS, Engine
+from catalog_core.sql.parser import SqlError, sandbox
+from catalog_core.sql.tables import match_name, parameters, tables
+from catalog_core.state.cache import Cache
+from catalog_core.state.directory import StateDirectory
+from catalog_core.state.hashes import FileHashes
+from catalog_core.storage.base import open_storage
+from catalog_core.storage.local import LocalFiles
+from catalog_core.storage.overlap import LocationIndex
+from catalog_core.storage.remote import RemoteFiles
+from catalog_core.util import atomic
 
 # What tests replace: sizes and waits that would make them slow, and calls that they watch or break.
 _PATCHABLE = {
-    "binder_most_defined": "catalog_core.sql.binding._MOST_DEFINED",
+    "binder_most_defined": "catalog_core.sql.analysis.binder_worker._MOST_DEFINED",
     "block_bytes": "catalog_core.formats.streams.BLOCK_BYTES",
-    "collect_stats": "catalog_core.scan.examine.examine",
-    "csv_bytes_per_column": "catalog_core.formats.delimited.reader._BYTES_PER_COLUMN",
-    "csv_piece_bytes": "catalog_core.formats.delimited.blocks._PIECE_BYTES",
-    "csv_top_bytes": "catalog_core.formats.delimited.top._TOP_BYTES",
-    "csv_top_lines": "catalog_core.formats.delimited.top._TOP_LINES",
-    "dask_connect_seconds": "catalog_core.build.cluster.CONNECT_SECONDS",
-    "dask_vacant_seconds": "catalog_core.build.cluster.VACANT_SECONDS",
-    "few_cells": "catalog_core.scan.shapes._FEW",
-    "file_digest": "catalog_core.store.digests.file_digest",
-    "iceberg_timeout": "catalog_core.formats.storage.iceberg_catalog._PATIENCE",
+    "collect_stats": "catalog_core.inference.collect.collect_stats",
+    "csv_bytes_per_column": "catalog_core.formats.csv.reader._BYTES_PER_COLUMN",
+    "csv_piece_bytes": "catalog_core.formats.csv.reader._PIECE_BYTES",
+    "csv_top_bytes": "catalog_core.formats.csv.dialect._TOP_BYTES",
+    "csv_top_lines": "catalog_core.formats.csv.dialect._TOP_LINES",
+    "dask_connect_seconds": "catalog_core.pipeline.executors.dask.CONNECT_SECONDS",
+    "dask_vacant_seconds": "catalog_core.pipeline.executors.dask.VACANT_SECONDS",
+    "few_cells": "catalog_core.inference.classify._FEW",
+    "file_digest": "catalog_core.state.hashes.file_digest",
+    "iceberg_timeout": "catalog_core.storage.iceberg._TIMEOUT",
     "known_secrets": "catalog_core.model.secrets._known",
-    "open_state_folder": "catalog_core.store.store.open_home",
-    "postgres_batch_bytes": "catalog_core.formats.storage.postgres._BATCH_BYTES",
-    "postgres_to_csv": "catalog_core.formats.storage.postgres_types.to_csv",
-    "regex_seconds": "catalog_core.search.regexes._SECONDS",
-    "remote_silence": "catalog_core.formats.storage.filesystems._SILENCE",
-    "render_index": "catalog_core.store.index_file.render",
-    "sql_most_columns": "catalog_core.sql.relation.MOST_COLUMNS",
-    "sql_most_steps": "catalog_core.sql.scope.MOST_STEPS",
-    "sqlite_stable_ns": "catalog_core.formats.storage.sqlite_file._SETTLED_NS",
+    "open_state_folder": "catalog_core.state.directory.open_folder",
+    "postgres_batch_bytes": "catalog_core.storage.postgres._BATCH_BYTES",
+    "postgres_to_csv": "catalog_core.storage.postgres_types.to_csv",
+    "regex_seconds": "catalog_core.search.filters._SECONDS",
+    "remote_silence": "catalog_core.storage.remote._SILENCE",
+    "render_index": "catalog_core.state.index.render_index",
+    "sql_most_columns": "catalog_core.sql.analysis.scope.MOST_COLUMNS",
+    "sql_most_steps": "catalog_core.sql.analysis.scope.MOST_STEPS",
+    "sqlite_stable_ns": "catalog_core.storage.sqlite._STABLE_NS",
 }
 
 

@@ -1,37 +1,39 @@
 """Mistakes in how the entries of one environment fit together. No data is touched."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
-from catalog_core.check.graph import loops, two_producers, unprovided_inputs
-from catalog_core.check.places import Places
-from catalog_core.check.runnable import unrunnable
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.finding import Finding, Place
-from catalog_core.model.project import Project
+from catalog_core.model.findings import CatalogError, Finding, Place, Severity, errors_in
+from catalog_core.model.partitioning import Key
+from catalog_core.model.project import Project, Transform
+from catalog_core.storage.overlap import LocationIndex
+from catalog_core.util.text import listed
 
 
 def structure_findings(project: Project, selected: Container[str] = ()) -> list[Finding]:
     """A finding about several datasets is filed under one that is `selected`, if any is."""
-    places = Places(project.root, project.datasets.values())
+    locations = LocationIndex(project.root, project.datasets.values())
     built = [each for each in project.datasets.values() if project.is_built(each.name)]
     return [
         *two_producers(project),
         *loops(project, selected),
         *unprovided_inputs(project),
         *unrunnable(project),
-        *_shared_paths(project, places, selected),
-        *(finding for output in built for finding in writes_on_source(project, places, output)),
+        *_shared_paths(project, locations, selected),
+        *(finding for output in built for finding in writes_on_source(project, locations, output)),
     ]
 
 
 def writes_on_source(
-    project: Project, places: Places, output: Dataset, key: str | None = None
+    project: Project, locations: LocationIndex, output: Dataset, key: Key = ()
 ) -> list[Finding]:
-    """Whether an output, or one member of it, lies where a source among `places` is declared."""
+    """Whether an output, or one partition of it, lies where a source among `locations` is declared."""
     holders = {
         each.name: each
-        for place in places.of(output, key)
-        for each in (*places.holding(place), *places.below(place))
+        for place in locations.of(output, key)
+        for each in (*locations.stored_at(place), *locations.below(place))
     }
     return [
         Finding(
@@ -52,9 +54,9 @@ def path_place(dataset: Dataset) -> Place | None:
     return next((dataset.origins[key] for key in keys if key in dataset.origins), dataset.place)
 
 
-def _shared_paths(project: Project, places: Places, selected: Container[str]) -> Iterator[Finding]:
+def _shared_paths(project: Project, locations: LocationIndex, selected: Container[str]) -> Iterator[Finding]:
     pairs: set[tuple[str, str]] = set()
-    for together in places.exact.values():
+    for together in locations.exact.values():
         first: dict[tuple[bool, str], Dataset] = {}
         for dataset in together if len(together) > 1 else ():
             if "shared-path" in dataset.ignore:
@@ -80,3 +82,128 @@ def _shared_path(first: Dataset, second: Dataset) -> Finding:
 
 def _shown(dataset: Dataset) -> str:
     return dataset.location or f"the table {dataset.options.get('table_name')}"
+
+
+def two_producers(project: Project) -> Iterator[Finding]:
+    first: dict[str, Transform] = {}
+    for transform in project.transforms.values():
+        for name in transform.outputs:
+            if (other := first.setdefault(node_of(name), transform)) is not transform:
+                message = f"'{name}' is written by both '{other.name}' and '{transform.name}'"
+                hint = f"give one of them another output; '{other.name}' is at {other.place}"
+                yield Finding("two-producers", message, dataset=name, place=transform.place, hint=hint)
+
+
+def loops(project: Project, selected: Container[str] = ()) -> Iterator[Finding]:
+    """A loop that `build` would have to run is an error; one that another tool closes is a warning."""
+    if not _has_loop(project.transforms.values()):
+        return
+    from catalog_core.lineage.graph import cycles
+
+    with_code = {name: each for name, each in project.transforms.items() if each.has_code}
+    fatal = cycles(replace(project, transforms=with_code))
+    reported = {name for loop in fatal for name in loop}
+    others = (loop for loop in cycles(project) if not reported.issuperset(loop))
+    yield from (_loop(project, loop, "error", selected) for loop in fatal)
+    yield from (_loop(project, loop, "warning", selected) for loop in others)
+
+
+def unprovided_inputs(project: Project) -> Iterator[Finding]:
+    for transform in project.transforms.values():
+        for name in transform.inputs:
+            if reason := _why_unprovided(project, transform, name):
+                message = f"nothing provides '{name}', which '{transform.name}' reads: {reason}"
+                hint = "add the transform that makes it, or give it a type that is stored"
+                yield Finding("unprovided-input", message, dataset=name, place=transform.place, hint=hint)
+
+
+def _has_loop(transforms: Collection[Transform]) -> bool:
+    order: TopologicalSorter[str | tuple[str]] = TopologicalSorter()
+    for transform in transforms:
+        order.add((transform.name,), *map(node_of, transform.inputs))
+        for name in transform.outputs:
+            order.add(node_of(name), (transform.name,))
+    try:
+        order.prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _loop(project: Project, names: list[str], severity: Severity, selected: Container[str]) -> Finding:
+    transforms = [project.transforms[name] for name in names]
+    read = {node_of(name) for each in transforms for name in each.inputs}
+    datasets = [name for each in transforms for name in each.outputs if node_of(name) in read]
+    if len(names) == 1:
+        message = f"the transform '{names[0]}' reads {listed(datasets)}, which it writes itself"
+    else:
+        message = f"the transforms {listed(names, most=10)} feed each other through {listed(datasets)}"
+    hint = "write one of these outputs to a dataset of its own"
+    about = next((name for name in datasets if name in selected), datasets[0])
+    return Finding("cycle", message, severity, about, place=transforms[0].place, hint=hint)
+
+
+def _why_unprovided(project: Project, transform: Transform, name: str) -> str | None:
+    dataset = project.datasets.get(name)
+    if dataset is None or dataset.is_stored or "data" in dataset.options:  # Kedro's inline value.
+        return None
+    if dataset.format == "external":
+        return "it is external, so it has no data here" if transform.has_code else None
+    producer = project.producer(name)
+    if producer is None:
+        return "it is held in memory, and no transform writes it"
+    if transform.has_code and not producer.has_code:
+        return f"it is held in memory, and '{producer.name}' has no code to make it"
+    return None
+
+
+def unrunnable(project: Project) -> Iterator[Finding]:
+    is_sound = not errors_in(project.findings)
+    for transform in project.transforms.values():
+        if transform.sql is not None and not transform.inputs and not is_sound:
+            continue  # Its query may be what could not be read.
+        is_whole = all(name in project.datasets for name in (*transform.inputs, *transform.outputs))
+        if transform.has_code and transform.outputs and is_whole:
+            yield from _faults(project, transform)
+
+
+def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
+    outputs = [project.datasets[name] for name in transform.outputs]
+    key = project.partitioning(transform)
+    if external := [each.name for each in outputs if each.format == "external"]:
+        message = f"'{transform.name}' cannot write {listed(external)}: an external dataset has no data here"
+        hint = "give it a type that is stored, or take the code off the transform"
+        yield Finding("not-stored", message, dataset=external[0], place=transform.place, hint=hint)
+    elif len({(each.partitioning, each.keys) for each in outputs}) > 1:
+        message = f"'{transform.name}' runs once per {key}, so all its outputs must be collections "
+        message += f"with the placeholder {{{key}}} and the same `keys`"
+        hint = "split the transform in two"
+        yield Finding("mixed-outputs", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+    elif key and outputs[0].keys is None and not project.driving_inputs(transform):
+        message = f"'{transform.name}' runs once per {key}, but nothing says for which"
+        hint = f"give the output `keys`, or add an input with {{{key}}} in its path"
+        yield Finding("no-keys", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+
+
+def unknown_functions(project: Project) -> Iterator[Finding]:
+    if not (references := list(_references(project))):
+        return
+    from catalog_core.python.fingerprint import CodeFingerprints
+    from catalog_core.python.sources import Sources
+
+    code = CodeFingerprints(Sources(project.root))
+    for reference, dataset, place in references:
+        try:
+            code.of(reference)
+        except CatalogError as absent:
+            # A warning, since the module may be generated later.
+            yield replace(absent.findings[0], severity="warning", dataset=dataset, place=place)
+
+
+def _references(project: Project) -> Iterator[tuple[str, str | None, Place | None]]:
+    for transform in project.transforms.values():
+        if transform.python and not transform.unresolved:
+            yield transform.python, next(iter(transform.outputs), None), transform.place
+    for dataset in project.datasets.values():
+        if isinstance(dataset.keys, str) and not dataset.unresolved:
+            yield dataset.keys, dataset.name, dataset.origins.get("keys")

@@ -11,9 +11,10 @@ import click
 
 from catalog_core.cli.options import Command, project_options
 from catalog_core.cli.render.findings import show_findings
-from catalog_core.model.finding import CatalogError, Finding, Place
+from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
-from catalog_core.model.wording import did_you_mean
+from catalog_core.sql.engine.memory import spare_address_space
+from catalog_core.util.text import did_you_mean
 
 SECTIONS = {
     "Declare": ("init", "add", "remove", "import", "validate", "schema"),
@@ -51,8 +52,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except CatalogError as refusal:
-            show_findings(refusal.findings)
+        except CatalogError as failure:
+            show_findings(failure.findings)
         except BrokenPipeError:
             raise  # click ends quietly, as a reader such as `head` expects.
         except OSError as failure:
@@ -84,6 +85,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # NumPy's idle threads would otherwise spin for a while, on the cores that parse.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    spare_address_space()
     try:
         cli(prog_name="catalog")
     finally:

@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from catalog_core.catalog import Catalog
-from catalog_core.model.finding import CatalogError
+from catalog_core.model.findings import CatalogError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,7 +56,7 @@ def working_directory() -> Path:
 
 def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None) -> Catalog:
     """The catalog that the command line asks for."""
-    from catalog_core.cli.render.logs import show_logs
+    from catalog_core.cli.render.findings import show_logs
     from catalog_core.config.loader import typed_params
 
     ctx = ctx or click.get_current_context()

@@ -11,17 +11,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
-from catalog_core.config.sources import Used, code_version
+from catalog_core.config.files import Used
 from catalog_core.model.dataset import Check, Column, Dataset
-from catalog_core.model.finding import Finding, Place
-from catalog_core.model.project import Project
-from catalog_core.model.transform import Transform
-from catalog_core.store import atomic
-from catalog_core.store.cache import report_rebuilt
+from catalog_core.model.findings import Finding, Place
+from catalog_core.model.partitioning import Partitioning
+from catalog_core.model.project import Project, Transform
+from catalog_core.state.cache import code_version, report_rebuilt
+from catalog_core.util import atomic
 
 T = TypeVar("T")
 _CHECKSUM = 16
-_SETTINGS = ("env", "beneath", "ignore", "ignore_place", "fingerprint", "data_root")
+_SETTINGS = ("env", "inherited", "ignore", "ignore_place", "fingerprint", "data_root")
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params")
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"
@@ -73,16 +73,16 @@ def load(path: Path, root: Path) -> Compiled | None:
         return None
     parts = [view[start:end] for start, end in pairwise(accumulate(head["sections"], initial=at))]
     entries = {
-        "datasets": _Entries(parts[0], parts[1], Dataset),
-        "factories": _Entries(parts[2], parts[3], Dataset),
-        "transforms": _Entries(parts[4], parts[5], Transform),
+        "datasets": _LazyEntries(parts[0], parts[1], Dataset),
+        "factories": _LazyEntries(parts[2], parts[3], Dataset),
+        "transforms": _LazyEntries(parts[4], parts[5], Transform),
     }
     findings = tuple(map(Finding.from_json, head["findings"]))
     project = _restored(Project, {"root": root, "findings": findings, **entries, **head["project"]})
     return Compiled(project, head["used"], head["has_secrets"])
 
 
-class _Entries(Mapping[str, T], Generic[T]):
+class _LazyEntries(Mapping[str, T], Generic[T]):
     def __init__(self, contents: memoryview, lines: memoryview, kind: type[T]) -> None:
         self._contents, self._lines, self._kind = contents, lines, kind
         self._decoded: dict[str, T] = {}
@@ -171,8 +171,9 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _unpacked),
     **dict.fromkeys(("tags", "primary_key", "ignore", "unresolved", "inputs", "outputs"), tuple),
-    **dict.fromkeys(("values", "references", "beneath"), tuple),
+    **dict.fromkeys(("values", "references", "inherited"), tuple),
     **dict.fromkeys(("place", "sql_place", "ignore_place"), Place._make),
+    "partitioning": lambda stored: Partitioning(tuple(stored[0])),
     "keys": lambda keys: keys if isinstance(keys, str) else tuple(keys),
     "derived_from": lambda sources: tuple(map(tuple, sources)),
     "origins": _Origins,

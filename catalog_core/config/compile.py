@@ -1,34 +1,40 @@
 """From the files of one environment to its model."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from catalog_core.config.cache import Compiled
-from catalog_core.config.conform import Reading
-from catalog_core.config.contracts import words
-from catalog_core.config.datasets import dataset_of, read_entry
-from catalog_core.config.definitions import SETTINGS
-from catalog_core.config.discover import BASE, LOCAL
-from catalog_core.config.factories import from_factories
-from catalog_core.config.layers import Layers
+from catalog_core.config.credentials import SecretMasker
+from catalog_core.config.datasets import dataset_of, read_entry, words
+from catalog_core.config.environments import Layers, Overlay, RawEntry
+from catalog_core.config.files import BASE, LOCAL, ProjectFiles
+from catalog_core.config.interpolation import Context
+from catalog_core.config.lookup import find, from_factories
 from catalog_core.config.names import Names
-from catalog_core.config.nodes import Unresolved, from_python, unresolved
-from catalog_core.config.overlay import Overlay
-from catalog_core.config.private import with_private
-from catalog_core.config.secrecy import Secrecy
-from catalog_core.config.sources import Sources
+from catalog_core.config.schema import SETTINGS
 from catalog_core.config.transforms import Transforms, has_code, parse_queries, with_params
-from catalog_core.config.variables import Context
+from catalog_core.config.validation import Validator
+from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, unresolved
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.finding import CatalogError, Finding
-from catalog_core.model.project import Project
-from catalog_core.model.transform import Transform
-from catalog_core.model.wording import did_you_mean
+from catalog_core.model.findings import CatalogError, Finding, errors_in
+from catalog_core.model.project import Project, Transform
+from catalog_core.util.text import did_you_mean
+
+_STORAGE = attrgetter(
+    *("format", "loader", "location", "keys", "members", "versioned"),
+    *("load_args", "save_args", "fs_args", "options", "credentials_name"),
+)
+_CODE = attrgetter("sql", "python", "params")
+_NO_CODE = Transform("")
 
 
 def compile_project(
-    sources: Sources, env: str | None, data_root: str | None, params: Mapping[str, Any], *, secrets: bool
+    sources: ProjectFiles, env: str | None, data_root: str | None, params: Mapping[str, Any], *, secrets: bool
 ) -> Compiled:
     layers = Layers(sources)
     project, has_secrets = _Compiler(layers, env, data_root, params, secrets).run()
@@ -58,34 +64,34 @@ class _Compiler:
 
     def run(self) -> tuple[Project, bool]:
         """The project, and whether it has secrets."""
-        beneath = tuple(None if name == BASE else name for name in reversed(self._chain[:-1]))
-        project = Project(self._layers.sources.root, self._env, beneath=beneath)
+        inherited = tuple(None if name == BASE else name for name in reversed(self._chain[:-1]))
+        project = Project(self._layers.sources.root, self._env, inherited=inherited)
         try:
             overlay = self._overlay()
-        except CatalogError as refusal:
-            return replace(project, findings=(*self._findings, *refusal.findings)), False
+        except CatalogError as failure:
+            return replace(project, findings=(*self._findings, *failure.findings)), False
         project = self._filled(project, overlay)
-        overlay.reading.secrecy.remember()
+        overlay.validator.masker.remember()
         # Making each anew takes out the secrets that were met after it.
         findings = sorted(dict.fromkeys(map(replace, self._findings)), key=_position)
-        return replace(project, findings=tuple(findings)), overlay.reading.secrecy.has_secrets
+        return replace(project, findings=tuple(findings)), overlay.validator.masker.has_secrets
 
     def _overlay(self) -> Overlay:
         layers, chain, context = self._layers, self._chain, self._context
-        secrecy = Secrecy(layers.credentials(chain, context), revealed=self._secrets)
-        reading = Reading(self._findings, secrecy, layers.sources.note_plugin)
-        overlay = Overlay(reading, whole=all(layers.get(name, "catalog").whole for name in chain))
+        masker = SecretMasker(layers.credentials(chain, context), revealed=self._secrets)
+        validator = Validator(self._findings, masker, layers.sources.note_plugin)
+        overlay = Overlay(validator, whole=all(layers.get(name, "catalog").whole for name in chain))
         for name, layer in zip(chain, layers.resolved(chain, "catalog", context), strict=True):
             overlay.add(layer, is_base=name == BASE)
         return overlay
 
     def _filled(self, project: Project, overlay: Overlay) -> Project:
-        reading = overlay.reading
-        names = Names(reading, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
+        validator = overlay.validator
+        names = Names(validator, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
         parse_queries([*overlay.transforms.values(), *overlay.datasets.values()])
-        maker = Transforms(reading, names, self._context)
-        reading.start(None)
-        settings = reading.entry(overlay.settings, SETTINGS, "_catalog", None)
+        maker = Transforms(validator, names, self._context)
+        validator.start(None)
+        settings = validator.entry(overlay.settings, SETTINGS, "_catalog", None)
         declared = {
             name: maker.declared(name, with_params(entry, self._context))
             for name, entry in overlay.transforms.items()
@@ -113,18 +119,18 @@ class _Compiler:
         self, overlay: Overlay, maker: Transforms, roots: _Roots, declared: dict[str, Transform]
     ) -> tuple[dict[str, Dataset], dict[str, Transform]]:
         """The datasets, with the factories and what those give, and the transforms that stand on them."""
-        reading, names = overlay.reading, maker.names
+        validator, names = overlay.validator, maker.names
         built = {node_of(name) for each in declared.values() if each.has_code for name in each.outputs}
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
         for name, entry in overlay.datasets.items():
             entry = with_params(entry, self._context)
-            keys = read_entry(reading, name, entry)
+            keys = read_entry(validator, name, entry)
             if "type" in keys:
                 root = roots.outputs if node_of(name) in built else roots.data
-                datasets[name] = dataset_of(reading, names, name, entry, keys, root)
+                datasets[name] = dataset_of(validator, names, name, entry, keys, root)
                 if name in names.patterns:
-                    for_outputs[name] = dataset_of(reading, names, name, entry, keys, roots.outputs)
+                    for_outputs[name] = dataset_of(validator, names, name, entry, keys, roots.outputs)
             if transform := maker.on_dataset(name, entry, keys):
                 transforms[name] = transform
         for_sources = {each: datasets[each] for each in names.patterns if each in datasets}
@@ -135,9 +141,9 @@ class _Compiler:
         return datasets, transforms
 
     def _roots(self, overlay: Overlay, settings: dict[str, Any]) -> _Roots:
-        """A caller's data root stands for both, so that a trial never writes to the real outputs."""
+        """A caller's data root stands for both, so that a test run never writes to the real outputs."""
         if self._data_root:
-            root = overlay.reading.secrecy.text(self._data_root)
+            root = overlay.validator.masker.text(self._data_root)
             return _Roots(root, root)
         node = overlay.settings
         roots = {key: settings[key] for key in ("data_root", "output_root") if settings.get(key)}
@@ -157,3 +163,58 @@ class _Compiler:
 
 def _position(finding: Finding) -> tuple[int, str, int, int]:
     return (finding.file or "").count("/"), finding.file or "", finding.line or 0, finding.col or 0
+
+
+def with_private(project: Project, shared: Project) -> Project:
+    """Marks what the shared project stores or computes otherwise, and whatever is built from that."""
+    theirs = {**shared.datasets, **shared.factories}
+    private = {
+        node_of(name)
+        for name, dataset in {**project.datasets, **project.factories}.items()
+        if name not in theirs or _STORAGE(dataset) != _STORAGE(theirs[name])
+    }
+    for name, transform in project.transforms.items():
+        if transform.has_code and _CODE(transform) != _CODE(shared.transforms.get(name, _NO_CODE)):
+            private.update(map(node_of, transform.outputs))
+    made_from: dict[str, list[str]] = {}
+    for transform in project.transforms.values():
+        for name in transform.inputs if transform.has_code else ():
+            made_from.setdefault(node_of(name), []).extend(map(node_of, transform.outputs))
+    pending = list(private)
+    while pending:
+        reached = set(made_from.get(pending.pop(), ())) - private
+        private |= reached
+        pending += reached
+    return replace(
+        project, datasets=_marked(project.datasets, private), factories=_marked(project.factories, private)
+    )
+
+
+def _marked(datasets: Mapping[str, Dataset], private: set[str]) -> dict[str, Dataset]:
+    return {
+        name: replace(each, private=True) if node_of(name) in private else each
+        for name, each in datasets.items()
+    }
+
+
+def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> Dataset:
+    keys = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in given.items()}
+    entry = RawEntry(from_python({"type": dataset.type, **keys}), dataset.place)
+    findings: list[Finding] = []
+    layers, credentials = Layers(ProjectFiles(project.root)), Map.of()
+    if isinstance(keys.get("credentials"), str):
+        chain = layers.chain(project.env, findings)
+        credentials = layers.credentials(chain, Context(layers.sources, {}, findings))
+    validator = Validator(findings, SecretMasker(credentials, revealed=True), layers.sources.note_plugin)
+    names = Names(validator, [*project.datasets, *project.factories])
+    sound = read_entry(validator, dataset.name, entry)
+    made = dataset_of(validator, names, dataset.name, entry, sound, None) if "type" in sound else None
+    validator.masker.remember()
+    if not made or errors_in(findings):
+        raise CatalogError(*findings)
+    return made
+
+
+def from_entry(project: Project, name: str, entry: Mapping[str, Any]) -> Dataset:
+    """A dataset as if an environment had this entry for it. Relative paths start at the project's root."""
+    return overridden(project, find(project, name), entry)

@@ -1,57 +1,65 @@
-"""From an entry to a dataset."""
+"""From a YAML entry to a `Dataset`: its storage, columns and checks."""
 
+import posixpath
+import re
+from functools import cache, partial
 from typing import Any
 
-from catalog_core.config import kedro, storage
-from catalog_core.config.conform import Reading
-from catalog_core.config.contracts import contract_fields, words
-from catalog_core.config.definitions import CODE, DOCUMENTATION, Schema
-from catalog_core.config.metadata import FOREIGN
+from catalog_core.config import kedro
+from catalog_core.config.environments import RawEntry
+from catalog_core.config.kedro import FOREIGN
+from catalog_core.config.lookup import FIELD
 from catalog_core.config.names import Names
-from catalog_core.config.nodes import Map, Unresolved, is_null, place_of, real
-from catalog_core.config.objections import suggestion
-from catalog_core.config.overlay import Entry
-from catalog_core.config.schema import CLASS, NOT_FILES, dataset_schema
-from catalog_core.formats.registry import BUILT_IN, format_names
-from catalog_core.model.dataset import Dataset
-from catalog_core.model.finding import CatalogError, Severity
-from catalog_core.model.wording import listed
+from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, NOT_FILES, Schema, dataset_schema
+from catalog_core.config.validation import Validator, suggestion
+from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, real
+from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
+from catalog_core.model.dataset import Check, Column, Dataset
+from catalog_core.model.findings import CatalogError, Severity
+from catalog_core.model.partitioning import Partitioning
+from catalog_core.model.project import Transform
+from catalog_core.util.text import listed
 
 _AS_GIVEN = {"load_args", "save_args", "fs_args", "members", "versioned", "description", "owner", "layer"}
 _NOT_STORAGE = {*DOCUMENTATION, *CODE, "metadata"}
 _NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "credentials"}
 _CLASS_KEYS = tuple(CLASS["properties"])
 
+_SPECIAL = re.compile(r"\{(?P<literal>\{\w+\}|\*)\}|(?<!\$)\{(?P<name>\w+)\}|\*+")
+_ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/|[\w+.-]+://|dbfs:")
 
-def read_entry(reading: Reading, name: str, entry: Entry) -> dict[str, Any]:
+_COLUMN_AS_GIVEN = {"type", "description", "required", "unique", "min", "max"}
+
+
+def read_entry(validator: Validator, name: str, entry: RawEntry) -> dict[str, Any]:
     """The entry's sound keys. Where its `type` is not among them, it gives no dataset."""
-    reading.start(name)
-    schema = _schema_for(reading, entry.keys)
+    validator.start(name)
+    schema = _schema_for(validator, entry.keys)
     if schema is None:
         rest = Map.of(entry.keys)
         del rest["type"]
-        _report_slips(reading, name, rest, "error")
-        return reading.entry(rest, CLASS, name, entry.place)
+        _report_slips(validator, name, rest, "error")
+        return validator.entry(rest, CLASS, name, entry.place)
     if schema is CLASS:
-        _report_class(reading, name, entry.keys)
-    return reading.entry(entry.keys, schema, name, entry.place)
+        _report_class(validator, name, entry.keys)
+    return validator.entry(entry.keys, schema, name, entry.place)
 
 
 def dataset_of(
-    reading: Reading, names: Names, name: str, entry: Entry, keys: dict[str, Any], root: str | None
+    validator: Validator, names: Names, name: str, entry: RawEntry, keys: dict[str, Any], root: str | None
 ) -> Dataset:
     """`root` is where its filepath starts, if that is relative."""
     fields = {key: keys[key] for key in keys.keys() & _AS_GIVEN}
-    fields |= _storage_fields(reading, name, entry.keys, keys, root)
-    gaps = [reason for key, reason in reading.gaps if key not in _NOT_STORAGE]
-    if isinstance(root, Unresolved) and storage.is_relative(fields.get("filepath") or "/"):
+    fields |= _storage_fields(validator, name, entry.keys, keys, root)
+    gaps = [reason for key, reason in validator.gaps if key not in _NOT_STORAGE]
+    if isinstance(root, Unresolved) and is_relative(fields.get("filepath") or "/"):
         gaps += root.reasons
     return Dataset(
         name,
         keys["type"],
         **fields,
-        **contract_fields(reading, names, entry.keys, keys),
-        **credential_fields(reading, entry.keys, keys, as_mapping=fields.get("loader") != "kedro"),
+        **contract_fields(validator, names, entry.keys, keys),
+        **credential_fields(validator, entry.keys, keys, as_mapping=fields.get("loader") != "kedro"),
         options={str(key).removeprefix(FOREIGN): keys[key] for key in keys if key not in _NOT_OPTIONS},
         tags=words(keys.get("tags")),
         ignore=words(keys.get("ignore")),
@@ -62,18 +70,18 @@ def dataset_of(
 
 
 def credential_fields(
-    reading: Reading, node: Map, keys: dict[str, Any], *, as_mapping: bool
+    validator: Validator, node: Map, keys: dict[str, Any], *, as_mapping: bool
 ) -> dict[str, Any]:
     if keys.get("credentials") is None and not isinstance(node.get("credentials"), str):
         return {}
-    given, found = node["credentials"], keys.get("credentials") if reading.secrecy.revealed else None
+    given, found = node["credentials"], keys.get("credentials") if validator.masker.revealed else None
     if as_mapping and isinstance(found, str) and "://" in found:
         found = {"con": found}
     elif as_mapping and not isinstance(found, dict | None):
-        reading.report(
+        validator.report(
             "invalid-value", "these credentials must be a mapping", node.value_place("credentials")
         )
-    name = reading.secrecy.text(str(given)) if isinstance(given, str) and not is_null(given) else None
+    name = validator.masker.text(str(given)) if isinstance(given, str) and not is_null(given) else None
     return {"credentials_name": name, "credentials": found or {}}
 
 
@@ -81,86 +89,229 @@ def _origins(node: Map) -> dict[str, Any]:
     return {str(key).removeprefix(FOREIGN): place_of(node.marks[key][0]) for key in node if key in node.marks}
 
 
-def _schema_for(reading: Reading, node: Map) -> Schema | None:
+def _schema_for(validator: Validator, node: Map) -> Schema | None:
     given = node.get("type")
     if not isinstance(given, str):
-        reading.report("invalid-value", "'type' must be text", node.key_place("type"))
+        validator.report("invalid-value", "'type' must be text", node.key_place("type"))
         return None
     type = real(given)
     if type in BUILT_IN or type in NOT_FILES:
         return dataset_schema(type)
     if kedro.is_class(type) and type.lower() not in (*BUILT_IN, *NOT_FILES):
         return CLASS
-    reading.note_plugin(type)
+    validator.note_plugin(type)
     try:
         if type in format_names():
             return dataset_schema(type)
-    except CatalogError as refusal:
-        reading.report("bad-plugin", refusal.findings[0].message, node.value_place("type"))
+    except CatalogError as failure:
+        validator.report("bad-plugin", failure.findings[0].message, node.value_place("type"))
         return None
     known = [*format_names(), *NOT_FILES]
     hint = suggestion(type, known) or f"the types are {listed(known, 'and', 30)}, and Kedro's classes"
-    reading.report("unknown-type", f"unknown type '{given}'", node.value_place("type"), hint)
+    validator.report("unknown-type", f"unknown type '{given}'", node.value_place("type"), hint)
     return None
 
 
-def _report_class(reading: Reading, name: str, node: Map) -> None:
+def _report_class(validator: Validator, name: str, node: Map) -> None:
     """Only the class knows its keys, so a near miss is certain only for the classes that we know."""
     is_known = kedro.class_name(real(node["type"])) in kedro.CLASSES
     if not is_known and (hint := kedro.misspelt(real(node["type"]))):
-        reading.report(
+        validator.report(
             "unknown-type", f"unknown type '{node['type']}'", node.value_place("type"), hint, "warning"
         )
-    _report_slips(reading, name, node, "error" if is_known else "warning")
+    _report_slips(validator, name, node, "error" if is_known else "warning")
 
 
-def _report_slips(reading: Reading, name: str, node: Map, severity: Severity) -> None:
+def _report_slips(validator: Validator, name: str, node: Map, severity: Severity) -> None:
     for key in node:
         if key not in _CLASS_KEYS and key[:1] != FOREIGN and (meant := kedro.slip_for(key, _CLASS_KEYS)):
             message, hint = f"unknown key '{key}' in '{name}'", f"did you mean '{meant}'?"
-            reading.report("unknown-key", message, node.key_place(key), hint, severity)
+            validator.report("unknown-key", message, node.key_place(key), hint, severity)
 
 
 def _storage_fields(
-    reading: Reading, name: str, node: Map, keys: dict[str, Any], root: str | None
+    validator: Validator, name: str, node: Map, keys: dict[str, Any], root: str | None
 ) -> dict[str, Any]:
     type = keys["type"]
     fields = {"format": type, "filepath": keys.get("filepath")}
     if kedro.is_class(type):
-        fields = storage.class_storage(type, keys)
+        fields = class_storage(type, keys)
     if fields["format"] in ("memory", "external", "table", "iceberg"):
         return fields
     if fields["filepath"] is None:
         if fields["format"] is None or not is_null(node.get("filepath")):
             return fields
-        fields["filepath"] = storage.default_filepath(name, fields["format"])
+        fields["filepath"] = default_filepath(name, fields["format"])
     path = fields["filepath"]
     # What `*` and braces mean in the path of a class that we do not know is up to that class.
-    if fields.get("loader") != "kedro" and "placeholder" not in fields:
-        path, found = storage.with_placeholders(path, name)
+    if fields.get("loader") != "kedro" and "partitioning" not in fields:
+        path, found = with_placeholders(path, name)
         if len(found) == 1 and path.count(f"{{{found[0]}}}") == 1:
-            fields["placeholder"] = found[0]
+            fields["partitioning"] = Partitioning((found[0],))
         elif found:
-            _report_placeholders(reading, node, is_ours=not kedro.is_class(type))
-    return (
-        fields | _collection_fields(reading, node, keys, fields) | {"location": storage.located(path, root)}
-    )
+            _report_placeholders(validator, node, is_ours=not kedro.is_class(type))
+    return fields | _collection_fields(validator, node, keys, fields) | {"location": located(path, root)}
 
 
-def _report_placeholders(reading: Reading, node: Map, *, is_ours: bool) -> None:
+def _report_placeholders(validator: Validator, node: Map, *, is_ours: bool) -> None:
     message, hint = "a filepath may have only one placeholder", "one can span folders, as in `2026/02`"
-    reading.gaps.append(("filepath", message))
-    reading.report(
+    validator.gaps.append(("filepath", message))
+    validator.report(
         "invalid-value", message, node.value_place("filepath"), hint, "error" if is_ours else "warning"
     )
 
 
 def _collection_fields(
-    reading: Reading, node: Map, keys: dict[str, Any], fields: dict[str, Any]
+    validator: Validator, node: Map, keys: dict[str, Any], fields: dict[str, Any]
 ) -> dict[str, Any]:
-    if "placeholder" not in fields and fields.get("loader") != "kedro" and not reading.gaps:
+    if "partitioning" not in fields and fields.get("loader") != "kedro" and not validator.gaps:
         for key in sorted(keys.keys() & {"keys", "members"}):
             hint = "put a placeholder in the filepath, such as {month}"
-            reading.report("invalid-value", f"only a collection can have '{key}'", node.key_place(key), hint)
+            validator.report(
+                "invalid-value", f"only a collection can have '{key}'", node.key_place(key), hint
+            )
     given = keys.get("keys")
     return {"keys": tuple(dict.fromkeys(given)) if isinstance(given, list) else given}
+
+
+def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a dataset that follow from its Kedro class."""
+    name = kedro.class_name(type)
+    inner = keys.get("dataset", keys.get("data_set"))
+    inner = {"type": inner} if isinstance(inner, str) else inner or {}
+    if "type" in inner and "path" in keys and name.endswith(kedro.PARTITIONED):
+        return _partitioned(keys, inner)
+    if "type" in inner and "filepath" in inner and "filepath" not in keys:
+        wrapped = {"format": _kind(kedro.class_name(inner["type"]), inner, inner["filepath"]).format}
+        versioned = True in (inner.get("versioned"), keys.get("versioned"))
+        return {**wrapped, "loader": "kedro", "filepath": inner["filepath"], "versioned": versioned}
+    filepath = keys.get("filepath", keys.get("path"))
+    format, loader = _kind(name, keys, filepath)
+    found = {"format": format, "loader": loader, "filepath": filepath}
+    return found | {"versioned": True} if name in kedro.ALWAYS_VERSIONED else found
+
+
+def _partitioned(keys: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
+    """The outer `load_args` are for listing the folder; those of the inner dataset read the files."""
+    filepath = f"{keys['path'].rstrip('/')}/{{key}}{keys.get('filename_suffix', '')}"
+    format, loader = _kind(kedro.class_name(inner["type"]), inner, filepath)
+    found: dict[str, Any] = {
+        "format": format,
+        "loader": loader,
+        "filepath": filepath,
+        "partitioning": Partitioning(("key",)),
+    }
+    return found | {
+        key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")
+    }
+
+
+def _kind(name: str, keys: dict[str, Any], filepath: str | None) -> kedro.KedroClass:
+    known = kedro.CLASSES.get(name)
+    options = keys.get("load_args")
+    if name == "pandas.JSONDataset" and isinstance(options, dict) and options.get("lines") is True:
+        return kedro.KedroClass("jsonl", "pandas")
+    if known and keys.get("backend", "pickle") == "pickle":
+        return known
+    named = str(keys.get("file_format", "parquet" if name.startswith("spark.SparkDataset") else "")).lower()
+    if not filepath:
+        format = None
+    elif named:
+        format = named if named in (*BUILT_IN, "delta") else _format_of(f".{named}")
+        # Spark writes a folder of parts, and its JSON has a record on each line.
+        format = "jsonl" if format == "json" and name.startswith("spark.") else format
+    else:
+        format = _format_of(".".join(["", *posixpath.basename(filepath).split(".")[1:][-2:]]))
+    return kedro.KedroClass(format, kedro.BY_FILE_FORMAT.get(name, "kedro"))
+
+
+@cache
+def _format_of(ending: str) -> str | None:
+    return format_for(f"file{ending}") if ending else None
+
+
+def default_filepath(name: str, format: str) -> str:
+    ending = "" if format == "delta" else next(iter(get_format(format).extensions), "")
+    return f"data/{name.partition('@')[0].replace('.', '/')}{ending}"
+
+
+def with_placeholders(filepath: str, name: str) -> tuple[str, list[str]]:
+    """The path without its escapes, and the placeholders of a collection. One in `name` is a factory's."""
+    if "{" not in filepath and "*" not in filepath:
+        return filepath, []
+    factory, found = {field[1] for field in FIELD.finditer(name)}, []
+
+    def spelt(special: re.Match[str]) -> str:
+        if special["literal"] or special["name"] in factory:
+            return special["literal"] or special[0]
+        found.append(special["name"] or "key")
+        return f"{{{found[-1]}}}"
+
+    return _SPECIAL.sub(spelt, filepath), found
+
+
+def escaped(path: str) -> str:
+    """The filepath that stands for just this file."""
+    return re.sub(r"(?<!\$)\{\w+\}|\*", r"{\g<0>}", path).replace("${", "\\${")
+
+
+def is_relative(filepath: str) -> bool:
+    return not _ABSOLUTE.match(filepath.replace("\\", "/"))
+
+
+def located(filepath: str, root: str | None) -> str:
+    """Under the root if it is relative, with forward slashes and without `.` and `..`."""
+    if root and is_relative(filepath):
+        relative = posixpath.normpath(filepath.replace("\\", "/"))
+        filepath = f"{root.rstrip('/')}/{relative}"
+    return filepath if "://" in filepath else posixpath.normpath(filepath.replace("\\", "/"))
+
+
+def contract_fields(validator: Validator, names: Names, node: Map, keys: dict[str, Any]) -> dict[str, Any]:
+    if keys.keys().isdisjoint(("columns", "checks", "primary_key")):
+        return {}
+    columns = (_column(validator, names, node["columns"], *each) for each in keys.get("columns", {}).items())
+    checks = (_check(names, node["checks"], *each) for each in keys.get("checks", {}).items())
+    return {
+        "columns": tuple(columns),
+        "checks": tuple(filter(None, checks)),
+        "primary_key": words(keys.get("primary_key")),
+    }
+
+
+def as_list(given: str | list[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def words(given: str | list[str] | None) -> tuple[str, ...]:
+    """A list, also where its brackets were left out."""
+    if isinstance(given, str):
+        given = [word.strip() for word in given.split(",") if word.strip()]
+    return tuple(dict.fromkeys(given)) if given else ()
+
+
+def _column(validator: Validator, names: Names, columns: Map, name: str, keys: Any) -> Column:
+    place, node = columns.key_place(name), columns[name]
+    if isinstance(keys, str):
+        return Column(name, None if isinstance(node, Unresolved) else keys, place=place)
+    fields = {key: keys[key] for key in keys.keys() & _COLUMN_AS_GIVEN}
+    if "values" in keys:
+        fields["values"] = tuple(keys["values"])
+    if "references" in keys:
+        fields["references"] = names.column(keys["references"], partial(node.value_place, "references"))
+    if "from" in keys:
+        sources = as_list(keys["from"])
+        fields["derived_from"] = tuple(names.column(s, partial(node.value_place, "from", s)) for s in sources)
+    low, high = keys.get("min"), keys.get("max")
+    if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+        validator.report("invalid-value", f"'min' of '{name}' is above its 'max'", node.value_place("min"))
+    return Column(name, **fields, tags=words(keys.get("tags")), place=place)
+
+
+def _check(names: Names, checks: Map, name: str, keys: Any) -> Check | None:
+    node, key = (checks, name) if isinstance(keys, str) else (checks[name], "sql")
+    keys = {"sql": keys} if isinstance(keys, str) else keys
+    if "sql" not in keys or isinstance(node[key], Unresolved):
+        return None
+    inputs, _ = names.in_query(Transform(name, sql=real(node[key]), sql_place=node.value_place(key)))
+    return Check(name, keys["sql"], inputs, keys.get("severity", "error"), checks.key_place(name))

@@ -1,37 +1,18 @@
-"""What Kedro's class names mean here. No class is ever imported to find out."""
+"""Kedro's class names and `metadata`. No class is imported to find out what it means."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, LANGUAGES, Schema
+from catalog_core.config.validation import Validator, kinds_of
+from catalog_core.config.yaml.nodes import Map, Noted, is_null
 from catalog_core.formats.registry import BUILT_IN
-from catalog_core.model.wording import did_you_mean
+from catalog_core.model.types import TYPES
+from catalog_core.util.text import did_you_mean
 
 _PREFIX = re.compile(r"^(kedro_datasets|kedro\.io|kedro\.extras\.datasets)\.")
-
-
-class Kind(NamedTuple):
-    format: str | None
-    loader: str | None = None
-
-
-UNKNOWN = Kind(None, "kedro")
-CLASSES = {
-    "pandas.CSVDataset": Kind("csv", "pandas"),
-    "pandas.ParquetDataset": Kind("parquet", "pandas"),
-    "pandas.ExcelDataset": Kind("excel", "pandas"),
-    "pandas.JSONDataset": Kind("json", "pandas"),
-    "pandas.SQLTableDataset": Kind("table"),
-    "pandas.DeltaTableDataset": Kind("delta"),
-    "polars.CSVDataset": Kind("csv", "polars"),
-    "json.JSONDataset": Kind("json"),
-    "yaml.YAMLDataset": Kind("yaml"),
-    "pickle.PickleDataset": Kind("pickle"),
-    "text.TextDataset": Kind("text"),
-    "matplotlib.MatplotlibDataset": Kind("file"),
-    "matplotlib.MatplotlibWriter": Kind("file"),
-    "MemoryDataset": Kind("memory"),
-}
 BY_FILE_FORMAT = {"pandas.GenericDataset": "pandas", "polars.EagerPolarsDataset": "polars"}
 """Classes that load through a library whatever `file_format` names."""
 PARTITIONED = ("PartitionedDataset", "IncrementalDataset")
@@ -41,6 +22,35 @@ CONSTRUCTOR_KEYS = frozenset(
     | {"bq_credentials", "fs_credentials"}
 )
 """Keys that Kedro's classes do take, though they look like slips for ours."""
+
+_COLLECTION = ("keys", "members")
+_OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *_COLLECTION)}
+FOREIGN = "\0"
+"""Put before a key that has one of our names but is meant for a Kedro class."""
+
+
+class KedroClass(NamedTuple):
+    format: str | None
+    loader: str | None = None
+
+
+UNKNOWN = KedroClass(None, "kedro")
+CLASSES = {
+    "pandas.CSVDataset": KedroClass("csv", "pandas"),
+    "pandas.ParquetDataset": KedroClass("parquet", "pandas"),
+    "pandas.ExcelDataset": KedroClass("excel", "pandas"),
+    "pandas.JSONDataset": KedroClass("json", "pandas"),
+    "pandas.SQLTableDataset": KedroClass("table"),
+    "pandas.DeltaTableDataset": KedroClass("delta"),
+    "polars.CSVDataset": KedroClass("csv", "polars"),
+    "json.JSONDataset": KedroClass("json"),
+    "yaml.YAMLDataset": KedroClass("yaml"),
+    "pickle.PickleDataset": KedroClass("pickle"),
+    "text.TextDataset": KedroClass("text"),
+    "matplotlib.MatplotlibDataset": KedroClass("file"),
+    "matplotlib.MatplotlibWriter": KedroClass("file"),
+    "MemoryDataset": KedroClass("memory"),
+}
 
 
 @cache
@@ -79,3 +89,71 @@ def slip_for(key: str, known: tuple[str, ...]) -> str | None:
 
     near = get_close_matches(key[:100].lower(), known, n=1, cutoff=0.83)
     return near[0] if near and key not in CONSTRUCTOR_KEYS else None
+
+
+def sorted_keys(validator: Validator, keys: Map, under: Map | None = None) -> Map:
+    """An entry with all our keys at its top. `under` is the entry that it overrides."""
+    type = keys.get("type", under.get("type") if under else None)
+    has_code = under is not None and any(key in under for key in LANGUAGES)
+    is_kedros = isinstance(type, str) and is_class(type)
+    foreign = _foreign(keys, str(type), has_code) if is_kedros else []
+    notes = keys.get("metadata")
+    if not foreign and not isinstance(notes, Map):
+        return keys
+    made = Map.of(keys)
+    for key in foreign:
+        made[FOREIGN + key] = made.pop(key)
+        made.marks[FOREIGN + key] = made.marks.pop(key)
+    if isinstance(notes, Map):
+        del made["metadata"]
+        for key in _ours_among(validator, notes, made, has_code):
+            made.take(Noted(key) if is_kedros else key, notes)
+        viz = notes.get("kedro-viz")
+        if isinstance(viz, Map) and isinstance(viz.get("layer"), str) and "layer" not in notes:
+            made.take("layer", viz)
+    return made
+
+
+def _ours_among(validator: Validator, notes: Map, made: Map, has_code: bool) -> Iterator[str]:
+    """`metadata` is free, so what does not have the shape of our key is somebody else's."""
+    for key, value in notes.items():
+        if key not in _OURS:
+            if meant := slip_for(key, tuple(_OURS)):
+                message, hint = f"'{key}' under 'metadata' is not one of our keys", f"did you mean '{meant}'?"
+                validator.report("unknown-key", message, notes.key_place(key), hint, "warning")
+        elif key in made:
+            message = f"'{key}' under 'metadata' is ignored, because the entry has it too"
+            if made[key] != value:
+                validator.report("duplicate-key", message, notes.key_place(key), severity="warning")
+        elif _has_shape(value, _OURS[key]) and (
+            key not in CODE or has_code or any(each in notes or each in made for each in LANGUAGES)
+        ):
+            yield key
+
+
+def _foreign(keys: Map, type: str, has_code: bool) -> list[str]:
+    """`sql` is the source to `pandas.SQLQueryDataset`, and `params` are a request's to `api.APIDataset`."""
+    kind = CLASSES.get(name := class_name(type))
+    holds_files = kind.format != "table" if kind else name in BY_FILE_FORMAT
+    if not keys.keys().isdisjoint(LANGUAGES):
+        has_code = holds_files or "sql" not in keys
+    found = [] if has_code else [key for key in keys if key in CODE]
+    if not kind:
+        found += [key for key in keys if key not in found and _is_unlike_ours(key, keys, name)]
+    return found
+
+
+def _is_unlike_ours(key: str, keys: Map, class_name: str) -> bool:
+    value = keys[key]
+    if key in _COLLECTION:
+        return not class_name.endswith(PARTITIONED)
+    if key == "columns" and isinstance(value, Map):
+        return not all(isinstance(each, Map) or is_null(each) or each in TYPES for each in value.values())
+    checked = key in CLASS["properties"] and key not in ("credentials", "versioned")
+    return checked and not _has_shape(value, CLASS["properties"][key])
+
+
+def _has_shape(value: Any, schema: Schema) -> bool:
+    if isinstance(value, list):
+        return "array" in kinds_of(schema) and all(isinstance(each, str) for each in value)
+    return ("object" if isinstance(value, dict) else "string") in kinds_of(schema) or is_null(value)

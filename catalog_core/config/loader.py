@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from catalog_core.config import cache
-from catalog_core.config.discover import BASE, LOCAL, find_root
-from catalog_core.config.sources import Sources
-from catalog_core.model.finding import Place, error, errors_in
+from catalog_core.config.cache import Compiled, load, save
+from catalog_core.config.files import BASE, LOCAL, ProjectFiles, find_root
+from catalog_core.model.findings import Place, error, errors_in
 from catalog_core.model.project import Project
-from catalog_core.model.wording import did_you_mean, listed
-from catalog_core.store.store import Store
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.text import did_you_mean, listed
 
 StrPath = str | os.PathLike[str]
 
@@ -33,8 +32,8 @@ class Loader:
         self.env = env
         self.data_root = data_root
         self.params = dict(params or {})
-        self.store = Store(root, env)
-        self._masked: cache.Compiled | None = None
+        self.state = StateDirectory(root, env)
+        self._masked: Compiled | None = None
         self._revealed: Project | None = None
         self._must_use_params = True
 
@@ -60,7 +59,7 @@ class Loader:
 
     def project(self, *, secrets: bool = False) -> Project:
         """Mistakes are in its `findings`. Without `secrets`, they are masked and credentials left out."""
-        sources = Sources(self.root)
+        sources = ProjectFiles(self.root)
         masked = self._masked = self._current(sources)
         if not (secrets and masked.has_secrets):
             return masked.project
@@ -70,7 +69,7 @@ class Loader:
 
     def environments(self) -> list[str]:
         """All but the base and `local`."""
-        return Sources(self.root).environments()
+        return ProjectFiles(self.root).environments()
 
     def for_env(self, name: str | None, *, keep_params: bool = False) -> "Loader":
         """Another environment as everybody sees it, with no data root of ours; None is the base."""
@@ -82,35 +81,35 @@ class Loader:
         """This environment, made from other files."""
         other = self.for_env(self.env, keep_params=True)
         other.data_root = self.data_root
-        return other._compile(Sources(self.root, read), secrets=False).project
+        return other._compile(ProjectFiles(self.root, read), secrets=False).project
 
     def declarations(self, name: str) -> list[Place]:
         """Wherever that name is a top-level key, in any environment."""
-        from catalog_core.config.layers import Layers
+        from catalog_core.config.environments import Layers
 
-        layers = Layers(Sources(self.root))
+        layers = Layers(ProjectFiles(self.root))
         found = (layers.get(each, "catalog").keys for each in (BASE, *self.environments(), LOCAL))
         return [place for keys in found if (place := keys.key_place(name))]
 
-    def _current(self, sources: Sources) -> cache.Compiled:
+    def _current(self, sources: ProjectFiles) -> Compiled:
         if self._masked and self._holds(self._masked, sources):
             return self._masked
         # A caller's own values need not be JSON, and may be secret.
-        home = None if self.params or self.data_root else self.store.home
+        home = None if self.params or self.data_root else self.state.folder
         file = home and home / f"model.{self.env or BASE}.jsonl"
-        if file and (saved := cache.load(file, self.root)) and self._holds(saved, sources):
+        if file and (saved := load(file, self.root)) and self._holds(saved, sources):
             return saved
         with collector_paused():
             compiled = self._compile(sources, secrets=False)
             if file and not errors_in(compiled.project.findings):
-                cache.save(file, compiled)
+                save(file, compiled)
         return compiled
 
-    def _holds(self, compiled: cache.Compiled, sources: Sources) -> bool:
+    def _holds(self, compiled: Compiled, sources: ProjectFiles) -> bool:
         now = sources.fingerprint(compiled.used, self.env, self.data_root, self.params)
         return compiled.project.fingerprint == now
 
-    def _compile(self, sources: Sources, *, secrets: bool) -> cache.Compiled:
+    def _compile(self, sources: ProjectFiles, *, secrets: bool) -> Compiled:
         with collector_paused():
             from catalog_core.config.compile import compile_project
 
@@ -124,8 +123,8 @@ class Loader:
 
 def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:
     """Values from the command line. As in the file, `010` becomes a number only where one is wanted."""
-    from catalog_core.config.nodes import Plain
-    from catalog_core.config.parse import parse_text
+    from catalog_core.config.yaml.nodes import Plain
+    from catalog_core.config.yaml.parser import parse_text
 
     def typed(key: str, text: str) -> Any:
         if text.startswith(("[", "{", "'", '"')):
@@ -137,8 +136,7 @@ def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:
 
 def plain_params(params: Any) -> Any:
     """What `typed_params` gave, as a transform gets it."""
-    from catalog_core.config.nodes import Plain
-    from catalog_core.config.scalars import as_param
+    from catalog_core.config.yaml.nodes import Plain, as_param
 
     if isinstance(params, Mapping):
         return {str(key): plain_params(each) for key, each in params.items()}
@@ -151,7 +149,7 @@ def _environment(root: Path, name: str | None) -> str | None:
     has_local = (root / "conf" / LOCAL).is_dir()
     if not name or name == BASE:
         return LOCAL if has_local and not name else None
-    known = [*Sources(root).environments(), *[LOCAL] * has_local]
+    known = [*ProjectFiles(root).environments(), *[LOCAL] * has_local]
     if name not in known:
         hint = f"the project has {listed(known)}" if known else f"create conf/{name}/catalog.yml"
         raise error(

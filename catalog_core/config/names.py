@@ -3,23 +3,22 @@
 from collections.abc import Callable, Collection
 from functools import cached_property
 
-from catalog_core.config.conform import Reading
-from catalog_core.config.factories import fits, in_order, is_pattern
-from catalog_core.config.suggestions import Suggestions
+from catalog_core.config.lookup import fits, in_order, is_pattern
+from catalog_core.config.validation import Validator
 from catalog_core.model.dataset import node_of
-from catalog_core.model.finding import Place
-from catalog_core.model.transform import Transform
-from catalog_core.model.wording import listed
+from catalog_core.model.findings import Place
+from catalog_core.model.project import Transform
+from catalog_core.util.text import Suggestions, listed
 
 
 class Names:
     """`whole` is false if a file could not be read: any name may then be declared there."""
 
-    def __init__(self, reading: Reading, declared: Collection[str], *, whole: bool = True) -> None:
+    def __init__(self, validator: Validator, declared: Collection[str], *, whole: bool = True) -> None:
         self.patterns = in_order(filter(is_pattern, declared))
         self.from_factories: dict[str, None] = {}
         self._declared = dict.fromkeys(name for name in declared if not is_pattern(name))
-        self._reading = reading
+        self._validator = validator
         self._whole = whole
         self._suggestions = Suggestions()
 
@@ -31,11 +30,11 @@ class Names:
             return self._transcoded[name][0]
         if is_pattern(name) and name in self.patterns:
             hint = "name a dataset that it gives"
-            self._reading.report("unknown-name", f"'{name}' is a factory, not a dataset", place(), hint)
+            self._validator.report("unknown-name", f"'{name}' is a factory, not a dataset", place(), hint)
         elif any(fits(pattern, name) for pattern in self.patterns):
             self.from_factories[name] = None
         elif self._whole and "${" not in name:
-            self._reading.report("unknown-name", f"there is no dataset '{name}'", place(), self._hint(name))
+            self._validator.report("unknown-name", f"there is no dataset '{name}'", place(), self._hint(name))
         return name
 
     def column(self, dotted: str, place: Callable[[], Place | None]) -> tuple[str, str]:
@@ -48,7 +47,8 @@ class Names:
 
     def in_query(self, query: Transform) -> tuple[tuple[str, ...], set[str]]:
         """The datasets and the parameters that a transform's SQL names."""
-        from catalog_core.sql.tables import SqlError, match_name, parameters, place_in, tables
+        from catalog_core.sql.parser import SqlError
+        from catalog_core.sql.tables import match_name, parameters, place_in, tables
 
         def declared(name: str, line: int, col: int) -> str:
             return self.dataset(match_name(name, self._declared) or name, lambda: place_in(query, line, col))
@@ -57,7 +57,7 @@ class Names:
         try:
             return tuple(dict.fromkeys(declared(*each) for each in tables(sql))), parameters(sql)
         except SqlError as fault:
-            self._reading.report(fault.rule, fault.message, place_in(query, fault.line, fault.col))
+            self._validator.report(fault.rule, fault.message, place_in(query, fault.line, fault.col))
             return (), set()
 
     @cached_property

@@ -7,26 +7,25 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from catalog_core.config.conform import Reading
-from catalog_core.config.contracts import as_list, words
-from catalog_core.config.datasets import credential_fields
-from catalog_core.config.definitions import CODE, LANGUAGES, TRANSFORM
-from catalog_core.config.factories import is_pattern
-from catalog_core.config.limits import MOST_BYTES
+from catalog_core.config.datasets import as_list, credential_fields, words
+from catalog_core.config.environments import RawEntry
+from catalog_core.config.interpolation import Context
+from catalog_core.config.lookup import is_pattern
 from catalog_core.config.names import Names
-from catalog_core.config.nodes import Map, Unresolved, from_python, is_null, real
-from catalog_core.config.overlay import Entry
-from catalog_core.config.variables import Context
+from catalog_core.config.schema import CODE, LANGUAGES, TRANSFORM
+from catalog_core.config.validation import Validator
+from catalog_core.config.yaml.limits import MOST_BYTES
+from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null, real
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.finding import Finding, Place
-from catalog_core.model.transform import Transform
-from catalog_core.model.wording import did_you_mean, listed
+from catalog_core.model.findings import Finding, Place
+from catalog_core.model.project import Transform
+from catalog_core.util.text import did_you_mean, listed
 
 _DURATION = re.compile(r"([0-9.]+) ?(\w)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
-def with_params(entry: Entry, context: Context) -> Entry:
+def with_params(entry: RawEntry, context: Context) -> RawEntry:
     """With the values of `--param` in place of its params of those names."""
     params = entry.keys.get("params")
     if not isinstance(params, Map) or not (given := params.keys() & context.params.keys()):
@@ -35,62 +34,64 @@ def with_params(entry: Entry, context: Context) -> Entry:
     keys = Map.of(entry.keys)
     keys["params"] = Map.of(params)
     keys["params"].update({name: from_python(context.params[name]) for name in given})
-    return Entry(keys, entry.place)
+    return RawEntry(keys, entry.place)
 
 
 def has_code(node: Mapping[str, Any]) -> bool:
     return any(not is_null(node[key]) for key in LANGUAGES if key in node)
 
 
-def parse_queries(entries: Iterable[Entry]) -> None:
+def parse_queries(entries: Iterable[RawEntry]) -> None:
     """All at once, which is quicker than each as it is met."""
     if queries := [real(sql) for each in entries if isinstance(sql := each.keys.get("sql"), str)]:
-        from catalog_core.sql.syntax import read_ahead
+        from catalog_core.sql.parser import read_ahead
 
         read_ahead(queries)
 
 
 @dataclass
 class Transforms:
-    reading: Reading
+    validator: Validator
     names: Names
     context: Context
     _wanted: dict[str, set[str]] = field(default_factory=dict)
     """The `$names` in each transform's query."""
 
-    def declared(self, name: str, entry: Entry) -> Transform:
-        self.reading.start(None)
-        keys = self.reading.entry(entry.keys, TRANSFORM, name, entry.place)
+    def declared(self, name: str, entry: RawEntry) -> Transform:
+        self.validator.start(None)
+        keys = self.validator.entry(entry.keys, TRANSFORM, name, entry.place)
         outputs = self._datasets(entry.keys, keys, "outputs")
         if has_code(entry.keys) and not entry.keys.get("outputs") and len(keys) == len(entry.keys):
-            self.reading.report("missing-key", f"'{name}' has no 'outputs'", entry.place)
+            self.validator.report("missing-key", f"'{name}' has no 'outputs'", entry.place)
         elif not entry.keys:
-            self.reading.report("missing-key", f"'{name}' has no 'inputs' and no 'outputs'", entry.place)
+            self.validator.report("missing-key", f"'{name}' has no 'inputs' and no 'outputs'", entry.place)
         elif len(outputs) > 1 and has_code(keys) and "python" not in keys:
-            self.reading.report("invalid-value", "a query has one output", entry.keys.value_place("outputs"))
+            self.validator.report(
+                "invalid-value", "a query has one output", entry.keys.value_place("outputs")
+            )
         about: dict[str, Any] = {
             "description": keys.get("description"),
             "owner": keys.get("owner"),
             "tags": words(keys.get("tags")),
         }
-        credentials = credential_fields(self.reading, entry.keys, keys, as_mapping=False)
+        credentials = credential_fields(self.validator, entry.keys, keys, as_mapping=False)
         return self._with_code(
             Transform(name, outputs=outputs, place=entry.place, **about, **credentials), entry, keys
         )
 
-    def on_dataset(self, name: str, entry: Entry, keys: dict[str, Any]) -> Transform | None:
+    def on_dataset(self, name: str, entry: RawEntry, keys: dict[str, Any]) -> Transform | None:
         """Call it right after the entry was read."""
         if not has_code(entry.keys):
             for key in sorted(keys.keys() & {"params", "refresh"}):
                 message = f"'{key}' needs code: 'sql', 'sql_file' or 'python'"
-                self.reading.report("missing-key", message, entry.keys.key_place(key))
+                self.validator.report("missing-key", message, entry.keys.key_place(key))
             if "inputs" not in keys:
                 return None
         if is_pattern(name):
             hint = "write a transform for each name that it should make"
-            self.reading.report("invalid-value", "a factory cannot have code", entry.place, hint)
+            self.validator.report("invalid-value", "a factory cannot have code", entry.place, hint)
             return None
-        self.reading.gaps = [(key, reason) for key, reason in self.reading.gaps if key in CODE]
+        self.validator.gaps = [(key, reason) for key, reason in self.validator.gaps if key in CODE]
         return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
 
     def unknown_params(
@@ -101,20 +102,20 @@ class Transforms:
             each = transforms[name]
             if each.unresolved or not all(output in datasets for output in each.outputs):
                 continue
-            keys = (datasets[output].placeholder for output in each.outputs)
+            keys = (key for output in each.outputs for key in datasets[output].partitioning.columns)
             known = [*map(str, each.params), *filter(None, keys)]
             for param in sorted(p for p in wanted if p.casefold() not in map(str.casefold, known)):
                 hint = did_you_mean(param, known) or "give it a value under `params`"
                 message = f"the query uses '${param}', which is not one of the params of '{name}'"
                 yield Finding("unknown-param", message, place=each.sql_place, hint=hint)
 
-    def _with_code(self, transform: Transform, entry: Entry, keys: dict[str, Any]) -> Transform:
+    def _with_code(self, transform: Transform, entry: RawEntry, keys: dict[str, Any]) -> Transform:
         node = entry.keys
         if len(languages := [key for key in LANGUAGES if key in keys]) > 1:
             message = f"'{transform.name}' has {listed(languages)}, and may have only one of them"
-            self.reading.report("invalid-value", message, node.key_place(languages[1]))
+            self.validator.report("invalid-value", message, node.key_place(languages[1]))
         inputs = self._datasets(node, keys, "inputs")
-        gaps = (reason for key, reason in self.reading.gaps if key in (*CODE, "outputs", "credentials"))
+        gaps = (reason for key, reason in self.validator.gaps if key in (*CODE, "outputs", "credentials"))
         # Code that is wrong or unset is still code, so that its outputs are not taken for sources.
         unset = str(node["python"]) if isinstance(node.get("python"), Unresolved) else None
         transform = replace(
@@ -150,21 +151,21 @@ class Transforms:
         else:
             return {}
         if not fields["sql"]:
-            self.reading.report("sql-not-a-query", "the query is empty", fields["sql_place"])
+            self.validator.report("sql-not-a-query", "the query is empty", fields["sql_place"])
         return fields
 
     def _read(self, path: str, node: Map) -> str | None:
         try:
             content = self.context.sources.read_inside(path)
             if len(content) <= MOST_BYTES:
-                return self.reading.secrecy.text(content.decode("utf-8-sig").replace("\r\n", "\n"))
+                return self.validator.masker.text(content.decode("utf-8-sig").replace("\r\n", "\n"))
             reason = "it is larger than the limit of 64 MB"
         except OSError as failure:
             reason = str(failure.strerror).lower()
         except UnicodeDecodeError:
             reason = "it is not UTF-8"
         hint = "the path starts at the project's root" if "no such" in reason else None
-        self.reading.report(
+        self.validator.report(
             "bad-sql-file", f"cannot read '{path}': {reason}", node.value_place("sql_file"), hint
         )
         return None

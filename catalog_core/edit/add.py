@@ -1,28 +1,45 @@
 """Declaring files, and scanning them."""
 
+from __future__ import annotations
+
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from catalog_core.config.datasets import escaped, located
+from catalog_core.config.files import BASE, ProjectFiles
+from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
-from catalog_core.edit.draft import Draft, environments
-from catalog_core.edit.entries import Entries, check_name, name_for
-from catalog_core.edit.likeness import Found
-from catalog_core.edit.owners import Owners
-from catalog_core.edit.spelling import Value, inline
-from catalog_core.edit.survey import Survey
-from catalog_core.edit.text import adding
-from catalog_core.model.finding import CatalogError, Finding, error, errors_in
+from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.scan import scan
+from catalog_core.edit.discover import Discovery, Found, Owners, top_of
+from catalog_core.edit.importers.kedro import is_kedro_project
+from catalog_core.edit.init import CATALOG
+from catalog_core.edit.transaction import Transaction, environments
+from catalog_core.edit.yaml_text import Value, adding, inline
+from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
-from catalog_core.model.progress import Progress, silent
 from catalog_core.model.project import Project
-from catalog_core.model.wording import listed
-from catalog_core.scan.run import scan
+from catalog_core.util.logging import Progress, silent
+from catalog_core.util.text import listed
 
 _New = dict[str, tuple[str, dict[str, Value]]]
 """For each new name, the file that its entry goes into, and that entry."""
 _NOTHING_ADDED = Finding("not-added", "the other files were not added either", "note")
+
+_KEDRO_CATALOG = "conf/base/catalog.yml"
+_CLASSES = {
+    "csv": "pandas.CSVDataset",
+    "parquet": "pandas.ParquetDataset",
+    "excel": "pandas.ExcelDataset",
+    "json": "pandas.JSONDataset",
+    "yaml": "yaml.YAMLDataset",
+    "pickle": "pickle.PickleDataset",
+    "text": "text.TextDataset",
+}
+_SPECIAL = r"[{}@\x00-\x1f]|\$(?=\{)"
 
 
 class Added(NamedTuple):
@@ -41,14 +58,14 @@ def add(
     loader: Loader, paths: Sequence[Path], *, name: str | None = None, progress: Progress = silent
 ) -> Added:
     """Nothing is written until every file has been read. Only folders may be added in part."""
-    with loader.store.lock():
+    with loader.state.lock():
         before = loader.project().without_errors()
         found, known, notes = _surveyed(before, paths, name)
         new = _entries(loader, before, _named(loader, before, found, name))
         draft, project = _declared(loader, before, new)
-        if (loader.root / loader.store.index.file).exists():
-            loader.store.index.mend()
-        report = scan(project, loader.store, [*new, *known], progress=progress, record=False)
+        if (loader.root / loader.state.index.file).exists():
+            loader.state.index.repair()
+        report = scan(Datasets(project, loader.state), [*new, *known], progress=progress, record=False)
         if errors := errors_in(report.findings):
             unread = [each for each in new if each not in report.profiles]
             left_out = [_left_out(each, *new.pop(each)) for each in unread]
@@ -57,7 +74,7 @@ def add(
             draft, project = _declared(loader, before, new)
             known, notes = [each for each in known if each in report.profiles], [*notes, *left_out]
         with draft.saving():
-            loader.store.index.update(project, report.profiles)
+            loader.state.index.update(project, report.profiles)
     return Added(list(new), known, report.profiles, [*report.findings, *notes])
 
 
@@ -68,8 +85,8 @@ def _entries(loader: Loader, project: Project, named: dict[str, Found]) -> _New:
     return {name: entries.entry(found) for name, found in named.items()}
 
 
-def _declared(loader: Loader, project: Project, new: _New) -> tuple[Draft, Project]:
-    draft = Draft(loader.root)
+def _declared(loader: Loader, project: Project, new: _New) -> tuple[Transaction, Project]:
+    draft = Transaction(loader.root)
     for file in dict.fromkeys(file for file, _ in new.values()):
         entries = {name: entry for name, (home, entry) in new.items() if home == file}
         draft.write(file, adding(*draft.read(file), entries, under=None))
@@ -85,12 +102,14 @@ def _surveyed(
     def is_declared(path: Path) -> bool:
         owner = owners.of(path)
         if name not in (None, owner) and path.is_file() and path in wanted and not owners.exactly(path):
-            return False  # One member, under a name of its own.
+            return False  # One partition, under a name of its own.
         return owner is not None and known.setdefault(owner) is None
 
     wanted = [_existing(project.root, path) for path in paths]
-    survey = Survey(project.root, is_declared, named=name is not None)
-    found = list({os.path.realpath(each.path): each for path in wanted for each in survey.at(path)}.values())
+    discovery = Discovery(project.root, is_declared, named=name is not None)
+    found = list(
+        {os.path.realpath(each.path): each for path in wanted for each in discovery.at(path)}.values()
+    )
     if not found and not known:
         hint = "name a file to add it whatever its format"
         raise error(
@@ -104,7 +123,7 @@ def _surveyed(
         message = f"'{paths[0]}' is declared already, as '{dataset.name}'"
         hint = f"to call it '{name}', change the name there"
         raise error("not-added", message, dataset=dataset.name, place=dataset.place, hint=hint)
-    return found, list(known), survey.notes()
+    return found, list(known), discovery.notes()
 
 
 def _existing(root: Path, path: Path) -> Path:
@@ -123,7 +142,7 @@ def _existing(root: Path, path: Path) -> Path:
 
 def _named(loader: Loader, project: Project, found: list[Found], given: str | None) -> dict[str, Found]:
     named: dict[str, Found] = {}
-    refusals = []
+    errors = []
     # An entry of that name in another environment would come to lie over the new one.
     everywhere = [project, *(each.project() for each in environments(loader) if each.env != loader.env)]
     for each in found:
@@ -132,14 +151,12 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
         hint = "add it by itself first, with another name under `--name`"
         if taken := next((other.datasets[name] for other in everywhere if name in other.datasets), None):
             message = f"'{path}' cannot be added as '{name}', which is the name of another dataset"
-            refusals.append(Finding("name-taken", message, dataset=name, place=taken.place, hint=hint))
+            errors.append(Finding("name-taken", message, dataset=name, place=taken.place, hint=hint))
         elif named.setdefault(name, each) is not each:
             other = os.path.relpath(named[name].path, project.root)
-            refusals.append(
-                Finding("name-taken", f"'{path}' and '{other}' would both be '{name}'", hint=hint)
-            )
-    if refusals:
-        raise CatalogError(*refusals)
+            errors.append(Finding("name-taken", f"'{path}' and '{other}' would both be '{name}'", hint=hint))
+    if errors:
+        raise CatalogError(*errors)
     return named
 
 
@@ -147,3 +164,76 @@ def _left_out(name: str, file: str, entry: dict[str, Value]) -> Finding:
     """A scan's hints speak of options, which need an entry to stand in."""
     hint = f"if it needs `load_args`, put them into this entry in {file}, which `catalog init` starts: "
     return Finding("not-added", f"'{name}' was not added", "note", hint=hint + inline({name: entry})[1:-1])
+
+
+def name_for(stem: str) -> str:
+    """The stem, but for what would make it a template, a factory, a transcoding or a reserved key."""
+    name = re.sub(f"(?:{_SPECIAL})+", "_", stem).lstrip("_. ").rstrip()
+    name = name if stem.endswith("_") else name.rstrip("_")
+    return {"": "data", "transforms": "transforms_data", "<<": "data"}.get(name, name)
+
+
+def check_name(name: str) -> str:
+    if name_for(name.replace("@", "x")) != name.replace("@", "x"):
+        message = f"'{name}' cannot be a dataset's name"
+        hint = f"a name holds no braces, starts with no '_' and is not 'transforms'; try '{name_for(name)}'"
+        raise error("not-added", message, hint=hint)
+    return name
+
+
+class Entries:
+    """New entries go into the base, so that every environment has them."""
+
+    def __init__(self, loader: Loader, project: Project) -> None:
+        files = ProjectFiles(loader.root).paths(BASE, "catalog")
+        self._ours, self._kedros = (_spelt(each, files) for each in (CATALOG, _KEDRO_CATALOG))
+        beside = (each for each in project.datasets.values() if str(each.place).startswith("conf/base/"))
+        self._is_kedro = is_kedro_project(loader.root) or any(is_class(each.type) for each in beside)
+        if self._ours not in files and self._kedros in files and not self._is_kedro:
+            self._ours = self._kedros
+        projects = [project, loader.for_env(None).project()] if loader.env else [project]
+        roots = (os.path.expanduser(located(".", each.data_root)) for each in projects)
+        self._starts = [Path(os.path.abspath(loader.root / each)) for each in roots if "://" not in each]
+
+    def entry(self, found: Found) -> tuple[str, dict[str, Value]]:
+        """The file and the entry. In a Kedro project they are such that Kedro has the dataset too."""
+        path = self._filepath(found.path)
+        if self._is_kedro and "{" not in path.replace("${", "") and (entry := _as_kedro(found, path)):
+            return self._kedros, entry
+        partitions = "" if found.partitions is None else f"/{{key}}{found.partitions}"
+        return self._ours, {"type": found.format, "filepath": path + partitions}
+
+    def _filepath(self, path: Path) -> str:
+        start = next((each for each in self._starts if path.is_relative_to(each)), None)
+        if start is None and self._starts and _in_one_repository(self._starts[-1], path):
+            start = self._starts[-1]
+        text = (Path(os.path.relpath(path, start)) if start else path).as_posix()
+        if re.search(r"[\\\ud800-\udfff]", text):
+            message = f"'{text}' cannot be declared, since it holds a backslash or is not UTF-8"
+            raise error("not-added", message, hint="rename it")
+        return escaped(text)
+
+
+def _in_one_repository(folder: Path, path: Path) -> bool:
+    """Then a path through `..` holds in every clone, and an absolute one would not."""
+    return any((each / ".git").exists() and path.is_relative_to(each) for each in folder.parents)
+
+
+def _spelt(file: str, files: list[str]) -> str:
+    other = file.replace(".yml", ".yaml")
+    return other if other in files and file not in files else file
+
+
+def _as_kedro(found: Found, path: str) -> dict[str, Value] | None:
+    """None where no class of Kedro's would read what we do."""
+    schema = top_of(found.sample or found.path)
+    kind = _CLASSES.get(found.format)
+    if kind is None or (found.format == "json" and schema is None):
+        return None
+    entry: dict[str, Value] = {"type": kind}
+    if schema and (sep := (schema.metadata or {}).get(b"catalog.sep", b",").decode()) != ",":
+        entry["load_args"] = entry["save_args"] = {"sep": sep}
+    if found.partitions is None:
+        return {"type": kind, "filepath": path} | entry
+    partitioned = "partitions.PartitionedDataset"
+    return {"type": partitioned, "path": path, "dataset": entry, "filename_suffix": found.partitions}

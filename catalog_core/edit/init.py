@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from catalog_core.config.discover import find_root
-from catalog_core.config.editors import json_schema
-from catalog_core.store import atomic
-from catalog_core.store.store import Store
+from catalog_core.config.editor_schema import json_schema
+from catalog_core.config.files import find_root
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util import atomic
 
 CATALOG = "conf/catalog.yml"
 SCHEMA = "conf/schema.json"
@@ -31,7 +31,7 @@ def init(folder: Path) -> Path:
     """Make the folder a project, unless it is one. No file that is there is touched."""
     if not is_project(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with Store(folder).lock():
+        with StateDirectory(folder).lock():
             for file, text in [(SCHEMA, json.dumps(json_schema(), indent=2) + "\n"), (CATALOG, _STARTER)]:
                 if not (folder / file).exists():
                     atomic.write_bytes(folder / file, text.encode())
@@ -46,7 +46,7 @@ def project_at(folder: Path) -> Iterator[None]:
         return
     had_home = (folder / ".catalog").exists()
     try:
-        with Store(folder).lock(), _on_trial(folder):
+        with StateDirectory(folder).lock(), _on_trial(folder):
             yield
     finally:
         if not had_home and not is_project(folder):

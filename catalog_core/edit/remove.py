@@ -5,20 +5,18 @@ from contextlib import ExitStack
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import find
-from catalog_core.edit.draft import Draft, environments
-from catalog_core.edit.outline import Entry, Node
-from catalog_core.edit.spelling import inline
-from catalog_core.edit.text import Splice, dropping, spliced
-from catalog_core.model.finding import CatalogError, Finding, Place, error
-from catalog_core.model.log import log_findings
+from catalog_core.edit.transaction import Transaction, environments
+from catalog_core.edit.yaml_text import Splice, YamlEntry, YamlNode, dropping, inline, spliced
+from catalog_core.model.findings import CatalogError, Finding, Place, error
 from catalog_core.model.project import Project
-from catalog_core.store.store import Store
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.logging import log_findings
 
 _OWN_TRANSFORM = ("sql", "sql_file", "python", "inputs")
 
 
 def remove(loader: Loader, name: str) -> str:
-    with loader.store.lock():
+    with loader.state.lock():
         loaders = environments(loader)
         # What a broken environment declares or uses cannot be known.
         projects = [each.project().without_errors() for each in loaders]
@@ -26,7 +24,7 @@ def remove(loader: Loader, name: str) -> str:
             name = find(loader.project(), name).name
         if uses := {each.message: each for project in projects for each in _uses(project, name)}:
             raise CatalogError(*uses.values())
-        draft = Draft(loader.root)
+        draft = Transaction(loader.root)
         files = dict.fromkeys(place.file for place in loader.declarations(name))
         notes = [note for file in files for note in _drop(draft, file, name)]
         for each, before in zip(loaders, projects, strict=True):
@@ -63,7 +61,7 @@ def _in_use(name: str, how: str, place: Place | None) -> Finding:
     return Finding("in-use", message, dataset=name, place=place, hint="change or remove that first")
 
 
-def _drop(draft: Draft, file: str, name: str) -> list[Finding]:
+def _drop(draft: Transaction, file: str, name: str) -> list[Finding]:
     """An entry whose anchors are used elsewhere stays, as a template."""
     text, top = draft.read(file)
     if (entry := top.entry(name)) is None:
@@ -79,7 +77,7 @@ def _drop(draft: Draft, file: str, name: str) -> list[Finding]:
     return [Finding("kept-as-template", message, "note", place=Place(file))]
 
 
-def _lends_anchors(top: Node, entry: Entry) -> bool:
+def _lends_anchors(top: YamlNode, entry: YamlEntry) -> bool:
     anchors = {node.anchor for part in entry for node in part.walk()}
     aliases = (node for node in top.walk() if node.kind == "alias" and node.start >= entry.value.end)
     return any(node.text in anchors for node in aliases)
@@ -87,7 +85,7 @@ def _lends_anchors(top: Node, entry: Entry) -> bool:
 
 def _forget(projects: list[Project], name: str) -> None:
     """Drop it from every environment's index, or from none."""
-    indexes = [(Store(project.root, project.env).index, project) for project in projects]
+    indexes = [(StateDirectory(project.root, project.env).index, project) for project in projects]
     with ExitStack() as undo:
         for index, project in indexes:
             profile = index.committed().get(name)

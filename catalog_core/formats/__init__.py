@@ -1,1 +1,1 @@
-"""From a location to Arrow batches and back."""
+"""File formats: from one file to Arrow batches and back."""

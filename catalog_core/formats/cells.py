@@ -1,4 +1,4 @@
-"""How a format says that a string column holds cells whose type is still to be settled."""
+"""How a format says that a string column holds cells whose type is still to be inferred."""
 
 import numpy as np
 import pyarrow as pa
@@ -30,3 +30,11 @@ def is_nameless(field: pa.Field) -> bool:
 def with_lines(fields: list[pa.Field], columns: list[pa.Array], lines: list[int]) -> pa.RecordBatch:
     numbers = arrays.to_arrow(np.array(lines, np.int64))
     return pa.RecordBatch.from_arrays([*columns, numbers], schema=pa.schema([*fields, LINE_FIELD]))
+
+
+def lines_of(batch: pa.RecordBatch) -> arrays.Numbers | None:
+    """None if the format has no lines, or the batch no rows."""
+    last = batch.num_columns - 1
+    if last < 0 or not batch.num_rows or batch.schema.field(last).name != LINE:
+        return None
+    return arrays.numbers(batch.column(last).cast(pa.int64()), np.int64)

@@ -1,7 +1,7 @@
 """The limits on a data file. Past one, a file is refused before it can exhaust memory."""
 
 from catalog_core.formats.seam import Source
-from catalog_core.model.finding import CatalogError
+from catalog_core.model.findings import CatalogError
 
 RECORD_BYTES = 64 << 20
 COLUMNS = 100_000

@@ -1,10 +1,8 @@
 """Schemas of the options that several formats share. They carry pandas' names."""
 
-from collections.abc import Collection
 from typing import Any
 
 from catalog_core.formats.registry import COMPRESSIONS
-from catalog_core.formats.seam import Options
 
 
 def option(kind: str | list[str], description: str, **more: Any) -> dict[str, Any]:
@@ -38,7 +36,7 @@ VALUES = {
     "dayfirst": option("boolean", "Whether 03/04/2024 is the 3rd of April."),
     "date_format": option(
         ["string", "object"],
-        "A strptime format for dates in another spelling; or one for each column.",
+        "A strptime format for dates in another format; or one for each column.",
         additionalProperties={"type": "string"},
     ),
     "decimal": {"enum": [".", ","], "description": "The decimal mark."},
@@ -53,19 +51,3 @@ VALUES = {
         additionalProperties={"type": ["array", "string"], "items": {"type": "string"}},
     ),
 }
-
-
-def has_header(options: Options) -> bool:
-    header = options.get("header", "infer")
-    return "names" not in options if header == "infer" else header is not None
-
-
-def rows_above_header(options: Options) -> int:
-    header = options.get("header")
-    return header if type(header) is int else 0
-
-
-def skipped_lines(options: Options) -> Collection[int]:
-    """The lines of `skiprows`, from 0."""
-    skiprows = options.get("skiprows") or 0
-    return range(skiprows) if isinstance(skiprows, int) else set(skiprows)

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.formats.ahead import ahead
 from catalog_core.formats.options import option
 from catalog_core.formats.seam import Counts, Format, Options, Source
+from catalog_core.util.threads import ahead
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
 
 _GROUP_BYTES = 64 << 20
 _SMALL_GROUP_BYTES = 16 << 20

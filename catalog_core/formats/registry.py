@@ -6,9 +6,17 @@ from os.path import splitext
 from typing import Any
 
 from catalog_core.formats.seam import Format
-from catalog_core.model.finding import error
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.findings import error
 
-BUILT_IN = ("csv", "parquet", "json", "jsonl", "excel", "yaml", "pickle", "text", "file")
+# The module of each built-in format. Its class has the format's name.
+BUILT_IN = {
+    "csv": "csv.format",
+    "parquet": "parquet",
+    **dict.fromkeys(("json", "jsonl"), "json.format"),
+    "excel": "excel.format",
+    **dict.fromkeys(("yaml", "pickle", "text", "file"), "objects"),
+}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
 _GROUP = "catalog_core.formats"
 
@@ -32,7 +40,7 @@ def get_format(name: str) -> Format:
 
 def _class_of(name: str) -> Any:
     if name in BUILT_IN:
-        return getattr(import_module(f"catalog_core.formats.{name}"), name.title())
+        return getattr(import_module(f"catalog_core.formats.{BUILT_IN[name]}"), name.title())
     from importlib.metadata import entry_points
 
     return entry_points(group=_GROUP)[name].load()
@@ -51,3 +59,16 @@ def extension_of(path: str) -> str:
     """In lower case, beneath any compression."""
     stem, suffix = splitext(path.lower())
     return splitext(stem)[1] if suffix in COMPRESSIONS else suffix
+
+
+def holds_tables(dataset: Dataset) -> bool:
+    if dataset.format is None or not dataset.is_stored:
+        return False
+    return dataset.is_in_table_store or get_format(dataset.format).holds_tables
+
+
+def keeps_types(dataset: Dataset) -> bool:
+    """Whether its columns are stored with their types, and not as text."""
+    return (
+        dataset.is_in_table_store or not holds_tables(dataset) or get_format(str(dataset.format)).keeps_types
+    )

@@ -11,17 +11,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
 
-from catalog_core.model.finding import CatalogError, Finding, Place, Severity
+from catalog_core.model.findings import CatalogError, Finding, Place, Severity
+from catalog_core.model.rules import Rule
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
 
 Options = Mapping[str, Any]
 
 LINE = "\0line"
 """A batch may end with a column of this name: the line, from 1, on which each row starts."""
 
-# The flavours of cells whose type is still to be settled; see `cells.cell_field`.
+# The flavours of cells whose type is still to be inferred; see `cells.cell_field`.
 BARE = b"bare"
 """Cells as in CSV, which may spell any type."""
 QUOTED = b"quoted"
@@ -49,7 +51,7 @@ class Source:
 
     def note(
         self,
-        rule: str,
+        rule: Rule,
         message: str,
         line: int | None = None,
         hint: str | None = None,
@@ -59,7 +61,7 @@ class Source:
         self.notes.append(Finding(rule, message, severity, place=place, hint=hint, in_data=True))
 
     def error(
-        self, rule: str, message: str, line: int | None = None, hint: str | None = None
+        self, rule: Rule, message: str, line: int | None = None, hint: str | None = None
     ) -> CatalogError:
         return CatalogError(Finding(rule, message, place=Place(self.name, line), hint=hint, in_data=True))
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from catalog_core.formats import limits
-from catalog_core.formats.ahead import CORES
 from catalog_core.formats.registry import COMPRESSIONS
 from catalog_core.formats.seam import Options, Source
-from catalog_core.model.finding import CatalogError, error
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.util.threads import CORES
 
 BLOCK_BYTES = (18 << 20) // (max(2, CORES) + 1)
 """Large blocks are quicker, and one for each core is in memory at once."""

@@ -1,21 +1,39 @@
-"""Column lineage for a whole project."""
+"""Lineage between columns, from queries and `from:` declarations."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from catalog_core.lineage.links import ANYTHING, JUNCTIONS, Link, Links, Point
-from catalog_core.lineage.mistakes import mistaken_columns
-from catalog_core.lineage.schemas import Schemas
-from catalog_core.lineage.tags import InheritedTag, spread_tags
-from catalog_core.lineage.walk import Walk
+from catalog_core.lineage.schemas import Schemas, unknown_columns
 from catalog_core.model.dataset import node_of
-from catalog_core.model.finding import Finding, error
+from catalog_core.model.findings import Finding, error
 from catalog_core.model.profile import Profile
-from catalog_core.model.project import Project
-from catalog_core.sql.analysis import ALL_ROWS, UNKNOWN, VALUE, VIA, column_hint
+from catalog_core.model.project import Project, Transform
+from catalog_core.sql.analysis.result import (
+    ALL_ROWS,
+    ROWS,
+    UNKNOWN,
+    VALUE,
+    VIA,
+    Analysis,
+    Origin,
+    Origins,
+    column_hint,
+)
+from catalog_core.sql.analysis.scope import named_in
+from catalog_core.sql.parser import fold
 from catalog_core.sql.tables import match_name
-from catalog_core.store.store import Store
+from catalog_core.state.directory import StateDirectory
+
+Point = tuple[str, str | None]
+"""A dataset and its column, which is None for the columns that nobody knows."""
+ANYTHING = "\0"
+"""Stands in for a column's name to mean all that a dataset holds."""
+JUNCTIONS = (ALL_ROWS, ANYTHING)
+"""Links gather at these, so that n columns which affect m others need n + m links. They are never shown."""
 
 
 class Reached(NamedTuple):
@@ -32,12 +50,12 @@ class ColumnLineage:
         self,
         project: Project,
         profiles: Mapping[str, Profile],
-        store: Store | None = None,
+        state: StateDirectory | None = None,
         *,
         slot: str = "now",
     ) -> None:
         self.project = project
-        self.schemas = Schemas(project, profiles, store, slot=slot)
+        self.schemas = Schemas(project, profiles, state, slot=slot)
 
     def columns(self, dataset: str) -> list[tuple[str, str | None]] | None:
         """Names and types, as far as they are known; None if nothing is."""
@@ -47,11 +65,7 @@ class ColumnLineage:
     @cached_property
     def findings(self) -> list[Finding]:
         """Queries, checks and `from:` declarations that name a column which is not there."""
-        return mistaken_columns(self.schemas)
-
-    def tags(self, dataset: str) -> dict[str, list[InheritedTag]]:
-        """The tags that a dataset's columns have from those that their values come from."""
-        return self._tags.get(node_of(dataset), {})
+        return unknown_columns(self.schemas)
 
     def starts(self, node: str, column: str) -> list[tuple[Point, int]]:
         """Where a walk from a column begins. One that is not known may be among those that nobody knows."""
@@ -94,16 +108,6 @@ class ColumnLineage:
         points = (each for node in self.schemas.declarations for each in self.links.points(node))
         return {point: at for at, point in enumerate(points)}
 
-    @cached_property
-    def _tags(self) -> dict[str, dict[str, list[InheritedTag]]]:
-        tagged: dict[Point, tuple[str, ...]] = {}
-        for name, dataset in self.project.datasets.items():
-            for column in dataset.columns:
-                if column.tags:
-                    point = (node_of(name), self.links.spelling(node_of(name), column.name))
-                    tagged[point] = (*tagged.get(point, ()), *column.tags)
-        return spread_tags(tagged, self.children, hidden=JUNCTIONS) if tagged else {}
-
     def direct(self, dataset: str, links: list[Link]) -> Iterator[Link]:
         """A column's links, with the junctions on their way replaced by the columns that gather there."""
         for link in links:
@@ -113,3 +117,147 @@ class ColumnLineage:
                 yield from (link._replace(point=each) for each in self.links.points(link.point[0]))
             elif link.point[1] != ALL_ROWS:
                 yield link
+
+
+class Link(NamedTuple):
+    point: Point
+    via: int
+    transform: str | None
+    """None within one dataset, and for a `from:` on a dataset that no transform makes."""
+
+
+class Links:
+    def __init__(self, schemas: Schemas) -> None:
+        self.parents: dict[Point, list[Link]] = {}
+        self._schemas = schemas
+        self._project = schemas.project
+        self._names: dict[str, dict[str, str]] = {}
+        self._pending: list[Point] = []
+        self._declared = {
+            (node, self.spelling(node, column.name)): column.derived_from
+            for node, datasets in schemas.declarations.items()
+            for dataset in datasets
+            for column in dataset.columns
+            if column.derived_from is not None
+        }
+        self._origins: dict[str, dict[str, Origins]] = {}
+        for node in schemas.declarations:
+            self._pending += self.points(node)
+        while self._pending:
+            if (point := self._pending.pop()) not in self.parents:
+                self.parents[point] = [self._link(point, each) for each in self._origins_of(*point)]
+
+    def points(self, node: str) -> list[Point]:
+        """A dataset's columns, as far as they are known."""
+        shape = self._schemas.whole(node)
+        return [(node, name) for name in (*shape.names, *([None] if shape.open else ()))]
+
+    def spelling(self, node: str, column: str) -> str:
+        """A column's own name, or the first spelling met of one that only a query names."""
+        if node not in self._names:
+            known = self._schemas.whole(node).names
+            folded = {fold(name): name for name in reversed(known)}
+            self._names[node] = folded | {name: name for name in known}
+        names = self._names[node]
+        return names.get(column) or names.setdefault(fold(column), column)
+
+    def _link(self, child: Point, origin: Origin) -> Link:
+        node, column = origin.dataset, origin.column
+        parent = (node, column if column is None or column in JUNCTIONS else self.spelling(node, column))
+        self._pending.append(parent)
+        producer = self._project.producer(child[0])
+        inside = child[1] == ANYTHING or parent == (child[0], ALL_ROWS)
+        return Link(parent, origin.via, producer.name if producer and not inside else None)
+
+    def _origins_of(self, node: str, column: str | None) -> Iterable[Origin]:
+        if column == ANYTHING:
+            return [Origin(node, ALL_ROWS, ROWS), *(Origin(*each, VALUE) for each in self.points(node))]
+        declared = self._declared.get((node, column or ""))
+        stated = [Origin(node_of(dataset), name, VALUE) for dataset, name in declared or ()]
+        if (producer := self._project.producer(node)) is None:
+            return stated
+        drivers = self._schemas.drivers(producer)
+        if column in drivers and column not in self._schemas.shape(node).names:
+            rows = [] if producer.sql is None else [Origin(node, ALL_ROWS, ROWS)]
+            return [*(Origin(each, column, VALUE) for each in drivers[column]), *rows]
+        if (analysis := self._schemas.analyses.get(producer.name)) is None:
+            return stated if declared is not None else self._assumed(producer, node, column)
+        found = sorted(
+            self._from_query(producer, analysis, node, column),
+            key=lambda each: (each.dataset, each.column or "", each.via),
+        )
+        return [*stated, *(each for each in found if declared is None or each.via != UNKNOWN)]
+
+    def _assumed(self, producer: Transform, node: str, column: str | None) -> list[Origin]:
+        """Anything that the code reads. But where every column has a `from:`, those decide the rows too."""
+        shape = self._schemas.shape(node)
+        if (
+            column == ALL_ROWS
+            and not shape.open
+            and all((node, each) in self._declared for each in shape.names)
+        ):
+            sources = dict.fromkeys(each for name in shape.names for each in self._declared[node, name])
+            return [Origin(node_of(dataset), name, ROWS) for dataset, name in sources]
+        return [Origin(node_of(each), ANYTHING, UNKNOWN) for each in producer.inputs]
+
+    def _from_query(self, producer: Transform, analysis: Analysis, node: str, column: str | None) -> Origins:
+        if column == ALL_ROWS:
+            return self._without_explained_rows(analysis)
+        if producer.name not in self._origins:
+            self._origins[producer.name] = dict(zip(analysis.shape.names, analysis.origins, strict=True))
+        own = analysis.rest if column is None else self._origins[producer.name].get(column)
+        if own is None:
+            own = named_in(analysis.rest, column or "")
+        return own | {Origin(node, ALL_ROWS, ROWS)}
+
+    def _without_explained_rows(self, analysis: Analysis) -> Origins:
+        """A query that reads only columns with a `from:` depends on what those declare, and on no more."""
+        if not self._declared:
+            return analysis.rows
+        read = {
+            each[:2]
+            for each in analysis.rows.union(analysis.rest, *analysis.origins)
+            if each.column != ALL_ROWS
+        }
+        explained = {node for node, _ in read} - {point[0] for point in read if point not in self._declared}
+        producers = {node: self._project.producer(node) for node in explained}
+        coded = {node for node, producer in producers.items() if producer and producer.sql is None}
+        return frozenset(
+            each for each in analysis.rows if each.column != ALL_ROWS or each.dataset not in coded
+        )
+
+
+class Walk(NamedTuple):
+    via: dict[Point, int]
+    """For each point, the strongest of the paths to it. Nearer points come first."""
+    depth: dict[str, int]
+    """For each dataset, the fewest transforms on the way."""
+    steps: set[tuple[str, str | None, str]]
+    """From which dataset, through which transform, to which dataset."""
+
+
+def walk(
+    links: Mapping[Point, list[Link]],
+    starts: Iterable[tuple[Point, int]],
+    limit: int | None = None,
+    ends: Container[str] = (),
+) -> Walk:
+    """Breadth first. A point is visited again only by a stronger path, so at most three times.
+
+    It goes at most `limit` transforms far, and not beyond the datasets in `ends`.
+    """
+    found = Walk({}, {}, set())
+    pending = deque((point, via, 0) for point, via in starts)
+    while pending:
+        point, via, depth = pending.popleft()
+        if found.via.get(point, via + 1) <= via:
+            continue
+        found.via[point] = via
+        found.depth.setdefault(point[0], depth)
+        for other, step, transform in links.get(point, ()):
+            if other[0] == point[0] and transform is None:
+                pending.appendleft((other, max(via, step), depth))
+            elif depth != limit and not (depth and point[0] in ends):
+                found.steps.add((point[0], transform, other[0]))
+                pending.append((other, max(via, step), depth + 1))
+    return found

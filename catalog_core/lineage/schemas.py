@@ -1,17 +1,33 @@
-"""Every dataset's columns as today's queries give them."""
+"""Every dataset's columns as today's queries give them, and the columns that are named but absent."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from __future__ import annotations
 
-from catalog_core.lineage.analyser import Analyser
-from catalog_core.lineage.order import in_waves
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+from catalog_core.lineage.dag import in_waves
 from catalog_core.model.dataset import Check, Dataset, node_of
+from catalog_core.model.findings import Finding, Place
+from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.profile import Profile
-from catalog_core.model.project import Project
-from catalog_core.model.transform import Transform
-from catalog_core.sql.analysis import VALUE, Analysis, Column, Origin, Shape
-from catalog_core.sql.sandbox import fold
-from catalog_core.store.store import Store
+from catalog_core.model.project import Project, Transform
+from catalog_core.model.secrets import scrub
+from catalog_core.sql.analysis.result import (
+    VALUE,
+    Analysis,
+    BadColumn,
+    Origin,
+    Origins,
+    QueryColumn,
+    Shape,
+    column_hint,
+)
+from catalog_core.sql.parser import fold
+from catalog_core.sql.tables import match_name, place_in
+from catalog_core.state.cache import Cache, digest
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.text import listed
 
 _AT_ONCE = 100
 
@@ -23,7 +39,7 @@ class Schemas:
         self,
         project: Project,
         profiles: Mapping[str, Profile],
-        store: Store | None = None,
+        state: StateDirectory | None = None,
         wanted: Iterable[Transform] | None = None,
         *,
         slot: str = "now",
@@ -34,7 +50,7 @@ class Schemas:
         """By transform."""
         self._profiles = profiles
         self._shapes: dict[str, Shape] = {}
-        self._analyser = Analyser(store, project.env, slot, trusted)
+        self._analyser = Analyser(state, project.env, slot, trusted)
         for wave in in_waves(project, wanted, _AT_ONCE):
             begun = [(each, self._begin(each, each.sql)) for each in wave if each.sql is not None]
             for transform, finish in begun:
@@ -54,14 +70,20 @@ class Schemas:
             self._shapes[node] = self._with_declared(node, self._observed(node))
         return self._shapes[node]
 
-    def key_column(self, node: str) -> str | None:
-        """The column that holds each member's key when a collection is read whole."""
-        return next((each.placeholder for each in self.declarations.get(node, ()) if each.placeholder), None)
+    def partitioning(self, node: str) -> Partitioning:
+        return next(
+            filter(None, (each.partitioning for each in self.declarations.get(node, ()))), Partitioning()
+        )
 
-    def drivers(self, transform: Transform) -> tuple[str | None, list[str]]:
-        """For a transform that runs once per key: the key's name, and the inputs that come one at a time."""
-        key = next(filter(None, (self.key_column(node_of(each)) for each in transform.outputs)), None)
-        return key, [node for node in map(node_of, transform.inputs) if key and self.key_column(node) == key]
+    def drivers(self, transform: Transform) -> dict[str, list[str]]:
+        """For each partition column of a transform's outputs, the inputs that have it too."""
+        output = next(
+            filter(None, (self.partitioning(node_of(each)) for each in transform.outputs)), Partitioning()
+        )
+        nodes = list(map(node_of, transform.inputs))
+        return {
+            key: [each for each in nodes if key in self.partitioning(each).columns] for key in output.columns
+        }
 
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
@@ -76,11 +98,10 @@ class Schemas:
         return found
 
     def _begin(self, transform: Transform, query: str) -> Callable[[], Analysis]:
-        key, drivers = self.drivers(transform)
-        nodes = map(node_of, transform.inputs)
-        inputs = {node: self.shape(node) if node in drivers else self.whole(node) for node in nodes}
-        params = {**transform.params, key: ""} if key else transform.params
-        keyed = {key: frozenset(Origin(node, key, VALUE) for node in drivers)} if key else {}
+        drivers = self.drivers(transform)
+        inputs = {node: self.whole(node, without=drivers) for node in map(node_of, transform.inputs)}
+        keyed = {key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in drivers.items()}
+        params = {**transform.params, **dict.fromkeys(drivers, "")}
         return self._analyser.begin(transform.name, query, inputs, params, keyed)
 
     def _note(self, transform: Transform, analysis: Analysis) -> None:
@@ -91,15 +112,15 @@ class Schemas:
                 shape = _extended(shape, self._observed(node).columns)
             self._shapes[node] = self._with_declared(node, shape)
 
-    def whole(self, node: str) -> Shape:
-        """A dataset's shape with its key column, if it is a collection."""
-        key = self.key_column(node)
-        return _extended(self.shape(node), [Column(key, "text")]) if key else self.shape(node)
+    def whole(self, node: str, without: Container[str] = ()) -> Shape:
+        """A dataset's shape with its partition columns."""
+        keys = [QueryColumn(each, "text") for each in self.partitioning(node).columns if each not in without]
+        return _extended(self.shape(node), keys) if keys else self.shape(node)
 
     def _observed(self, node: str) -> Shape:
         for dataset in self.declarations.get(node, ()):
             if (profile := self._profiles.get(dataset.name)) and profile.rows is not None:
-                return Shape(tuple(Column(each.name, each.type) for each in profile.columns), open=False)
+                return Shape(tuple(QueryColumn(each.name, each.type) for each in profile.columns), open=False)
         return Shape()
 
     def _with_declared(self, node: str, shape: Shape) -> Shape:
@@ -109,17 +130,117 @@ class Schemas:
             return shape
         types = {each.name: each.type for each in declared if each.type}
         columns = (
-            c if types.get(c.name, c.type) == c.type else Column(c.name, types[c.name]) for c in shape.columns
+            c if types.get(c.name, c.type) == c.type else QueryColumn(c.name, types[c.name])
+            for c in shape.columns
         )
         shape = shape._replace(columns=tuple(columns))
         producer = self.project.producer(node)
         if shape.open or (producer and producer.python):  # The function may have changed since it last ran.
-            return _extended(shape, [Column(each.name, each.type) for each in declared])
+            return _extended(shape, [QueryColumn(each.name, each.type) for each in declared])
         return shape
 
 
-def _extended(shape: Shape, more: Iterable[Column]) -> Shape:
+def _extended(shape: Shape, more: Iterable[QueryColumn]) -> Shape:
     columns = {fold(each.name): each for each in more}
     for each in shape.columns:
         columns.pop(fold(each.name), None)
     return shape._replace(columns=(*shape.columns, *columns.values()))
+
+
+class Analyser:
+    """The cache holds one analysis of each query in each `slot`, and any slot may borrow from `now`."""
+
+    def __init__(self, state: StateDirectory | None, env: str | None, slot: str, trusted: bool) -> None:
+        self._cache = state.cache("lineage") if state else Cache(None)
+        self._prefixes = [f"{each} {env} " for each in dict.fromkeys([slot, "now"])]
+        self._trusted = trusted
+
+    def begin(
+        self,
+        name: str,
+        query: str,
+        inputs: Mapping[str, Shape],
+        params: Mapping[str, Any],
+        param_origins: Mapping[str, Origins],
+    ) -> Callable[[], Analysis]:
+        """Call the result to finish."""
+        origins = {param: sorted(each) for param, each in param_origins.items()}
+        basis = digest([query, inputs, repr(params), origins])
+        for prefix in self._prefixes:
+            if stored := self._cache.recall(prefix + name, basis):
+                return partial(Analysis.from_json, stored)
+        from catalog_core.sql.analysis.analyze import begin_analysis
+
+        finish = begin_analysis(query, inputs, params, param_origins, trusted=self._trusted)
+
+        def finish_and_keep() -> Analysis:
+            analysis = finish()
+            if scrub(query) == query:  # A column may be named after the text of its expression.
+                self._cache.remember(self._prefixes[0] + name, basis, analysis.to_json())
+            return analysis
+
+        return finish_and_keep
+
+    def save(self) -> None:
+        self._cache.flush()
+
+
+def unknown_columns(schemas: Schemas) -> list[Finding]:
+    queries = [each for one in schemas.project.transforms.values() for each in _in_query(schemas, one)]
+    return [*queries, *_in_checks(schemas), *_in_declarations(schemas)]
+
+
+def sql_findings(
+    project: Project,
+    profiles: Mapping[str, Profile],
+    state: StateDirectory | None,
+    transforms: list[Transform],
+) -> list[Finding]:
+    """The mistaken columns in the queries that a build is about to run."""
+    schemas = Schemas(project, profiles, state, transforms, trusted=True)
+    return [finding for transform in transforms for finding in _in_query(schemas, transform)]
+
+
+def _in_query(schemas: Schemas, transform: Transform) -> Iterator[Finding]:
+    if analysis := schemas.analyses.get(transform.name):
+        for each in analysis.errors:
+            place, output = place_in(transform, each.line, each.col), next(iter(transform.outputs), None)
+            yield _finding(schemas, each, f"transform '{transform.name}'", output, place)
+
+
+def _in_checks(schemas: Schemas) -> Iterator[Finding]:
+    for dataset, check, analysis in schemas.of_checks():
+        for each in analysis.errors:
+            yield _finding(schemas, each, f"check '{check.name}'", dataset.name, check.place)
+
+
+def _in_declarations(schemas: Schemas) -> Iterator[Finding]:
+    for dataset in schemas.project.datasets.values():
+        for column in dataset.columns:
+            for source, name in column.derived_from or ():
+                shape = schemas.whole(node_of(source))
+                if not shape.open and match_name(name, shape.names) is None:
+                    message = f"'{column.name}' is from the column '{name}', which '{source}' lacks"
+                    hint = column_hint(name, shape.names)
+                    yield Finding(
+                        "unknown-column", message, "error", dataset.name, column.name, column.place, hint
+                    )
+
+
+def _finding(
+    schemas: Schemas, bad: BadColumn, subject: str, dataset: str | None, place: Place | None
+) -> Finding:
+    name = bad.name
+    start = f"{subject} names the column '{name}', which"
+    if bad.ambiguous:
+        message, hint = f"{start} more than one of its tables has", "put the table's name or alias before it"
+        return Finding("ambiguous-column", message, "error", dataset, name, place, hint)
+    message = f"{start} is not in {_searched(schemas, bad)}"
+    return Finding("unknown-column", message, "error", dataset, name, place, bad.hint)
+
+
+def _searched(schemas: Schemas, bad: BadColumn) -> str:
+    """A dataset may have the column, and a subquery in between leave it out."""
+    if holders := [each for each in bad.datasets if match_name(bad.name, schemas.whole(each).names)]:
+        return f"what it selects from {listed(holders)}"
+    return listed(bad.datasets, "or") or "any of its tables"

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from catalog_core.model.dataset import node_of
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.sql.analysis import ROWS, UNKNOWN
-from catalog_core.store.store import Store
+from catalog_core.sql.analysis.result import ROWS, UNKNOWN
+from catalog_core.state.directory import StateDirectory
 
 if TYPE_CHECKING:
-    from catalog_core.lineage.links import Link, Point
+    from catalog_core.lineage.columns import ColumnLineage, Link, Point
 
 
 class InheritedTag(NamedTuple):
@@ -28,7 +29,7 @@ class InheritedTag(NamedTuple):
 
 
 def inherited_tags(
-    project: Project, profiles: Mapping[str, Profile], store: Store | None
+    project: Project, profiles: Mapping[str, Profile], state: StateDirectory | None
 ) -> dict[str, dict[str, list[InheritedTag]]]:
     """By dataset and column, for those that have any."""
     columns = [column for dataset in project.datasets.values() for column in dataset.columns]
@@ -38,18 +39,25 @@ def inherited_tags(
         return {}
     from catalog_core.lineage.columns import ColumnLineage
 
-    lineage = ColumnLineage(project, profiles, store)
-    return {name: tags for name in project.datasets if (tags := lineage.tags(name))}
+    by_node = spread_tags(ColumnLineage(project, profiles, state))
+    return {name: tags for name in project.datasets if (tags := by_node.get(node_of(name)))}
 
 
-def spread_tags(
-    tagged: Mapping[Point, tuple[str, ...]], children: Mapping[Point, list[Link]], hidden: Collection[str]
-) -> dict[str, dict[str, list[InheritedTag]]]:
+def spread_tags(lineage: ColumnLineage) -> dict[str, dict[str, list[InheritedTag]]]:
+    """By node and column."""
+    from catalog_core.lineage.columns import JUNCTIONS
+
+    tagged: dict[Point, tuple[str, ...]] = {}
+    for name, declared in lineage.project.datasets.items():
+        for each in declared.columns:
+            if each.tags:
+                point = (node_of(name), lineage.links.spelling(node_of(name), each.name))
+                tagged[point] = (*tagged.get(point, ()), *each.tags)
     found: dict[str, dict[str, list[InheritedTag]]] = {}
     for origin, tags in tagged.items():
         for tag in dict.fromkeys(tags):
-            for (dataset, column), possible in _heirs(origin, tag, tagged, children).items():
-                if column is not None and column not in hidden:
+            for (dataset, column), possible in _heirs(origin, tag, tagged, lineage.children).items():
+                if column is not None and column not in JUNCTIONS:
                     inherited = InheritedTag(tag, origin[0], origin[1] or "", possible)
                     found.setdefault(dataset, {}).setdefault(column, []).append(inherited)
     return found

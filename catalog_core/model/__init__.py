@@ -1,1 +1,1 @@
-"""What is declared, what is observed and what is wrong, as frozen values."""
+"""What is declared, what a scan found and what is wrong, as frozen values."""

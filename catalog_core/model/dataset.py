@@ -1,10 +1,12 @@
 """A dataset as people declare it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from catalog_core.model.finding import Place, Severity
+from catalog_core.model.findings import CatalogError, Place, Severity, error
+from catalog_core.model.partitioning import ALL, Key, Partitioning, Where, label
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +54,12 @@ class Dataset:
     """As declared or defaulted, with its variables filled in."""
     location: str | None = None
     """The filepath under its data root: a URL, an absolute path, or a POSIX path from the project root."""
-    placeholder: str | None = None
-    """Set for a collection, whose location then holds `{placeholder}` once."""
+    partitioning: Partitioning = Partitioning()  # noqa: RUF009
+    """Of a collection, whose location holds each partition column once, as `{column}`."""
     keys: tuple[str, ...] | str | None = None
     """A collection's declared keys, or the `module:function` that gives them."""
     members: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The options of single partitions, by their labels."""
     versioned: bool = False
     load_args: Mapping[str, Any] = field(default_factory=dict)
     save_args: Mapping[str, Any] = field(default_factory=dict)
@@ -86,12 +89,77 @@ class Dataset:
     def is_stored(self) -> bool:
         return self.format not in ("memory", "external")
 
-    def options_for(self, key: str | None, kind: str = "load_args") -> dict[str, Any]:
-        """The `load_args` or `save_args` of one member."""
-        own = self.members.get(key, {}).get(kind, {}) if key is not None else {}
+    @property
+    def is_in_table_store(self) -> bool:
+        return self.format in ("table", "delta", "iceberg")
+
+    @property
+    def library(self) -> str | None:
+        """What loads and saves its files in our place: pandas, polars or kedro."""
+        return None if self.is_in_table_store else self.loader
+
+    @property
+    def is_kedro_managed(self) -> bool:
+        """Whether only its Kedro class knows where the data is."""
+        return self.loader == "kedro" and self.location is None
+
+    @property
+    def declared_types(self) -> list[tuple[str, str]]:
+        return sorted((column.name, column.type) for column in self.columns if column.type)
+
+    def where(self, key: str | None) -> Where:
+        """The partitions that a caller's `key` selects."""
+        if key is None:
+            return ALL
+        if not self.partitioning:
+            raise error(
+                "bad-key", f"'{self.name}' is not a collection, so it takes no key", dataset=self.name
+            )
+        if not isinstance(key, str):
+            raise error("bad-key", f"a key is text, and {key!r} is not", dataset=self.name)
+        return self.partitioning.where(self.partitioning.parse(key))
+
+    def options_for(self, key: Key = (), kind: str = "load_args") -> dict[str, Any]:
+        """The `load_args` or `save_args` of one partition."""
+        own = self.members.get(label(key), {}).get(kind, {}) if key else {}
         return {**getattr(self, kind), **own}
+
+    def read_settings(self, key: Key = ()) -> list[Any]:
+        """All that the entry says of how to read one partition, or everything, in a fixed order."""
+        own = {name: _sorted(each.get("load_args", {})) for name, each in self.members.items() if not key}
+        kind = self.type if self.loader == "kedro" else (self.format, self.loader)
+        return [
+            kind,
+            self.partitioning.columns,
+            *map(_sorted, (self.options_for(key), self.options, self.fs_args, own)),
+        ]
+
+    def only(self, keys: Iterable[Key]) -> "Dataset":
+        """Without what it says of other keys, which would make each task's size grow with their number."""
+        if not (self.members or isinstance(self.keys, tuple)):
+            return self
+        labels = tuple(map(label, keys))
+        members = {each: self.members[each] for each in labels if each in self.members}
+        return replace(self, keys=self.keys and labels, members=members)
 
 
 def node_of(name: str) -> str:
     """A dataset's node in lineage: Kedro's `x@pandas` and `x@spark` are both `x`."""
     return name.partition("@")[0] or name
+
+
+@contextmanager
+def about(dataset: Dataset) -> Iterator[None]:
+    """Findings raised in the block get this dataset and its place, unless they have their own."""
+    try:
+        yield
+    except CatalogError as failure:
+        named = (
+            replace(each, dataset=each.dataset or dataset.name, place=each.place or dataset.place)
+            for each in failure.findings
+        )
+        raise CatalogError(*named) from failure.__cause__
+
+
+def _sorted(options: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return sorted(options.items(), key=lambda each: str(each[0]))

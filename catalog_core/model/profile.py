@@ -1,12 +1,10 @@
-"""A dataset as it was observed. Nothing here holds a cell's value, because the index is committed."""
+"""What a scan found in a dataset, and its drift. It holds no cell values, since the index is committed."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-TYPES = (
-    *("boolean", "integer", "float", "decimal", "date", "time", "datetime"),
-    *("text", "binary", "list", "struct", "other", "empty"),
-)
+from catalog_core.model.types import common_type, widest_decimal
 
 
 class ColumnProfile(NamedTuple):
@@ -30,6 +28,12 @@ class Profile:
     written: bool = False
     """Written as text by `build` or `save`, and so read back with these types."""
 
+    @property
+    def types(self) -> list[Any]:
+        """All of it that steers reading, and none of its counts."""
+        columns = [(each.name, each.type, each.dayfirst, each.detail) for each in self.columns]
+        return [columns, self.decimal, self.written]
+
     def column(self, name: str) -> ColumnProfile | None:
         return next((column for column in self.columns if column.name == name), None)
 
@@ -48,3 +52,53 @@ class Profile:
 
 def _known(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
+
+
+class Drift(NamedTuple):
+    column: str
+    change: Literal["added", "removed", "retyped"]
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        if self.change == "retyped":
+            return f"column '{self.column}' went from {self.before} to {self.after}"
+        return f"column '{self.column}' ({self.before or self.after}) was {self.change}"
+
+
+def drift(before: Profile, after: Profile) -> list[Drift]:
+    """Rows, nulls and the order of columns are no drift, and `empty` fits any type."""
+    old, new = ({column.name: column.type for column in side.columns} for side in (before, after))
+    return [
+        *(Drift(name, "removed", kind, None) for name, kind in old.items() if name not in new),
+        *(Drift(name, "added", None, kind) for name, kind in new.items() if name not in old),
+        *(
+            Drift(name, "retyped", old[name], kind)
+            for name, kind in new.items()
+            if old.get(name, kind) != kind and "empty" not in (old[name], kind)
+        ),
+    ]
+
+
+def merge_profiles(profiles: Sequence[Profile]) -> Profile:
+    """The types of a collection whose partitions were written one by one."""
+    columns: dict[str, dict[ColumnProfile, None]] = {}
+    for profile in profiles:
+        for column in profile.columns:
+            columns.setdefault(column.name, {})[column] = None
+    return replace(profiles[0], columns=tuple(_widest(list(each)) for each in columns.values()))
+
+
+def _widest(variants: list[ColumnProfile]) -> ColumnProfile:
+    kind = common_type({each.type for each in variants})
+    if not (widest := [each for each in variants if each.type == kind]):
+        return ColumnProfile(variants[0].name, "text")
+    if kind == "decimal" and all(each.detail for each in widest):
+        sizes = [_decimal_size(each) for each in variants if each.type != "empty"]
+        return widest[0]._replace(detail=",".join(map(str, widest_decimal(sizes))))
+    return next((each for each in widest if (each.detail or "").startswith("ns")), widest[0])
+
+
+def _decimal_size(column: ColumnProfile) -> tuple[int, int]:
+    precision, _, scale = (column.detail or "19,0").partition(",")  # An integer has up to 19 digits.
+    return int(precision), int(scale)

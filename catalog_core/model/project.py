@@ -1,13 +1,49 @@
-"""All that is declared in one environment."""
+"""A project as it is declared in one environment: its transforms, and how they connect its datasets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.finding import CatalogError, Finding, Place, errors_in
-from catalog_core.model.transform import Transform
+from catalog_core.model.findings import CatalogError, Finding, Place, errors_in
+from catalog_core.model.partitioning import Partitioning, PartitionMapping
+
+Words = str | Iterable[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Transform:
+    name: str
+    inputs: tuple[str, ...] = ()
+    """Declared dataset names. Those of SQL are read off the query."""
+    outputs: tuple[str, ...] = ()
+    sql: str | None = None
+    """The query, from `sql` or from `sql_file`."""
+    sql_file: str | None = None
+    sql_place: Place | None = None
+    """Where the query's first character stands, so that a position in it can be found in its file."""
+    python: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    refresh: float | None = None
+    """Seconds after which it is due again; 0 for `always`."""
+    credentials_name: str | None = None
+    credentials: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    """Why it cannot run, as one clause for each variable or credential that has no value."""
+    place: Place | None = None
+
+    @property
+    def has_code(self) -> bool:
+        return self.sql is not None or self.python is not None
+
+    def unresolved_finding(self) -> Finding:
+        message = f"'{self.name}' cannot run: {'; '.join(self.unresolved)}"
+        return Finding("unresolved-value", message, place=self.place)
 
 
 @dataclass(frozen=True)
@@ -20,8 +56,8 @@ class Project:
     factories: Mapping[str, Dataset] = field(default_factory=dict)
     """By pattern, in the order in which they are tried."""
     transforms: Mapping[str, Transform] = field(default_factory=dict)
-    beneath: tuple[str | None, ...] = ()
-    """The environments that this one lies over, nearest first, ending with None for the base."""
+    inherited: tuple[str | None, ...] = ()
+    """The environments that this one inherits from, nearest first, ending with None for the base."""
     ignore: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     fingerprint: str = ""
@@ -31,7 +67,7 @@ class Project:
     """Where the relative filepaths of sources start, if not at the root."""
 
     def without_errors(self) -> "Project":
-        """Raises the mistakes that keep it from being used."""
+        """Raises the errors that keep it from being used."""
         if errors := errors_in(self.findings):
             raise CatalogError(*errors)
         return self
@@ -45,6 +81,51 @@ class Project:
         producer = self.producer(name)
         return producer is not None and producer.has_code
 
+    def partitioning(self, transform: Transform) -> Partitioning:
+        """A transform that writes collections has a step for each of their keys."""
+        return next(
+            filter(None, (self.datasets[name].partitioning for name in transform.outputs)), Partitioning()
+        )
+
+    def mapping(self, transform: Transform, name: str) -> PartitionMapping:
+        """Which partitions of this input each of its steps gets."""
+        return PartitionMapping(self.partitioning(transform), self.datasets[name].partitioning)
+
+    def driving_inputs(self, transform: Transform) -> list[Dataset]:
+        """The inputs that have all the partition columns of its outputs, and so give it its keys."""
+        columns, inputs = (
+            set(self.partitioning(transform).columns),
+            map(self.datasets.__getitem__, transform.inputs),
+        )
+        return [each for each in inputs if columns and columns.issubset(each.partitioning.columns)]
+
+    def ignores(self, finding: Finding) -> bool:
+        """Whether the project, or the finding's dataset, lists its rule under `ignore`."""
+        dataset = self.datasets.get(finding.dataset or "")
+        return finding.rule in self.ignore or (dataset is not None and finding.rule in dataset.ignore)
+
     @cached_property
     def _producers(self) -> dict[str, Transform]:
         return {node_of(name): each for each in self.transforms.values() for name in each.outputs}
+
+
+class Selection(NamedTuple):
+    """Names (all, if none), narrowed by every other field. Within a field any one value will do."""
+
+    names: tuple[str, ...] = ()
+    matches: tuple[str, ...] = ()
+    """Regexes, searched for in names without regard to case."""
+    tags: tuple[str, ...] = ()
+    layers: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, *, match: Words = (), tag: Words = (), layer: Words = (), owner: Words = (), type: Words = ()
+    ) -> "Selection":
+        return cls((), *map(as_tuple, (match, tag, layer, owner, type)))
+
+
+def as_tuple(words: Words) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(words)

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from catalog_core.model.finding import Place
-from catalog_core.model.transform import Transform
-from catalog_core.sql.sandbox import fold
-from catalog_core.sql.syntax import (
+from catalog_core.model.findings import Place
+from catalog_core.model.project import Transform
+from catalog_core.sql.parser import (
     Node,
     SqlError,
     Syntax,
     children,
     common_tables,
+    fold,
     not_a_query,
     parse,
     path_of,

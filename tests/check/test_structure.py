@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from internals import Loader, Places, inherited_outputs, writes_on_source
+from internals import Loader, LocationIndex, inherited_outputs, writes_on_source
 
 
 def faults(project, **options):
@@ -68,17 +68,17 @@ def test_an_output_may_not_land_in_a_source(project, source, output):
     assert faults(project) == [("output-on-source", "error")]
 
 
-def test_one_member_of_an_output_may_not_land_on_a_source(project):
+def test_one_partition_of_an_output_may_not_land_on_a_source(project):
     project.declare("""
         prices: {type: csv, filepath: data/prices.csv}
         raw: {type: csv, filepath: "raw/{day}.csv"}
         clean: {type: csv, filepath: "data/{day}.csv", sql: from raw}
     """)
     model = Loader.open(project.root).project()
-    places = Places(project.root, model.datasets.values())
+    places = LocationIndex(project.root, model.datasets.values())
     assert faults(project) == []
-    assert writes_on_source(model, places, model.datasets["clean"], "monday") == []
-    assert len(writes_on_source(model, places, model.datasets["clean"], "prices")) == 1
+    assert writes_on_source(model, places, model.datasets["clean"], ("monday",)) == []
+    assert len(writes_on_source(model, places, model.datasets["clean"], ("prices",))) == 1
 
 
 def test_a_loop_is_a_warning_unless_all_of_it_has_code(project):

@@ -24,12 +24,12 @@ def test_a_dataset_has_what_was_declared(sound):
             small: {sql: select * from orders join Products using (id), severity: warning}
     """)
     orders = model.datasets["orders"]
-    assert (orders.format, orders.location, orders.placeholder) == (
+    assert (orders.format, orders.location, str(orders.partitioning) or None) == (
         "csv",
         "data/raw/orders/{month}.csv",
         "month",
     )
-    assert orders.options_for("2026-03") == {"sep": ";", "skiprows": 2, "dayfirst": True, "skipfooter": 1}
+    assert orders.options_for(("2026-03",)) == {"sep": ";", "skiprows": 2, "dayfirst": True, "skipfooter": 1}
     assert (orders.tags, orders.primary_key) == (("sales", "daily"), ("order_id", "line"))
     assert orders.columns == (
         Column(
@@ -57,7 +57,7 @@ def test_a_dataset_has_what_was_declared(sound):
 )
 def test_locations(sound, entry, location, placeholder):
     [dataset] = sound(entry).datasets.values()
-    assert (dataset.location, dataset.placeholder) == (location, placeholder)
+    assert (dataset.location, str(dataset.partitioning) or None) == (location, placeholder)
 
 
 def test_text_stays_as_typed(sound):

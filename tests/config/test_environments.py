@@ -80,7 +80,7 @@ def test_extends_and_roots(project, sound):
         "s3://b/staging/data/clean.parquet",
         "s3://b/staging/data/report.csv",
     ]
-    assert (model.beneath, private(model)) == (("prod", None), [])
+    assert (model.inherited, private(model)) == (("prod", None), [])
 
 
 @pytest.mark.parametrize(("parent", "words"), [("b", "extend each other"), ("c", "no environment 'c'")])
@@ -153,7 +153,7 @@ def test_an_unset_variable_keeps_a_dataset_from_use_only(project, load):
         "a: {type: csv, filepath: '${oc.env:UNSET_NAME}/a.csv'}\nb: {type: csv, owner: '${_nobody}'}"
     )
     assert [(each.rule, each.severity) for each in model.findings] == [("unresolved-value", "warning")] * 2
-    assert (model.datasets["a"].placeholder, model.datasets["b"].unresolved) == (None, ())
+    assert (str(model.datasets["a"].partitioning) or None, model.datasets["b"].unresolved) == (None, ())
     assert project.open().list() == ["a", "b"]
     with pytest.raises(CatalogError, match="'UNSET_NAME' is not set"):
         project.open().load("a")

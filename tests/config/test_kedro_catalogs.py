@@ -90,7 +90,10 @@ def test_factories_give_datasets_for_the_names_that_transforms_use(sound):
         "{name}_csv": {type: csv, filepath: "{name}/{month}.csv", layer: "{name}"}
         transforms: {t: {sql: from raw_csv, outputs: clean_csv}}
     """)
-    assert {name: (each.location, each.placeholder, each.layer) for name, each in model.datasets.items()} == {
+    assert {
+        name: (each.location, str(each.partitioning) or None, each.layer)
+        for name, each in model.datasets.items()
+    } == {
         "clean_csv": ("out/clean/{month}.csv", "month", "clean"),
         "raw_csv": ("raw/{month}.csv", "month", "raw"),
     }

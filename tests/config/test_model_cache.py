@@ -26,7 +26,7 @@ def test_the_cached_model_equals_the_fresh_one(project, load):
     fresh, cached = load(env="staging"), load(env="staging")
     assert not isinstance(cached.datasets, dict)
     assert contents(cached) == contents(fresh) == contents(pickle.loads(pickle.dumps(cached)))
-    assert (cached.beneath, cached.fingerprint) == (fresh.beneath, fresh.fingerprint)
+    assert (cached.inherited, cached.fingerprint) == (fresh.inherited, fresh.fingerprint)
 
 
 def test_a_warm_catalog_imports_no_parser(project):
@@ -82,13 +82,13 @@ def test_a_corrupt_cache_is_rebuilt(project, damage):
 def test_the_cache_of_another_release_is_not_decoded(project):
     project.declare("a: {type: csv}")
     body = b'{"code": "older"}\nanother layout'
-    (Loader.open().store.home / "model.base.jsonl").write_bytes(xxh3_64_hexdigest(body).encode() + body)
+    (Loader.open().state.folder / "model.base.jsonl").write_bytes(xxh3_64_hexdigest(body).encode() + body)
     assert project.run("list").text == "a\n"
 
 
 def test_a_cache_that_cannot_be_written_is_no_loss(project):
     project.declare("a: {type: csv}")
-    (Loader.open().store.home / "model.base.jsonl").mkdir()
+    (Loader.open().state.folder / "model.base.jsonl").mkdir()
     assert project.run("list").lines == ["a"]
 
 

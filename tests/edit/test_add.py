@@ -255,7 +255,7 @@ def test_like_files_in_a_folder_of_anything_stay_apart_unless_they_are_named(pro
         project.write(path, PRODUCTS)
     assert project.run("add", "data", "--format", "json").json["added"] == ["test", "train"]
     assert project.run("add", "raw", "--name", "stores").lines == [
-        "added stores: 2 members, 4 rows, 2 columns"
+        "added stores: 2 partitions, 4 rows, 2 columns"
     ]
 
 
@@ -273,7 +273,7 @@ def test_a_file_elsewhere_in_the_repository_gets_a_relative_path(project):
     assert declared(project, "team/conf/catalog.yml")["p"]["filepath"] == "../shared/p.csv"
 
 
-def test_one_member_can_be_added_under_a_name_of_its_own(project):
+def test_one_partition_can_be_added_under_a_name_of_its_own(project):
     project.declare('orders: {type: csv, filepath: "orders/{month}.csv"}\n')
     project.write("orders/01.csv", PRODUCTS)
     assert project.open().add("orders/01.csv").refreshed == ["orders"]

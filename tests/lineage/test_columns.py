@@ -90,7 +90,7 @@ def reached(project, name, column, *options):
 
 def state():
     loader = Loader.open()
-    return loader.project(), loader.store.index.committed(), loader.store
+    return loader.project(), loader.state.index.committed(), loader.state
 
 
 def test_whatever_a_rebuild_changes_had_been_reported(shop):
@@ -234,7 +234,7 @@ def test_the_binders_process_imports_nothing_of_the_project(shop, name):
     assert not (shop.root / "ran").exists()
 
 
-def test_a_renamed_alias_fails_the_check_until_its_consumers_are_mended(shop, snapshot):
+def test_a_renamed_alias_fails_the_check_until_its_consumers_are_fixed(shop, snapshot):
     shop.run("build")
     shop.write("steps.py", "open('ran', 'w')")
     for path in SOURCES:

@@ -3,14 +3,14 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from internals import Cache, Dataset, Digests, open_storage
+from internals import Cache, Dataset, FileHashes, Partitioning, open_storage
 
 from catalog_core import CatalogError
 
 
 def storage(project, format, location=None, **fields):
-    placeholder = "key" if "{key}" in (location or "") else None
-    where = {"filepath": location, "location": location, "placeholder": placeholder}
+    partitioning = Partitioning(("key",) if "{key}" in (location or "") else ())
+    where = {"filepath": location, "location": location, "partitioning": partitioning}
     return open_storage(Dataset("data", format, format, **where, **fields), project.root)
 
 
@@ -24,7 +24,8 @@ def iceberg(project, name="shop.t", **properties):
 
 
 def save(store, content, key=None):
-    with store.stage(key) as staged:
+    key = () if key is None else (key,)
+    with store.stage(key, store.declared_mode(key)) as staged:
         if isinstance(content, str):
             staged.path.write_text(content)
         else:
@@ -33,7 +34,7 @@ def save(store, content, key=None):
 
 
 def load(store):
-    batches = [batch for part in store.parts() for batch in store.format.read(store.source(part), {})]
+    batches = [batch for part in store.files() for batch in store.format.read(store.source(part), {})]
     return pa.Table.from_batches(batches)
 
 
@@ -42,15 +43,15 @@ def rows(store):
 
 
 def counts(store):
-    return store.format.counts(store.source(store.parts()[0]), {})
+    return store.format.counts(store.source(store.files()[0]), {})
 
 
 def version(store):
-    return store.version(store.parts()[0], Digests(Cache(None)))
+    return store.version(store.files()[0], FileHashes(Cache(None)))
 
 
 def keys(store, wanted=None):
-    return [part.key for part in store.parts(wanted)]
+    return ["/".join(part.key) or None for part in store.files(wanted and [(each,) for each in wanted])]
 
 
 def parquet(**columns):

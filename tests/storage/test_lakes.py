@@ -24,17 +24,17 @@ def on_s3(request, project, s3):
 
 def test_a_lake_in_a_bucket_that_refuses_fails_and_goes_away(on_s3, s3):
     table = on_s3()
-    assert table.parts() == []
+    assert table.files() == []
     save(table, {"n": [1, None]})
     s3.requests()
     assert counts(table)[1:] == (2, {"n": 1})
     assert not [each for each in s3.requests() if ".parquet" in each.path]
 
     s3.fail_uploads()
-    findings = [refusal(save, table, {"other": [2]}), refusal(on_s3(key="AKIAUNKNOWN").parts)]
+    findings = [refusal(save, table, {"other": [2]}), refusal(on_s3(key="AKIAUNKNOWN").files)]
     assert rows(table) == {"n": [1, None]}
     s3.stop()
-    findings.append(refusal(table.parts))
+    findings.append(refusal(table.files))
     assert [each.rule for each in findings] == ["store-error", "access-denied", "store-error"]
     assert s3.secret not in str(findings)
     assert all(each.message.isprintable() for each in findings)
@@ -143,10 +143,10 @@ def test_new_iceberg_columns_and_rows_are_one_commit(project):
 
 def test_an_iceberg_catalog_in_postgresql(project, postgres):
     table = iceberg(project, uri=postgres.url)
-    assert table.parts() == []
+    assert table.files() == []
     save(table, {"n": [1]})
     assert rows(table) == {"n": [1]}
-    finding = refusal(iceberg(project, uri=postgres.url.replace(postgres.password, "wrong-secret")).parts)
+    finding = refusal(iceberg(project, uri=postgres.url.replace(postgres.password, "wrong-secret")).files)
     assert (finding.rule, "secret" in f"{finding} {table.location()}") == ("access-denied", False)
 
 
@@ -154,5 +154,5 @@ def test_an_iceberg_catalog_in_postgresql(project, postgres):
 def test_a_missing_extra_is_named(project, monkeypatch, kind):
     for module in ("deltalake", "pyiceberg"):
         monkeypatch.setitem(sys.modules, module, None)
-    finding = refusal((iceberg(project) if kind == "iceberg" else storage(project, "delta", "t")).parts)
+    finding = refusal((iceberg(project) if kind == "iceberg" else storage(project, "delta", "t")).files)
     assert (finding.rule, f"[{kind}]" in finding.message) == ("missing-extra", True)

@@ -50,12 +50,12 @@ def test_brackets_and_question_marks_are_ordinary(place):
     place.put({"r[1]/a?.csv": "mine", "r[1]/ab.csv": "other", "r1/a.csv": "other"})
     store = place.open("csv", "r[1]/{key}.csv")
     assert keys(store) == ["a?", "ab"]
-    assert store.source(store.parts(["a?"])[0]).open().read() == b"mine"
-    store.remove("a?")
+    assert store.source(store.files([("a?",)])[0]).open().read() == b"mine"
+    store.remove(("a?",))
     assert place.names() == ["r1/a.csv", "r[1]/ab.csv"]
 
 
-def test_clutter_is_never_a_member(place):
+def test_clutter_is_never_a_partition(place):
     clutter = [
         ".hidden",
         "~$book.xlsx",
@@ -87,20 +87,20 @@ def test_hive_folders_give_columns_only_below_the_dataset(place):
     files = ["city=S%C3%A3o%2FPaulo/day=1/a.parquet", "city=__HIVE_DEFAULT_PARTITION__/day=/000000_0"]
     clutter = ["_SUCCESS", "_temporary/0/a.parquet", ".a.parquet.crc", "README.md", "_metadata"]
     place.put({f"{top}/{name}": "x" for name in [*files, *clutter]} | {f"{top}_old/a.parquet": "x"})
-    assert [part.partition for part in place.open("parquet", top).parts()] == [
+    assert [part.hive for part in place.open("parquet", top).files()] == [
         (("city", "São/Paulo"), ("day", "1")),
         (("city", None), ("day", "")),
     ]
 
 
 @pytest.mark.parametrize("pattern", ["d/day={key}", "d/day={key}/"])
-def test_members_may_be_parquet_folders(place, pattern):
+def test_partitions_may_be_parquet_folders(place, pattern):
     place.put(
         dict.fromkeys(["d/day=1/a.parquet", "d/day=1/h=2/b.parquet", "d/day=2/_SUCCESS", "d/notes"], "x")
     )
     store = place.open("parquet", pattern)
-    assert [(part.key, part.partition) for part in store.parts()] == [("1", ()), ("1", (("h", "2"),))]
-    assert store.parts(["1", "2"]) == store.parts()
+    assert [(*part.key, part.hive) for part in store.files()] == [("1", ()), ("1", (("h", "2"),))]
+    assert store.files(["1", "2"]) == store.files()
 
 
 def test_saving_over_a_folder_replaces_its_parts_and_nothing_else(place):
@@ -146,18 +146,18 @@ def test_a_trailing_slash_asks_for_a_folder(place):
 def test_a_folder_where_a_file_is_expected(place):
     place.put({"d/a.csv": "x"})
     store = place.open("csv", "d")
-    assert "{key}.csv" in refusal(store.parts).hint
+    assert "{key}.csv" in refusal(store.files).hint
     assert refusal(save, store, "x").rule == "wrong-layout"
 
 
 def test_the_latest_version_is_read_and_each_write_makes_one(place):
     store = place.open("csv", "m.csv", versioned=True)
-    assert store.parts() == []
+    assert store.files() == []
     save(store, "first")
     assert re.fullmatch(r"m.csv/\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z/m.csv", place.names()[0])
     place.put({"m.csv/2999-01-01T00.00.00.000Z/m.csv": "ahead", "m.csv/3000/other.csv": "x"})
     save(store, "last")
-    [part] = store.parts()
+    [part] = store.files()
     assert part.location.endswith("2999-01-01T00.00.00.001Z/m.csv")
     assert store.source(part).open().read() == b"last"
 
@@ -165,16 +165,16 @@ def test_the_latest_version_is_read_and_each_write_makes_one(place):
 def test_a_version_that_would_never_be_read_is_refused(place):
     place.put({"m.csv/final/m.csv": "x", "plain.csv": "x"})
     assert "'final' sorts after" in refusal(save, place.open("csv", "m.csv", versioned=True), "y").message
-    assert refusal(place.open("csv", "plain.csv", versioned=True).parts).rule == "wrong-layout"
+    assert refusal(place.open("csv", "plain.csv", versioned=True).files).rule == "wrong-layout"
 
 
-def test_each_member_of_a_versioned_collection_has_its_versions(place):
+def test_each_partition_of_a_versioned_collection_has_its_versions(place):
     store = place.open("csv", "d/{key}.csv", versioned=True)
     for key, text in [("a", "1"), ("a", "2"), ("b/c", "3")]:
         save(store, text, key)
-    assert [(part.key, store.source(part).open().read()) for part in store.parts()] == [
+    assert [(*part.key, store.source(part).open().read()) for part in store.files()] == [
         ("a", b"2"),
         ("b/c", b"3"),
     ]
-    store.remove("a")
+    store.remove(("a",))
     assert len(place.names()) == 3

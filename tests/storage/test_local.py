@@ -18,7 +18,7 @@ def test_each_spelling_of_a_path_is_one_location(project, monkeypatch):
         f"file://{file}",
         "~/my data/a.csv",
     ]
-    found = {part.location for each in spellings for part in storage(project, "csv", each).parts()}
+    found = {part.location for each in spellings for part in storage(project, "csv", each).files()}
     assert found == {storage(project, "csv", each).location() for each in spellings} == {"my data/a.csv"}
 
 
@@ -39,13 +39,13 @@ def test_a_write_goes_through_a_link(project):
     assert project.read("real/a.csv") == "new"
 
 
-def test_a_member_whose_link_is_broken_is_not_dropped(project):
+def test_a_partition_whose_link_is_broken_is_not_dropped(project):
     project.write("d/a.csv", "x")
     (project.root / "d/unrelated.txt").symlink_to("nowhere")
     store = storage(project, "csv", "d/{key}.csv")
     assert keys(store) == ["a"]
     (project.root / "d/b.csv").symlink_to("nowhere")
-    assert "'d/b.csv' is a link" in refusal(store.parts).message
+    assert "'d/b.csv' is a link" in refusal(store.files).message
 
 
 def test_replacing_a_folder_deletes_nothing_behind_its_links(project):
@@ -58,11 +58,11 @@ def test_replacing_a_folder_deletes_nothing_behind_its_links(project):
     assert archived.exists()
 
 
-def test_removing_a_member_takes_its_empty_folders_but_not_the_collections(project):
+def test_removing_a_partition_takes_its_empty_folders_but_not_the_collections(project):
     store = storage(project, "csv", "d/{key}.csv")
     save(store, "x", "2026/02/03")
-    store.remove("2026/02/03")
-    store.remove("never")
+    store.remove(("2026/02/03",))
+    store.remove(("never",))
     assert list(project.root.rglob("*")) == [project.root / "d"]
 
 
@@ -74,7 +74,7 @@ def test_a_folder_that_may_not_be_read_is_not_missing(project, location):
     user = os.geteuid()
     os.seteuid(user or 65534)  # Root may read anything.
     try:
-        finding = refusal(store.parts)
+        finding = refusal(store.files)
     finally:
         os.seteuid(user)
         (project.root / "d").chmod(0o755)
@@ -83,7 +83,7 @@ def test_a_folder_that_may_not_be_read_is_not_missing(project, location):
 
 def test_a_pipe_is_refused_before_it_can_block(project):
     os.mkfifo(project.root / "a.csv")
-    assert refusal(storage(project, "csv", "a.csv").parts).rule == "wrong-layout"
+    assert refusal(storage(project, "csv", "a.csv").files).rule == "wrong-layout"
 
 
 def test_a_file_in_the_way_of_a_folder(project):
@@ -95,19 +95,19 @@ def test_a_file_in_the_way_of_a_folder(project):
 def test_what_a_killed_writer_left_is_cleared(project, location, key):
     store = storage(project, "csv", location)
     save(store, "kept", key)
-    with store.stage(key) as staged:
+    with store.stage((key,)) as staged:
         staged.path.write_text("half")
-        assert len(store.parts()) == 1
+        assert len(store.files()) == 1
         store.clear_leftovers()
         assert not staged.path.exists()
-    assert project.read(store.location(key)) == "kept"
+    assert project.read(store.location((key,))) == "kept"
 
 
 def test_local_files_need_no_heavy_library(project):
     project.write("d/a.csv", "x")
     script = """
 import pickle, sys
-assert pickle.load(sys.stdin.buffer).parts()
+assert pickle.load(sys.stdin.buffer).files()
 print(*sys.modules.keys() & {"fsspec", "pyarrow", "pandas", "numpy"})
 """
     sent = pickle.dumps(storage(project, "csv", "d/{key}.csv"))

@@ -47,7 +47,7 @@ def test_rows_stream_in_batches(project, postgres, monkeypatch):
     patch(monkeypatch, "postgres_batch_bytes", 1000)
     postgres.execute("create table t as select generate_series(1, 50000) as n")
     table = database(project, postgres.url)
-    batches = table.format.read(table.source(table.parts()[0]), {})
+    batches = table.format.read(table.source(table.files()[0]), {})
     assert 0 < next(each for each in batches if len(each)).num_rows < 1000
     batches.close()
     assert rows(table) == {"n": list(range(1, 50001))}
@@ -126,7 +126,7 @@ def test_a_refused_login_and_an_absent_server_are_not_missing_data(project, post
     wrong = postgres.url.replace(postgres.password, "wr@ng%pa/ss#word")
     gone = postgres.url.replace(str(postgres.port), str(free_port()))
     for url, rule in [(wrong, "access-denied"), (gone, "store-error")]:
-        finding = refusal(database(project, url).parts)
+        finding = refusal(database(project, url).files)
         assert finding.rule == rule
         assert not any(secret in str(finding) for secret in (postgres.password, "ss#word"))
 

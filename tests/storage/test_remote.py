@@ -45,10 +45,10 @@ def test_only_an_answer_from_the_store_means_missing(project, s3, path):
     stranger = storage(
         project, "csv", f"{s3.url}/{path}", credentials=s3.credentials | {"key": "AKIAUNKNOWN"}
     )
-    assert store.parts() == []
-    assert refusal(stranger.parts).rule == "access-denied"
+    assert store.files() == []
+    assert refusal(stranger.files).rule == "access-denied"
     s3.stop()
-    assert refusal(store.parts).rule == "store-error"
+    assert refusal(store.files).rule == "store-error"
 
 
 def test_a_store_that_never_answers_is_waited_on_once(project, s3, monkeypatch):
@@ -59,14 +59,14 @@ def test_a_store_that_never_answers_is_waited_on_once(project, s3, monkeypatch):
         first, second = (
             storage(project, "csv", f"{s3.url}/{name}", credentials=login, fs_args=fs_args) for name in "ab"
         )
-        assert "Read timeout" in refusal(first.parts).message
-        assert "not answering" in refusal(second.parts).message
+        assert "Read timeout" in refusal(first.files).message
+        assert "not answering" in refusal(second.files).message
 
 
 def test_an_object_that_changes_or_goes_in_mid_read_is_an_error(project, s3):
     s3.put({"a.parquet": b"a" * 300_000})
     store = storage(project, "parquet", f"{s3.url}/a.parquet", credentials=s3.credentials)
-    with store.source(store.parts()[0]).open() as file:
+    with store.source(store.files()[0]).open() as file:
         assert file.read(1) == b"a"
         s3.put({"a.parquet": b"b" * 300_000})
         assert refusal(file.read).rule == "store-error"
@@ -80,19 +80,19 @@ def test_credentials_as_kedro_projects_write_them(project, s3):
     fs_args = {"client_kwargs": {"endpoint_url": s3.endpoint}, "open_args_load": {"mode": "r"}}
     url = s3.url.replace("s3:", "s3a:")
     store = storage(project, "csv", f"{url}/d/{{key}}", credentials=login, fs_args=fs_args)
-    assert [part.location for part in store.parts()] == [f"{s3.url}/d/a.csv"]
+    assert [part.location for part in store.files()] == [f"{s3.url}/d/a.csv"]
 
 
 def test_a_file_system_with_no_etags_never_claims_a_version(project, tmp_path):
     store = storage(project, "csv", f"memory://{tmp_path.name}/{{key}}.csv")
-    assert store.parts() == []
+    assert store.files() == []
     for key in ("a", "a", "b/c"):
         save(store, key, key)
     assert (keys(store), version(store)) == (["a", "b/c"], None)
 
 
 def test_a_protocol_that_nothing_serves(project):
-    assert "Protocol not known" in refusal(storage(project, "csv", "nosuch://a/b.csv").parts).message
+    assert "Protocol not known" in refusal(storage(project, "csv", "nosuch://a/b.csv").files).message
 
 
 class Site(SimpleHTTPRequestHandler):
@@ -118,16 +118,16 @@ def test_a_web_server(project, site):
     host = f"127.0.0.1:{site.server_port}"
     store = storage(project, "parquet", f"http://me:hunter2@{host}/private/a.parquet")
     assert rows(store) == {"n": [1]}
-    assert "hunter2" not in f"{store.parts()} {store.location()}"
+    assert "hunter2" not in f"{store.files()} {store.location()}"
     assert refusal(save, store, {"n": [2]}).rule == "bad-storage"
     members = storage(project, "parquet", f"http://me:hunter2@{host}/private/{{key}}.parquet")
-    assert (keys(members, list("abcdef")), refusal(members.parts).hint) == (["a"], "name them under `keys`")
+    assert (keys(members, list("abcdef")), refusal(members.files).hint) == (["a"], "name them under `keys`")
     assert (
-        refusal(storage(project, "parquet", f"http://{host}/private/a.parquet").parts).rule == "access-denied"
+        refusal(storage(project, "parquet", f"http://{host}/private/a.parquet").files).rule == "access-denied"
     )
     site.shutdown()
     site.server_close()
-    assert refusal(store.parts).rule == "store-error"
+    assert refusal(store.files).rule == "store-error"
 
 
 def test_a_silent_store_is_tried_twice(project, s3):
@@ -135,7 +135,7 @@ def test_a_silent_store_is_tried_twice(project, s3):
         login = s3.credentials | {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
         fs_args = {"config_kwargs": {"read_timeout": 0.2}}
         store = storage(project, "csv", f"{s3.url}/a", credentials=login, fs_args=fs_args)
-        assert refusal(store.parts).rule == "store-error"
+        assert refusal(store.files).rule == "store-error"
         silent.setblocking(False)
         for _ in range(2):
             silent.accept()[0].close()

@@ -78,6 +78,6 @@ def test_a_rest_catalog_gets_its_login_and_is_not_waited_on_for_ever(project, mo
     with socket.create_server(("127.0.0.1", 0)) as silent:
         auth = {"type": "basic", "basic": {"username": "user", "password": "word"}}
         store = iceberg(project, uri=f"http://127.0.0.1:{silent.getsockname()[1]}", auth=auth)
-        assert "did not answer" in refusal(store.parts).message
+        assert "did not answer" in refusal(store.files).message
         with silent.accept()[0] as connection:
             assert b"Authorization: Basic " + b64encode(b"user:word") in connection.recv(4096)

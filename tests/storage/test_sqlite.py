@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
-from internals import Cache, Digests, patch
+from internals import Cache, FileHashes, patch
 from storage.stores import counts, database, load, refusal, rows, save, version
 
 URL = "sqlite:///shop.db"
@@ -70,15 +70,15 @@ def test_writing_one_table_keeps_the_version_of_another(project):
     assert version(first) != before
 
 
-def test_what_is_remembered_of_a_file_ends_with_its_next_change(project, monkeypatch):
+def test_what_is_repartitioned_of_a_file_ends_with_its_next_change(project, monkeypatch):
     patch(monkeypatch, "sqlite_stable_ns", 0)
-    table, digests = database(project, URL), Digests(Cache(None))
+    table, digests = database(project, URL), FileHashes(Cache(None))
     save(table, {"n": [1]})
-    before = table.version(table.parts()[0], digests)
+    before = table.version(table.files()[0], digests)
     assert rows(table) == rows(table) == {"n": [1]}
     execute(project, "update t set n = 'one'; create table grows (n)")
     assert rows(table) == {"n": ["one"]}
-    assert table.version(table.parts()[0], digests) != before
+    assert table.version(table.files()[0], digests) != before
 
 
 def test_keys_indexes_and_views_outlive_a_write(project):
@@ -139,5 +139,5 @@ os._exit(9)
 
 def test_a_file_that_is_no_database_is_not_missing_data(project):
     project.write("shop.db", "id,name\n" * 100)
-    assert "not a database" in refusal(database(project, URL).parts).message
-    assert refusal(database(project, "sqlite://").parts).rule == "bad-storage"
+    assert "not a database" in refusal(database(project, URL).files).message
+    assert refusal(database(project, "sqlite://").files).rule == "bad-storage"

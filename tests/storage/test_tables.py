@@ -52,7 +52,7 @@ def table(kind, project, request):
 
 
 def test_what_is_saved_loads_back_the_same(table, project):
-    assert table.parts() == []
+    assert table.files() == []
     assert list(project.root.iterdir()) == []
     save(table, AWKWARD)
     loaded = load(pickle.loads(pickle.dumps(table)))
@@ -128,7 +128,7 @@ def test_a_table_says_what_it_needs_of_this_machine(table, kind):
 
 def test_only_the_wanted_columns_are_read(table):
     save(table, {"a": [1], "b": [2], "c": [3]})
-    source = replace(table.source(table.parts()[0]), columns=["c", "a", "absent"])
+    source = replace(table.source(table.files()[0]), columns=["c", "a", "absent"])
     assert pa.Table.from_batches(table.format.read(source, {})).to_pydict() == {"a": [1], "c": [3]}
 
 

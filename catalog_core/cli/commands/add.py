@@ -6,7 +6,7 @@ from catalog_core.cli.options import Command, format_option, open_catalog, worki
 from catalog_core.cli.render.findings import exit_on_errors, show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
 from catalog_core.model.profile import Profile
-from catalog_core.model.wording import counted
+from catalog_core.util.text import counted
 
 _EXAMPLES = ["catalog add products.csv customers.csv", "catalog add data/exports --name orders"]
 
@@ -40,6 +40,6 @@ def _size(profile: Profile | None) -> str:
     if profile is None:
         return ""
     columns = None if profile.rows is None else len(profile.columns)
-    counts = [(profile.members, "member"), (profile.rows, "row"), (columns, "column")]
+    counts = [(profile.members, "partition"), (profile.rows, "row"), (columns, "column")]
     known = [counted(number, noun) for number, noun in counts if number is not None]
     return f": {', '.join(known)}" if known else ""

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from catalog_core.build.report import BuildReport, Step
-from catalog_core.build.threads import any_abandoned
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
-from catalog_core.model.finding import CatalogError
-from catalog_core.model.wording import counted
+from catalog_core.model.findings import CatalogError
+from catalog_core.pipeline.report import BuildReport, Step
+from catalog_core.pipeline.scheduler import any_abandoned
+from catalog_core.util.text import counted
 
 EXAMPLES = [
     "catalog build",
@@ -40,10 +40,10 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
             click.echo("interrupted", err=True)
             os._exit(130)
         raise
-    except CatalogError as refusal:
+    except CatalogError as failure:
         if format != "json":
             raise
-        report = BuildReport(findings=refusal.findings)
+        report = BuildReport(findings=failure.findings)
     if format == "json":
         show_json(report.to_json())
     else:

@@ -29,18 +29,18 @@ def command(
     """Find all that would break the pipeline, in any environment.
 
     The YAML, the SQL and the indexes are checked in every environment. The data is checked in the
-    chosen one: that the sources exist, have the columns in the index, and keep their contracts.
+    chosen one: that the sources exist, have the columns in the index, and pass their contracts.
     """
     catalog = open_catalog(allow_errors=True)
     rules = [rule.strip() for each in ignore for rule in each.split(",")]
     findings = catalog.check(*names, data=not no_data, ignore=rules, **filters)
     failing = ("error", "warning") if strict else ("error",)
     if format == "github":
-        from catalog_core.cli.render.github import show_annotations
+        from catalog_core.cli.render.ci import show_annotations
 
         show_annotations(findings, catalog.root)
     elif format == "junit":
-        from catalog_core.cli.render.junit import show_junit
+        from catalog_core.cli.render.ci import show_junit
 
         show_junit(findings, failing)
     else:

@@ -16,7 +16,7 @@ def command(ref: str, allow: tuple[str, ...], format: str) -> None:
     The working tree is compared with the merge base of GIT_REF and HEAD. The exit code is 1 when
     something that was removed or retyped is still used, or may be.
     """
-    from catalog_core.cli.render.changes import markdown_lines, text_lines
+    from catalog_core.cli.render.diff import markdown_lines, text_lines
 
     changes = open_catalog(allow_errors=True).diff(ref, allow=allow)
     if format == "json":

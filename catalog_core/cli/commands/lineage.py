@@ -34,8 +34,7 @@ def command(
     format: str,
 ) -> None:
     """Show what a dataset or a column feeds, or what feeds it."""
-    from catalog_core.cli.render.diagrams import dot_lines, mermaid_lines
-    from catalog_core.cli.render.tree import tree_lines
+    from catalog_core.cli.render.lineage import dot_lines, mermaid_lines, tree_lines
 
     trace = open_catalog().lineage(name, direction=direction, depth=depth, to=to, column=column)
     if format == "json":

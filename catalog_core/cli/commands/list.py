@@ -2,7 +2,7 @@ import click
 
 from catalog_core.cli.options import Command, filter_options, format_option, open_catalog
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json, show_table
-from catalog_core.model.selection import Words
+from catalog_core.model.project import Words
 
 _EXAMPLES = ["catalog list", "catalog list '^raw' --missing", "catalog list --layer mart --owner finance"]
 

@@ -4,7 +4,7 @@ import click
 
 from catalog_core.cli.options import Command, complete_name, format_option, open_catalog
 from catalog_core.cli.render.terminal import printable, show_json, show_table
-from catalog_core.model.wording import counted
+from catalog_core.util.text import counted
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _HEADER = ("column", "type", "nulls", "distinct", "min", "max", "spread", "commonest")
@@ -14,7 +14,7 @@ _HEADER = ("column", "type", "nulls", "distinct", "min", "max", "spread", "commo
     "profile", cls=Command, examples=["catalog profile products", "catalog profile orders --key 2026-01"]
 )
 @click.argument("name", shell_complete=complete_name)
-@click.option("--key", metavar="KEY", help="Only this member of a collection.")
+@click.option("--key", metavar="KEY", help="Only this partition of a collection.")
 @format_option()
 def command(name: str, key: str | None, format: str) -> None:
     """Read a table now, and show its ranges, distinct counts and commonest values."""

@@ -6,8 +6,8 @@ import click
 
 from catalog_core.catalog import Catalog
 from catalog_core.cli.options import Command, format_option, open_catalog
-from catalog_core.model.finding import CatalogError, errors_in
-from catalog_core.sql.engine_memory import VARIABLE, parse_size
+from catalog_core.model.findings import CatalogError, errors_in
+from catalog_core.sql.engine.memory import VARIABLE, parse_size
 
 
 def _limit_memory(ctx: click.Context, option: click.Parameter, size: str | None) -> None:
@@ -45,7 +45,7 @@ def command(sql: str, format: str) -> None:
     A collection is one table, with its key as a last column. --param gives a value to $name.
     With - for SQL, the query is read from standard input.
     """
-    from catalog_core.cli.render.result import show_result
+    from catalog_core.cli.render.query import show_result
 
     sql = sys.stdin.read().removeprefix("\ufeff") if sql == "-" else sql
     catalog, params = _open(sql)
@@ -54,8 +54,8 @@ def command(sql: str, format: str) -> None:
 
 def _open(sql: str) -> tuple[Catalog, dict[str, Any]]:
     """The catalog refuses a param that it does not use, so it is not given those for the query alone."""
-    from catalog_core.access.query import parameters_of
     from catalog_core.config.loader import plain_params, typed_params
+    from catalog_core.datasets.query import parameters_of
 
     given = click.get_current_context().meta.get("params", {})
     if not given:

@@ -5,10 +5,10 @@ import click
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import exit_on_errors, show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
-from catalog_core.model.finding import CatalogError, errors_in
+from catalog_core.datasets.scan import ScanReport
+from catalog_core.model.findings import CatalogError, errors_in
 from catalog_core.model.profile import Profile
-from catalog_core.model.wording import counted
-from catalog_core.scan.run import ScanReport
+from catalog_core.util.text import counted
 
 
 @click.command(
@@ -25,10 +25,10 @@ def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: 
             report = open_catalog().scan(
                 *names, force=force, scheduler=scheduler, progress=progress, **filters
             )
-    except CatalogError as refusal:
+    except CatalogError as failure:
         if format != "json":
             raise
-        report = ScanReport(findings=refusal.findings)
+        report = ScanReport(findings=failure.findings)
     if format == "json":
         show_json(report.to_json())
     else:
@@ -50,7 +50,7 @@ def _lines(report: ScanReport) -> list[str]:
 
 
 def _size(profile: Profile) -> str:
-    counts = {"member": profile.members, "row": profile.rows}
+    counts = {"partition": profile.members, "row": profile.rows}
     if profile.rows is not None:
         counts["column"] = len(profile.columns)
     return (

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from catalog_core.access.entry import Entry
-from catalog_core.access.entry_facts import Fact, column_table, facts, in_words
 from catalog_core.cli.render.terminal import printable, show_table
+from catalog_core.describe.entry import Entry, Fact, column_table, facts, in_words
 
 _ALIGN_UP_TO = 48
 

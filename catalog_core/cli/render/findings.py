@@ -1,18 +1,31 @@
 """Findings as text, in the manner of a compiler."""
 
+from __future__ import annotations
+
+import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from catalog_core.cli.render.excerpt import Excerpts
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json
-from catalog_core.model.finding import Finding, Severity, errors_in
-from catalog_core.model.secrets import scrub
-from catalog_core.model.wording import counted
+from catalog_core.model.findings import Finding, Place, Severity, errors_in
+from catalog_core.model.secrets import MASK, scrub
+from catalog_core.util.logging import logger
+from catalog_core.util.text import counted
 
 _COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+_WIDTH = 120
+_QUOTABLE = (".yml", ".yaml", ".json", ".sql", ".py")
+# The file may be too broken to parse, so go by how its text looks.
+_SECRET_KEY = re.compile(
+    r"\b(cred\w*|fs_args|storage_options|\w*(password|passwd|secret|token)\w*|con)[\"']?\s*[:=]\s*", re.I
+)
+_NAME_ONLY = re.compile(r"credentials:\s*[\w.-]+\s*([,}#]|$)")
 
 
 def show_findings(findings: Sequence[Finding], *, err: bool = True) -> None:
@@ -53,3 +66,81 @@ def _lines(finding: Finding, excerpts: Excerpts, terminal: bool) -> list[str]:
     if finding.hint:
         lines.append(f"  hint: {printable(finding.hint)}")
     return lines
+
+
+class Excerpt(NamedTuple):
+    text: str
+    caret: int | None
+
+
+class Excerpts:
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._files: dict[str, list[str]] = {}
+
+    def at(self, place: Place) -> Excerpt | None:
+        lines = self._lines(place.file)
+        if place.line is None or not 0 < place.line <= len(lines):
+            return None
+        text = printable(scrub(_masked(lines, place.line - 1)))
+        caret = None if place.col is None else min(place.col - 1, len(text))
+        start = max(0, (caret or 0) - _WIDTH + 30) if len(text) > _WIDTH else 0
+        return Excerpt(text[start : start + _WIDTH].rstrip(), caret and caret - start)
+
+    def _lines(self, file: str) -> list[str]:
+        if file not in self._files:
+            self._files[file] = []
+            path = (self._root / file).resolve()
+            quotable = path.suffix.lower() in _QUOTABLE and path.is_relative_to(self._root)
+            if quotable and path.is_file() and "credentials" not in f"{file} {path.name}".lower():
+                self._files[file] = path.read_text("utf-8-sig", errors="replace").split("\n")
+        return self._files[file]
+
+
+def _masked(lines: list[str], number: int) -> str:
+    line = lines[number]
+    if _is_under_secret(lines, number):
+        return line[: _indent(line)] + MASK
+    for found in _SECRET_KEY.finditer(line):
+        if found.end() < len(line) and not _NAME_ONLY.match(line, found.start()):
+            return line[: found.end()] + MASK
+    return line
+
+
+def _is_under_secret(lines: list[str], number: int) -> bool:
+    indent = _indent(lines[number])
+    while indent and (number := number - 1) >= 0:
+        above = lines[number]
+        if above.strip() and not above.lstrip().startswith("#") and _indent(above) < indent:
+            if _SECRET_KEY.search(above):
+                return True
+            indent = _indent(above)
+    return False
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+class _ToStderr(logging.Handler):
+    def __init__(self, ctx: click.Context) -> None:
+        super().__init__()
+        self._ctx = ctx
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with self._ctx.scope(cleanup=False):  # Worker threads have no context of their own.
+            if finding := getattr(record, "finding", None):
+                show_findings([finding])
+            elif record.levelno >= logging.WARNING or self._ctx.meta.get("verbose"):
+                click.echo(record.getMessage(), err=True)
+
+
+def show_logs(ctx: click.Context) -> None:
+    if ctx.resilient_parsing or "logs" in ctx.meta:
+        return
+    handler = ctx.meta["logs"] = _ToStderr(ctx)
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    ctx.call_on_close(lambda: logger.removeHandler(handler))
+    ctx.call_on_close(lambda: logger.setLevel(level))

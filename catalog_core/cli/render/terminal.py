@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from catalog_core.model.progress import Progress, silent
+from catalog_core.util.logging import Progress, silent
 
 _NARROWEST = 16
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -43,7 +43,7 @@ function introduction(dataset) {
     ["Owner", dataset.owner && html("a", { href: address("", { owner: dataset.owner }) }, dataset.owner)],
     ["Type", dataset.type],
     ["Rows", count(dataset.rows)],
-    [`Members, by ${dataset.placeholder}`, dataset.placeholder && count(dataset.members)],
+    [`Partitions, by ${dataset.placeholder}`, dataset.placeholder && count(dataset.members)],
     ["Location", dataset.location && html("code", {}, dataset.location)],
     ["Declared in", dataset.declared && html("code", {}, dataset.declared)],
   ].filter(([, value]) => value);

@@ -1,1 +1,0 @@
-"""A dataset by name: load, save and query."""

@@ -1,1 +1,0 @@
-"""Bringing derived data up to date."""

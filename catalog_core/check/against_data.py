@@ -1,0 +1,125 @@
+"""Checking the chosen environment's data against its index and its contracts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from catalog_core.check.against_index import IndexChecks
+from catalog_core.check.environments import EnvironmentIndex
+from catalog_core.check.structure import path_place
+from catalog_core.contracts.contract import (
+    absent_partitions,
+    drift_findings,
+    has_contract,
+    named_by,
+    untestable,
+)
+from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.findings import CatalogError, Finding
+
+
+class DataChecks:
+    def __init__(self, datasets: Datasets, index: EnvironmentIndex, indexed: IndexChecks) -> None:
+        self._datasets, self._project = datasets, datasets.project
+        self._index, self._indexed = index, indexed
+        self.usable: dict[str, DatasetHandle] = {}
+        """The datasets whose rows are at hand."""
+
+    def findings(self, names: Sequence[str] | None) -> list[Finding]:
+        """All are scanned before any contract runs, so that none reads data that has errors."""
+        handles = [self._datasets[name] for name in (self._project.datasets if names is None else names)]
+        found = [finding for handle in handles for finding in self._look_at(handle)]
+        needed = dict.fromkeys(name for handle in handles for name in named_by(handle.dataset))
+        for name in (each for each in needed if names is not None and each not in names):
+            errors = list(self._look_at(self._datasets[name]))
+            has_rows = name in self.usable and self.usable[name].table().schema.rows is not None
+            found += () if has_rows else errors  # Else a contract would pass untested.
+        for handle in handles:
+            found += self._contracts(handle.dataset) if has_contract(handle.dataset) else ()
+        self._datasets.state.flush()
+        return found
+
+    def _look_at(self, handle: DatasetHandle) -> Iterator[Finding]:
+        dataset = handle.dataset
+        if dataset.unresolved and self._project.producer(dataset.name):
+            return
+        try:
+            if handle.is_readable:
+                yield from self._read(handle)
+            elif dataset.is_stored and not dataset.is_kedro_managed and not handle.exists():
+                yield from self._missing(dataset)
+        except CatalogError as failure:
+            yield from (replace(each, dataset=each.dataset or dataset.name) for each in failure.findings)
+
+    def _read(self, handle: DatasetHandle) -> Iterator[Finding]:
+        dataset = handle.dataset
+        try:
+            handle.table()
+        except CatalogError as failure:
+            handle = self._despite_types(dataset, failure)
+            yield from failure.findings
+        table = handle.table()
+        if not table.files:
+            yield from self._missing(dataset)
+        elif self._is_outdated(handle):
+            message = f"'{dataset.name}' was built by an earlier query, so its data is not checked"
+            hint = "run `catalog build`"
+            yield Finding("outdated-output", message, "note", dataset.name, place=dataset.place, hint=hint)
+        else:
+            self.usable[dataset.name] = handle
+            yield from (each for each in table.findings if each.severity != "note")
+            before = self._index.profiles.get(dataset.name)
+            if before is not None and not self._indexed.is_queried(dataset.name):
+                yield from drift_findings(dataset, before, table.profile, self._datasets.state.index)
+            yield from () if self._project.producer(dataset.name) else absent_partitions(handle)
+            yield from untestable(dataset) if table.schema.rows is None else ()
+
+    def _despite_types(self, dataset: Dataset, failure: CatalogError) -> DatasetHandle:
+        """Broken types stop the reading, so read again without them: the other contracts still count."""
+        mistyped = {each.column for each in failure.findings if each.rule == "wrong-type"}
+        if not mistyped or dataset.name in self._datasets.values:
+            raise failure
+        columns = tuple(
+            replace(each, type=None, min=None, max=None, values=None) if each.name in mistyped else each
+            for each in dataset.columns
+        )
+        handle = DatasetHandle(replace(dataset, columns=columns), self._datasets)
+        try:
+            handle.table()
+        except CatalogError:
+            raise failure from None
+        return handle
+
+    def _contracts(self, dataset: Dataset) -> list[Finding]:
+        from catalog_core.contracts.evaluate import check_across
+        from catalog_core.sql.engine.query import shared_engine
+
+        dataset = self.usable[dataset.name].dataset if dataset.name in self.usable else dataset
+        try:
+            return check_across(
+                dataset, self.usable, shared_engine(self._datasets.state.folder), and_rows=True
+            )
+        except CatalogError as failure:
+            return [replace(each, dataset=each.dataset or dataset.name) for each in failure.findings]
+
+    def _is_outdated(self, handle: DatasetHandle) -> bool:
+        name = handle.dataset.name
+        today = self._indexed.kinds(name) if self._indexed.is_queried(name) else None
+        return today is not None and set(today) != {column.name for column in handle.table().schema.columns}
+
+    def _missing(self, dataset: Dataset) -> Iterator[Finding]:
+        if self._project.producer(dataset.name):
+            return
+        message = f"'{dataset.name}' has no data at {dataset.location or dataset.options.get('table_name')}"
+        finding = Finding("missing-data", message, dataset=dataset.name, place=path_place(dataset))
+        if self._may_be_kedro_output(dataset):
+            hint = "if a pipeline writes it, `catalog import kedro` records that"
+            yield replace(finding, severity="note", hint=hint)
+        else:
+            yield replace(finding, hint="put the data there, or fix the entry")
+
+    def _may_be_kedro_output(self, dataset: Dataset) -> bool:
+        """Kedro's pipelines are Python. Until they are imported, only its raw layer is surely sources."""
+        is_raw = dataset.layer == "raw" or "01_raw/" in (dataset.location or "")
+        is_kedro = not dataset.type.islower() and not self._project.transforms
+        return is_kedro and not is_raw and dataset.name not in self._index.profiles

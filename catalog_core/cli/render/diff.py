@@ -1,0 +1,78 @@
+"""What `diff` found, as text and as Markdown for a pull request."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import click
+
+from catalog_core.cli.render.lineage import column_notes
+from catalog_core.cli.render.terminal import printable
+from catalog_core.diff.compare import Change
+from catalog_core.util.text import counted
+
+# All that Markdown or HTML could read as more than text. An underscore within a word is safe.
+_MARKDOWN_SPECIAL = re.compile(r"""[&<>"|\\`*\[\]~$#@]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.""")
+_COLOURS = {"breaking": "red", "allowed": "yellow"}
+
+
+def text_lines(changes: Sequence[Change], ref: str) -> Iterator[str]:
+    for change in _gravest_first(changes):
+        status = _status(change)
+        line = f"{change.change:8} {click.style(printable(change.subject), bold=True)}"
+        notes = [printable(_details(change)), status and click.style(status, fg=_COLOURS[status])]
+        yield "  ".join(filter(None, [line, *notes]))
+        if change.cause is None:
+            if change.used_by:
+                yield printable(f"  used by {', '.join(change.used_by)}")
+            for at, (dataset, columns) in enumerate(_reach(change)):
+                yield printable(f"  {'' if at else 'reaches':7} {dataset}  [{columns}]")
+    yield printable(_summary(changes, ref))
+
+
+def markdown_lines(changes: Sequence[Change], ref: str) -> Iterator[str]:
+    yield f"### Catalog: {_markdown(_summary(changes, ref))}"
+    if changes:
+        yield from ("", "| What | Change | Breaking | Used by | Reaches |", "|---|---|---|---|---|")
+    for change in _gravest_first(changes):
+        users, reach = ((), []) if change.cause else (change.used_by, _reach(change))
+        cells = [
+            _markdown(change.subject),
+            _markdown(f"{change.change} {_details(change)}".strip()),
+            {"breaking": "**yes**", "allowed": "allowed", "": "no"}[_status(change)],
+            "<br>".join(map(_markdown, users)),
+            "<br>".join(f"<b>{_markdown(dataset)}</b> {_markdown(columns)}" for dataset, columns in reach),
+        ]
+        yield f"| {' | '.join(cells)} |"
+
+
+def _gravest_first(changes: Sequence[Change]) -> list[Change]:
+    return sorted(changes, key=lambda each: not each.breaking)
+
+
+def _status(change: Change) -> str:
+    return "breaking" if change.breaking else "allowed" if change.allowed else ""
+
+
+def _details(change: Change) -> str:
+    notes = "; ".join(filter(None, [change.detail, change.cause and f"follows from {change.cause}"]))
+    return notes and f"({notes})"
+
+
+def _reach(change: Change) -> list[tuple[str, str]]:
+    """Each dataset with its owner, and its columns by how they are reached."""
+    owners = {each.dataset: f" ({each.owner})" if each.owner else "" for each in change.affects}
+    notes = column_notes(each[:3] for each in change.affects)
+    return [(dataset + owners[dataset], "; ".join(each)) for dataset, each in notes.items()]
+
+
+def _summary(changes: Sequence[Change], ref: str) -> str:
+    if not changes:
+        return f"no changes since {ref}"
+    breaking = [each for each in changes if each.breaking]
+    owners = sorted({each.owner for change in breaking for each in change.affects if each.owner})
+    summary = f"{counted(len(changes), 'change')} since {ref}, {len(breaking) or 'none'} breaking"
+    return f"{summary}; owners to tell: {', '.join(owners)}" if owners else summary
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(lambda found: f"&#{ord(found[0])};", printable(text))

@@ -1,0 +1,1 @@
+"""YAML that keeps the position of each value."""

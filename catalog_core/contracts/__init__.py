@@ -1,0 +1,1 @@
+"""Validating data against its declared columns, keys and checks."""

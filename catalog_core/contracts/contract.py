@@ -1,0 +1,133 @@
+"""A dataset's contract: what its entry declares of its data, and the checks that need no rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from catalog_core.formats.registry import keeps_types
+from catalog_core.model.dataset import Column, Dataset
+from catalog_core.model.findings import Finding, Place
+from catalog_core.model.partitioning import label
+from catalog_core.model.profile import Profile, drift
+from catalog_core.model.project import Project
+from catalog_core.model.types import fits
+from catalog_core.state.cache import value_digest
+from catalog_core.state.index import Index
+from catalog_core.util.text import did_you_mean, listed
+
+if TYPE_CHECKING:
+    from catalog_core.datasets.handle import DatasetHandle
+
+
+Kinds = Mapping[str, str | None]
+"""Types by column; None where the type cannot be told."""
+
+
+def has_contract(dataset: Dataset) -> bool:
+    """Whether anything is declared that the data could break. To name a column is to say that it exists."""
+    return bool(dataset.columns or dataset.primary_key or dataset.checks)
+
+
+def spans_datasets(dataset: Dataset) -> bool:
+    """Whether there is a contract that needs other datasets, or all partitions."""
+    is_keyed = bool(dataset.primary_key) or any(column.unique for column in dataset.columns)
+    return bool(dataset.checks or named_by(dataset)) or (is_keyed and bool(dataset.partitioning))
+
+
+def named_by(dataset: Dataset) -> list[str]:
+    """The datasets that its `references` and `checks` read."""
+    referenced = (column.references[0] for column in dataset.columns if column.references)
+    return list(dict.fromkeys([*referenced, *(name for check in dataset.checks for name in check.inputs)]))
+
+
+def contract_digest(dataset: Dataset) -> str:
+    columns = [
+        (each.name, each.type, each.required, each.unique, each.min, each.max, each.values, each.references)
+        for each in dataset.columns
+    ]
+    checks = [(each.name, each.sql, each.severity) for each in dataset.checks]
+    return value_digest([columns, dataset.primary_key, checks])
+
+
+def absent_partitions(handle: DatasetHandle) -> list[Finding]:
+    """A warning if a source lists keys that have no file."""
+    if not handle.absent_keys:
+        return []
+    dataset = handle.dataset
+    message = f"'{dataset.name}' has no file for {listed(map(label, handle.absent_keys))} among its `keys`"
+    return [Finding("missing-member", message, "warning", dataset.name, place=dataset.place)]
+
+
+def drift_findings(
+    dataset: Dataset, before: Profile, now: Profile, index: Index, *, may_grow: bool = False
+) -> Iterator[Finding]:
+    """How the data's columns differ from the index. With `may_grow`, a new one is only a warning."""
+    declared = {column.name: column for column in dataset.columns}
+    hint = f"if that is meant, run {index.scan_command} and commit {index.file}"
+    for change in drift(before, now):
+        column = declared.get(change.column)
+        message = f"the data of '{dataset.name}' differs from the index: {change}"
+        about = (dataset.name, change.column, column.place if column else dataset.place, hint)
+        if change.change == "added" and may_grow:
+            yield Finding("new-column", message, "warning", *about)
+        elif change.change != "retyped" or not (column and column.type):  # That one is `wrong-type`.
+            yield Finding("schema-drift", message, "error", *about)
+
+
+def unstored(project: Project, dataset: Dataset) -> list[Finding]:
+    """A warning if its `references` or `checks` need a dataset that is never stored."""
+    if not (named := named_by(dataset)) or dataset.format == "external":
+        return []
+    needed = filter(None, map(project.datasets.get, dict.fromkeys([dataset.name, *named])))
+    if not (absent := [each.name for each in needed if each.format == "memory"]):
+        return []
+    message = f"`references` and `checks` of '{dataset.name}' cannot be tested on {listed(absent)}, "
+    message += "held only in memory"
+    hint = "give it a type that is stored"
+    return [Finding("not-stored", message, "warning", dataset.name, place=dataset.place, hint=hint)]
+
+
+def untestable(dataset: Dataset) -> list[Finding]:
+    """For data that has no rows. Its columns may be described, but a rule on them would pass unseen."""
+    rules = (
+        each.required or each.unique or {each.min, each.max, each.values, each.references} != {None}
+        for each in dataset.columns
+    )
+    if not (dataset.primary_key or dataset.checks or any(rules)):
+        return []
+    message = f"'{dataset.name}' does not hold a table, so its contract cannot be tested"
+    return [Finding("not-a-table", message, "warning", dataset.name, place=dataset.place)]
+
+
+def contradictions(dataset: Dataset, kinds: Kinds, known_from: str, fix: str) -> Iterator[Finding]:
+    """`known_from` names what knows these columns, such as 'the index'; `fix` says how to change it."""
+    named = dict.fromkeys(dataset.primary_key, dataset.origins.get("primary_key", dataset.place))
+    for name, place in (named | {column.name: column.place for column in dataset.columns}).items():
+        if name not in kinds and name not in dataset.partitioning.columns:
+            message = f"'{dataset.name}' declares the column '{name}', which {known_from} does not have"
+            yield _missing(message, dataset, name, place, did_you_mean(name, kinds) or f"drop it, or {fix}")
+    from_text = not keeps_types(dataset)
+    for column in dataset.columns:
+        if (
+            column.type
+            and (kind := kinds.get(column.name))
+            and not fits(kind, column.type, from_text=from_text)
+        ):
+            message = f"column '{column.name}' of '{dataset.name}' is declared as {column.type}, "
+            message += f"but {known_from} has it as {kind}"
+            hint = f"change the declared type, or {fix}"
+            yield Finding("wrong-type", message, "error", dataset.name, column.name, column.place, hint)
+
+
+def dangling_reference(dataset: Dataset, column: Column, kinds: Kinds) -> Iterator[Finding]:
+    """`kinds` are those of the dataset that the column refers to."""
+    assert column.references is not None
+    target, name = column.references
+    if name not in kinds:
+        message = f"column '{column.name}' of '{dataset.name}' refers to '{name}', which '{target}' lacks"
+        yield _missing(message, dataset, column.name, column.place, did_you_mean(name, kinds))
+
+
+def _missing(message: str, dataset: Dataset, column: str, place: Place | None, hint: str | None) -> Finding:
+    return Finding("missing-column", message, "error", dataset.name, column, place, hint)

@@ -1,0 +1,1 @@
+"""A dataset by name: its partitions and schema, and scanning, loading, querying and writing it."""

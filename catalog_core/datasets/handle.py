@@ -1,0 +1,449 @@
+"""`DatasetHandle`, through which every command reaches a dataset's data, and `Datasets`, which makes them.
+
+Nothing heavy is imported until data is touched.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from catalog_core.config.lookup import find
+from catalog_core.datasets.partitions import KeySource, Partitions, expected_keys
+from catalog_core.formats.registry import holds_tables
+from catalog_core.model.dataset import Dataset, about, node_of
+from catalog_core.model.findings import CatalogError, Finding, error
+from catalog_core.model.partitioning import ALL, Key, Where, label
+from catalog_core.model.profile import Profile, merge_profiles
+from catalog_core.model.project import Project
+from catalog_core.state.cache import digest
+from catalog_core.state.directory import StateDirectory
+from catalog_core.storage.base import DataFile, Storage, is_remote, open_storage
+from catalog_core.util.logging import log_findings
+from catalog_core.util.text import did_you_mean
+from catalog_core.util.threads import REQUESTS, Once, ahead
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from catalog_core.datasets.reader import Reader
+    from catalog_core.datasets.schema import InferredTable, SchemaInferrer
+    from catalog_core.datasets.write import StagedWrite
+    from catalog_core.sql.engine.inputs import Input
+
+Listing = dict[Key, list[DataFile]]
+WrittenSchemas = Mapping[Key, Profile | None]
+"""The partitions that are known to be as we wrote them, with their types if the format keeps none."""
+
+
+class Version(NamedTuple):
+    """Of one partition."""
+
+    content: str | None
+    """None if the store cannot say whether it changed."""
+    times: list[tuple[int, int]]
+    """They give away a local file that was changed and changed back."""
+
+
+class DatasetHandle:
+    """One dataset's partitions, versions, schema, reader and staged writes.
+
+    What is asked for twice is listed, hashed and inferred once. It is safe to share between threads.
+    """
+
+    def __init__(self, dataset: Dataset, datasets: Datasets) -> None:
+        self.dataset, self.root, self._datasets = dataset, datasets.project.root, datasets
+        self._listed = Once()
+        self._derived = Once()
+        """What follows from the content. It is dropped when a partition is written."""
+        self._was_written = False
+
+    @cached_property
+    def storage(self) -> Storage:
+        dataset = self.dataset
+        if not dataset.is_stored:
+            raise self._not_stored()
+        return open_storage(dataset, self.root)
+
+    def location(self, key: Key = ()) -> str:
+        return f"kedro:{self.dataset.name}" if self.dataset.is_kedro_managed else self.storage.location(key)
+
+    # Partitions
+
+    @property
+    def expected_keys(self) -> list[Key] | None:
+        """A collection's declared keys, or those of what it is built from. None means whatever matches."""
+        return self._listed.get("keys", lambda: self._datasets.expected_keys(self.dataset))
+
+    @property
+    def partitions(self) -> Listing:
+        """The files of each partition that has data, in order of key."""
+        return self._listed.get("partitions", lambda: self.list_now(self.expected_keys))
+
+    @property
+    def absent_keys(self) -> list[Key]:
+        """Those that are expected and have no data."""
+        return [key for key in self.expected_keys or () if key not in self.partitions]
+
+    def list_now(self, keys: Sequence[Key] | None) -> Listing:
+        """These partitions, or all that match the path, whether or not they are expected."""
+        if self.dataset.is_kedro_managed:
+            return {(): []}
+        listing: Listing = {}
+        for file in self.storage.files(keys):
+            listing.setdefault(file.key, []).append(file)
+        return listing
+
+    def select(self, where: Where) -> Listing:
+        """One partition is found without listing the rest."""
+        if not where:
+            return self.partitions
+        partitioning = self.dataset.partitioning
+        if "partitions" not in self._listed and (key := partitioning.key(where)) is not None:
+            return self.list_now([key] if self.expected_keys is None or key in self.expected_keys else [])
+        return {key: self.partitions[key] for key in partitioning.select(where, self.partitions)}
+
+    def require(self, where: Where = ALL, hint: str | None = None) -> Listing:
+        """As `select`, but it is an error if there is no data."""
+        if found := self.select(where):
+            return found
+        dataset, key = self.dataset, self.dataset.partitioning.key(where) or ()
+        what = f"no partition '{label(key)}'" if key else "no data"
+        if hint is None and self.partitions:
+            hint = did_you_mean(label(key), map(label, self.partitions))
+        elif hint is None and self._datasets.project.is_built(dataset.name):
+            hint = f"run `catalog build {dataset.name}`"
+        message = f"'{dataset.name}' has {what} at {self.location(key)}"
+        raise error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
+
+    def exists(self, where: Where = ALL) -> bool:
+        if self.dataset.is_kedro_managed:
+            from catalog_core.datasets.kedro import class_finds_data
+
+            return class_finds_data(self.dataset, self.root)
+        return self.dataset.is_stored and bool(self.select(where))
+
+    # Versions
+
+    @property
+    def versions(self) -> dict[Key, Version]:
+        return self._listed.get("versions", lambda: self.versions_of(self.partitions))
+
+    def version(self, where: Where = ALL) -> str | None:
+        """Changes with the content of these partitions. None if the store cannot say."""
+        partitioning, versions = self.dataset.partitioning, self.versions
+        if (key := partitioning.key(where)) is not None:
+            return versions[key].content if key in versions else "missing"
+
+        def joined() -> str | None:
+            found = sorted((key, versions[key].content) for key in partitioning.select(where, versions))
+            return digest(found) if all(content for _, content in found) else None
+
+        return self._derived.get(("version", *where.items()), joined)
+
+    def versions_of(self, listing: Listing) -> dict[Key, Version]:
+        return {key: self._version(files) for key, files in listing.items()}
+
+    def is_unchanged(self, where: Where = ALL) -> bool:
+        """Whether these partitions are still as they were when their versions were taken."""
+        before = self.select(where)
+        now = self.list_now(list(before) if where else self.expected_keys)
+        return now == before and all(self._version(now[key]) == self.versions[key] for key in now)
+
+    def note_written(self, key: Key) -> None:
+        listing = self.list_now([key] if key else None)
+        self.versions.update(self.versions_of(listing))
+        self.partitions.update(listing)
+        self._was_written, self._derived = True, Once()
+
+    def _version(self, files: list[DataFile]) -> Version:
+        hashes, times = self._datasets.state.hashes, []
+        for file in files if files and not is_remote(files[0].location) else ():
+            with suppress(OSError):  # It is a table, or hashing it will say what is wrong.
+                status = os.stat(os.path.join(self.root, file.location))
+                times.append((status.st_mtime_ns, status.st_ctime_ns))
+        found = [(file.hive, self.storage.version(file, hashes)) for file in files]
+        return Version(digest(found) if found and all(version for _, version in found) else None, times)
+
+    # Schema
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether a scan knows its format."""
+        return self.dataset.is_stored and self.dataset.format is not None
+
+    def known_schema(self) -> Profile | None:
+        """The types to read it with wherever the data still fits them: as written, or else as indexed."""
+        indexed, written = self._datasets.indexed(self.dataset.name), self._datasets.written(self)
+        if not written:
+            return indexed
+        has_others = not self.partitions.keys() <= written.keys()
+        before = indexed if has_others else None
+        if not (schemas := [each for _, each in sorted(written.items()) if each]):
+            return before
+        if before is None:  # Files that people made are still read by the rules for such files.
+            return replace(merge_profiles(schemas), written=not has_others)
+        return merge_profiles([before, *schemas])
+
+    def table(self) -> InferredTable:
+        """Its columns and types, over all partitions."""
+        return self._derived.get("table", self.infer)
+
+    def infer(self, **options: Any) -> InferredTable:
+        """As `table`, but anew. See `SchemaInferrer.infer` for the options."""
+        with about(self.dataset):
+            files = [file for key in sorted(self.partitions) for file in self.partitions[key]]
+            return self._datasets.inferrer.infer(self.storage, files, self.known_schema(), **options)
+
+    def profile(self) -> Profile | None:
+        """None where there is no data, or none that we can read. Unchanged data is not opened for it."""
+        return self._derived.get("profile", self._profile)
+
+    def described(self) -> tuple[Dataset, Profile]:
+        """Its declaration and what it holds now."""
+        return self.dataset, self.table().profile
+
+    def types_digest(self) -> str:
+        return self._derived.get("types", lambda: digest((found := self.profile()) and found.types))
+
+    def warnings(self) -> list[Finding]:
+        """What reading it warned of, if it had to be read."""
+        if self.profile() is None or "table" not in self._derived:
+            return []
+        return [each for each in self.table().findings if each.severity == "warning"]
+
+    def _profile(self) -> Profile | None:
+        dataset = self.dataset
+        if not self.partitions or dataset.is_kedro_managed or not self.is_readable:
+            return None
+        if not holds_tables(dataset):
+            return Profile(members=len(self.partitions) if dataset.partitioning else None)
+        cache, slot = self._datasets.state.cache("build"), f"profile {dataset.name} {self.location()}"
+        basis = [version := self.version(), ascii(dataset.read_settings()), dataset.declared_types]
+        known = digest(schema.types if (schema := self.known_schema()) else None)
+        if version and (kept := cache.recall(slot, basis)) and known in kept[0]:
+            return Profile.from_json(kept[1])
+        with suppress(CatalogError):
+            profile = self.table().profile
+            if version and (self._was_written or self.is_unchanged()):
+                cache.remember(slot, basis, [[known, digest(profile.types)], profile.to_json()])
+            return profile
+        return None
+
+    # Reading
+
+    def reader(self, where: Where = ALL, columns: Collection[str] | None = None) -> Reader:
+        """The rows. Partition columns that `where` leaves open come last, unless `columns` omits them."""
+        from catalog_core.datasets.reader import Reader
+
+        dataset, table, keys = self.dataset, self.table(), self.require(where)
+        if table.schema.rows is None:
+            message = f"'{dataset.name}' does not hold a table"
+            raise error("not-a-table", message, dataset=dataset.name, place=dataset.place)
+        table = table.only(keys) if where else table
+        taken = {*where, *(each.name for each in table.schema.columns)}  # A column of that name wins.
+        added = (each for each in dataset.partitioning.columns if each not in taken)
+        wanted = tuple(each for each in added if columns is None or each in columns)
+        return Reader(table.storage, table.files, table.schema, wanted)
+
+    def query_input(self, where: Where = ALL) -> Input:
+        """As `reader`, for the SQL engine, which also takes a table in memory."""
+        return self.reader(where)
+
+    def load(self, where: Where = ALL, as_: str | None = None) -> Any:
+        """One partition's value, or a mapping that loads each when asked. `as_` is a frame kind or `path`."""
+        from catalog_core.datasets.load import load_partition
+
+        dataset = self.dataset
+        if dataset.is_kedro_managed:
+            return load_partition(self.dataset, self.root, None, (), [], as_)
+        table = self.table() if self.needs_schema(as_) else None
+        listing = self.require(where)
+
+        def load(key: Key) -> Any:
+            if table is None or table.schema.rows is None:
+                return load_partition(dataset, self.root, self.storage, key, listing[key], as_)
+            from catalog_core.datasets.frames import from_arrow
+
+            with about(dataset):
+                return from_arrow(self.reader(dataset.partitioning.where(key)).table(), as_)
+
+        key = dataset.partitioning.key(where)
+        return Partitions(dataset, listing, load) if key is None else load(key)
+
+    def needs_schema(self, as_: str | None) -> bool:
+        """Whether loading it takes inferred types."""
+        return as_ != "path" and self.dataset.library is None and holds_tables(self.dataset)
+
+    def detached(self, where: Where = ALL) -> DetachedHandle:
+        """These partitions with their schema, to send to a worker."""
+        listing, dataset = self.select(where), self.dataset
+        dataset = dataset.only(listing) if where else dataset
+        if not holds_tables(dataset) or dataset.is_kedro_managed:
+            return DetachedHandle(dataset, self.root, listing, None)
+        try:
+            table = self.table().only(listing, dataset) if where else self.table()
+        except CatalogError as unreadable:  # A function that takes the path may still make sense of the file.
+            return DetachedHandle(dataset, self.root, listing, unreadable)
+        return DetachedHandle(dataset, self.root, listing, table)
+
+    # Writing
+
+    def stage(
+        self, value: Any, key: Key = (), made_from: Iterable[KeySource] = ()
+    ) -> AbstractContextManager[StagedWrite]:
+        """Write a partition aside. What is not committed within the block is dropped."""
+        from catalog_core.datasets.write import stage
+
+        return stage(self.dataset, self.root, value, key, made_from)
+
+    def _not_stored(self) -> CatalogError:
+        dataset = self.dataset
+        message = f"'{dataset.name}' has the type '{dataset.type}', so there is no data to read"
+        producer = self._datasets.project.producer(dataset.name) if dataset.format == "memory" else None
+        hint = f"`catalog.run({producer.name!r})` gives its value" if producer else None
+        return error("not-stored", message, dataset=dataset.name, place=dataset.place, hint=hint)
+
+
+class DetachedHandle(DatasetHandle):
+    """A handle whose listing and schema are fixed. It can be pickled, and uses no cache or index."""
+
+    def __init__(
+        self, dataset: Dataset, root: Path, listing: Listing, table: InferredTable | CatalogError | None
+    ) -> None:
+        super().__init__(dataset, Datasets(Project(root), StateDirectory(root)))
+        self._listing, self._table = listing, table
+        self._listed.get("partitions", lambda: listing)
+
+    @classmethod
+    def of(cls, table: InferredTable) -> DetachedHandle:
+        return cls(table.storage.dataset, table.storage.root, table.listing, table)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DetachedHandle, (self.dataset, self.root, self._listing, self._table)
+
+    def table(self) -> InferredTable:
+        if isinstance(self._table, CatalogError):
+            raise CatalogError(*self._table.findings)
+        if self._table is None:
+            name = self.dataset.name
+            raise error("not-a-table", f"'{name}' holds an object, not a table", dataset=name)
+        return self._table
+
+
+class Datasets:
+    """A project's handles by name, for one command or call."""
+
+    overridden: Collection[str] = ()
+    values: Collection[str] = ()
+    """The names among `overridden` for which a frame or an object was given."""
+
+    def __init__(
+        self,
+        project: Project,
+        state: StateDirectory,
+        executor: Executor | None = None,
+        written: Callable[[DatasetHandle], WrittenSchemas] = lambda handle: {},
+    ) -> None:
+        """Files are read on the `executor`, if there is one."""
+        self.project, self.state, self.written = project, state, written
+        self.executor = executor
+        self._handles: dict[str, DatasetHandle] = {}
+
+    def __getitem__(self, name: str) -> DatasetHandle:
+        if (handle := self._handles.get(name)) is None:
+            dataset = self.project.datasets.get(name) or find(self.project, name)
+            handle = self._handles.setdefault(dataset.name, self._open(dataset))
+        return handle
+
+    def _open(self, dataset: Dataset) -> DatasetHandle:
+        return DatasetHandle(dataset, self)
+
+    @cached_property
+    def inferrer(self) -> SchemaInferrer:
+        from catalog_core.datasets.schema import SchemaInferrer
+
+        return SchemaInferrer(None if self.overridden else self.state, self.executor)
+
+    @cached_property
+    def index(self) -> Mapping[str, Profile]:
+        """As it was when it was first asked for."""
+        return self.state.index.profiles(self.project)
+
+    def indexed(self, name: str) -> Profile | None:
+        return self.index.get(name)
+
+    def expected_keys(self, dataset: Dataset) -> list[Key] | None:
+        return expected_keys(self.project, dataset, self._own_keys) if dataset.partitioning else None
+
+    def _own_keys(self, dataset: Dataset) -> Collection[Key]:
+        """From the handle, so that all of a build's steps agree on them."""
+        handle = self[dataset.name]
+        return handle.partitions if dataset.keys is None else handle.expected_keys or ()
+
+    def prefetch(self, names: Iterable[str]) -> None:
+        """Ask distant stores about many datasets at once. An error is kept for whoever needs that one."""
+
+        def fetch(handle: DatasetHandle) -> None:
+            with suppress(CatalogError):
+                handle.version()
+
+        handles = map(self.__getitem__, names)
+        list(
+            ahead(fetch, [each for each in handles if is_remote(each.dataset.location or "db://")], REQUESTS)
+        )
+
+    def note_rewritten(self, name: str) -> None:
+        """Kedro's `x@spark` changes with `x@pandas`."""
+        for other in self._transcodings.get(node_of(name), set()) - {name}:
+            self._handles.pop(other, None)
+
+    @cached_property
+    def _transcodings(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for name in self.project.datasets:
+            if "@" in name:
+                found.setdefault(node_of(name), {node_of(name)}).add(name)
+        return found
+
+    def missing(self, names: Iterable[str]) -> set[str]:
+        """Those that should have data and have none. One whose location is not known gets a warning."""
+        datasets = [self[name].dataset for name in names]
+        datasets = [each for each in datasets if each.is_stored and not each.is_kedro_managed]
+        for dataset in (each for each in datasets if each.unresolved):
+            message = f"cannot tell whether '{dataset.name}' has data: {'; '.join(dataset.unresolved)}"
+            log_findings([Finding("unresolved-value", message, "warning", dataset.name, place=dataset.place)])
+        return {each.name for each in datasets if not each.unresolved and not self[each.name].exists()}
+
+    def for_reading(self, name: str) -> DatasetHandle:
+        """A handle whose schema is inferred, with what the reader should know of it in the log."""
+        handle = self[name]
+        if handle.dataset.name not in self.values:
+            log_findings(each for each in handle.table().findings if each.severity != "note")
+            self.state.flush()
+        return handle
+
+    def load(self, name: str, key: str | None, as_: str | None) -> Any:
+        handle = self[name]
+        where = handle.dataset.where(key)
+        if not handle.needs_schema(as_) or handle.dataset.name in self.values:
+            return handle.load(where, as_)
+        value = self.for_reading(name).load(where, as_)
+        return self._kept_current(value, handle, as_) if isinstance(value, Partitions) else value
+
+    def _kept_current(self, loaded: Partitions, handle: DatasetHandle, as_: str | None) -> Partitions:
+        """A partition that changes while the mapping is held may no longer have the inferred types."""
+        stamp = partial(handle.storage.version, hashes=self.state.hashes, exact=False)
+        stamps = {key: [*map(stamp, files)] for key, files in handle.partitions.items()}
+
+        def load(key: Key) -> Any:
+            if [*map(stamp, handle.partitions[key])] == stamps[key]:
+                return loaded[label(key)]
+            return DatasetHandle(handle.dataset, self).load(handle.dataset.partitioning.where(key), as_)
+
+        return Partitions(handle.dataset, stamps, load)

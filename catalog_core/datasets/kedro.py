@@ -1,0 +1,206 @@
+"""Loading and saving Kedro's dataset types: through their class, or through pandas or polars."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from catalog_core.datasets.frames import convert
+from catalog_core.datasets.partitions import KeySource
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.partitioning import Key, PathTemplate
+from catalog_core.model.rules import Rule
+from catalog_core.util.extras import is_frame, kind_of, require
+
+# What Kedro's classes pass unless they are told otherwise.
+_WITHOUT_INDEX = ("csv", "excel", "xml")
+_POLARS_NAMES = {"jsonl": "ndjson", "feather": "ipc"}
+# Kedro takes these out, since the dataset opens the file.
+_NOT_PASSED = ("storage_options",)
+
+
+def class_of(dataset: Dataset) -> str:
+    """The class that reads one file: for a partitioned dataset, the one inside."""
+    return str(own_entry(dataset)["type"])
+
+
+def load_with_class(dataset: Dataset, root: Path, key: Key) -> Any:
+    with _class_errors(dataset, "unreadable-data", "load"):
+        return _instance(dataset, root, key).load()
+
+
+def class_finds_data(dataset: Dataset, root: Path) -> bool:
+    with _class_errors(dataset, "unreadable-data", "find"):
+        return bool(_instance(dataset, root, ()).exists())
+
+
+def save_with_class(dataset: Dataset, root: Path, value: Any, key: Key) -> None:
+    """Straight to its place, as Kedro would."""
+    with _class_errors(dataset, "unwritable-value", "save"):
+        _instance(dataset, root, key).save(value)
+
+
+def stage_with_class(dataset: Dataset, root: Path, value: Any, key: Key, staged: Path) -> bool:
+    """Write the staged file, unless the class makes anything other than one file."""
+    with _class_errors(dataset, "unwritable-value", "save"), tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, _path(dataset, root, key).rpartition("/")[2])
+        if staged.exists():
+            shutil.move(staged, file)
+        _instance(dataset, root, key, file).save(value)
+        if list(Path(folder).iterdir()) != [file] or not file.is_file():
+            return False
+        shutil.move(file, staged)
+        return True
+
+
+def own_entry(dataset: Dataset) -> dict[str, Any]:
+    """The type and constructor's keys for one file."""
+    inner = dataset.options.get("dataset", dataset.options.get("data_set")) if dataset.partitioning else None
+    if inner is None:
+        return {**dataset.options, "type": dataset.type}
+    return dict(inner) if isinstance(inner, Mapping) else {"type": inner}
+
+
+def _instance(dataset: Dataset, root: Path, key: Key, staged: Path | None = None) -> Any:
+    if not find_spec("kedro"):
+        message = f"'{dataset.name}' has the type '{dataset.type}', which only Kedro can load and save"
+        raise error("missing-extra", message, hint="run: pip install kedro kedro-datasets")
+    from kedro.io import AbstractDataset
+
+    # Kedro puts a project's `src` on the path in the same way, for the project's own classes.
+    sys.path += [folder for folder in map(str, (root / "src", root)) if folder not in sys.path]
+    entry = own_entry(dataset)
+    entry |= {
+        which: given for which in ("load_args", "save_args") if (given := dataset.options_for(key, which))
+    }
+    if staged is None:
+        reach = {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
+        entry |= {name: each for name, each in (reach | {"versioned": dataset.versioned}).items() if each}
+    elif opening := {name: each for name, each in dataset.fs_args.items() if name.startswith("open_args")}:
+        entry["fs_args"] = opening
+    if dataset.location is not None:
+        entry = _at(entry, str(staged or _path(dataset, root, key)), is_staged=staged is not None)
+    return AbstractDataset.from_config(dataset.name, entry)
+
+
+def _at(entry: dict[str, Any], path: str, *, is_staged: bool) -> dict[str, Any]:
+    """A wrapper, such as CachedDataset, leaves the path and the versions to the entry inside it."""
+    unversioned = {key: each for key, each in entry.items() if key != "versioned"}
+    for name in ("dataset", "data_set"):
+        if isinstance(inner := entry.get(name), Mapping) and "filepath" in inner:
+            return unversioned | {name: _at(dict(inner), path, is_staged=is_staged)}
+    return (unversioned if is_staged else entry) | {"path" if "path" in entry else "filepath": path}
+
+
+def _path(dataset: Dataset, root: Path, key: Key) -> str:
+    location = dataset.location or ""
+    location = PathTemplate(location, dataset.partitioning).location(key) if key else location
+    return location if "://" in location else (root / location).as_posix()
+
+
+@contextmanager
+def _class_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except CatalogError:
+        raise
+    except Exception as failure:
+        message = f"Kedro cannot {verb} '{dataset.name}': {' '.join(str(failure).split())}"
+        raise error(rule, message, dataset=dataset.name, place=dataset.place) from failure
+
+
+def load_with_library(dataset: Dataset, path: Path, key: Key) -> Any:
+    library, kind = require(dataset.loader or "", "polars"), _kind(dataset)
+    arguments = _arguments(dataset, key, "load_args")
+    verb = "scan" if class_of(dataset).lower().endswith("lazypolarsdataset") else "read"
+    if kind == "excel" and dataset.loader == "pandas" and arguments.get("engine", "openpyxl") == "openpyxl":
+        # Kedro's choice, where it is installed and reads the file.
+        is_usable = find_spec("openpyxl") and path.suffix.lower() in (".xlsx", ".xlsm")
+        arguments["engine"] = "openpyxl" if is_usable else "calamine"
+    if dataset.loader == "polars" and kind in ("csv", "parquet") and path.is_file():
+        arguments.setdefault("glob", False)
+    with _library_errors(dataset, "unreadable-data", "load"):
+        return getattr(library, f"{verb}_{kind}")(path, **arguments)
+
+
+def save_with_library(
+    dataset: Dataset, value: Any, path: Path, key: Key, made_from: Iterable[KeySource]
+) -> None:
+    kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
+    if "partition_cols" in arguments:
+        raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
+    if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and "file_format" not in own_entry(dataset):
+        arguments.setdefault("index", False)
+    with _library_errors(dataset, "unwritable-value", "save"):
+        if dataset.loader == "polars":
+            getattr(_frame(value, "polars", made_from).lazy().collect(), f"write_{kind}")(path, **arguments)
+        elif kind == "excel":
+            _save_workbook(value, path, arguments, made_from)
+        else:
+            getattr(_frame(value, "pandas", made_from), f"to_{kind}")(path, **arguments)
+
+
+def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], made_from: Iterable[KeySource]) -> None:
+    """A mapping of frames is a sheet for each."""
+    import pandas as pd
+
+    # This engine refuses to append, so no sheet is lost.
+    writer = {**arguments.pop("writer", {}), "engine": "xlsxwriter"}
+    arguments.pop("engine", None)
+    writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+    name = arguments.pop("sheet_name", "Sheet1")
+    sheets = value if isinstance(value, Mapping) and all(map(is_frame, value.values())) else {name: value}
+    # On a full disk XlsxWriter leaves its archive open, which prints a traceback when it is collected.
+    with pd.ExcelWriter(archive := BytesIO(), **writer) as workbook:
+        for name, sheet in sheets.items():
+            _frame(sheet, "pandas", made_from).to_excel(workbook, sheet_name=name, **arguments)
+    path.write_bytes(archive.getbuffer())
+
+
+def _frame(value: Any, library: str, made_from: Iterable[KeySource]) -> Any:
+    from catalog_core.datasets.to_arrow import as_table
+
+    return value if kind_of(value) == library else convert(as_table(value, made_from), library)
+
+
+def _kind(dataset: Dataset) -> str:
+    """The word in the library's `read_...` and `to_...`."""
+    named = class_of(dataset).rpartition(".")[2].lower().removesuffix("dataset")
+    kind = str(own_entry(dataset).get("file_format") or named).lower()
+    kind = dataset.format or kind if kind in ("generic", "eagerpolars", "lazypolars") else kind
+    return _POLARS_NAMES.get(kind, kind) if dataset.loader == "polars" else kind
+
+
+def _arguments(dataset: Dataset, key: Key, which: str) -> dict[str, Any]:
+    arguments = {
+        name: each for name, each in dataset.options_for(key, which).items() if name not in _NOT_PASSED
+    }
+    opening = dataset.fs_args.get(f"open_args_{which.removesuffix('_args')}") or {}
+    if dataset.loader == "pandas" and _kind(dataset) in ("csv", "json"):
+        if "encoding" in opening and (_kind(dataset), which) != ("json", "save_args"):
+            arguments.setdefault("encoding", opening["encoding"])
+        if str(opening.get("mode")).startswith("a"):
+            arguments.setdefault("mode", "a")
+    if dataset.loader == "pandas" and _kind(dataset) == "hdf":
+        arguments.setdefault("key", own_entry(dataset).get("key"))
+    return arguments
+
+
+@contextmanager
+def _library_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (CatalogError, OSError):
+        raise
+    except Exception as failure:
+        # A TypeError is about an argument. Any other message may quote a cell.
+        told = isinstance(failure, TypeError | ImportError | AttributeError | UnicodeError)
+        reason = str(failure) if told else type(failure).__name__
+        message = f"{dataset.loader} cannot {verb} '{dataset.name}': {reason}"
+        raise error(rule, message, hint=f"see its `{verb}_args`", cells=(str(failure),)) from failure

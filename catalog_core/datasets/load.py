@@ -1,0 +1,79 @@
+"""Loading a partition that is not read as one of our tables: an object, a path, or a library's value."""
+
+import atexit
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from catalog_core.datasets.frames import convert
+from catalog_core.datasets.kedro import load_with_class, load_with_library
+from catalog_core.model.dataset import Dataset, about
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.partitioning import Key
+from catalog_core.storage.base import DataFile, Storage
+
+
+def load_partition(
+    dataset: Dataset,
+    root: Path,
+    storage: Storage | None,
+    key: Key,
+    files: Sequence[DataFile],
+    as_: str | None,
+) -> Any:
+    """There is no `storage` where only a Kedro class knows where the data is."""
+    with about(dataset):
+        if as_ == "path":
+            if storage is None or dataset.is_in_table_store:
+                raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")
+            return _local_path(storage, key, files)
+        if storage is None or dataset.library == "kedro":
+            return convert(load_with_class(dataset, root, key), as_)
+        if dataset.library:
+            return convert(load_with_library(dataset, _local_path(storage, key, files), key), as_)
+        with handling_objects(dataset, root, "load"):
+            return storage.format.load(storage.source(files[0]), dataset.options_for(key))
+
+
+def _local_path(storage: Storage, key: Key, files: Sequence[DataFile]) -> Path:
+    """The file or folder itself, or a copy of it that lasts as long as this process."""
+    top = files[0].location if storage.dataset.versioned else storage.location(key)
+    inner = [
+        file.location.removeprefix(top).lstrip("/") if file.location.startswith(top) else "" for file in files
+    ]
+    if path := storage.source(files[0]).path:
+        return path.parents[inner[0].count("/")] if inner[0] else path
+    copy = lasting_folder() / PurePosixPath(top).name
+    for file, name in zip(files, inner, strict=True):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        with storage.source(file).open() as remote, (copy / name).open("wb") as local:
+            shutil.copyfileobj(remote, local)
+    return copy
+
+
+def lasting_folder() -> Path:
+    """A temporary folder that is kept until this process ends."""
+    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@contextmanager
+def handling_objects(dataset: Dataset, root: Path, doing: str) -> Iterator[None]:
+    """In this block a pickle finds the project's classes, and what it or a figure raises is a finding."""
+    try:
+        if dataset.format == "pickle":
+            from catalog_core.python.importer import importable
+
+            with importable(root):
+                yield
+        else:
+            yield
+    except (CatalogError, OSError):
+        raise
+    except Exception as failure:
+        message = f"cannot {doing} '{dataset.name}': {type(failure).__name__}: {failure}"
+        raise error("unreadable-data" if doing == "load" else "unwritable-value", message) from failure

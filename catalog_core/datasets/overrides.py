@@ -1,0 +1,258 @@
+"""`override`: frames, paths and entries in place of datasets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catalog_core.config.lookup import find
+from catalog_core.datasets.frames import convert, from_arrow
+from catalog_core.datasets.handle import DatasetHandle, Datasets, Listing
+from catalog_core.datasets.kedro import own_entry
+from catalog_core.datasets.load import lasting_folder
+from catalog_core.datasets.partitions import Partitions
+from catalog_core.formats.registry import format_for, holds_tables
+from catalog_core.model.dataset import Dataset, about
+from catalog_core.model.findings import error
+from catalog_core.model.partitioning import ALL, Key, Where, label
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.extras import is_frame, kind_of
+from catalog_core.util.text import did_you_mean
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from catalog_core.datasets.reader import Reader
+    from catalog_core.datasets.schema import InferredTable
+
+_DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
+
+
+class OverriddenDatasets(Datasets):
+    def __init__(
+        self, project: Project, state: StateDirectory, overrides: Mapping[str, Any], **more: Any
+    ) -> None:
+        moved, self._values = {}, {}
+        for name, given in overrides.items():
+            dataset = find(project, name)
+            if isinstance(given, str | os.PathLike) and dataset.format != "memory":
+                moved[name] = _overridden(project, dataset, _entry_at(dataset, os.fspath(given)))
+            elif _is_entry(dataset, given):
+                moved[name] = _overridden(project, dataset, given)
+            elif hasattr(given, "read_next_batch"):
+                message = f"a stream can be read only once, so it cannot override '{name}'"
+                raise error("bad-argument", message, dataset=name, hint="give what its `read_all()` returns")
+            else:
+                self._values[name] = given
+        if moved:
+            # No cache of the real project may answer for this one, or be filled from it.
+            fingerprint = f"{project.fingerprint} {[(name, each.location) for name, each in moved.items()]}"
+            project = replace(project, datasets={**project.datasets, **moved}, fingerprint=fingerprint)
+        super().__init__(project, state, **more)
+        self.overridden, self.values = overrides.keys(), self._values.keys()
+
+    def _open(self, dataset: Dataset) -> DatasetHandle:
+        if dataset.name in self._values:
+            return ValueHandle(dataset, self, self._values[dataset.name])
+        return super()._open(dataset)
+
+    def indexed(self, name: str) -> Profile | None:
+        """Of other data than was scanned, the index gives only the types."""
+        if (profile := super().indexed(name)) is None or name in self.values:
+            return None
+        return replace(profile, written=False, decimal=None) if name in self.overridden else profile
+
+    def expected_keys(self, dataset: Dataset) -> list[Key] | None:
+        is_free = dataset.name in self.overridden and dataset.keys is None
+        return None if is_free else super().expected_keys(dataset)
+
+    def _own_keys(self, dataset: Dataset) -> Collection[Key]:
+        """What was built from a dataset was built from its files, and not from a frame given in its place."""
+        if dataset.name in self.values and dataset.keys is None:
+            return DatasetHandle(dataset, self).partitions
+        return super()._own_keys(dataset)
+
+
+class ValueHandle(DatasetHandle):
+    """A frame or an object in place of a dataset. It loads as the dataset would if it held the value."""
+
+    is_readable = True
+
+    def __init__(self, dataset: Dataset, datasets: Datasets, value: Any) -> None:
+        super().__init__(dataset, datasets)
+        self._value = value
+
+    @property
+    def is_table(self) -> bool:
+        return _is_table(self.dataset, self._value)
+
+    @property
+    def expected_keys(self) -> None:
+        return None
+
+    def list_now(self, keys: Sequence[Key] | None) -> Listing:
+        return {key: [] for key in self._by_key if keys is None or key in keys}
+
+    def exists(self, where: Where = ALL) -> bool:
+        return not where or bool(self.select(where))
+
+    def infer(self, **options: Any) -> InferredTable:
+        return self._copy().infer(**options)
+
+    def described(self) -> tuple[Dataset, Profile]:
+        return replace(
+            self.dataset, filepath=None, location=None
+        ), self.table().profile if self.is_table else Profile()
+
+    def reader(self, where: Where = ALL, columns: Collection[str] | None = None) -> Reader:
+        return self._copy().reader(where, columns)
+
+    def load(self, where: Where = ALL, as_: str | None = None) -> Any:
+        if as_ == "path":
+            return self._copy(self.dataset.format).load(where, as_)
+        if (key := self.dataset.partitioning.key(where)) is None:
+            return Partitions(self.dataset, self._by_key, lambda each: self._loaded(self._by_key[each], as_))
+        return self._loaded(self._partition(key), as_)
+
+    def query_input(self, where: Where = ALL) -> pa.Table:
+        import pyarrow as pa
+
+        partitioning = self.dataset.partitioning
+        if (key := partitioning.key(where)) is not None or is_frame(self._value):
+            return self._typed(self._partition(key or ()))
+        tables = []
+        for key, value in self._by_key.items():
+            table = self._typed(value)
+            for name, text in partitioning.where(key).items():
+                if name not in table.column_names:
+                    table = table.append_column(name, pa.repeat(text, len(table)))
+            tables.append(table)
+        return pa.concat_tables(tables, promote_options="permissive")
+
+    @cached_property
+    def _by_key(self) -> Mapping[Key, Any]:
+        """A mapping as it is; a frame is split by its partition column."""
+        dataset, value = self.dataset, self._value
+        if not dataset.partitioning:
+            return {(): value}
+        if isinstance(value, Mapping) and value:
+            return {dataset.partitioning.parse(str(key)): each for key, each in value.items()}
+        if (whole := self._with_keys) is None:
+            message = f"'{dataset.name}' is a collection, and what overrides it has no keys"
+            hint = f"give a mapping from key to partition, or a frame with a column '{dataset.partitioning}'"
+            raise error("bad-key", message, dataset=dataset.name, hint=hint)
+        rows: dict[Key, list[int]] = {}
+        columns = dataset.partitioning.columns
+        for row, key in enumerate(
+            zip(*(whole[name].cast("string").to_pylist() for name in columns), strict=True)
+        ):
+            rows.setdefault(key, []).append(row)
+        rest = whole.drop_columns(list(columns))
+        return {key: rest.take(rows[key]) for key in sorted(each for each in rows if None not in each)}
+
+    @cached_property
+    def _with_keys(self) -> pa.Table | None:
+        """The value, if it is a frame that has the partition columns."""
+        from catalog_core.datasets.to_arrow import as_table
+
+        whole = as_table(self._value) if is_frame(self._value) else None
+        has_keys = whole is not None and set(self.dataset.partitioning.columns) <= set(whole.column_names)
+        return whole if has_keys else None
+
+    def _partition(self, key: Key) -> Any:
+        if not key or (is_frame(self._value) and self._with_keys is None):
+            return self._value
+        if key not in self._by_key:
+            name, hint = self.dataset.name, did_you_mean(label(key), map(label, self._by_key))
+            raise error(
+                "missing-data",
+                f"what overrides '{name}' has no partition '{label(key)}'",
+                dataset=name,
+                hint=hint,
+            )
+        return self._by_key[key]
+
+    def _loaded(self, value: Any, as_: str | None) -> Any:
+        dataset = self.dataset
+        if not holds_tables(dataset) or not _is_table(dataset, value):
+            return convert(value, as_) if dataset.format == "memory" else value
+        if kind_of(value) == "pandas" and as_ in (None, "pandas") and not dataset.declared_types:
+            return value.copy()  # A transform may change what it is given.
+        return from_arrow(self._typed(value), as_ or ("polars" if dataset.loader == "polars" else None))
+
+    def _typed(self, value: Any) -> pa.Table:
+        from catalog_core.datasets.to_arrow import typed_batches
+
+        with about(self.dataset):
+            return typed_batches(self.dataset, value).read_all()
+
+    def _copy(self, format: str | None = None) -> DatasetHandle:
+        """The value in a temporary folder, for what reads only files."""
+        return self._derived.get(("copy", format), lambda: self._stored(format))
+
+    def _stored(self, format: str | None) -> DatasetHandle:
+        dataset = self.dataset
+        name = Path(dataset.location or "data").name if format else "data.parquet"
+        if folders := "".join(f"{{{column}}}/" for column in dataset.partitioning.columns):
+            name = f"{folders}data{Path(name).suffix}"
+        format = format or ("parquet" if self.is_table else "pickle")
+        location = (lasting_folder() / name).as_posix()
+        kept = {
+            key: getattr(dataset, key)
+            for key in ("partitioning", "columns", "primary_key", "checks", "ignore")
+        }
+        copy = Dataset(
+            dataset.name, format, format, filepath=location, location=location, private=True, **kept
+        )
+        if format == dataset.format and not dataset.loader:
+            copy = replace(copy, load_args=dataset.load_args, save_args=dataset.save_args)
+        handle = DatasetHandle(replace(copy, place=dataset.place), self._datasets)
+        for key, value in self._by_key.items():
+            with handle.stage(value, key) as write:
+                write.commit()
+        return handle
+
+
+def _is_table(dataset: Dataset, value: Any) -> bool:
+    return is_frame(value) or (holds_tables(dataset) and dataset.format != "json")
+
+
+def _is_entry(dataset: Dataset, given: Any) -> bool:
+    """An object can be a mapping too, even one with a `type`, so for those it takes a `filepath` as well."""
+    if not isinstance(given, dict):
+        return False
+    typed, placed = (isinstance(given.get(key), str) for key in ("type", "filepath"))
+    if holds_tables(dataset) and dataset.format != "json":
+        return typed or placed or isinstance(given.get("load_args"), Mapping)
+    return placed and (typed or len(given) == 1)
+
+
+def _entry_at(dataset: Dataset, path: str) -> dict[str, Any]:
+    """A file of the same kind is read with the same options, and any other by its extension."""
+    format = format_for(path)
+    differs = format not in (None, "text", dataset.format) and dataset.format != "file"
+    if differs or dataset.is_in_table_store or dataset.format == "external":
+        return {"type": format or dataset.format, "filepath": path}
+    return {"filepath": path}
+
+
+def _overridden(project: Project, dataset: Dataset, entry: Mapping[str, Any]) -> Dataset:
+    """As in an environment: a `type` replaces how it is stored, and all else stays unless it is restated."""
+    from catalog_core.config.compile import from_entry
+
+    if "type" not in entry:
+        own = own_entry(dataset)
+        kept: dict[str, Any] = {"filepath": dataset.location, "load_args": dict(dataset.load_args)}
+        if "filepath" not in entry:
+            kept |= {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
+            kept |= {"versioned": dataset.versioned}
+        entry = {**own, **{key: each for key, each in kept.items() if each}, **entry}
+    other = from_entry(project, dataset.name, entry)
+    documented = {key: getattr(dataset, key) for key in _DOCUMENTATION if key not in entry}
+    return replace(other, **documented, private=True)

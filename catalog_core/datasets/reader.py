@@ -1,0 +1,188 @@
+"""A dataset's rows as typed Arrow batches. Every command reads through this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, starmap
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from catalog_core.formats import arrays, cells
+from catalog_core.formats.cells import lines_of
+from catalog_core.formats.seam import Source
+from catalog_core.inference.arrow_types import arrow_type
+from catalog_core.inference.cast import converted, prepared
+from catalog_core.inference.collect import as_findings, raw_batches
+from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema, read_options
+from catalog_core.model.findings import CatalogError, Place
+from catalog_core.storage.base import DataFile, Storage
+from catalog_core.util.threads import AFTER_PARSING, ahead
+
+_REQUESTS = 8
+_SMALL_BYTES = 4 << 20
+
+
+class EvenRuns:
+    """The batches that had one row on each line. Knowing them saves a finding a second read of the file."""
+
+    def __init__(self) -> None:
+        self._first_lines: dict[tuple[str, range], int] = {}
+
+    def note(self, location: str, first_row: int, batch: pa.RecordBatch) -> None:
+        if (lines := lines_of(batch)) is not None and lines[-1] - lines[0] + 1 == len(lines):
+            self._first_lines[location, range(first_row, first_row + len(lines))] = int(lines[0])
+
+    def line(self, location: str, row: int) -> int | None:
+        runs = self._first_lines.copy().items()
+        return next(
+            (line + rows.index(row) for (at, rows), line in runs if at == location and row in rows), None
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each use opens the files again, so a query may scan it many times."""
+
+    storage: Storage
+    files: Sequence[DataFile]
+    inferred: ReadSchema
+    """Its `rows` are those of these files."""
+    key_columns: tuple[str, ...] = ()
+    """The partition columns that are added last."""
+    chosen: tuple[str, ...] | None = None
+    _runs: EvenRuns = field(default_factory=EvenRuns, compare=False, repr=False)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(column.name, arrow_type(column)) for column in self._columns])
+
+    @property
+    def rows(self) -> int:
+        return sum(self.inferred.rows or ())
+
+    def select(self, columns: Sequence[str]) -> Reader:
+        return replace(self, chosen=tuple(columns))
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        files = zip(self.files, self.inferred.rows or (), strict=True)
+        if len(self.files) > 1 and self._are_small_and_remote():
+            return chain.from_iterable(ahead(lambda each: list(self._batches(*each)), files, _REQUESTS))
+        return chain.from_iterable(starmap(self._batches, files))
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_batches(self.batches(), self.schema)
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(
+            requested_schema
+        )
+
+    def locate(self, row: int) -> Place:
+        """The file of a row, and its line if the format has lines. Rows count from 0."""
+        file, row = self._file_of(row)
+        line = self._runs.line(file.location, row)
+        if line is None and not self.storage.format.keeps_types:
+            lines = lines_of(self._raw_row(file, row))
+            line = None if lines is None else int(lines[0])
+        return Place(file.location, line)
+
+    def cell(self, row: int, column: str) -> str | None:
+        """A value as the file has it."""
+        batch = self.select([column])._raw_row(*self._file_of(row))
+        value = batch[column][0].as_py() if column in batch.schema.names else None
+        return None if value is None else str(value)
+
+    def parquet_files(self) -> list[Path] | None:
+        """Local files that any Parquet reader would give just these rows and types from."""
+        if self.storage.dataset.format != "parquet" or self.key_columns or not self.inferred.uniform:
+            return None
+        paths = [self.storage.source(file).path for file in self.files]
+        return None if None in paths else [path for path in paths if path]
+
+    @cached_property
+    def _columns(self) -> list[ReadColumn]:
+        columns = [*self.inferred.columns, *(ReadColumn(name, "text", 0) for name in self.key_columns)]
+        by_name = {column.name: column for column in columns}
+        return columns if self.chosen is None else [by_name[name] for name in self.chosen]
+
+    def _are_small_and_remote(self) -> bool:
+        is_remote = self.storage.source(self.files[0]).path is None
+        return is_remote and all(file.size < _SMALL_BYTES for file in self.files)
+
+    def _batches(self, file: DataFile, expected: int) -> Iterator[pa.RecordBatch]:
+        source, options = self._open(file)
+        if source.path and source.path.exists() and source.path.stat().st_size != file.size:
+            raise _changed(source)
+        rows = 0
+        raw = raw_batches(self.storage.format, source, options)
+        for batch, typed in ahead(
+            lambda each: (each, self._typed(each, file, source, options)), raw, AFTER_PARSING
+        ):
+            self._runs.note(file.location, rows, batch)
+            rows += batch.num_rows
+            yield typed
+        if rows != expected and source.path:
+            raise _changed(source)
+
+    def _open(self, file: DataFile) -> tuple[Source, ReadOptions]:
+        written = self.inferred.profile(None) if self.inferred.written else None
+        options = read_options(self.storage.dataset, self.storage.format, file.key, written)
+        added = {*self.key_columns, *dict(file.hive)}
+        wanted = self.chosen and [name for name in self.chosen if name not in added]
+        return replace(
+            self.storage.source(file), verbatim=self.inferred.written, columns=wanted or None
+        ), options
+
+    def _typed(
+        self, batch: pa.RecordBatch, file: DataFile, source: Source, options: ReadOptions
+    ) -> pa.RecordBatch:
+        if not self._columns:
+            return batch.select([])
+        raw = {each.name: (each, column) for each, column in zip(batch.schema, batch.columns, strict=True)}
+        key = self.storage.dataset.partitioning.where(file.key)
+        for name, value in (*file.hive, *((name, key[name]) for name in self.key_columns)):
+            if name not in raw:
+                added = pa.field(name, pa.string()) if name in self.key_columns else cells.cell_field(name)
+                raw[name] = added, pa.repeat(arrays.text(value), batch.num_rows)
+        columns = []
+        with as_findings(source):
+            for read_as, kind in zip(self._columns, self.schema.types, strict=True):
+                column, flavour = pa.nulls(batch.num_rows), None
+                if read_as.name in raw:
+                    column, flavour = prepared(
+                        *raw[read_as.name], options, typed=self.storage.format.keeps_types
+                    )
+                try:
+                    columns.append(converted(column, flavour, read_as, kind, options, self.inferred.decimal))
+                except pa.ArrowInvalid:  # Its text would quote the value.
+                    message = (
+                        f"column '{read_as.name}' holds a value that the type {kind} cannot hold exactly"
+                    )
+                    raise source.error("wrong-type", message) from None
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _file_of(self, row: int) -> tuple[DataFile, int]:
+        for file, rows in zip(self.files, self.inferred.rows or (), strict=True):
+            if row < rows:
+                return file, row
+            row -= rows
+        raise IndexError(row)
+
+    def _raw_row(self, file: DataFile, row: int) -> pa.RecordBatch:
+        source, options = self._open(file)
+        for batch in raw_batches(self.storage.format, source, options):
+            if row < batch.num_rows:
+                return batch.slice(row, 1)
+            row -= batch.num_rows
+        raise _changed(source)
+
+
+def _changed(source: Source) -> CatalogError:
+    return source.error("changed-meanwhile", "the file changed while it was in use", hint="try again")

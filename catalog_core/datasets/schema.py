@@ -1,0 +1,259 @@
+"""A dataset's schema, inferred over all its files. Only files that changed are read again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from catalog_core.formats.seam import Source
+from catalog_core.inference.file_stats import FileStats
+from catalog_core.inference.options import ReadOptions, ReadSchema, read_options
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.findings import CatalogError, Finding, error
+from catalog_core.model.partitioning import Key
+from catalog_core.model.profile import Profile
+from catalog_core.state.cache import Cache, digest
+from catalog_core.state.directory import StateDirectory
+from catalog_core.state.hashes import FileHashes
+from catalog_core.storage.base import DataFile, StagedFile, Storage
+from catalog_core.storage.local import LocalFiles
+from catalog_core.util.threads import CORES, REQUESTS, ahead
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+# Smaller files are mostly Python's work, which threads only slow down; larger ones use threads of their own.
+_WORTH_A_THREAD = range(128 << 10, 8 << 20)
+_MOST_ERRORS = 20
+
+
+@dataclass(frozen=True)
+class InferredTable:
+    """What a dataset's files were found to hold."""
+
+    storage: Storage
+    files: Sequence[DataFile]
+    schema: ReadSchema = ReadSchema()  # noqa: RUF009
+    findings: Sequence[Finding] = ()
+    cached: bool = False
+    """No file had to be read."""
+
+    @cached_property
+    def profile(self) -> Profile:
+        return self.schema.profile(len(self._positions) if self.storage.dataset.partitioning else None)
+
+    @property
+    def listing(self) -> dict[Key, list[DataFile]]:
+        return {key: [self.files[at] for at in positions] for key, positions in self._positions.items()}
+
+    def only(self, keys: Collection[Key], dataset: Dataset | None = None) -> InferredTable:
+        """Some partitions, with the types and null counts of the whole collection."""
+        positions, rows = [at for key in keys for at in self._positions[key]], self.schema.rows
+        schema = self.schema._replace(rows=rows and tuple(rows[at] for at in positions))
+        storage = replace(self.storage, dataset=dataset) if dataset else self.storage
+        return InferredTable(storage, [self.files[at] for at in positions], schema)
+
+    @cached_property
+    def _positions(self) -> dict[Key, list[int]]:
+        positions: dict[Key, list[int]] = {}
+        for position, file in enumerate(self.files):
+            positions.setdefault(file.key, []).append(position)
+        return positions
+
+
+class _Request(NamedTuple):
+    storage: Storage
+    files: Sequence[DataFile]
+    versions: Sequence[str | None]
+    force: bool
+    advance: Callable[[float], None] | None
+
+
+class SchemaInferrer:
+    """Safe to share between threads. With no state directory it remembers nothing past its own life."""
+
+    def __init__(self, state: StateDirectory | None, executor: Executor | None = None) -> None:
+        self._executor = executor
+        self._cache = state.cache("scan") if state else Cache(None)
+        self._hashes = state.hashes if state else FileHashes(Cache(None))
+
+    def infer(
+        self,
+        storage: Storage,
+        files: Sequence[DataFile],
+        known: Profile | None,
+        *,
+        force: bool = False,
+        keep_types: bool = True,
+        advance: Callable[[float], None] | None = None,
+    ) -> InferredTable:
+        """The `known` types are kept wherever the data still fits them.
+
+        Without `keep_types` that holds only for what we wrote.
+        `advance` is told each share of the work that is done.
+        """
+        dataset = storage.dataset
+        if not files or dataset.format is None or not storage.format.holds_tables:
+            return InferredTable(storage, files, cached=True)
+        versions = [storage.version(file, self._hashes, exact=False) for file in files]
+        known = known if known and (keep_types or known.written) else None
+        slot = _slot("kept" if known and keep_types else "fresh", storage)
+        options = [dataset.format, dataset.loader, dataset.load_args, dataset.save_args, dataset.members]
+        basis = digest([dataset.declared_types, options, known and known.types, files, versions])
+        if not force and None not in versions and (kept := self._cache.recall(slot, basis)):
+            findings = [Finding.from_json(each, in_data=True) for each in kept[1]]
+            return InferredTable(storage, files, ReadSchema.from_json(kept[0]), findings, cached=True)
+        try:
+            found = self._read(_Request(storage, files, versions, force, advance), known, keep_types)
+        except OSError as failure:
+            message = f"the data of '{dataset.name}' cannot be read: {failure.strerror or failure}"
+            raise error("io-error", message) from None
+        self._cache.remember(slot, basis, [found.schema, [each.to_json() for each in found.findings]])
+        return found
+
+    def _read(self, request: _Request, known: Profile | None, keep_types: bool) -> InferredTable:
+        from catalog_core.inference.infer import NotAsWritten
+
+        if known and known.written and not request.storage.format.keeps_types:
+            with suppress(NotAsWritten, CatalogError):
+                return self._attempt(request, known, known)
+        return self._attempt(request, None, known if keep_types else None)
+
+    def _attempt(self, request: _Request, written: Profile | None, known: Profile | None) -> InferredTable:
+        storage = request.storage
+        slot = _slot("written files" if written else "files", storage)
+        before = {} if request.force else self._cache.recall(slot, None) or {}
+        learnt: dict[str, Any] = {}
+        try:
+            stats = self._file_stats(request, written, before, learnt)
+        finally:  # The sound files need not be read again when a broken one is fixed.
+            self._cache.remember(slot, None, learnt)
+        options = read_options(storage.dataset, storage.format, (), written)
+        cached = learnt.keys() <= before.keys() and None not in request.versions
+        return replace(_table_of(storage, request.files, stats, options, known), cached=cached)
+
+    def _file_stats(
+        self, request: _Request, written: Profile | None, before: Mapping[str, Any], learnt: dict[str, Any]
+    ) -> list[FileStats]:
+        """`before` and `learnt` hold statistics by a digest of all that they depend on."""
+        dataset, format = request.storage.dataset, request.storage.format
+        own = map(dataset.partitioning.parse, dataset.members)
+        options = {key: read_options(dataset, format, key, written) for key in ((), *own)}
+        settings = {key: digest([dataset.format, *each]) for key, each in options.items()}
+        marks = [
+            digest([settings.get(file.key, settings[()]), file.location, file.hive, version])
+            for file, version in zip(request.files, request.versions, strict=True)
+        ]
+        found = {
+            mark: FileStats.from_json(learnt.setdefault(mark, before[mark]))
+            for mark, version in zip(marks, request.versions, strict=True)
+            if mark in before and version is not None
+        }
+        due = {mark: file for mark, file in zip(marks, request.files, strict=True) if mark not in found}
+        errors: list[CatalogError] = []
+        for mark, result in zip(due, self._collected(request, [*due.values()], options), strict=True):
+            if isinstance(result, CatalogError):
+                errors.append(result)
+                if len(errors) == _MOST_ERRORS or not result.findings[0].in_data:
+                    break
+            else:
+                found[mark], learnt[mark] = result, result.to_json()
+        if errors:
+            raise CatalogError(*(finding for each in errors for finding in each.findings))
+        return [found[mark] for mark in marks]
+
+    def _collected(
+        self, request: _Request, files: Sequence[DataFile], options: Mapping[Key, ReadOptions]
+    ) -> Iterator[FileStats | CatalogError]:
+        if not files:
+            return
+        work = partial(_collect, request.storage, options)
+        if self._executor is not None:
+            results: Iterator[FileStats | CatalogError] = self._executor.map(work, files)
+        elif request.storage.source(files[0]).path is None:
+            results = ahead(work, files, REQUESTS)
+        elif len(files) == 1:
+            results = iter([work(files[0], request.advance)])
+        else:
+            usual = sum(file.size for file in files) // len(files)
+            results = ahead(work, files, CORES) if usual in _WORTH_A_THREAD else map(work, files)
+        for result in results:
+            if request.advance and len(files) > 1:
+                request.advance(1 / len(files))
+            yield result
+
+
+def _slot(what: str, storage: Storage) -> str:
+    return f"{what} {storage.dataset.name} {digest(storage.location())}"
+
+
+def _collect(
+    storage: Storage,
+    options: Mapping[Key, ReadOptions],
+    file: DataFile,
+    advance: Callable[[float], None] | None = None,
+) -> FileStats | CatalogError:
+    from catalog_core.inference.collect import collect_stats, metered
+
+    source = metered(storage.source(file), file.size, advance)
+    try:
+        return collect_stats(storage.format, source, file, options.get(file.key, options[()]))
+    except CatalogError as failure:
+        return failure
+
+
+def _table_of(
+    storage: Storage,
+    files: Sequence[DataFile],
+    stats: Sequence[FileStats],
+    options: ReadOptions,
+    known: Profile | None,
+) -> InferredTable:
+    from catalog_core.inference.infer import infer_schema
+    from catalog_core.inference.messages import notes_on, wrong_types
+
+    if (inferred := infer_schema(files, stats, options, known, typed=storage.format.keeps_types)) is None:
+        return InferredTable(storage, files)
+    if errors := wrong_types(inferred, files, partial(_cell, storage, files, inferred.schema)):
+        raise CatalogError(*errors)
+    notes = [replace(note, dataset=storage.dataset.name) for note in notes_on(inferred, files, stats)]
+    return InferredTable(storage, files, inferred.schema, notes)
+
+
+def _cell(storage: Storage, files: Sequence[DataFile], schema: ReadSchema, row: int, column: str) -> str:
+    from catalog_core.datasets.reader import Reader
+
+    return Reader(storage, files, schema).cell(row, column) or ""
+
+
+@dataclass(frozen=True)
+class _StagedStorage(LocalFiles):
+    """Findings name the location that the file is meant for, not the one where it lies."""
+
+    path: Path
+
+    def source(self, file: DataFile) -> Source:
+        return Source(file.location, lambda: self.path.open("rb"), self.path)
+
+
+def infer_staged(storage: Storage, staged: StagedFile, key: Key, written: Profile | None) -> InferredTable:
+    """A table that was just written, before it replaces the old one."""
+    from catalog_core.inference.collect import collect_stats
+    from catalog_core.inference.infer import NotAsWritten
+
+    dataset = storage.dataset
+    if staged.format is not storage.format:  # A table is staged as Parquet.
+        dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
+    aside = _StagedStorage(dataset, storage.root, staged.path)
+    file = DataFile(storage.location(key), key, size=staged.path.stat().st_size)
+    options = read_options(dataset, staged.format, key, written)
+    stats = collect_stats(staged.format, aside.source(file), file, options)
+    try:
+        return _table_of(aside, [file], [stats], options, written)
+    except NotAsWritten:
+        message = f"{dataset.format} cannot store these values so that they read back the same"
+        raise error("unwritable-value", message, hint="save the table as parquet") from None

@@ -1,0 +1,88 @@
+"""Arrow data as a pandas frame, from which the same values can be saved again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.arrays import ArrowExtensionArray
+
+_FEW_ROWS = 10_000
+_MOST_BLOCKS = 50  # Uncopied columns are a block each, and pandas warns of a frame that has many.
+_WITH_GAPS = {
+    pa.bool_(): pd.BooleanDtype(),
+    **{pa.type_for_alias(f"int{bits}"): pd.api.types.pandas_dtype(f"Int{bits}") for bits in (8, 16, 32, 64)},
+    **{
+        pa.type_for_alias(f"uint{bits}"): pd.api.types.pandas_dtype(f"UInt{bits}") for bits in (8, 16, 32, 64)
+    },
+}
+
+
+def to_pandas(table: pa.Table) -> pd.DataFrame:
+    """The types that Arrow would choose, but for the columns that those would bend."""
+    arrays = dict(zip(table.column_names, map(_exact_array, table.columns), strict=True))
+    usual = table.select([number for number, array in enumerate(arrays.values()) if array is None])
+    frame = usual.to_pandas(
+        ignore_metadata=True, integer_object_nulls=True, use_threads=len(table) > _FEW_ROWS
+    )
+    if usual.num_columns == table.num_columns:
+        return frame
+    columns = {name: frame[name] if each is None else each for name, each in arrays.items()}
+    return pd.DataFrame(columns, copy=len(columns) > _MOST_BLOCKS)
+
+
+def _exact_array(column: pa.ChunkedArray) -> Any:
+    if column.type == pa.date32():
+        return Dates(column)
+    if column.null_count and column.type in _WITH_GAPS:
+        return _WITH_GAPS[column.type].__from_arrow__(column)
+    becomes_objects = pa.types.is_nested(column.type) or pa.types.is_time(column.type)
+    return (
+        pd.arrays.ArrowExtensionArray(column) if becomes_objects and not _fits_objects(column.type) else None
+    )
+
+
+def _fits_objects(kind: pa.DataType) -> bool:
+    """A map would become a list of pairs, and Python's times have no nanoseconds."""
+    if pa.types.is_map(kind) or getattr(kind, "unit", None) == "ns":
+        return False
+    return all(_fits_objects(kind.field(number).type) for number in range(kind.num_fields))
+
+
+class Dates(ArrowExtensionArray):  # type: ignore[misc]
+    """`date32[pyarrow]` that acts as midnight where pandas' own would equal nothing, or be refused.
+
+    pandas gives what it derives from an array the same class, so one may hold another type.
+    """
+
+    def _cmp_method(self, other: Any, op: Callable[[Any, Any], Any]) -> Any:
+        if self.dtype.kind == "M" and (timestamps := _as_timestamps(other)) is not None:
+            return op(self._with_midnights(), timestamps)
+        return super()._cmp_method(other, op)
+
+    def _maybe_convert_datelike_array(self) -> Any:
+        """What `resample` and `merge_asof` work on."""
+        return self._with_midnights()._maybe_convert_datelike_array()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled frame must load where this package is not installed."""
+        return ArrowExtensionArray, (self._pa_array,)
+
+    def _with_midnights(self) -> ArrowExtensionArray:
+        values = self._pa_array
+        return ArrowExtensionArray(values.cast(pa.timestamp("us")) if values.type == pa.date32() else values)
+
+
+def _as_timestamps(other: Any) -> Any:
+    """None unless it is datetimes, or text that spells them."""
+    with suppress(ValueError):
+        if isinstance(other, datetime | np.datetime64) or (isinstance(other, str) and other):
+            return pd.Timestamp(other)
+        if pd.api.types.is_list_like(other) and pd.api.types.infer_dtype(other) in ("string", "datetime64"):
+            return pd.array(pd.to_datetime(other, format="ISO8601"))
+    return None

@@ -1,0 +1,144 @@
+"""A staged write: the value is written aside, can be checked there, and is then committed.
+
+Locks and the index are the caller's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catalog_core.datasets.frames import convert
+from catalog_core.datasets.kedro import class_of, save_with_class, save_with_library, stage_with_class
+from catalog_core.datasets.load import handling_objects
+from catalog_core.datasets.partitions import KeySource
+from catalog_core.formats.registry import holds_tables
+from catalog_core.formats.seam import Format, Options
+from catalog_core.inference.options import save_options
+from catalog_core.model.dataset import Dataset, about
+from catalog_core.model.findings import error
+from catalog_core.model.partitioning import Key
+from catalog_core.model.profile import Profile
+from catalog_core.storage.base import StagedFile, Storage, open_storage
+from catalog_core.util.extras import is_frame, kind_of
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from catalog_core.datasets.schema import InferredTable
+    from catalog_core.sql.engine.query import Query
+
+
+@dataclass(frozen=True)
+class StagedWrite:
+    """One partition that is written aside. Nothing is replaced until `commit`."""
+
+    dataset: Dataset
+    key: Key
+    publish: Callable[[], None]
+    table_file: tuple[Storage, StagedFile] | None = None
+    """Where a table lies meanwhile. None for an object."""
+    schema: Profile | None = None
+    """The types to read it back with, if its format keeps none."""
+
+    def table(self) -> InferredTable | None:
+        """The table as it will be read back; None for an object."""
+        from catalog_core.datasets.schema import infer_staged
+
+        with about(self.dataset):
+            return self.table_file and infer_staged(*self.table_file, self.key, self.schema)
+
+    def commit(self) -> None:
+        with about(self.dataset):
+            self.publish()
+
+
+@contextmanager
+def stage(
+    dataset: Dataset, root: Path, value: Any, key: Key = (), made_from: Iterable[KeySource] = ()
+) -> Iterator[StagedWrite]:
+    if not dataset.is_stored:
+        message = f"'{dataset.name}' has the type '{dataset.type}', so there is nowhere to save it"
+        raise error("not-stored", message, dataset=dataset.name, place=dataset.place)
+    if dataset.library == "kedro" and not (kind_of(value) == "query" and holds_tables(dataset)):
+        with _through_kedro(dataset, root, convert(value, None), key) as write:
+            yield write
+        return
+    storage = open_storage(dataset, root)
+    with storage.stage(key, storage.declared_mode(key)) as staged:
+        with about(dataset), _writing(storage.location(key)):
+            is_table, schema = _write(storage, staged, value, key, made_from)
+        yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema)
+
+
+@contextmanager
+def _through_kedro(dataset: Dataset, root: Path, value: Any, key: Key) -> Iterator[StagedWrite]:
+    """A class that makes one file is staged like any other. The rest write when they are committed."""
+    direct = StagedWrite(dataset, key, lambda: save_with_class(dataset, root, value, key))
+    if dataset.is_kedro_managed or "spark" in class_of(dataset).lower():
+        yield direct
+        return
+    storage = open_storage(dataset, root)
+    with storage.stage(key, "append") as staged:  # The class may open its file either way.
+        with about(dataset):
+            is_file = stage_with_class(dataset, root, value, key, staged.path)
+        table_file = (storage, staged) if holds_tables(dataset) and is_frame(value) else None
+        yield StagedWrite(dataset, key, staged.commit, table_file) if is_file else direct
+
+
+def _write(
+    storage: Storage, staged: StagedFile, value: Any, key: Key, made_from: Iterable[KeySource]
+) -> tuple[bool, Profile | None]:
+    """Write the staged file. Returns whether it is a table, and the types to read it back with."""
+    dataset, format = storage.dataset, staged.format
+    if dataset.library in ("pandas", "polars"):  # What they write has the types that a scan finds in it.
+        save_with_library(dataset, value, staged.path, key, made_from)
+        return holds_tables(dataset), None
+    options = save_options(storage.format, dataset, key)
+    holds_objects = type(format).dump is not Format.dump
+    if format.holds_tables and (is_frame(value) or not holds_objects):
+        from catalog_core.inference.arrow_types import as_written
+
+        with value.turn() if kind_of(value) == "query" else nullcontext():
+            return True, as_written(storage.format, _write_table(dataset, staged, value, options, made_from))
+    value = convert(value, None) if kind_of(value) == "query" else value
+    with handling_objects(dataset, storage.root, "save"):
+        format.dump(value, staged.path, options)
+    return False, None
+
+
+def _write_table(
+    dataset: Dataset, staged: StagedFile, value: Any, options: Options, made_from: Iterable[KeySource]
+) -> pa.Schema:
+    from catalog_core.datasets.to_arrow import typed_batches
+
+    if kind_of(value) == "query" and not options and _suits_duckdb(dataset, value):
+        import pyarrow.parquet as pq
+
+        value.to_parquet(staged.path)
+        return pq.read_schema(staged.path)
+    batches = typed_batches(dataset, value, made_from)
+    if not batches.schema.names:
+        raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
+    staged.format.write(batches, staged.path, options)
+    return batches.schema
+
+
+def _suits_duckdb(dataset: Dataset, query: Query) -> bool:
+    """Whether DuckDB should write the file by itself: a large result that needs no cast."""
+    from catalog_core.datasets.to_arrow import declared_schema
+
+    if dataset.format != "parquet" or query.is_small:
+        return False
+    return not dataset.declared_types or bool(declared_schema(dataset, schema := query.schema()) == schema)
+
+
+@contextmanager
+def _writing(location: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as failure:
+        raise error("io-error", f"cannot write '{location}': {failure.strerror or failure}") from failure

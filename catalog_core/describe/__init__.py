@@ -1,0 +1,1 @@
+"""Describing one dataset: `show`, `profile` and notebooks."""

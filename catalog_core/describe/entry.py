@@ -1,0 +1,368 @@
+"""All that is known of one dataset, from the YAML and the index alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from catalog_core.config.credentials import SECRET_KEY
+from catalog_core.lineage.tags import InheritedTag, inherited_tags
+from catalog_core.model.dataset import Column, Dataset, node_of
+from catalog_core.model.findings import Place
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project, Transform
+from catalog_core.model.secrets import MASK, scrub
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.text import counted
+
+_LOGINS = ("credentials", "con", "auth", "key")
+_SETTINGS = ("load_args", "save_args", "fs_args", "options", "members")
+
+_AS_DECLARED = (
+    "type",
+    "filepath",
+    "owner",
+    "layer",
+    "tags",
+    "primary_key",
+    "keys",
+    "versioned",
+    "credentials",
+)
+
+
+class Neighbour(NamedTuple):
+    name: str
+    transform: str
+
+
+@dataclass(frozen=True, repr=False)
+class Entry:
+    """What `catalog[name]` gives and `catalog show` prints."""
+
+    declared: Dataset
+    profile: Profile | None
+    """None until it is scanned or built."""
+    _project: Project = field(compare=False)
+    _columns: Callable[[], Columns] = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.declared.name
+
+    @property
+    def type(self) -> str:
+        return self.declared.type
+
+    @property
+    def description(self) -> str | None:
+        return self.declared.description
+
+    @property
+    def owner(self) -> str | None:
+        return self.declared.owner
+
+    @property
+    def layer(self) -> str | None:
+        return self.declared.layer
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self.declared.tags)
+
+    @property
+    def filepath(self) -> str | None:
+        """As declared."""
+        return self.declared.filepath and scrub(self.declared.filepath)
+
+    @property
+    def path(self) -> Path | str | None:
+        """An absolute path, or a URL. A collection's holds its placeholder."""
+        location = self.declared.location
+        if location is None or "://" in location:
+            return location and scrub(location)
+        return self._project.root / location
+
+    @property
+    def rows(self) -> int | None:
+        return self.profile.rows if self.profile else None
+
+    @property
+    def members(self) -> int | None:
+        return self.profile.members if self.profile else None
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self._columns()
+
+    @property
+    def producer(self) -> Transform | None:
+        return self._project.producer(self.name)
+
+    @property
+    def upstream(self) -> list[Neighbour]:
+        """The datasets that it is made from directly."""
+        producer = self.producer
+        return [Neighbour(name, producer.name) for name in producer.inputs] if producer else []
+
+    @property
+    def downstream(self) -> list[Neighbour]:
+        """The datasets that are made from it directly."""
+        return [Neighbour(name, each.name) for each in self.consumers for name in each.outputs]
+
+    @cached_property
+    def consumers(self) -> list[Transform]:
+        node = node_of(self.name)
+        return [each for each in self._project.transforms.values() if node in map(node_of, each.inputs)]
+
+    @property
+    def size(self) -> str | None:
+        """Its rows and partitions in words."""
+        counts = [(self.rows, "row"), (self.members, "partition")]
+        if known := [counted(number, noun) for number, noun in counts if number is not None]:
+            return " in ".join(known)
+        if self.profile or not self.declared.is_stored:
+            return None
+        return "not built yet" if self._project.is_built(self.name) else "not scanned yet"
+
+    def to_json(self) -> dict[str, Any]:
+        said = self.declared
+        plain = ("name", "type", "filepath", "description", "owner", "layer", "tags", "rows", "members")
+        known = {
+            **{key: getattr(self, key) for key in plain},
+            **{key: getattr(said, key) for key in ("location", "keys", "versioned")},
+            "placeholder": str(said.partitioning) or None,
+            **{key: getattr(said, key) for key in ("primary_key", "ignore", "unresolved")},
+            **{key.replace("members", "member_args"): _masked(getattr(said, key)) for key in _SETTINGS},
+            "credentials": said.credentials_name,
+            "environment": self._project.env,
+            "scanned": self.profile is not None,
+            "columns": [column.to_json() for column in self.columns],
+            "checks": [
+                {"name": each.name, "sql": each.sql, "severity": each.severity} for each in said.checks
+            ],
+            "transform": self.producer and _transform_json(self.producer),
+            "upstream": [each.name for each in self.upstream],
+            "downstream": list(dict.fromkeys(each.name for each in self.downstream)),
+            "consumers": [each.name for each in self.consumers],
+            "declared_at": said.place and str(said.place),
+            "origins": {key: str(place) for key, place in said.origins.items()},
+        }
+        return {key: _scrubbed(value) for key, value in known.items()}
+
+    def __repr__(self) -> str:
+        return f"<dataset {self.name!r}: {', '.join(filter(None, [self.type, self.filepath, self.size]))}>"
+
+    def _repr_html_(self) -> str:
+        from catalog_core.describe.notebook import entry_html
+
+        code = self.producer.sql or self.producer.python if self.producer else None
+        return entry_html(
+            self.name, self.description, [each[:2] for each in facts(self)], column_table(self), code
+        )
+
+
+def describe(
+    project: Project, state: StateDirectory, dataset: Dataset, instead: Profile | None = None
+) -> Entry:
+    """By the index, unless the dataset's profile is given `instead`."""
+    profiles = state.index.profiles(project)
+    if instead is not None:
+        profiles = {**profiles, dataset.name: instead}
+    return Entry(
+        dataset, profiles.get(dataset.name), project, lambda: columns_of(project, state, profiles, dataset)
+    )
+
+
+def _transform_json(transform: Transform) -> dict[str, Any]:
+    keys = ("name", "description", "inputs", "outputs", "sql", "sql_file", "python", "refresh")
+    return {
+        **{key: getattr(transform, key) for key in keys},
+        "params": transform.params,
+        "credentials": transform.credentials_name,
+        "declared_at": transform.place and str(transform.place),
+    }
+
+
+def _masked(value: Any) -> Any:
+    """A secret that was typed among the options is one all the same."""
+    if isinstance(value, Mapping):
+        secret = {key for key in value if key in _LOGINS or SECRET_KEY.search(str(key))}
+        return {key: MASK if key in secret else _masked(each) for key, each in value.items()}
+    return [_masked(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_scrubbed(each) for each in value]
+    return value if isinstance(value, int | float | None) else scrub(str(value))
+
+
+@dataclass(frozen=True)
+class EntryColumn:
+    name: str
+    type: str | None
+    nulls: int | None
+    known_from: Literal["index", "query", "declaration"]
+    declared: Column
+    inherited_tags: tuple[InheritedTag, ...] = ()
+
+    @property
+    def description(self) -> str | None:
+        return self.declared.description
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.declared.tags
+
+    @property
+    def rules(self) -> list[str]:
+        """What must hold, in words."""
+        said = self.declared
+        rules = [
+            said.type not in (None, self.type) and f"declared as {said.type}",
+            said.required and "required",
+            said.unique and "unique",
+            said.min is not None and f"at least {said.min}",
+            said.max is not None and f"at most {said.max}",
+            said.values is not None and f"one of {', '.join(said.values)}",
+            said.references and f"references {'.'.join(said.references)}",
+            said.derived_from and f"from {', '.join(map('.'.join, said.derived_from))}",
+        ]
+        return [rule for rule in rules if isinstance(rule, str)]
+
+    def to_json(self) -> dict[str, Any]:
+        said = self.declared
+        return {
+            **{key: getattr(self, key) for key in ("name", "type", "nulls", "known_from", "description")},
+            "tags": list(self.tags),
+            "inherited_tags": [each.to_json() for each in self.inherited_tags],
+            "declared_type": said.type,
+            **{key: getattr(said, key) for key in ("required", "unique", "min", "max")},
+            "values": said.values and list(said.values),
+            "references": said.references and ".".join(said.references),
+            "from": said.derived_from and [".".join(each) for each in said.derived_from],
+            "declared_at": said.place and str(said.place),
+        }
+
+    def __repr__(self) -> str:
+        return f"<column {self.name!r}: {self.type or 'unknown'}>"
+
+
+class Columns(list[EntryColumn]):
+    """A list that also answers by name: `"price" in columns`, `columns["price"]`."""
+
+    def __contains__(self, wanted: object) -> bool:
+        return any(wanted in (each.name, each) for each in self)
+
+    def __getitem__(self, at: Any) -> Any:
+        return {each.name: each for each in self}[at] if isinstance(at, str) else super().__getitem__(at)
+
+
+def columns_of(
+    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
+) -> Columns:
+    """In the data's order, followed by those that are only declared."""
+    declared = {column.name: column for column in dataset.columns}
+    found = _found(project, state, profiles, dataset)
+    found |= {name: (None, None, "declaration") for name in declared if name not in found}
+    tags = _inherited(project, state, profiles, dataset)
+    columns = Columns()
+    for name, (kind, nulls, known_from) in found.items():
+        said = declared.get(name) or Column(name)
+        kind = kind if known_from == "index" else said.type or kind
+        columns.append(EntryColumn(name, kind, nulls, known_from, said, tuple(tags.get(name, ()))))
+    return columns
+
+
+def _found(
+    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
+) -> dict[str, tuple[str | None, int | None, Any]]:
+    if profile := profiles.get(dataset.name):
+        return {each.name: (each.type, each.nulls, "index") for each in profile.columns}
+    producer = project.producer(dataset.name)
+    if producer is None or producer.sql is None:
+        return {}
+    from catalog_core.lineage.columns import ColumnLineage
+
+    given = ColumnLineage(project, profiles, state).columns(dataset.name)
+    return {name: (kind, None, "query") for name, kind in given or ()}
+
+
+def _inherited(
+    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
+) -> Mapping[str, Sequence[InheritedTag]]:
+    if project.producer(dataset.name) is None and not any(each.derived_from for each in dataset.columns):
+        return {}
+    tags = inherited_tags(project, profiles, state)
+    return tags.get(dataset.name) or tags.get(node_of(dataset.name)) or {}
+
+
+class Fact(NamedTuple):
+    label: str
+    text: str
+    origin: Place | None = None
+
+
+def facts(entry: Entry) -> list[Fact]:
+    """What is declared, each value with its place, and then what follows from it."""
+    known, origins = entry.to_json(), entry.declared.origins
+    declared = {
+        **{key: known[key] for key in _AS_DECLARED},
+        **known["options"],
+        **{key: known[key] for key in ("load_args", "save_args", "fs_args", "ignore")},
+        "members": known["member_args"],
+    }
+    derived = {
+        "location": known["location"] if known["location"] != known["filepath"] else None,
+        "unresolved": "; ".join(known["unresolved"]),
+        "holds": entry.size,
+        "made from": _neighbours(entry.upstream),
+        "feeds": _neighbours(entry.downstream),
+        "read by": [each.name for each in entry.consumers if not each.outputs],
+    }
+    return [
+        *(Fact(key, in_words(value), origins.get(key)) for key, value in declared.items() if value),
+        *(Fact(label, in_words(value)) for label, value in derived.items() if value),
+    ]
+
+
+def in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(in_words, value))
+    return scrub(value) if isinstance(value, str) else json.dumps(value)
+
+
+def column_table(entry: Entry) -> tuple[list[str], list[list[str]]]:
+    """A header and rows, without the headings under which nothing stands."""
+    rows = [_cells(column, scanned=entry.profile is not None) for column in entry.columns]
+    header = [key for key in (rows[0] if rows else ()) if any(row[key] for row in rows)]
+    return header, [[scrub(row[key]) for key in header] for row in rows]
+
+
+def _cells(column: EntryColumn, *, scanned: bool) -> dict[str, str]:
+    absent = scanned and column.known_from == "declaration"
+    return {
+        "column": column.name,
+        "type": "(not in the data)" if absent else column.type or "",
+        "nulls": "" if column.nulls is None else f"{column.nulls:,}",
+        "rules": "; ".join(column.rules),
+        "tags": ", ".join([*column.tags, *map(_inherited_tag, column.inherited_tags)]),
+        "description": column.description or "",
+    }
+
+
+def _inherited_tag(tag: InheritedTag) -> str:
+    return f"{tag.tag} ({'possibly ' if tag.possible else ''}from {tag.dataset}.{tag.column})"
+
+
+def _neighbours(neighbours: list[Neighbour]) -> list[str]:
+    return list(dict.fromkeys(each.name for each in neighbours))

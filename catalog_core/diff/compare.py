@@ -1,0 +1,182 @@
+"""The changes between two states of a project, each with what it reached in the old one."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from catalog_core.diff.declarations import dataset_edit, transform_edit
+from catalog_core.diff.impact import Usage, dangling_names
+from catalog_core.lineage.columns import ColumnLineage, Point, walk
+from catalog_core.lineage.dag import in_order
+from catalog_core.model.dataset import node_of
+from catalog_core.sql.analysis.result import ALL_ROWS, VALUE
+
+Kind = Literal["added", "removed", "retyped", "edited"]
+
+# Among more edits than this, each is traced as far as the next, or a chain of n would list n² columns.
+_TRACED_IN_FULL = 50
+
+
+class Affected(NamedTuple):
+    dataset: str
+    column: str | None
+    """None for the columns that nobody knows."""
+    via: str
+    owner: str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    dataset: str | None
+    """None for a transform that has no output."""
+    column: str | None
+    change: Kind
+    detail: str = ""
+    """The types, or the names of the keys that differ. Never a declared value, which may be secret."""
+    transform: str | None = None
+    owner: str | None = None
+    used_by: tuple[str, ...] = ()
+    """What still uses, or may use, something that was removed or retyped."""
+    affects: tuple[Affected, ...] = ()
+    cause: str | None = None
+    """The change upstream from which this one follows, as `dataset.column`."""
+    allowed: bool = False
+
+    @property
+    def breaking(self) -> bool:
+        return bool(self.used_by) and not self.allowed
+
+    @property
+    def subject(self) -> str:
+        """As `--allow` names it."""
+        return ".".join(filter(None, [self.dataset or self.transform, self.column]))
+
+    def to_json(self) -> dict[str, Any]:
+        keys = ("dataset", "column", "change", "breaking", "allowed", "detail", "transform", "owner", "cause")
+        lists = {"used_by": list(self.used_by), "affects": [each._asdict() for each in self.affects]}
+        return {key: getattr(self, key) for key in keys} | lists
+
+
+class Comparison:
+    def __init__(self, old: ColumnLineage, new: ColumnLineage, edited_functions: Collection[str]) -> None:
+        self._old, self._new, self._functions = old, new, edited_functions
+        self._before, self._after = old.schemas.declarations, new.schemas.declarations
+        self._columns: dict[Point, Change] = {}
+        producers = {node: (old.project.producer(node), new.project.producer(node)) for node in self._before}
+        self._code = {node: transform_edit(*pair, edited_functions) for node, pair in producers.items()}
+        self._edited = {node for node, edit in self._code.items() if edit.material and node in self._after}
+
+    def changes(self) -> list[Change]:
+        """Sources first, then in the order in which transforms run."""
+        found: list[Change] = []
+        users = dangling_names(self._new.project)
+        for node in self._nodes():
+            if node not in self._before:
+                found.append(Change(node, None, "added"))
+            elif node not in self._after:
+                used_by = tuple(users.get(node.casefold(), ()))
+                found.append(Change(node, None, "removed", used_by=used_by, affects=self._below(node)))
+            else:
+                found += self._edit(node)
+                for change in self._column_changes(node):
+                    self._columns[node, change.column] = self._traced(change, node)
+                    found.append(change)
+        self._judge()
+        found = [self._columns.get((each.dataset or "", each.column), each) for each in found]
+        return [*(replace(each, owner=self._owner(each.dataset or "")) for each in found), *self._sinks()]
+
+    def _nodes(self) -> list[str]:
+        made = [node_of(name) for each in in_order(self._new.project) for name in each.outputs]
+        rank = {node: at for at, node in enumerate(made)}
+        return sorted({**self._before, **self._after}, key=lambda node: rank.get(node, -1))
+
+    def _edit(self, node: str) -> Iterator[Change]:
+        old, new = self._old.project.producer(node), self._new.project.producer(node)
+        code, entry = self._code[node], dataset_edit(self._before[node], self._after[node])
+        if self._is_reordered(node):
+            entry.material.append("order of columns")
+        if keys := [*code.keys, *entry.keys]:
+            transform = next((each.name for each in (new, old) if each and code.keys), None)
+            affects = self._below(node) if code.material or entry.material else ()
+            yield Change(node, None, "edited", ", ".join(keys), transform, affects=affects)
+
+    def _is_reordered(self, node: str) -> bool:
+        """A `*` in a UNION goes by position. A query's own order follows from its text or its inputs."""
+        was, now = self._old.schemas.shape(node), self._new.schemas.shape(node)
+        if was == now or was.open or now.open or self._is_query(node):
+            return False
+        kept = set(was.names) & set(now.names)
+        return [each for each in was.names if each in kept] != [each for each in now.names if each in kept]
+
+    def _sinks(self) -> Iterator[Change]:
+        """Transforms with no output, which no dataset speaks for."""
+        old, new = (
+            {name: each for name, each in side.project.transforms.items() if not each.outputs}
+            for side in (self._old, self._new)
+        )
+        for name in {**old, **new}:
+            if keys := transform_edit(old.get(name), new.get(name), self._functions).keys:
+                yield Change(None, None, "edited", ", ".join(keys), name)
+
+    def _column_changes(self, node: str) -> Iterator[Change]:
+        """A column is gone only if that is certain, or if all we ever knew of it was its declaration."""
+        was, now = self._old.schemas.whole(node), self._new.schemas.whole(node)
+        if was == now:
+            return
+        old, new = ({each.name: each.type for each in shape.columns} for shape in (was, now))
+        declared_only = was.open and now.open and not self._is_query(node)
+        for name, kind in old.items():
+            if name not in new and (declared_only or not now.open):
+                yield Change(node, name, "removed", f"was {kind}" if kind else "")
+            elif not {kind, new.get(name)} & {None, "empty"} and kind != new[name]:
+                yield Change(node, name, "retyped", f"{kind} to {new[name]}")
+        if declared_only or not was.open:
+            yield from (
+                Change(node, name, "added", kind or "") for name, kind in new.items() if name not in old
+            )
+
+    def _is_query(self, node: str) -> bool:
+        producers = (side.project.producer(node) for side in (self._old, self._new))
+        return any(each and each.sql is not None for each in producers)
+
+    def _traced(self, change: Change, node: str) -> Change:
+        """One that only follows from a change upstream is traced one step, as its cause tells the rest."""
+        point, side = (node, change.column), self._new if change.change == "added" else self._old
+        links = () if node in self._edited else side.parents.get(point, ())
+        above = (self._columns.get(each.point) for each in links if each.via == VALUE)
+        cause = next(
+            (each.cause or each.subject for each in above if each and each.change == change.change), None
+        )
+        affects = () if change.change == "added" else self._reach([point], 1 if cause else None)
+        return replace(change, cause=cause, affects=affects)
+
+    def _judge(self) -> None:
+        """From the far end up, since a column that a `*` handed on is in use if its copy is."""
+        usage = Usage(self._old, self._new)
+        removed = {point for point, each in self._columns.items() if each.change == "removed"}
+        for (node, column), change in reversed(self._columns.items()):
+            if change.change == "retyped":
+                users = list(usage.of_retyped(node, column or ""))
+            elif change.change == "removed":
+                users, copies = usage.of_removed(node, column or "", removed)
+                users += [user for each in copies for user in self._columns[each].used_by]
+            else:
+                continue
+            self._columns[node, column] = replace(change, used_by=tuple(dict.fromkeys(users)))
+
+    def _below(self, node: str) -> tuple[Affected, ...]:
+        return self._reach([(node, ALL_ROWS), *self._old.links.points(node)])
+
+    def _reach(self, points: list[Point], depth: int | None = None) -> tuple[Affected, ...]:
+        starts = [(each, VALUE) for each in points]
+        is_one_of_many = len(self._edited) > _TRACED_IN_FULL and points[0][0] in self._edited
+        found = walk(self._old.children, starts, depth, self._edited if is_one_of_many else ())
+        reached = self._old.reached(found, starts)
+        owners = {dataset: self._owner(dataset) for dataset in {each.dataset for each in reached}}
+        return tuple(Affected(*each, owners[each.dataset]) for each in reached)
+
+    def _owner(self, node: str) -> str | None:
+        """A dataset with no owner belongs to the owner of the transform that makes it."""
+        side = self._new if node in self._after else self._old
+        holders = (*side.schemas.declarations.get(node, ()), side.project.producer(node))
+        return next((each.owner for each in holders if each and each.owner), None)

@@ -1,0 +1,108 @@
+"""A project's files at an earlier commit, read from git's objects and never from a checkout."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from catalog_core.model.findings import error
+
+# A partial clone would fetch what it lacks.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_TERMINAL_PROMPT": "0"}
+_DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
+
+
+@contextmanager
+def files_at_merge_base(root: Path, ref: str) -> Iterator[Mapping[str, bytes]]:
+    """By their POSIX paths from the project's root. Before the first commit there are none."""
+    if (commit := _merge_base(root, ref)) is None:
+        yield {}
+        return
+    entries = (each.partition(b"\t") for each in _output(root, "ls-tree", "-r", "-z", commit).split(b"\0"))
+    paths = [os.fsdecode(path) for about, _, path in entries if b" blob " in about and b"\n" not in path]
+    with _start(root, "cat-file", "--batch", "--follow-symlinks", stdin=subprocess.PIPE) as reader:
+        yield _CommittedFiles(commit, paths, reader)
+
+
+class _CommittedFiles(Mapping[str, bytes]):
+    """Each is read when it is asked for, since the repository may hold large data."""
+
+    def __init__(self, commit: str, paths: list[str], reader: "subprocess.Popen[bytes]") -> None:
+        self._commit, self._paths, self._reader = commit, dict.fromkeys(paths), reader
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, path: str) -> bytes:
+        requests, answers = self._reader.stdin, self._reader.stdout
+        assert requests and answers
+        if "\n" in path or ".." in path.split("/"):
+            raise KeyError(path)
+        requests.write(os.fsencode(f"{self._commit}:./{path}\n"))
+        requests.flush()
+        *about, size = answers.readline().split() or [b""]
+        if not size.isdigit():
+            if path in self._paths:
+                message = f"this clone lacks the content of '{path}' at {self._commit[:12]}"
+                raise error("git-failed", message, hint="clone without `--filter`")
+            raise KeyError(path)
+        content = answers.read(int(size) + 1)[:-1]
+        if about[-1] != b"blob":  # A folder, or a link that leads nowhere in the repository.
+            raise KeyError(path)
+        return content
+
+
+def _merge_base(root: Path, ref: str) -> str | None:
+    shallow = _output(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
+    head = _commit(root, "HEAD")
+    if ref == "HEAD":
+        return head
+    if (other := _commit(root, ref)) is None:
+        hint = _DEEPEN if shallow else "name a branch, a tag or a commit that this clone has"
+        raise error("bad-git-ref", f"git knows no commit '{ref}'", hint=hint)
+    if head is None or (base := _answer(root, "merge-base", head, other)) is None:
+        message = f"'{ref}' and HEAD have no commit in common"
+        raise error("bad-git-ref", message, hint=_DEEPEN if shallow else None)
+    return base
+
+
+def _commit(root: Path, ref: str) -> str | None:
+    if not ref or ref.startswith(("-", "^")) or "\0" in ref:
+        return None
+    found = _answer(root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+    return found and _answer(root, "rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
+
+
+def _answer(root: Path, *arguments: str) -> str | None:
+    code, out, _ = _run(root, *arguments)
+    return out.decode().strip() if code == 0 else None
+
+
+def _output(root: Path, *arguments: str) -> bytes:
+    code, out, err = _run(root, *arguments)
+    if code != 0:
+        reason = err.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise error("git-failed", f"`diff` compares with a commit, and git says: {reason}")
+    return out
+
+
+def _run(root: Path, *arguments: str) -> tuple[int, bytes, bytes]:
+    with _start(root, *arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        out, err = process.communicate()
+    return process.returncode, out, err
+
+
+def _start(root: Path, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    environment = {**os.environ, **_OFFLINE}
+    if "GIT_WORK_TREE" not in environment:
+        environment.pop("GIT_DIR", None)  # A hook sets it, and git would take a subfolder for the top.
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **streams}
+    try:
+        return subprocess.Popen(["git", *arguments], cwd=root, env=environment, **streams)
+    except FileNotFoundError:
+        raise error("git-failed", "`diff` needs git, which is not installed") from None

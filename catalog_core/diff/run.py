@@ -1,0 +1,88 @@
+"""`diff`: load both states, compare them, and apply what is allowed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from catalog_core.config.files import LOCAL, classified
+from catalog_core.config.loader import Loader
+from catalog_core.diff.compare import Change, Comparison
+from catalog_core.diff.declarations import edited_functions
+from catalog_core.diff.git import files_at_merge_base
+from catalog_core.diff.impact import dangling_names
+from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.model.dataset import node_of
+from catalog_core.model.findings import CatalogError, Finding, errors_in
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
+from catalog_core.state.index import parse_index
+from catalog_core.util.logging import log_findings
+from catalog_core.util.text import did_you_mean
+
+
+def diff(loader: Loader, project: Project, ref: str, *, allow: Sequence[str] = ()) -> list[Change]:
+    """Compare the working tree with the merge base of `ref` and HEAD."""
+    if loader.env == LOCAL:  # One person's overlay is in no commit.
+        loader = loader.for_env(None)
+        project = loader.project()
+    state = loader.state
+    with files_at_merge_base(loader.root, ref) as files:
+        former = _former_project(loader, files, ref)
+        _refuse_errors(project, former)
+        old_profiles = _former_index(files, state.index.file, ref)
+        functions = {each.python for each in project.transforms.values() if each.python}
+        edited = edited_functions(loader.root, files, functions)
+    profiles = state.index.committed()
+    if not old_profiles and profiles.keys() & former.datasets.keys():
+        message = f"nothing is in {state.index.file} at '{ref}', so the sources' columns are not compared"
+        log_findings([Finding("broken-baseline", message, "warning", hint="commit the index")])
+    new = ColumnLineage(project, profiles, state)
+    old = ColumnLineage(former, old_profiles, state, slot="before")
+    return _with_allowed(Comparison(old, new, edited).changes(), allow)
+
+
+def _former_project(loader: Loader, files: Mapping[str, bytes], ref: str) -> Project:
+    if not classified(files):
+        return Project(loader.root, loader.env)
+    former = loader.over(files)
+    if errors := errors_in(former.findings):
+        message = f"the catalog at '{ref}' has errors, so only its sound entries are compared"
+        log_findings([Finding("broken-baseline", message, "warning", hint=f"the first is: {errors[0]}")])
+    return former
+
+
+def _former_index(files: Mapping[str, bytes], path: str, ref: str) -> Mapping[str, Profile]:
+    if (content := files.get(path)) is None:
+        return {}
+    try:
+        return parse_index(content, path)
+    except CatalogError as failure:
+        # Comparing with nothing would pass a change that drops any column.
+        (fault,) = failure.findings
+        message = f"at '{ref}', {fault.message}, so there are no columns to compare with"
+        raise CatalogError(
+            Finding(fault.rule, message, hint="compare with a commit whose index is sound")
+        ) from None
+
+
+def _refuse_errors(project: Project, former: Project) -> None:
+    """But for one: naming a dataset that the change removed is what `diff` is there to report."""
+    if errors := errors_in(project.findings):
+        undeclared = dangling_names(project).keys()
+        removed = {node_of(name).casefold() for name in former.datasets}
+        is_removal = undeclared and undeclared <= removed
+        if not is_removal or any(each.rule != "unknown-name" for each in errors):
+            raise CatalogError(*errors)
+
+
+def _with_allowed(changes: list[Change], allow: Sequence[str]) -> list[Change]:
+    """Allowing a change allows those that follow from it."""
+    subjects = {name for each in changes for name in (each.dataset, each.subject) if name}
+    for name in allow:
+        if name not in subjects:
+            message = f"'{name}' is allowed to change, and has not changed"
+            log_findings([Finding("unused-allow", message, "warning", hint=did_you_mean(name, subjects))])
+    allowed = {each.subject for each in changes if each.dataset in allow or each.subject in allow}
+    return [
+        replace(each, allowed=True) if each.used_by and {each.subject, each.cause} & allowed else each
+        for each in changes
+    ]

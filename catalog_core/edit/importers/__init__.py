@@ -1,0 +1,1 @@
+"""Importing other tools' projects."""

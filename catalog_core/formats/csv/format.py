@@ -1,0 +1,58 @@
+"""Delimited text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from catalog_core.formats.options import LAYOUT, TEXT, VALUES, character, option
+from catalog_core.formats.registry import extension_of
+from catalog_core.formats.seam import Format, Options, Source
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+_QUOTE = character("The quote; a double quote if not given.")
+
+
+class Csv(Format):
+    extensions = (".csv", ".tsv", ".tab", ".psv")
+    keeps_types = False
+    load_options = {
+        "sep": option("string", "The separator. Found from the top of the file if not given.", minLength=1),
+        "quotechar": _QUOTE,
+        "escapechar": character("The character that takes the next one literally."),
+        "comment": character("The rest of a line is ignored from this character on."),
+        "pad_short_rows": option("boolean", "Fill rows that have too few fields with nulls."),
+        **TEXT,
+        **LAYOUT,
+        **VALUES,
+    }
+    save_options = {
+        "sep": option("string", "The separator; a tab for .tsv, else a comma.", pattern=r"^(.|\\t)$"),
+        "quotechar": _QUOTE,
+        "decimal": VALUES["decimal"],
+        "header": option("boolean", "Whether to write the column names."),
+        "lineterminator": {"enum": ["\n", "\r\n"], "description": "The line end."},
+        **TEXT,
+    }
+
+    def read(self, source: Source, options: Options) -> Iterator[pa.RecordBatch]:
+        from catalog_core.formats.csv.reader import DelimitedReader
+
+        return DelimitedReader(
+            source, _as_written(source.name, options) if source.verbatim else options
+        ).batches()
+
+    def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
+        from catalog_core.formats.csv.writer import write_delimited
+
+        write_delimited(batches, path, _as_written(path.name, options))
+
+
+def _as_written(name: str, options: Options) -> Options:
+    usual = {".tsv": "\t", ".tab": "\t", ".psv": "|"}.get(extension_of(name), ",")
+    sep = options.get("sep", usual).replace(r"\t", "\t")
+    return {**options, "sep": sep if len(sep) == 1 else usual}

@@ -1,0 +1,235 @@
+"""Reading JSON arrays and JSON Lines as batches."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from catalog_core.formats import arrays, cells, limits, streams, values
+from catalog_core.formats.seam import QUOTED, NotATable, Options, Source
+from catalog_core.formats.values import EXACT
+from catalog_core.util.threads import ahead
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+_SAMPLE_BYTES = 1 << 16
+_NARROW = 1000
+
+DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
+
+
+class ArrayReader:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source = source
+        self._pieces = streams.text_pieces(source, options)
+        self._text = ""
+        self._at = 0
+        self._line = 1
+        """The line of `_at`."""
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Raises `NotATable` at the first thing that is not as in an array of records."""
+        records: list[dict[str, Any]] = []
+        lines: list[int] = []
+        size = 0
+        self._take("[")
+        more = self._peek() != "]"
+        while more:
+            if self._peek() != "{":
+                raise NotATable
+            lines.append(self._line)
+            record, length = self._record()
+            records.append(record)
+            if more := self._peek() == ",":
+                self._at += 1
+                if (size := size + length) >= streams.BLOCK_BYTES // 4:  # Objects are bulky.
+                    yield from record_batches(records, lines, self._source)
+                    records, lines, size = [], [], 0
+        self._take("]")
+        self._take("")
+        yield from record_batches(records, lines, self._source)
+
+    def _take(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise NotATable
+        self._at += 1
+
+    def _peek(self) -> str:
+        """The next character that is not a space."""
+        while True:
+            found = _SPACE.match(self._text, self._at)
+            assert found
+            self._advance(found.end())
+            if self._at < len(self._text) or not self._fill():
+                return self._text[self._at : self._at + 1]
+
+    def _record(self) -> tuple[dict[str, Any], int]:
+        while True:
+            try:
+                record, end = DECODER.raw_decode(self._text, self._at)
+                break
+            except (json.JSONDecodeError, RecursionError) as fault:
+                if not (isinstance(fault, json.JSONDecodeError) and self._may_be_cut(fault)):
+                    with json_faults(self._source, self._line - self._text.count("\n", 0, self._at)):
+                        raise
+        length = end - self._at
+        if length > limits.RECORD_BYTES:
+            raise limits.record_too_long(self._source, self._line)
+        self._advance(end)
+        return record, length
+
+    def _may_be_cut(self, fault: json.JSONDecodeError) -> bool:
+        """Whether the fault may be only the end of what has been read; if so, read more."""
+        if not fault.msg.startswith("Unterminated") and fault.pos < len(self._text) - len("-Infinity"):
+            return False
+        if len(self._text) - self._at > limits.RECORD_BYTES:
+            raise limits.record_too_long(self._source, self._line)
+        return self._fill()
+
+    def _advance(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _fill(self) -> bool:
+        """Read at least as much again as is waiting, so that a long record is parsed few times."""
+        waiting, read = len(self._text) - self._at, ""
+        for piece in self._pieces:
+            if len(read := read + piece) > min(waiting, limits.RECORD_BYTES - waiting):
+                break
+        if read:
+            self._text, self._at = self._text[self._at :] + read, 0
+        return bool(read)
+
+
+class LinesReader:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source = source
+        self._options = options
+        self._line = 1
+        self._schema: pa.Schema | None = None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        rows = 0
+        for block, guess in ahead(lambda block: (block, self._quickly(block)), self._blocks()):
+            for batch in self._carefully(block) if guess is None else self._numbered(guess):
+                rows += batch.num_rows
+                yield batch
+        if not rows and not self._source.verbatim:
+            raise self._source.error("empty-file", "the file is empty")
+        if not rows:
+            yield cells.with_lines([], [], [])
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The first is short, since Python must read it to learn the types."""
+        blocks = streams.line_blocks(self._source, self._options)
+        first = next(blocks, b"")
+        cut = first.find(b"\n", _SAMPLE_BYTES) + 1
+        yield from filter(None, [first[:cut], first[cut:]])
+        yield from blocks
+
+    def _quickly(self, block: bytes) -> pa.Table | None:
+        if (schema := self._schema) is None or len(block) > limits.RECORD_BYTES:
+            return None
+        read = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        parse = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+        try:
+            table = pa.json.read_json(pa.py_buffer(block), read, parse)
+            table.validate(full=True)
+        except pa.ArrowException:
+            return None
+        lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        sound = table.num_rows == lines and all(_is_exact(each.combine_chunks()) for each in table.columns)
+        return pa.Table.from_arrays(table.columns, schema=schema) if sound else None
+
+    def _numbered(self, table: pa.Table) -> list[pa.RecordBatch]:
+        lines = arrays.to_arrow(np.arange(self._line, self._line + table.num_rows))
+        self._line += table.num_rows
+        return list(table.append_column(cells.LINE_FIELD, lines).to_batches())
+
+    def _carefully(self, block: bytes) -> Iterator[pa.RecordBatch]:
+        numbered = [*enumerate(block.splitlines(), self._line)]
+        self._line += len(numbered)
+        filled = {line: text for line, text in numbered if text.strip()}
+        records = [self._record(text, line) for line, text in filled.items()]
+        for batch in record_batches(records, [*filled], self._source):
+            fields = [*batch.schema][:-1]
+            if 0 < len(fields) <= _NARROW:
+                self._schema = pa.schema(map(_as_json_gives_it, fields))
+            yield batch
+
+    def _record(self, text: bytes, line: int) -> dict[str, Any]:
+        if len(text) > limits.RECORD_BYTES:
+            raise limits.record_too_long(self._source, line)
+        try:
+            record = DECODER.decode(streams.decode(text, self._source, line))
+        except (json.JSONDecodeError, RecursionError):
+            with json_faults(self._source, line):
+                raise
+        if not isinstance(record, dict):
+            hint = "if the file is one JSON value, use `type: json`"
+            raise self._source.error("unreadable-data", f"line {line} is not a JSON object", line, hint)
+        return record
+
+
+def _as_json_gives_it(field: pa.Field) -> pa.Field:
+    return cells.cell_field(field.name, QUOTED) if field.type == pa.string() else field
+
+
+def _is_exact(column: pa.Array) -> bool:
+    """pyarrow rounds a long integer that it meets in a column of floats, and takes NaN for a value."""
+    if pa.types.is_floating(column.type):
+        return (pc.max(pc.abs(column)).as_py() or 0) < EXACT and not pc.any(pc.is_nan(column)).as_py()
+    if pa.types.is_list(column.type):
+        return _is_exact(column.flatten())
+    return not pa.types.is_struct(column.type) or all(map(_is_exact, column.flatten()))
+
+
+def record_batches(
+    records: list[dict[str, Any]], lines: list[int], source: Source
+) -> Iterator[pa.RecordBatch]:
+    """One batch, or several where the records share so few keys that one would be mostly nulls."""
+    try:
+        with json_faults(source):
+            columns = [values.column_of(key, column) for key, column in values.by_key(records, few=0).items()]
+    except values.TooSparse:
+        if len(records) == 1:
+            message = "a record holds a list of objects that share too few keys to make a table"
+            raise source.error("limit", message, lines[0]) from None
+        half = len(records) // 2
+        yield from record_batches(records[:half], lines[:half], source)
+        yield from record_batches(records[half:], lines[half:], source)
+    else:
+        yield cells.with_lines([field for field, _ in columns], [array for _, array in columns], lines)
+
+
+@contextmanager
+def json_faults(source: Source, first_line: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as fault:
+        line = (first_line or 1) + fault.lineno - 1
+        message = f"the JSON is not valid: {fault.msg[0].lower()}{fault.msg[1:].removesuffix(' at')}"
+        raise source.error("unreadable-data", message, line, _hint(fault)) from None
+    except (RecursionError, values.TooDeep):
+        raise limits.nested_too_deep(source, first_line) from None
+    except values.TooWide:
+        raise limits.too_many_columns(source, first_line) from None
+
+
+def _hint(fault: json.JSONDecodeError) -> str | None:
+    before, after = fault.doc[: fault.pos].rstrip(), fault.doc[fault.pos :]
+    if after.startswith("```"):
+        return "remove the Markdown fence"
+    if after.startswith(("//", "/*", "#")):
+        return "remove the comment, since JSON has none"
+    if (before[-1:] + after[:2].strip()).startswith((",]", ",}")) or after.rstrip() == ",":
+        return "remove the comma after the last item"
+    if before in ("[", "{") and not after:
+        return "if the file is one JSON value over several lines, use `type: json`"
+    return "if it holds a record on each line, use `type: jsonl`" if fault.msg == "Extra data" else None

@@ -1,0 +1,140 @@
+"""Formats that hold an object and no table: pickle, text, YAML and any other file."""
+
+import datetime
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from catalog_core.formats import limits, streams
+from catalog_core.formats.options import TEXT, option
+from catalog_core.formats.seam import Format, Options, Source
+from catalog_core.model.findings import error
+
+
+class Pickle(Format):
+    extensions = (".pkl", ".pickle")
+    holds_tables = False
+    load_options = save_options = {"compression": TEXT["compression"]}
+
+    def load(self, source: Source, options: Options) -> Any:
+        import pickle
+
+        with streams.reading(source, options) as stream:
+            return pickle.loads(stream.read())
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        import pickle
+
+        with streams.writing(path, options) as stream:
+            pickle.dump(value, stream, protocol=5)
+
+
+class Text(Format):
+    extensions = (".txt", ".md")
+    holds_tables = False
+    load_options = save_options = TEXT
+
+    def load(self, source: Source, options: Options) -> str:
+        return streams.read_text(source, options)
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        if not isinstance(value, str):
+            raise error("unwritable-value", f"a text dataset takes a str, not a {type(value).__name__}")
+        with streams.writing_text(path, options) as file:
+            file.write(value)
+
+
+class Yaml(Format):
+    extensions = (".yml", ".yaml")
+    holds_tables = False
+    load_options = save_options = TEXT
+
+    def load(self, source: Source, options: Options) -> Any:
+        import yaml
+
+        try:
+            value = yaml.safe_load(streams.read_text(source, options))
+        except yaml.MarkedYAMLError as fault:
+            line = fault.problem_mark.line + 1 if fault.problem_mark else None
+            raise source.error("unreadable-data", f"the YAML is not valid: {fault.problem}", line) from None
+        except RecursionError:
+            raise limits.nested_too_deep(source) from None
+        if is_too_deep(value):
+            raise limits.nested_too_deep(source)
+        return value
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        import yaml
+
+        with streams.writing_text(path, options) as file:
+            yaml.safe_dump(plain(value, "yaml"), file, allow_unicode=True, sort_keys=False)
+
+
+class File(Format):
+    holds_tables = False
+    save_options = {
+        "dpi": option("number", "A figure's dots per inch."),
+        "format": option("string", "A figure's format; by the extension if not given."),
+        "bbox_inches": option("string", "`tight` trims a figure's margins."),
+        "transparent": option("boolean", "Whether a figure has no background."),
+    }
+
+    def load(self, source: Source, options: Options) -> Path:
+        return source.path or _downloaded(source)
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        import shutil
+
+        value = getattr(value, "figure", value)  # What `frame.plot()` gives is one of a figure's axes.
+        if isinstance(value, bytes | bytearray | memoryview):
+            path.write_bytes(value)
+        elif isinstance(value, os.PathLike):
+            shutil.copyfile(value, path)
+        elif hasattr(value, "savefig"):
+            value.savefig(path, **{"format": path.suffix[1:].lower() or "png", **options})
+        elif hasattr(value, "write_html") and path.suffix.lower() == ".html":
+            value.write_html(path)
+        else:
+            message = f"a file dataset takes bytes, a pathlib.Path or a figure, not a {type(value).__name__}"
+            raise error("unwritable-value", message, hint="for a str, use `type: text`")
+
+
+def _downloaded(source: Source) -> Path:
+    """A copy that lasts as long as the process."""
+    import atexit
+    import shutil
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="catalog-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, source.name.partition("?")[0].rpartition("/")[2] or "file")
+    with source.open() as remote, copy.open("wb") as local:
+        shutil.copyfileobj(remote, local)
+    return copy
+
+
+def plain(value: Any, format: str, depth: int = 1) -> Any:
+    """The value in Python's own types: NumPy's numbers and arrays, and tuples, are converted."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int | float | datetime.date):
+        return value
+    if depth > limits.NESTING:
+        raise error("limit", f"the value is nested deeper than the limit of {limits.NESTING} levels")
+    if isinstance(value, Mapping):
+        return {plain(key, format, depth + 1): plain(each, format, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each, format, depth + 1) for each in value]
+    message = f"a value of the type {type(value).__name__} cannot be saved as {format}"
+    raise error("unwritable-value", message, hint="convert it, or use `type: pickle`")
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        nested = {id(each): each for each in level if isinstance(each, dict | list)}.values()
+        if not nested:
+            return False
+        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+    return True

@@ -1,1 +1,0 @@
-"""Tables as JSON records: in an array, or one to a line."""

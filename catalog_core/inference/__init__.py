@@ -1,0 +1,1 @@
+"""Inferring column types from a file's values, and casting to them."""

@@ -1,0 +1,1 @@
+"""`build`: deciding which steps are stale, and running them."""

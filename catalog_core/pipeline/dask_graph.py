@@ -1,0 +1,123 @@
+"""The work that is due as a Dask graph, for Dask's threaded or synchronous scheduler."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from catalog_core.config.loader import Loader
+from catalog_core.datasets.handle import Datasets
+from catalog_core.model.findings import CatalogError, errors_in
+from catalog_core.model.partitioning import Key, label
+from catalog_core.model.project import Transform
+from catalog_core.pipeline.executors.local import LocalExecutor
+from catalog_core.pipeline.plan import Due, Plan
+from catalog_core.pipeline.preflight import make_checked, refuse_overrides
+from catalog_core.pipeline.report import BuildReport
+from catalog_core.pipeline.runner import Runner
+from catalog_core.state.directory import StateDirectory
+from catalog_core.util.logging import silent
+from catalog_core.util.threads import Once
+
+_LAST = "catalog build"
+
+
+def task_graph(
+    loader: Loader, datasets: Datasets, names: Sequence[str] | None, *, force: bool = False
+) -> tuple[dict[Any, Any], list[Any]]:
+    """A task for each step, one more for each collection, and a last one that gives the build's report."""
+    refuse_overrides(datasets)
+    plan = Plan(datasets.project, datasets.state, names, force=force)
+    make_checked(plan, loader)
+    tasks = _Tasks(Runner(plan, LocalExecutor(datasets.state.folder), silent))
+    graph: dict[Any, Any] = {}
+    for transform in plan.dag.transforms:
+        due, name = plan.due[transform.name], _name(transform)
+        if due or plan.is_touched(transform) or any(map(plan.obsolete.get, transform.outputs)):
+            after = [_name(each) for each in plan.dag.feeders(transform).values() if _name(each) in graph]
+            steps = {
+                (name, label(key)): (tasks.guarded(tasks.step, transform, key), after) for key in due if key
+            }
+            graph |= steps
+            graph[name] = (tasks.guarded(tasks.complete, transform), [*after, *steps])
+    if not graph:
+        return {}, []
+    return {**graph, _LAST: (tasks.guarded(tasks.finish), list(graph))}, [_LAST]
+
+
+def _name(transform: Transform) -> str:
+    return f"transform {transform.name}"
+
+
+class _Tasks:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._once = runner, Once()
+        self._lock = _SharedLock(runner.plan.state)
+
+    def guarded(self, work: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
+        """Dask gives a task the results of those before it, which say nothing here."""
+
+        def task(_: Any) -> Any:
+            with self._lock.memory():
+                self._once.get("begin", self._begin)
+                try:
+                    return work(*arguments)
+                except BaseException:
+                    self._runner.save()
+                    raise
+
+        return task
+
+    def step(self, transform: Transform, key: Key) -> None:
+        if reason := self._open(transform).get(key):
+            self._once.get(("run", transform.name, key), partial(self._runner.run, transform, key, reason))
+
+    def complete(self, transform: Transform) -> None:
+        """Steps that only became due on the way run here."""
+        for key in self._open(transform):
+            self.step(transform, key)
+        self._once.get(("close", transform.name), partial(self._runner.close, transform))
+
+    def finish(self) -> BuildReport:
+        """A failure is raised only now, so that it stops nothing that does not depend on it."""
+        for transform in self._runner.plan.dag.transforms:
+            self.complete(transform)
+        report = self._runner.finish()
+        if not report.ok:
+            raise CatalogError(*errors_in(report.findings))
+        return report
+
+    def _begin(self) -> None:
+        plan = self._runner.plan
+        self._runner.clear_leftovers()
+        for transform in plan.dag.transforms:
+            if not (plan.due[transform.name] or plan.is_touched(transform)):
+                self._open(transform)
+
+    def _open(self, transform: Transform) -> Due:
+        return self._once.get(("open", transform.name), partial(self._runner.open, transform))
+
+
+class _SharedLock:
+    """The project's lock, held while any task runs. It belongs to a thread, so it gets one of its own."""
+
+    def __init__(self, state: StateDirectory) -> None:
+        self._state, self._holders = state, 0
+        self._guard, self._held = threading.Lock(), ExitStack()
+        self._keeper = ThreadPoolExecutor(1, "catalog-lock")
+
+    @contextmanager
+    def memory(self) -> Iterator[None]:
+        with self._guard:
+            if not self._holders:
+                self._keeper.submit(self._held.enter_context, self._state.lock()).result()
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._holders -= 1
+                if not self._holders:
+                    self._keeper.submit(self._held.close).result()

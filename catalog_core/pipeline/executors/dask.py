@@ -1,0 +1,328 @@
+"""A Dask cluster as the place where the work on data is done. The records stay with the coordinator."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import pickle
+import threading
+import time
+from asyncio import CancelledError
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.partitioning import PathTemplate
+from catalog_core.model.version import VERSION
+from catalog_core.pipeline.executors.local import LocalExecutor
+from catalog_core.pipeline.task import StoredInput, Task, TaskResult, run_task
+from catalog_core.python.importer import importing
+from catalog_core.storage.base import Storage, open_storage
+from catalog_core.util import atomic
+from catalog_core.util.extras import require
+from catalog_core.util.threads import Once
+
+T = TypeVar("T")
+CONNECT_SECONDS = 5
+SILENT_SECONDS = 30
+VACANT_SECONDS = 15
+"""How long a cluster may be without any worker. One that is restarted is back well within this."""
+_VERSION_THERE = "__import__('catalog_core').__version__"
+
+
+@contextmanager
+def dask_executor(address: str) -> Iterator[DaskExecutor]:
+    with _without_tracebacks(), closing(DaskExecutor(address)) as cluster:
+        cluster.verify()
+        yield cluster
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask's client logs one for a lost scheduler, which we report as a finding."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
+
+
+@contextmanager
+def scan_executor(address: str) -> Iterator[Executor]:
+    with dask_executor(address) as cluster:
+        yield cluster.for_scans
+
+
+class DaskExecutor(LocalExecutor):
+    for_scans: Executor
+
+    def __init__(self, address: str) -> None:
+        super().__init__(None)
+        self._address = address
+        self._client = _connect(address)
+        self._probes = SharedPathProbes()
+        self._checking = threading.Lock()
+        self._checked = self._staffed = time.monotonic()
+        self._lost: CatalogError | None = None
+        self._threads = 0
+        self.for_scans = _Forwarding(self, 64)
+
+    @property
+    def jobs(self) -> int:
+        """Twice its threads, so that a worker has its next step while the last is being recorded."""
+        return min(2 * self._threads, 512)
+
+    def verify(self) -> None:
+        """Wait for a worker, and refuse those that would run other code than ours."""
+        while not self._count_threads():
+            self._require_workers()
+            time.sleep(0.1)
+        for worker, version in self._client.run(eval, _VERSION_THERE, {}, on_error="return").items():
+            if version != VERSION:
+                has = f"has version {version} of" if isinstance(version, str) else "cannot import"
+                hint = f"install catalog-core {VERSION} on every worker"
+                raise error("cluster-error", f"the worker at {worker} {has} catalog-core", hint=hint)
+
+    def before_clearing(self) -> None:
+        self._probes.clear()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        payload = TaskPayload(function, arguments, self._probes)
+        return self._await(self._submit(deliver, payload))  # type: ignore[no-any-return]
+
+    def run(self, task: Task, memory: Mapping[str, Any]) -> tuple[TaskResult, dict[str, Any]]:
+        """`memory` values stay on the workers, and the coordinator holds only their futures."""
+        future = self._submit(deliver, TaskPayload(_run_packed, (task,), self._probes), dict(memory))
+        kept = [each.name for each in task.outputs if not each.is_stored]
+        result, _ = self._await(self._submit(without_values, future) if kept else future)
+        return result, dict.fromkeys(kept, future)
+
+    def close(self) -> None:
+        self._interrupted.set()
+        self.for_scans.shutdown(wait=False, cancel_futures=True)
+        self._probes.clear()
+        self._client.close(timeout=CONNECT_SECONDS)
+
+    def _submit(self, function: Callable[..., Reply], *arguments: Any) -> Any:
+        if self._lost:
+            raise CatalogError(*self._lost.findings)
+        with self._connected():
+            return self._client.submit(function, *arguments, key=f"catalog-{os.urandom(12).hex()}")
+
+    def _await(self, future: Any) -> Any:
+        """Dask would wait for ever for a cluster that has lost all its workers."""
+        try:
+            while not self._interrupted.is_set():
+                with self._connected(), suppress(TimeoutError):
+                    reply: Reply = future.result(timeout=0.5)
+                    break
+                self._watch()
+            else:
+                raise KeyboardInterrupt
+        except BaseException:
+            with suppress(Exception):
+                future.cancel()
+            raise
+        return reply.result()
+
+    def _watch(self) -> None:
+        with self._checking:
+            if not self._lost and time.monotonic() - self._checked > 1:
+                try:
+                    self._count_threads()
+                    self._require_workers()
+                except CatalogError as lost:
+                    self._lost = lost
+        if self._lost:
+            raise CatalogError(*self._lost.findings)
+
+    def _count_threads(self) -> int:
+        with self._connected():
+            threads = sum(self._client.nthreads(callback_timeout=SILENT_SECONDS).values())
+        self._checked = time.monotonic()
+        if threads:
+            self._threads, self._staffed = threads, self._checked
+        return int(threads)
+
+    def _require_workers(self) -> None:
+        if time.monotonic() - self._staffed > VACANT_SECONDS:
+            message = f"the cluster at {self._address} has had no workers for {VACANT_SECONDS} seconds"
+            raise error("cluster-error", message, hint="start a worker, and run the command again")
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except KilledWorker:
+            message = "the step was tried on several workers, and each of them died"
+            raise error("cluster-error", message, hint="it may need more memory than they have") from None
+        except (Exception, CancelledError) as failure:
+            message = f"lost the cluster at {self._address}: {type(failure).__name__}: {failure}".strip(": ")
+            raise error(
+                "cluster-error", message.partition("\n")[0], hint="finished steps stay finished"
+            ) from None
+
+
+class _Forwarding(ThreadPoolExecutor):
+    """Its threads only wait; the calls run on the workers."""
+
+    def __init__(self, cluster: DaskExecutor, count: int) -> None:
+        super().__init__(count, "catalog-cluster")
+        self._cluster = cluster
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return super().submit(self._cluster.call, partial(fn, *args, **kwargs))
+
+
+def _connect(address: str) -> Any:
+    distributed = require("distributed", "dask")
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="catalog")
+    except Exception as failure:
+        cause = failure.__cause__ or failure
+        message = (
+            f"cannot reach a Dask scheduler at {address}: {str(cause).rpartition(': ')[2] or 'no answer'}"
+        )
+        raise error("cluster-error", message, hint="an address looks like tcp://host:8786") from None
+
+
+class TaskPayload:
+    """Opaque to Dask, which would otherwise search it for tasks, and print it, secrets too, in its logs."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Any, probes: SharedPathProbes) -> None:
+        storages: list[Storage] = []
+
+        class Packer(pickle.Pickler):
+            def reducer_override(self, part: Any) -> Any:
+                if isinstance(part, Storage):
+                    storages.append(part)
+                elif isinstance(part, Task):
+                    read = (each.handle.dataset for each in part.inputs if isinstance(each, StoredInput))
+                    placed = (
+                        each
+                        for each in (*read, *part.outputs)
+                        if each.is_stored and not each.is_kedro_managed
+                    )
+                    storages.extend(open_storage(each, part.root) for each in placed)
+                return NotImplemented
+
+        Packer(packed := io.BytesIO(), protocol=5).dump((function, arguments))
+        self.content = packed.getvalue()
+        self.probes = sorted(set(filter(None, map(probes.of, storages))))
+
+
+class Reply(NamedTuple):
+    """A failure travels as a value, so that no worker logs it."""
+
+    value: Any
+    failure: BaseException | None = None
+
+    def result(self) -> Any:
+        if self.failure:
+            raise self.failure
+        return self.value
+
+
+def deliver(payload: TaskPayload, *more: Any) -> Reply:
+    """Runs on a worker."""
+    try:
+        for probe in payload.probes:
+            probe.verify()
+        function, arguments = pickle.loads(payload.content)
+        return Reply(function(*arguments, *more))
+    except CatalogError as failure:
+        return Reply(None, failure)
+    except Exception as failure:
+        return Reply(
+            None, error("cluster-error", f"a worker failed with {type(failure).__name__}: {failure}")
+        )
+
+
+def _run_packed(task: Task, fed: Mapping[str, Reply]) -> tuple[TaskResult, dict[str, bytes]]:
+    """`memory` values travel as bytes, since the project's classes can be found only inside a step."""
+    cloudpickle = require("cloudpickle", "dask")
+
+    with ExitStack() as stack:
+        if task.sources:
+            stack.enter_context(importing(task.sources, alone=task.alone))
+        result, kept = run_task(
+            task, {name: pickle.loads(each.result()[1][name]) for name, each in fed.items()}
+        )
+        try:
+            return result, {name: cloudpickle.dumps(value) for name, value in kept.items()}
+        except Exception as failure:
+            message = (
+                f"a `memory` output of '{task.transform.name}' cannot be sent between workers: {failure}"
+            )
+            raise error("cluster-error", message) from None
+
+
+def without_values(reply: Reply) -> Reply:
+    return reply if reply.failure else Reply((reply.value[0], {}))
+
+
+class SharedPathProbe(NamedTuple):
+    """A path as the coordinator saw it."""
+
+    dataset: str
+    location: str
+    path: str
+    modified: int
+
+    def verify(self) -> None:
+        with suppress(OSError):
+            if os.stat(self.path).st_mtime_ns == self.modified:
+                return
+        message = f"the workers cannot reach '{self.dataset}', which is on this machine at {self.location}"
+        hint = "keep it in an object store, or mount it on every worker at the same path"
+        raise error("unreachable-path", message, dataset=self.dataset, hint=hint)
+
+
+class SharedPathProbes:
+    """Leaves a temporary file in each local folder that is used, until `clear`."""
+
+    def __init__(self) -> None:
+        self._once = Once()
+        self._left: list[Path] = []
+
+    def of(self, storage: Storage) -> SharedPathProbe | None:
+        if (location := storage.local_location()) is None:
+            return None
+        dataset = storage.dataset
+        folder = (
+            storage.root
+            / (
+                PathTemplate(location, dataset.partitioning).folder + "_"
+                if dataset.partitioning
+                else location
+            )
+        ).parent
+        return SharedPathProbe(dataset.name, location, *self._once.get(folder, partial(self._mark, folder)))
+
+    def clear(self) -> None:
+        for path in self._left:
+            path.unlink(missing_ok=True)
+        self._left, self._once = [], Once()
+
+    def _mark(self, folder: Path) -> tuple[str, int]:
+        """A folder that we cannot write to stands for itself."""
+        existing = next(each for each in (folder, *folder.parents) if each.is_dir())
+        mark = atomic.temporary_beside(existing / "probe")
+        try:
+            mark.touch()
+        except OSError:
+            return str(existing), existing.stat().st_mtime_ns
+        self._left.append(mark)
+        return str(mark), mark.stat().st_mtime_ns

@@ -1,0 +1,57 @@
+"""Running tasks in this process. Other executors extend this one."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from catalog_core.pipeline.task import Task, TaskResult, run_task
+from catalog_core.util.threads import Once
+
+if TYPE_CHECKING:
+    from catalog_core.sql.engine.query import Engine
+
+
+T = TypeVar("T")
+# Readers spill without the lock, so what a build may clear needs a name of its own.
+SPILL_PREFIX = "build-spill-"
+
+
+class LocalExecutor:
+    for_scans: Executor | None = None
+    """For scans, which have threads of their own for this process."""
+
+    def __init__(self, spill: Path | None) -> None:
+        self._spill, self._once = spill, Once()
+        self._interrupted = threading.Event()
+
+    @property
+    def jobs(self) -> int:
+        """How many steps keep them busy."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or 1
+
+    def before_clearing(self) -> None:
+        """Temporary files in the outputs' folders are about to be deleted."""
+
+    def interrupt(self) -> None:
+        """From now on no step replaces an output."""
+        self._interrupted.set()
+        if "engine" in self._once:
+            self._engine().interrupt()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return function(*arguments)
+
+    def run(self, task: Task, memory: Mapping[str, Any]) -> tuple[TaskResult, dict[str, Any]]:
+        """The values that come back are good for nothing but `memory` in a later call."""
+        return run_task(task, memory, None if task.sources else self._engine(), self._interrupted)
+
+    def _engine(self) -> Engine:
+        from catalog_core.sql.engine.query import Engine
+
+        return self._once.get("engine", lambda: Engine(self._spill, SPILL_PREFIX))

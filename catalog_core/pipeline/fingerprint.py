@@ -1,0 +1,179 @@
+"""A step's fingerprint: all that its output is made from, and so why it must run again.
+
+Prose, such as descriptions and tags, is left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from catalog_core.datasets.handle import Datasets
+from catalog_core.lineage.dag import Dag
+from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.findings import CatalogError
+from catalog_core.model.partitioning import Key, Where, label
+from catalog_core.model.project import Transform
+from catalog_core.sql.fingerprint import sql_fingerprint
+from catalog_core.state.cache import digest, value_digest
+from catalog_core.util.threads import Once
+
+if TYPE_CHECKING:
+    from catalog_core.python.fingerprint import CodeFingerprints
+
+Changing = Mapping[str, Collection[Key]]
+"""By node, the partitions that an earlier step is about to write or remove."""
+
+_AWAITED = "awaited"
+_REASONS = {
+    "forced": "forced",
+    "never-built": "never built",
+    "output-missing": "output '{}' is missing",
+    "output-changed": "output '{}' was changed outside the build",
+    "output-unknown": "output '{}' cannot say whether it changed",
+    "code": "code changed",
+    "params": "params changed: {}",
+    "input-changed": "input '{}' changed",
+    "input-unknown": "input '{}' cannot say whether it changed",
+    "unsteady": "an input changed while it last ran",
+    "options": "options of '{}' changed",
+    "types": "types of input '{}' changed",
+    "refresh": "refresh is due",
+    "upstream": "input '{}' may change",
+    "needed": "'{}' is needed in memory",
+}
+
+
+class Reason(NamedTuple):
+    """Why a step runs."""
+
+    cause: str
+    subject: str | None = None
+    """The dataset or the params that it is about."""
+
+    def __str__(self) -> str:
+        return _REASONS[self.cause].format(self.subject)
+
+
+class InputFingerprint(NamedTuple):
+    content: str | None
+    """None if it cannot say whether it changed."""
+    options: str = ""
+    types: str = ""
+
+
+class Fingerprint(NamedTuple):
+    """Of one output of one step. Each value is a digest."""
+
+    code: str
+    params: Mapping[str, str]
+    output: str
+    """How the output is written."""
+    inputs: tuple[InputFingerprint, ...]
+
+    def changes_since(self, old: Fingerprint, transform: Transform, output: str) -> Iterator[Reason]:
+        if old.code != self.code or len(old.inputs) != len(self.inputs):
+            yield Reason("code")
+        if params := {name for name, _ in old.params.items() ^ self.params.items()}:
+            yield Reason("params", ", ".join(sorted(params)))
+        if old.output != self.output:
+            yield Reason("options", output)
+        for name, before, now in zip(transform.inputs, old.inputs, self.inputs, strict=False):
+            if now.content is None:
+                yield Reason("input-unknown", name)
+            elif now.content != before.content:
+                yield Reason("upstream" if now.content == _AWAITED else "input-changed", name)
+            if now.options != before.options:
+                yield Reason("options", name)
+            if now.types not in (before.types, _AWAITED):
+                yield Reason("types", name)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Fingerprint:
+        return cls(**stored)._replace(inputs=tuple(InputFingerprint(*each) for each in stored["inputs"]))
+
+
+class Fingerprinter:
+    """Fingerprints as they are now. It imports none of the project's code."""
+
+    def __init__(self, dag: Dag, datasets: Datasets) -> None:
+        self._dag, self._datasets, self._project = dag, datasets, dag.project
+        self._once = Once()
+        self._in_memory: dict[str, InputFingerprint] = {}
+
+    @cached_property
+    def python(self) -> CodeFingerprints:
+        from catalog_core.python.fingerprint import CodeFingerprints
+        from catalog_core.python.sources import Sources
+
+        return CodeFingerprints(Sources(self._project.root), self._datasets.state.cache("build"))
+
+    def code(self, transform: Transform) -> str:
+        if transform.python:
+            return self.python.of(transform.python).fingerprint
+        return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
+
+    def classes_changed(self, classes: Mapping[str, str]) -> bool:
+        """Whether the project's code that came inside pickles has changed."""
+        try:
+            return any(self.python.of(name).fingerprint != before for name, before in classes.items())
+        except CatalogError:
+            return True
+
+    def prepare(self, transform: Transform, changing: Changing) -> None:
+        """Call it before asking about a transform, and after doing so for those that feed it."""
+        for name in transform.outputs:
+            if not self._dag.is_stored(name):
+                self._in_memory[node_of(name)] = _standing_for(self.of(transform, (), name, changing))
+
+    def of(self, transform: Transform, key: Key, output: str, changing: Changing) -> Fingerprint:
+        dataset = self._project.datasets[output]
+        written = self._once.get(("written", output, _alike(dataset, key)), lambda: _written(dataset, key))
+        params = self._once.get(("params", transform.name), lambda: _params(transform))
+        position = [key, transform.outputs.index(output), len(transform.outputs)]
+        inputs = tuple(self._input(transform, key, name, changing) for name in transform.inputs)
+        return Fingerprint(self.code(transform), params, digest([position, written]), inputs)
+
+    def read_options(self, name: str, where: Where) -> str:
+        """A digest of the options that these partitions are read with."""
+        dataset = self._project.datasets[name]
+        key = dataset.partitioning.key(where) or ()
+        return self._once.get(
+            ("read", name, _alike(dataset, key)), lambda: value_digest(dataset.read_settings(key))
+        )
+
+    def _input(self, transform: Transform, key: Key, name: str, changing: Changing) -> InputFingerprint:
+        if not self._dag.is_stored(name):
+            inline = self._project.datasets[name].options.get("data")
+            return self._in_memory.get(node_of(name)) or InputFingerprint(value_digest(inline))
+        handle, mapping = self._datasets[name], self._project.mapping(transform, name)
+        where, pending = mapping.where(key), changing.get(node_of(name))
+        return InputFingerprint(
+            _AWAITED if pending and mapping.takes_any(key, pending) else handle.version(where),
+            self.read_options(name, where),
+            _AWAITED if pending else handle.types_digest(),
+        )
+
+
+def _standing_for(step: Fingerprint) -> InputFingerprint:
+    """A `memory` value is never looked at, so its step stands for it."""
+    if any(each.content == _AWAITED for each in step.inputs):
+        return InputFingerprint(_AWAITED)
+    made_from = digest(step._replace(params=dict(sorted(step.params.items()))))
+    return InputFingerprint(made_from if all(each.content for each in step.inputs) else None)
+
+
+def _params(transform: Transform) -> dict[str, str]:
+    return {str(name): value_digest(value) for name, value in transform.params.items()}
+
+
+def _alike(dataset: Dataset, key: Key) -> Key | None:
+    """Equal for all the keys that have no options of their own, so that one digest serves them."""
+    return key if not key or label(key) in dataset.members else None
+
+
+def _written(dataset: Dataset, key: Key) -> str:
+    """Some `load_args` carry over to writing, so they count too."""
+    saving = sorted(dataset.options_for(key, "save_args").items(), key=str)
+    return value_digest([dataset.read_settings(key), saving, dataset.declared_types, dataset.versioned])

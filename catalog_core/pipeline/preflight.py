@@ -1,0 +1,152 @@
+"""What is refused before any step runs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from catalog_core.check.environments import inherited_outputs
+from catalog_core.check.structure import structure_findings, writes_on_source
+from catalog_core.config.loader import Loader
+from catalog_core.datasets.handle import Datasets
+from catalog_core.lineage.dag import Dag
+from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.findings import CatalogError, Finding, error, errors_in
+from catalog_core.model.partitioning import Key, Partitioning
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Transform
+from catalog_core.pipeline.plan import Plan
+from catalog_core.python.importer import is_inside_function
+from catalog_core.storage.overlap import LocationIndex
+
+
+def refuse_overrides(datasets: Datasets) -> None:
+    if datasets.overridden:
+        message = "a catalog with overrides cannot build: that would write real datasets from test data"
+        hint = "use `run`, which gives a transform's outputs and writes nothing"
+        raise error("read-only", message, hint=hint)
+
+
+def refuse_inside_step(datasets: Datasets, action: str) -> None:
+    """It would wait for ever for the lock, which the build that runs the step holds."""
+    if is_inside_function(datasets.project.root):
+        message = f"a transform's function cannot call `{action}` on its own project"
+        raise error("read-only", message, hint="declare the dataset as one of its outputs, and return it")
+
+
+def make_checked(plan: Plan, loader: Loader) -> None:
+    """Make the plan, or raise a `CatalogError` with every reason why there can be none."""
+    dag, datasets = plan.dag, plan.datasets
+    stored, sources = (list(filter(dag.is_stored, names)) for names in (dag.outputs, dag.sources))
+    try:
+        datasets.indexed("")  # An index that cannot be read stops the build here.
+        _refuse([*_structure(dag), *inherited_outputs(loader, stored)])
+        datasets.prefetch([*sources, *stored])
+        unusable = [
+            *_failures(partial(_require_data, plan, name) for name in sources),
+            *(each for transform in dag.transforms for each in _code_errors(plan, transform)),
+        ]
+        _refuse(unusable or _failures(datasets[name].version for name in stored))
+        plan.make()
+        if any(each.python for each in dag.transforms):
+            plan.fingerprinter.python.remember()
+        _refuse([*_over_sources(plan), *_collisions(plan), *_unknown_columns(plan)])
+    finally:
+        plan.state.flush()
+
+
+def _refuse(findings: Iterable[Finding]) -> None:
+    if errors := errors_in(dict.fromkeys(findings)):
+        raise CatalogError(*errors)
+
+
+def _failures(attempts: Iterable[Callable[[], object]]) -> Iterator[Finding]:
+    for attempt in attempts:
+        try:
+            attempt()
+        except CatalogError as failure:
+            yield from failure.findings
+
+
+def _structure(dag: Dag) -> Iterator[Finding]:
+    """`ignore` lifts none of these, since data would be lost. Sources may share a path."""
+    outputs = set(dag.outputs)
+    involved = outputs.union(dag.inputs)
+    for finding in structure_findings(dag.project):
+        if finding.dataset in (outputs if finding.rule == "shared-path" else involved):
+            yield finding
+
+
+def _require_data(plan: Plan, name: str) -> None:
+    producer, handle = plan.project.producer(name), plan.datasets[name]
+    handle.require(hint=f"'{producer.name}' makes it, outside `build`" if producer else None)
+    handle.version()
+
+
+def _code_errors(plan: Plan, transform: Transform) -> Iterator[Finding]:
+    if transform.unresolved:
+        yield transform.unresolved_finding()
+    else:
+        output = plan.project.datasets.get(transform.name)
+        place = (output and output.origins.get("python")) or transform.place
+        errors = _failures([partial(plan.fingerprinter.code, transform)])
+        yield from (replace(each, place=place) for each in errors)
+
+
+def _over_sources(plan: Plan) -> Iterator[Finding]:
+    """Writes that would hit a source, where only the keys or the files at hand show it."""
+    targets = list(_targets(plan))
+    locations = LocationIndex(plan.project.root, plan.project.datasets.values() if targets else ())
+    for dataset, key in targets:
+        yield from writes_on_source(plan.project, locations, dataset, key)
+
+
+def _targets(plan: Plan) -> Iterator[tuple[Dataset, Key]]:
+    """The partitions that are written or removed, and the files of a Parquet folder that a write drops."""
+    for name in filter(plan.dag.is_stored, plan.dag.outputs):
+        handle = plan.datasets[name]
+        for key in plan.changing.get(node_of(name), ()):
+            if key:
+                yield handle.dataset, key
+            if handle.dataset.format == "parquet":
+                for location in {file.location for file in handle.partitions.get(key, ())} - {
+                    handle.location(key)
+                }:
+                    yield replace(handle.dataset, location=location, partitioning=Partitioning()), ()
+
+
+def _collisions(plan: Plan) -> Iterator[Finding]:
+    """A key can lead to the file of another output."""
+    taken: dict[str, str] = {}
+    for transform in plan.dag.transforms if plan.changing else ():
+        for name, key in product(plan.dag.stored_outputs(transform), plan.keys(transform)):
+            location = plan.datasets[name].location(key)
+            if node_of(other := taken.setdefault(location, name)) != node_of(name):
+                message = f"'{other}' and '{name}' would both be written to {location}"
+                hint = "give one of them another path"
+                yield Finding("shared-path", message, dataset=name, place=transform.place, hint=hint)
+
+
+def _unknown_columns(plan: Plan) -> list[Finding]:
+    queries = [each for each in plan.dag.transforms if each.sql and plan.due[each.name]]
+    if not queries:
+        return []
+    from catalog_core.lineage.schemas import sql_findings
+
+    known = {name: profile for name in plan.dag.inputs if (profile := _columns_ahead(plan, name))}
+    return sql_findings(plan.project, known, plan.state, queries)
+
+
+def _columns_ahead(plan: Plan, name: str) -> Profile | None:
+    """What an input will hold when it is read, where that is known.
+
+    A column that a source lost still counts here, because that stops only the steps that read the source.
+    """
+    producer = plan.dag.producer(name)
+    if not plan.dag.is_stored(name) or (producer and plan.due[producer.name]):
+        return None
+    now, indexed = plan.datasets[name].profile(), plan.datasets.indexed(name)
+    if producer or now is None or indexed is None:
+        return now
+    has = {column.name for column in now.columns}
+    return replace(now, columns=(*now.columns, *(each for each in indexed.columns if each.name not in has)))

@@ -1,0 +1,92 @@
+"""`run`: one transform's outputs, with nothing written and nothing recorded."""
+
+from typing import Any
+
+from catalog_core.datasets.frames import convert
+from catalog_core.datasets.handle import Datasets
+from catalog_core.model.dataset import node_of
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.partitioning import Key, label
+from catalog_core.model.project import Transform
+from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput, computing
+from catalog_core.python.sources import Sources
+from catalog_core.util.extras import kind_of
+from catalog_core.util.text import did_you_mean
+
+
+def run(datasets: Datasets, name: str, *, key: str | None = None) -> dict[str, Any]:
+    """For a transform that runs once per key, and no `key`, each output is a mapping by key."""
+    transform, preview = _runnable(datasets, name), _Preview(datasets)
+    partitioning = datasets.project.partitioning(transform)
+    if not partitioning and key is not None:
+        raise error("bad-key", f"'{transform.name}' does not write a collection, so it takes no key")
+    if (one := partitioning.key(datasets[transform.outputs[0]].dataset.where(key))) is not None:
+        return preview.results(transform, one)
+    by_key = {label(each): preview.results(transform, each) for each in _keys(datasets, transform)}
+    return {
+        output: {each: results[output] for each, results in by_key.items()} for output in transform.outputs
+    }
+
+
+class _Preview:
+    def __init__(self, datasets: Datasets) -> None:
+        self._datasets, self._project = datasets, datasets.project
+        self._sources = Sources(datasets.project.root)
+        self._memory: dict[str, MemoryInput] = {}
+        self._begun: set[str] = set()
+
+    def results(self, transform: Transform, key: Key, sql_as: str = "pandas") -> dict[str, Any]:
+        from catalog_core.sql.engine.query import shared_engine
+
+        if transform.unresolved:
+            raise CatalogError(transform.unresolved_finding())
+        inputs = tuple(self._input(transform, key, name) for name in transform.inputs)
+        where, sources = self._project.partitioning(transform).where(key), transform.python and self._sources
+        task = Task(transform, self._project.root, inputs, where, sources=sources or None)
+        with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
+            results = [
+                convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results
+            ]
+        return dict(zip(transform.outputs, results, strict=False))
+
+    def _input(self, transform: Transform, key: Key, name: str) -> TaskInput:
+        handle, maker = self._datasets[name], self._project.producer(name)
+        if handle.dataset.format == "memory" and name not in self._datasets.values:
+            if maker and maker.has_code:
+                return self._made(name, maker)
+            if "data" in handle.dataset.options:
+                return MemoryInput.inline(handle.dataset)
+        return StoredInput(handle, self._project.mapping(transform, name).where(key))
+
+    def _made(self, name: str, maker: Transform) -> MemoryInput:
+        """A `memory` input exists only while it is used, so its transform runs first."""
+        if node_of(name) not in self._memory:
+            if maker.name in self._begun:
+                message = f"'{maker.name}' needs '{name}', which it makes itself"
+                raise error("cycle", message, place=maker.place)
+            self._begun.add(maker.name)
+            for output, value in self.results(maker, (), "arrow").items():
+                self._memory[node_of(output)] = MemoryInput(output, value, maker.sql is not None, shared=True)
+        return self._memory[node_of(name)]
+
+
+def _runnable(datasets: Datasets, name: str) -> Transform:
+    transforms = datasets.project.transforms
+    if name not in transforms:
+        producer = datasets.project.producer(name)
+        hint = f"'{name}' is made by '{producer.name}'" if producer else did_you_mean(name, transforms)
+        raise error("unknown-name", f"there is no transform '{name}'", hint=hint)
+    if not (transform := transforms[name]).has_code:
+        raise error("no-code", f"'{name}' has no code to run; it is lineage only", place=transform.place)
+    return transform
+
+
+def _keys(datasets: Datasets, transform: Transform) -> list[Key]:
+    """An input that is overridden decides them alone."""
+    output = datasets[transform.outputs[0]]
+    drivers = (each.name for each in datasets.project.driving_inputs(transform))
+    if output.dataset.keys is None and (
+        name := next(filter(datasets.overridden.__contains__, drivers), None)
+    ):
+        return list(map(datasets.project.mapping(transform, name).output_key, datasets[name].require()))
+    return output.expected_keys or []

@@ -1,0 +1,128 @@
+"""All that is known of each dataset, gathered once for the site and the export."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.tags import InheritedTag, spread_tags
+from catalog_core.model.dataset import Column, Dataset, node_of
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
+from catalog_core.model.secrets import MASK, URL_PASSWORD
+from catalog_core.state.directory import StateDirectory
+
+# A password may hold a slash, but digits after a colon are a port.
+_URL = re.compile(
+    r"(?P<scheme>[a-z][\w+.-]+)://(?P<authority>(?:[^/:]*:(?!\d+/).*@)?[^/?]*)(?P<path>.*)", re.I
+)
+_OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|(^|/)\.\./")
+# In these, what stands before the `@` is a container, not a login.
+_AZURE = ("abfs", "abfss", "wasb", "wasbs")
+
+
+class ColumnMetadata(NamedTuple):
+    name: str
+    type: str | None
+    nulls: int | None
+    declared: Column
+    inherited: Sequence[InheritedTag]
+    is_key: bool
+    """It is in no file: a collection that is read whole has its partitions' keys as a column."""
+
+
+class DatasetMetadata(NamedTuple):
+    dataset: Dataset
+    profile: Profile
+    columns: list[ColumnMetadata]
+
+
+def gather(project: Project, state: StateDirectory) -> tuple[dict[str, DatasetMetadata], ColumnLineage]:
+    """The records by node, in declared order, and the lineage between their columns."""
+    profiles = state.index.profiles(project)
+    lineage = ColumnLineage(project, profiles, state)
+    records, tags = {}, spread_tags(lineage)
+    for node, dataset in _by_node(project, profiles).items():
+        profile = profiles.get(dataset.name, Profile())
+        records[node] = DatasetMetadata(
+            dataset, profile, _columns(node, dataset, profile, lineage, tags.get(node, {}))
+        )
+    return records, lineage
+
+
+def _by_node(project: Project, profiles: Mapping[str, Profile]) -> dict[str, Dataset]:
+    """Of transcoded names, the first that was scanned stands for all."""
+    chosen: dict[str, Dataset] = {}
+    for name, dataset in project.datasets.items():
+        first = chosen.setdefault(node_of(name), dataset)
+        if name in profiles and first.name not in profiles:
+            chosen[node_of(name)] = dataset
+    return chosen
+
+
+def _columns(
+    node: str,
+    dataset: Dataset,
+    profile: Profile,
+    lineage: ColumnLineage,
+    tags: Mapping[str, list[InheritedTag]],
+) -> list[ColumnMetadata]:
+    declared = {lineage.links.spelling(node, column.name): column for column in dataset.columns}
+    nulls = {column.name: column.nulls for column in profile.columns}
+    types = dict(lineage.columns(node) or ())
+    keys = [name for name in dataset.partitioning.columns if types and name not in types]
+    types |= dict.fromkeys(keys, "text")
+    types |= {name: column.type for name, column in declared.items() if not types.get(name)}
+    return [
+        ColumnMetadata(
+            name, kind, nulls.get(name), declared.get(name) or Column(name), tags.get(name, ()), name in keys
+        )
+        for name, kind in types.items()
+    ]
+
+
+def published(value: Any) -> Any:
+    """JSON without passwords in URLs, and without keys whose value is None.
+
+    The project came with its secrets masked. `scrub` would also garble any name that resembles one.
+    """
+    if isinstance(value, str):
+        return URL_PASSWORD.sub(rf"\1{MASK}", value) if "@" in value else value
+    if isinstance(value, dict):
+        return {key: published(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list | tuple):
+        return [published(each) for each in value]
+    return value
+
+
+class Url(NamedTuple):
+    scheme: str
+    authority: str
+    path: str
+
+
+def remote(location: str) -> Url | None:
+    """A URL's parts, without a login or a query, which may hold a token. None for a local path."""
+    found = _URL.fullmatch(_outermost(location))
+    if not found or (scheme := found["scheme"].lower()) in ("file", "local"):
+        return None
+    authority = found["authority"] if scheme in _AZURE else found["authority"].rpartition("@")[2]
+    return Url(scheme, authority, re.sub(r"\?.*=.*" if scheme[:4] != "http" else r"\?.*", "", found["path"]))
+
+
+def local_path(location: str) -> str:
+    return re.sub(r"^(file|local)://", "", _outermost(location), flags=re.I)
+
+
+def shown_location(location: str, root: Path) -> str:
+    """A path from the project's root. Of a file outside it, only the name is given."""
+    if url := remote(location):
+        return f"{url.scheme}://{url.authority}{url.path}"
+    path = local_path(location).removeprefix(f"{root.as_posix()}/")
+    return "…/" + re.split(r"[/\\]", path.rstrip("/"))[-1] if _OUTSIDE.search(path) else path
+
+
+def _outermost(location: str) -> str:
+    """fsspec chains URLs with `::`, and the last one says where the bytes are."""
+    return re.split(r"::(?=\w+://|/)", location)[-1]

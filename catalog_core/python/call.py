@@ -1,0 +1,189 @@
+"""Calling a transform's function: what its annotations ask for, what it returns, and how it fails."""
+
+import ast
+import contextlib
+import inspect
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache, partial
+from inspect import Parameter
+from pathlib import Path
+from typing import Any
+
+from catalog_core.model.findings import CatalogError, Finding, Place, error
+from catalog_core.model.project import Transform
+from catalog_core.python.syntax_tree import DOTTED_NAME, bound_by
+from catalog_core.util.text import counted, listed
+
+_KINDS = {
+    "pandas": re.compile(r"\b(pandas|pd)\."),
+    "polars": re.compile(r"\b(polars|pl)\."),
+    "arrow": re.compile(r"\b(pyarrow|pa)\.(lib\.)?Table\b"),
+    "path": re.compile(r"\b(Pure)?(Posix|Windows)?Path(Like)?\b"),
+}
+
+_OWN_CODE = str(Path(__file__).parent.parent)
+
+
+class Call:
+    """A transform's function, checked against the inputs and params that it is to be given."""
+
+    def __init__(
+        self, function: Callable[..., Any], transform: Transform, offered: Mapping[str, str]
+    ) -> None:
+        """`offered` are keywords that the function gets only if it takes them."""
+        self._function, self._transform = function, transform
+        self._keywords = {str(name): value for name, value in transform.params.items()}
+        if transform.credentials_name is not None:
+            self._keywords["credentials"] = dict(transform.credentials)
+        decorated = _inside_decorators(function)
+        signature = inspect.signature(decorated)
+        for name, value in offered.items():
+            with suppress(TypeError):
+                signature.bind_partial(*transform.inputs, **{name: value})
+                self._keywords[name] = value
+        self._require_fit(inspect.signature(function, follow_wrapped=not inspect.isfunction(function)))
+        self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
+        self.kinds = [kind_in(each) for each in self._annotations]
+        """For each input, the kind of frame that its parameter asks for, or `path`."""
+
+    def results(self, values: Sequence[Any]) -> list[Any]:
+        """One for each output."""
+        wanted = zip(values, self._annotations, strict=True)
+        given = [_lazy(each) if "LazyFrame" in annotation else each for each, annotation in wanted]
+        return self._split(self._function(*given, **deepcopy(self._keywords)))
+
+    def _require_fit(self, signature: inspect.Signature) -> None:
+        """A decorator may fill or take parameters, so only the outermost function must fit them."""
+        transform = self._transform
+        try:
+            signature.bind(*transform.inputs, **self._keywords)
+        except TypeError as misfit:
+            given = counted(len(transform.inputs), "input") + (
+                f" and {listed(self._keywords)}" if self._keywords else ""
+            )
+            message = f"'{transform.python}' cannot be called with {given}: {misfit}"
+            hint = f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
+            raise error("bad-call", message, place=transform.place, hint=hint) from None
+
+    def _annotations_in(self, signature: inspect.Signature) -> list[Any]:
+        """One for each input."""
+        positional = [each for each in signature.parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
+        annotations = ["" if each.annotation is each.empty else each.annotation for each in positional] or [
+            ""
+        ]
+        return [annotations[min(at, len(annotations) - 1)] for at in range(len(self._transform.inputs))]
+
+    def _split(self, result: Any) -> list[Any]:
+        outputs = self._transform.outputs
+        if len(outputs) == 1:
+            return [result]
+        if isinstance(result, Mapping) and result.keys() == set(outputs):
+            return [result[name] for name in outputs]
+        if isinstance(result, tuple | list) and len(result) == len(outputs):
+            return list(result)
+        got = (
+            counted(len(result), "value")
+            if isinstance(result, tuple | list)
+            else f"one {type(result).__name__}"
+        )
+        message = f"'{self._transform.python}' returned {got} for {listed(outputs)}"
+        hint = "return a tuple with one value for each output, in their order"
+        raise error("bad-result", message, place=self._transform.place, hint=hint)
+
+
+def _lazy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _lazy(partition) for key, partition in value.items()}
+    return value.lazy() if hasattr(value, "lazy") else value
+
+
+def _inside_decorators(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Without `functools.wraps`, a wrapper that takes anything has the decorated function in its closure."""
+    seen = [function]
+    while inspect.isfunction(wrapper := inspect.unwrap(seen[-1])) and _takes_anything(wrapper):
+        inside = [
+            each for each in inspect.getclosurevars(wrapper).nonlocals.values() if inspect.isfunction(each)
+        ]
+        if len(inside) != 1 or inside[0] in seen:
+            break
+        seen += inside
+    return seen[-1]
+
+
+def _takes_anything(function: Callable[..., Any]) -> bool:
+    kinds = [each.kind for each in inspect.signature(function).parameters.values()]
+    return kinds == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD]
+
+
+def kind_in(text: str) -> str | None:
+    """The kind of frame that an annotation asks for, or `path`."""
+    return next((kind for kind, pattern in _KINDS.items() if pattern.search(text)), None)
+
+
+def spelt_out(annotation: Any, function: Callable[..., Any]) -> str:
+    """An annotation with its aliases, and its names in quotes, replaced by what they stand for."""
+    function = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    namespace = getattr(function, "__globals__", None) or getattr(inspect.getmodule(function), "__dict__", {})
+    return DOTTED_NAME.sub(lambda found: _meaning(found[0], namespace), _text(annotation))
+
+
+def _text(annotation: Any) -> str:
+    return str(getattr(annotation, "__value__", annotation))
+
+
+def _meaning(name: str, namespace: dict[str, Any]) -> str:
+    first, dot, rest = name.partition(".")
+    with suppress(Exception):
+        if first in namespace:
+            return _text(eval(name, namespace))
+        return _imports(namespace["__loader__"].get_source(namespace["__name__"]))[first] + dot + rest
+    return name
+
+
+@lru_cache(maxsize=32)
+def _imports(source: str) -> dict[str, str]:
+    """Those for type checkers only are among them."""
+    return {name: ".".join(paths[0]) for name, paths in bound_by(ast.parse(source).body, ()).items() if paths}
+
+
+@contextlib.contextmanager
+def blaming(root: Path, what: str) -> Iterator[None]:
+    """Turn whatever the block raises, `sys.exit` too, into a `CatalogError` that says `what` failed."""
+    try:
+        yield
+    except (CatalogError, KeyboardInterrupt):
+        raise
+    except BaseException as failure:
+        raise CatalogError(_finding(root, what, failure)) from failure
+
+
+def _finding(root: Path, what: str, failure: BaseException) -> Finding:
+    told = traceback.TracebackException.from_exception(failure)
+    summary = ": ".join(filter(None, [type(failure).__name__, str(told).partition("\n")[0]]))
+    told.stack[:] = _own_frames(root, told.stack)
+    spots = [(frame.filename, frame.lineno) for frame in told.stack]
+    if isinstance(failure, SyntaxError):
+        spots.append((failure.filename or "", failure.lineno))
+    places = [Place(file, line) for name, line in spots if (file := _in_project(root, name))]
+    if not places:
+        return Finding("python-error", f"{what} failed with {summary}")
+    earlier = told.__cause__ or told.__context__
+    detail = "".join(told.format(chain=bool(earlier and _own_frames(root, earlier.stack))))
+    detail = detail.replace(f'File "{root}{os.sep}', 'File "').rstrip()
+    return Finding("python-error", f"{what} failed with {summary}\n{detail}", place=places[-1])
+
+
+def _own_frames(root: Path, stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+    return [frame for frame in stack if _in_project(root, frame.filename)]
+
+
+def _in_project(root: Path, file: str) -> str | None:
+    path = Path(file)
+    if path.is_relative_to(root) and "site-packages" not in path.parts and not file.startswith(_OWN_CODE):
+        return path.relative_to(root).as_posix()
+    return None

@@ -1,0 +1,227 @@
+"""Importing a project's modules from their sources, never from an earlier import or a `.pyc`.
+
+A process has one `sys.modules`, so threads that want different sources take turns.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import decode_source
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.python.call import blaming
+from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
+from catalog_core.util.text import did_you_mean
+
+
+class _Importer:
+    """Finder and loader for one reading of a project's sources."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.modules: dict[str, ModuleType] = {}
+        self._hidden: dict[str, ModuleType] = {}
+        self._added: list[str] = []
+        self._aliases: dict[str, str] = {}
+        """The full names of modules that were found through another of the project's folders."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_new = path is None and name not in RESERVED and not self.sources.find(name)
+        if is_new and (full := self.sources.name_of(installed_at(name))):
+            self._aliases[name] = full
+        if (found := self._find(name)) is None:
+            return None
+        spec = ModuleSpec(name, self, origin=found.file and str(found.file))  # type: ignore[arg-type]
+        spec.has_location = found.file is not None
+        spec.submodule_search_locations = [str(folder) for folder in found.folders] or None
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if found := self._find(module.__name__):
+            exec(compile(found.source, found.file or "", "exec", dont_inherit=True), vars(module))
+            self.modules[module.__name__] = module
+
+    def get_source(self, name: str) -> str | None:
+        found = self._find(name)
+        return decode_source(found.source) if found else None
+
+    def get_resource_reader(self, name: str) -> object:
+        from importlib.resources.readers import FileReader
+
+        found = self._find(name)
+        return FileReader(SimpleNamespace(path=found.file)) if found and found.file else None  # type: ignore[arg-type]
+
+    def install(self, *, hide: bool) -> None:
+        """With `hide`, set aside what the process had imported under the project's names."""
+        if hide:
+            ours = {top for top in {name.partition(".")[0] for name in list(sys.modules)} if self._owns(top)}
+            self._hidden = {name: sys.modules.pop(name) for name in _imported_under(ours)}
+        sys.modules.update({name: each for name, each in self.modules.items() if name not in sys.modules})
+        sys.meta_path.insert(0, self)
+        # For compiled modules, and for the processes that a step starts.
+        self._added = [str(folder) for folder in self.sources.folders if str(folder) not in sys.path]
+        sys.path += self._added
+
+    def uninstall(self) -> None:
+        """Give the process its modules back. The rest stay, so that their objects can be pickled."""
+        sys.meta_path[:] = [finder for finder in sys.meta_path if id(finder) != id(self)]
+        sys.path[:] = [folder for folder in sys.path if folder not in self._added]
+        for name in _imported_under(set(self._hidden)):
+            del sys.modules[name]
+        sys.modules.update(self._hidden)
+        self._hidden = {}
+
+    def withdraw(self) -> None:
+        for name, module in self.modules.items():
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+
+    def _find(self, name: str) -> Module | None:
+        top, dot, rest = name.partition(".")
+        return self.sources.find(self._aliases.get(top, top) + dot + rest)
+
+    def _owns(self, name: str) -> bool:
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        with suppress(OSError):
+            return bool(self.sources.find(name) or (name not in RESERVED and self.sources.name_of(file)))
+        return False
+
+
+def _imported_under(tops: set[str]) -> list[str]:
+    return [name for name in list(sys.modules) if name.partition(".")[0] in tops] if tops else []
+
+
+class _Turns:
+    """Any number of threads may use one importer at a time."""
+
+    def __init__(self) -> None:
+        self.importer: _Importer | None = None
+        self.threads: set[int] = set()
+        self._alone = False
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def take(self, sources: Sources, *, hide: bool, alone: bool) -> Iterator[None]:
+        def may_join() -> bool:
+            return not (alone or (hide and self._alone))
+
+        if (me := threading.get_ident()) in self.threads:
+            yield
+            return
+        with self._changed:
+            self._changed.wait_for(lambda: not self.threads or (self._has(sources) and may_join()))
+            if not self.threads:
+                self._importer_of(sources).install(hide=hide)
+                self._alone = alone
+            self.threads.add(me)
+        try:
+            yield
+        finally:
+            self.leave(me)
+
+    def leave(self, thread: int) -> None:
+        with self._changed:
+            if self.threads == {thread} and self.importer:
+                self.importer.uninstall()
+            self.threads.discard(thread)
+            self._changed.notify_all()
+
+    def _has(self, sources: Sources) -> bool:
+        return bool(self.importer and self.importer.sources.identity == sources.identity)
+
+    def _importer_of(self, sources: Sources) -> _Importer:
+        if self.importer is None or self.importer.sources.identity != sources.identity:
+            if self.importer:
+                self.importer.withdraw()
+            self.importer = _Importer(sources)
+        return self.importer
+
+
+_turns = _Turns()
+
+
+@contextmanager
+def importing(sources: Sources, *, alone: bool = False) -> Iterator[None]:
+    """In this block the project's modules are these sources. With `alone`, no other thread is in one."""
+    with _turns.take(sources, hide=True, alone=alone):
+        yield
+
+
+@contextmanager
+def importable(root: Path) -> Iterator[None]:
+    """In this block a pickle finds the project's classes: those the process has imported, or else today's."""
+    last = _turns.importer and _turns.importer.sources
+    usable = last and last.root == root and (_turns.threads or last.is_current())
+    with _turns.take(last if last and usable else Sources(root), hide=False, alone=False):
+        yield
+
+
+def sources_in_use(root: Path) -> Sources | None:
+    """Those of a step that is running now. Code that it starts on other threads must not wait for it."""
+    last = _turns.importer and _turns.importer.sources
+    return last if last and last.root == root and _turns.threads else None
+
+
+def is_inside_function(root: Path) -> bool:
+    """Whether this thread is running a function of this project for a build."""
+    return threading.get_ident() in _turns.threads and sources_in_use(root) is not None
+
+
+def abandon(thread: int) -> None:
+    """Let others go on without a thread that was interrupted and cannot be stopped."""
+    _turns.leave(thread)
+
+
+def load_function(root: Path, reference: str) -> Callable[..., Any]:
+    """The function as its source is now. Whatever a call of it raises comes as a `CatalogError`."""
+    sources = sources_in_use(root) or Sources(root)
+    with importing(sources):
+        function = import_function(sources, reference)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with importing(sources), blaming(root, f"'{reference}'"):
+            result = function(*arguments, **keywords)
+            return list(result) if hasattr(result, "__next__") else result  # A generator runs when read.
+
+    return call
+
+
+def import_function(sources: Sources, reference: str) -> Callable[..., Any]:
+    """Call this, and the function, while `importing` these sources."""
+    name = module_of(sources, reference).name
+    with blaming(sources.root, f"importing '{name}'"):
+        found: Any = import_module(name)
+        for attribute in reference.partition(":")[2].split("."):
+            if not hasattr(found, attribute):
+                raise no_such_function(reference, did_you_mean(attribute, dir(found)))
+            found = getattr(found, attribute)
+    if not callable(found):
+        raise error("unknown-function", f"'{reference}' is a {type(found).__name__}, not a function")
+    return found  # type: ignore[no-any-return]
+
+
+def module_of(sources: Sources, reference: str) -> Module:
+    name = reference.partition(":")[0]
+    if module := sources.find(name):
+        return module
+    if (top := name.partition(".")[0]) in RESERVED:
+        message = f"'{reference}' cannot be imported from the project, as '{top}' is one of Python's modules"
+        raise error("unknown-function", message, hint="give the project's module another name")
+    message = f"there is no {name.replace('.', '/')}.py in the project or its src/ folder, for '{reference}'"
+    raise error("unknown-function", message, hint=did_you_mean(name, sources.names))
+
+
+def no_such_function(reference: str, hint: str | None) -> CatalogError:
+    module, _, name = reference.partition(":")
+    return error("unknown-function", f"the module '{module}' has no function '{name}'", hint=hint)

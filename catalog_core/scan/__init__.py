@@ -1,1 +1,0 @@
-"""From batches to profiles, and back to typed batches."""

@@ -1,0 +1,1 @@
+"""A query's columns and their lineage, without running it."""

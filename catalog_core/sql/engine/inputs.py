@@ -1,0 +1,159 @@
+"""Making tables known to DuckDB under their datasets' names."""
+
+from __future__ import annotations
+
+import glob
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+import duckdb
+from duckdb._sources import ArrowScanSource
+
+from catalog_core.model.findings import error
+from catalog_core.sql.parser import literal
+from catalog_core.util.text import identifier
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Rereadable(Protocol):
+    """Typed rows that can be read any number of times, as `scan.reader.Reader` gives them."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+    @property
+    def rows(self) -> int: ...
+    def batches(self) -> Any: ...
+    def select(self, columns: Sequence[str]) -> Rereadable: ...
+    def parquet_files(self) -> list[Path] | None: ...
+
+
+class ParquetFiles(NamedTuple):
+    """Local files for DuckDB to read by itself."""
+
+    paths: list[Path]
+    reader: Any = None
+    """What they stand for, which may have only some of their columns."""
+
+    def patterns(self) -> list[str]:
+        """DuckDB takes every path for a glob."""
+        return [glob.escape(os.path.realpath(path)) for path in self.paths]
+
+
+Input: TypeAlias = "Rereadable | ParquetFiles | pa.Table"
+
+
+def rows_in(table: Input) -> float:
+    """Files count as endless, since they need an instance that may open them."""
+    if isinstance(table, ParquetFiles):
+        return math.inf
+    return int(table.num_rows if hasattr(table, "num_rows") else table.rows)
+
+
+def natively(table: Input) -> Input:
+    """The files behind a table, where DuckDB reads them just as we do."""
+    if isinstance(table, ParquetFiles) or not hasattr(table, "parquet_files"):
+        return table
+    if not (files := table.parquet_files()):
+        return table
+    import pyarrow as pa
+
+    # Only Arrow's notes in a file tell a duration from an integer.
+    noted = any(
+        "duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in table.schema.types
+    )
+    return table if noted else ParquetFiles(files, table)
+
+
+class _Scan(ArrowScanSource):
+    """Reopens the data for each scan, so a self-join works, and reads only the columns that one needs."""
+
+    schema_is_stable = True
+
+    def __init__(self, reader: Rereadable, failures: list[Exception]) -> None:
+        super().__init__(reader)
+        self._failures = failures
+
+    def rows(self) -> int:
+        """With this the planner keeps the smaller side of a join in memory."""
+        return int(self.obj.rows)
+
+    def __arrow_c_schema__(self) -> object:
+        return self.obj.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.stream(None, ())[0]
+
+    def stream(self, columns: Sequence[int] | None, filters: Sequence[Any]) -> tuple[object, bool]:
+        import pyarrow as pa
+
+        names = self.obj.schema.names
+        reader = self.obj.select([names[each] for each in columns]) if columns else self.obj
+        batches = pa.RecordBatchReader.from_batches(reader.schema, self._batches(reader))
+        return batches.__arrow_c_stream__(), bool(columns)
+
+    def _batches(self, reader: Rereadable) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from reader.batches()
+        except Exception as failure:
+            self._failures.append(failure)  # Only its text would come back through DuckDB.
+            raise
+
+
+def register(
+    cursor: duckdb.DuckDBPyConnection, tables: Mapping[str, Input], failures: list[Exception], end: ExitStack
+) -> None:
+    """Temporary views, which no other cursor sees. What a reader raises is added to `failures`."""
+    _refuse_lookalikes(list(tables))
+    for name, table in tables.items():
+        if isinstance(table, ParquetFiles):
+            if select := _select_from(cursor, table):
+                cursor.execute(f"create temp view {identifier(name)} as {select}")
+                continue
+            table = table.reader
+        cursor.register(name, table if hasattr(table, "num_rows") else _Scan(table, failures))
+    if dotted := [name for name in tables if "." in name and all(name.split("."))]:
+        _register_dotted(cursor, dotted, end)
+
+
+def _select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
+    """None if DuckDB renames one of the reader's columns, as it does those that differ only in case."""
+    scan = f"from read_parquet([{', '.join(map(literal, table.patterns()))}], hive_partitioning = false)"
+    if table.reader is None:
+        return scan
+    names = table.reader.schema.names
+    if not names or not set(names) <= set(cursor.sql(scan).columns):
+        return None
+    return f"select {', '.join(map(identifier, names))} {scan}"
+
+
+def _register_dotted(cursor: duckdb.DuckDBPyConnection, names: list[str], end: ExitStack) -> None:
+    """Let `a.b` work without quotes. Schemas cannot be temporary, so they get a database of their own."""
+    database = f"query_{os.urandom(6).hex()}"
+    cursor.execute(f"attach ':memory:' as {database}; use {database}")
+    end.callback(_detach, cursor, database)
+    for name in names:
+        path = [database, *map(identifier, name.split("."))]
+        for depth in range(2, len(path)):
+            cursor.execute(f"create schema if not exists {'.'.join(path[:depth])}")
+        cursor.execute(f"create view {'.'.join(path)} as from temp.main.{identifier(name)}")
+
+
+def _detach(cursor: duckdb.DuckDBPyConnection, database: str) -> None:
+    with suppress(duckdb.Error):
+        cursor.execute(f"use memory; detach {database}")
+
+
+def _refuse_lookalikes(names: list[str]) -> None:
+    """DuckDB ignores case, and takes `main.x` and `temp.x` for `x`."""
+    seen: dict[bytes, str] = {}
+    for name in names:
+        folded = name.encode().lower().removeprefix(b"temp.").removeprefix(b"main.")
+        if (other := seen.setdefault(folded, name)) != name:
+            message = f"one query cannot tell '{other}' from '{name}'"
+            raise error("sql-error", message, hint="rename one of these datasets")

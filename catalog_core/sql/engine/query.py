@@ -1,0 +1,268 @@
+"""Running a query in a DuckDB that can reach nothing but the tables it is given."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakSet
+
+import duckdb
+
+from catalog_core.model.findings import CatalogError, Place, error
+from catalog_core.sql.engine.errors import Locate, explained
+from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
+from catalog_core.sql.engine.memory import memory_limit
+from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable
+from catalog_core.sql.parser import literal
+from catalog_core.util.text import listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+# Up to here a second thread gains little, and one thread gives the same bytes on every run.
+SMALL_ROWS = 100_000
+_HEAVY_ROWS = 5_000_000
+_THREAD_BYTES = 125 << 20  # The least that DuckDB asks for.
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_external_file_cache": False,
+}
+_heavy = threading.RLock()
+
+_CHUNK_ROWS = 8192
+
+
+class Engine:
+    """Safe to share between threads. It spills beneath `spill`, or else the system's temporary folder."""
+
+    def __init__(self, spill: Path | None = None, prefix: str = "spill-") -> None:
+        self._spill, self._prefix = spill, prefix
+        self._lock = threading.Lock()
+        self._small: duckdb.DuckDBPyConnection | None = None
+        self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
+
+    def query(
+        self,
+        sql: str,
+        tables: Mapping[str, Input],
+        params: Mapping[str, Any] | None = None,
+        *,
+        place: Locate | None = None,
+    ) -> Query:
+        """Nothing runs until the result is asked for. `place` finds a position of the query in its file."""
+        return Query(self, sql, tables, params or {}, place)
+
+    def interrupt(self) -> None:
+        """Stop the queries that other threads are running, since Ctrl-C reaches only the main one."""
+        for connection in self._open.copy():
+            with suppress(duckdb.Error):  # It is closed already.
+                connection.interrupt()
+
+    def small_cursor(self) -> duckdb.DuckDBPyConnection:
+        """On one thread, with no files at all. An instance costs more than a small query, so it is kept."""
+        with self._lock:
+            self._small = self._small or self.connect((), threads=1)
+            self._open.add(cursor := self._small.cursor())
+        return cursor
+
+    def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
+        """A new instance, since the files that one may open cannot be changed."""
+        spill = Path(self._spill or tempfile.gettempdir(), self._prefix + os.urandom(6).hex())
+        if limit := memory_limit():
+            settings["memory_limit"] = f"{limit}B"
+        connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
+        if limit:
+            fewer = f"least(current_setting('threads'), {max(1, limit // _THREAD_BYTES)})"
+            connection.execute(f"set threads = {fewer}")
+        connection.execute(
+            f"set allowed_paths = [{', '.join(map(literal, files))}];"
+            "set enable_progress_bar = false;"
+            "set global TimeZone = 'UTC';"  # The same result on every machine.
+            "set enable_external_access = false;"
+            "set lock_configuration = true"
+        )
+        self._open.add(connection)
+        return connection
+
+
+def _batch_rows() -> int:
+    """A batch or a row group cannot be spilled, so under a tight limit it is made small."""
+    return 8192 if 0 < (memory_limit() or 0) < 1 << 30 else 122_880
+
+
+@lru_cache(maxsize=1)
+def shared_engine(spill: Path | None = None) -> Engine:
+    """An engine that is kept from call to call."""
+    return Engine(spill)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query with its inputs. Each way of asking for the result runs it anew."""
+
+    engine: Engine
+    sql: str
+    tables: Mapping[str, Input]
+    params: Mapping[str, Any]
+    place: Locate | None = None
+
+    @property
+    def is_small(self) -> bool:
+        return self._rows <= SMALL_ROWS
+
+    @property
+    def _rows(self) -> float:
+        return sum(map(rows_in, self.tables.values()))
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Hold this while running it, so that queries which may each fill the memory do not overlap."""
+        is_heavy = not self.is_small and (self._rows > _HEAVY_ROWS or memory_limit())
+        return _heavy if is_heavy else nullcontext()
+
+    def schema(self) -> pa.Schema:
+        with self.bound() as (_, relation, _):
+            return arrow_batches(relation.limit(0), 1).schema
+
+    def table(self) -> pa.Table:
+        with self.turn(), self.bound() as (_, relation, _):
+            return arrow_batches(relation, _batch_rows()).read_all()
+
+    def batches(self) -> pa.RecordBatchReader:
+        import pyarrow as pa
+
+        stream = self._schema_then_batches()
+        return pa.RecordBatchReader.from_batches(next(stream), stream)
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        with self.bound() as bound:
+            for chunk in bound.chunks(bound.relation):
+                yield from chunk
+
+    def to_parquet(self, path: Path) -> None:
+        """DuckDB writes the file by itself, which is the quickest way for a large result."""
+        target = os.path.realpath(path)
+        with self.bound(writes=target) as (_, relation, _):
+            if has_intervals(relation):
+                import pyarrow.parquet as pq
+
+                batches = arrow_batches(relation, _batch_rows())
+                with pq.ParquetWriter(target, batches.schema) as writer:
+                    for batch in batches:
+                        writer.write_batch(batch)
+            else:
+                relation.to_parquet(target, use_tmp_file=False, row_group_size=_batch_rows())
+
+    @contextmanager
+    def bound(self, *, writes: str | None = None) -> Iterator[Bound]:
+        """DuckDB's errors within the block become findings."""
+        small, failures = self.is_small and writes is None, list[Exception]()
+        tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
+        with ExitStack() as end:
+            try:
+                cursor = end.enter_context(self._cursor(small, tables, writes))
+                register(cursor, tables, failures, end)
+                yield bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
+            except (CatalogError, BrokenPipeError):
+                raise
+            except Exception as failure:
+                raise self._cause(failure, failures) from None
+
+    def _cursor(
+        self, small: bool, tables: Mapping[str, Input], writes: str | None
+    ) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        if small:
+            return closing(self.engine.small_cursor())
+        native = [each for each in tables.values() if isinstance(each, ParquetFiles)]
+        # A pattern is checked first, and then the file that it stands for.
+        files = chain(*(chain(each.patterns(), map(os.path.realpath, each.paths)) for each in native))
+        return closing(self.engine.connect({*files, *filter(None, [writes])}))
+
+    def _schema_then_batches(self) -> Iterator[Any]:
+        with self.bound() as (_, relation, _):
+            batches = arrow_batches(relation, _batch_rows())
+            yield batches.schema
+            yield from batches
+
+    def _cause(self, failure: Exception, failures: list[Exception]) -> BaseException:
+        if isinstance(failure, duckdb.InterruptException) or str(failure) == "Query interrupted":
+            return KeyboardInterrupt()
+        if failures and not isinstance(failures[0], MemoryError):
+            return failures[0]
+        through_arrow = type(failure).__module__.startswith("pyarrow") or (
+            isinstance(failure, OSError) and failure.errno is None
+        )
+        if through_arrow or isinstance(failure, duckdb.Error | MemoryError):
+            return explained(failures[0] if failures else failure, self.sql, self.place)
+        return failure
+
+
+class Bound(NamedTuple):
+    cursor: duckdb.DuckDBPyConnection
+    relation: duckdb.DuckDBPyRelation
+    params: dict[str, Any] | None
+
+    def chunks(self, relation: duckdb.DuckDBPyRelation) -> Iterator[list[tuple[Any, ...]]]:
+        """The rows of the relation, or of one made from it. Its own fetching would hold all of them first."""
+        self.cursor.execute(relation.sql_query(), self.params)
+        try:
+            while chunk := self.cursor.fetchmany(_CHUNK_ROWS):
+                yield chunk
+        except GeneratorExit:
+            with suppress(duckdb.Error):
+                self.cursor.abort()
+            raise
+
+
+def bind(
+    cursor: duckdb.DuckDBPyConnection, sql: str, params: Mapping[str, Any], start: Place | None
+) -> Bound:
+    statements = cursor.extract_statements(sql)
+    # A PIVOT that takes its columns from the data counts as MULTI.
+    if [each.type.name for each in statements] not in (["SELECT"], ["MULTI"]):
+        raise error("sql-not-a-query", "the SQL must be one query, such as a SELECT", place=start)
+    values = _values(statements[0].named_parameters, params, start) or None
+    try:
+        return Bound(cursor, portable(cursor.sql(_without_semicolon(sql), params=values)), values)
+    except (duckdb.BinderException, duckdb.CatalogException):
+        cursor.execute(sql, values)  # Fails in the same way, and says where.
+        raise
+
+
+def _values(names: set[str], params: Mapping[str, Any], start: Place | None) -> dict[str, Any]:
+    """DuckDB refuses a value that the query does not use."""
+    folded = {name.lower(): value for name, value in params.items()}
+    if absent := sorted(f"${name}" for name in names if name.lower() not in folded):
+        raise error("sql-error", f"the query has no value for {listed(absent)}", place=start)
+    return {name: _plain(params.get(name, folded[name.lower()])) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    """DuckDB binds Python's own values and lists, and not the columns and values of a frame."""
+    if type(value).__module__ == "numpy":
+        return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+    for method in ("tolist", "to_list", "to_pylist", "as_py"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
+    return [_plain(each) for each in value] if isinstance(value, list | tuple | Set | range) else value
+
+
+def _without_semicolon(sql: str) -> str:
+    """DuckDB builds on a query by wrapping its text, which a final `;` before a comment would break."""
+    if ";" not in sql:
+        return sql
+    text = bytearray(sql.encode())
+    for start, kind in duckdb.tokenize(sql):
+        if kind.name != "comment" and text[start : start + 1] == b";":
+            text[start] = ord(" ")
+    return text.decode()

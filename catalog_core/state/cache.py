@@ -1,0 +1,150 @@
+"""Caches in `.catalog/`: JSON values by key in SQLite, and digests. One that fails acts as empty."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from xxhash import xxh3_64_hexdigest, xxh3_128
+
+from catalog_core.model.findings import Finding
+from catalog_core.model.version import VERSION
+from catalog_core.util.logging import log_findings
+
+# Nothing is synced: what a power cut damages is noticed and rebuilt.
+_SETUP = """
+    pragma synchronous = off;
+    pragma journal_mode = wal;
+    create table if not exists entries (key text primary key, value blob, checksum text);
+"""
+
+
+T = TypeVar("T")
+
+
+class Cache:
+    """Safe to share between threads and processes. With no path it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._pending: dict[str, Any] = {}
+        self._db: sqlite3.Connection | None = None
+
+    def get(self, key: str) -> Any:
+        """The value, or None."""
+        if (pending := self._pending.get(key)) is not None:
+            return pending
+        rows = self._run("select value, checksum from entries where key = ?", [(ascii(key),)])
+        # SQLite notices a damaged page, but not a damaged value.
+        if rows and isinstance(value := rows[0][0], bytes) and xxh3_64_hexdigest(value) == rows[0][1]:
+            return json.loads(value)
+        return None
+
+    def memoize(self, slot: str, basis: Any, compute: Callable[[], T]) -> T:
+        """What `compute` gives, remembered for as long as `basis` and this package's code stay the same."""
+        value: T | None = self.recall(slot, basis)
+        if value is None:
+            self.remember(slot, basis, value := compute())
+        return value
+
+    def recall(self, slot: str, basis: Any) -> Any:
+        """The first half of `memoize`, for a caller that keeps only some results."""
+        stored = self.get(slot)
+        return stored[1] if stored and stored[0] == digest([code_version(), basis]) else None
+
+    def remember(self, slot: str, basis: Any, value: Any) -> None:
+        self.put_later(slot, [digest([code_version(), basis]), value])
+
+    def put_later(self, key: str, value: Any) -> None:
+        """It is stored at the next `flush`."""
+        self._pending[key] = value
+
+    def flush(self) -> None:
+        self.update({key: value for key in list(self._pending) if (value := self._pending.pop(key, None))})
+
+    def put(self, key: str, value: Any) -> None:
+        self.update({key: value})
+
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Store several values in one transaction."""
+        encoded = ((ascii(key), json.dumps(value).encode()) for key, value in values.items())
+        rows = [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
+        self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._run("delete from entries where key = ?", [(ascii(key),) for key in keys], writes=True)
+
+    def _run(self, sql: str, rows: Sequence[Sequence[Any]], *, writes: bool = False) -> list[Any]:
+        if not rows:
+            return []
+        with self._lock:
+            try:
+                return self._execute(sql, rows, writes)
+            except (sqlite3.Error, UnicodeDecodeError) as failure:
+                self._recover(failure)
+            try:
+                return self._execute(sql, rows, writes)
+            except (sqlite3.Error, UnicodeDecodeError):
+                self._path, self._db = None, None
+                return self._execute(sql, rows, writes)
+
+    def _execute(self, sql: str, rows: Sequence[Sequence[Any]], writes: bool) -> list[Any]:
+        if self._db is None:
+            self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
+            self._db.executescript(_SETUP)
+        with self._db:
+            return (self._db.executemany(sql, rows) if writes else self._db.execute(sql, rows[0])).fetchall()
+
+    def _recover(self, failure: Exception) -> None:
+        """Start again with an empty file, unless the fault lies outside it."""
+        if self._db is not None:
+            self._db.close()
+            self._db = None
+        outside = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
+        if self._path is not None and not getattr(failure, "sqlite_errorname", "").startswith(outside):
+            for suffix in ("", "-wal", "-shm"):
+                with suppress(OSError):
+                    Path(f"{self._path}{suffix}").unlink()
+            report_rebuilt(self._path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self._path,)
+
+    def __del__(self) -> None:
+        if self._db is not None:
+            self._db.close()
+
+
+def report_rebuilt(path: Path) -> None:
+    log_findings([Finding("corrupt-cache", f".catalog/{path.name} was damaged and is rebuilt", "note")])
+
+
+def digest(value: Any) -> str:
+    """A digest of bytes, or of a value that JSON can hold."""
+    return xxh3_128(
+        value if isinstance(value, bytes) else json.dumps(value, default=str).encode()
+    ).hexdigest()
+
+
+def value_digest(value: Any) -> str:
+    """Tells `1` from `"1"` and `1.0`, and a date from its text."""
+    return digest(ascii(value).encode())
+
+
+@cache
+def code_version() -> str:
+    """Changes with this package's own code, so that no cache outlives the logic that filled it."""
+    found, folders = [], [os.path.dirname(os.path.dirname(__file__))]
+    while folders:
+        for each in os.scandir(folders.pop()):
+            if each.name.endswith(".py"):
+                found.append(((status := each.stat()).st_size, status.st_mtime_ns))
+            elif each.name.isalpha() and each.is_dir():
+                folders.append(each.path)
+    return digest([VERSION, sorted(found)])

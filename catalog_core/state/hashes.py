@@ -1,0 +1,65 @@
+"""Telling whether a file's content changed, without reading it where that is safe."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from xxhash import xxh3_128
+
+from catalog_core.state.cache import Cache, digest
+
+# A file can change twice within one tick of a coarse clock, so a young file's times prove nothing.
+_STABLE_NS = 2_000_000_000
+_LARGE = 32 << 20
+
+
+def file_digest(path: str | Path) -> str:
+    hasher = xxh3_128()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 18):
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+class FileHashes:
+    """Remembers hashes by a file's size, times and inode."""
+
+    def __init__(self, memo: Cache) -> None:
+        self._memo = memo
+        self._seen: dict[str, dict[str, Any]] = {}
+
+    def content(self, path: str | Path) -> str:
+        """Equal for equal bytes."""
+        return str(self._entry(os.fspath(path), exact=True)["content"])
+
+    def stamp(self, path: str | Path) -> str:
+        """Differs whenever the bytes do. It saves a large file its first read, but not a `touch`."""
+        return str(self._entry(os.fspath(path), exact=False)["stamp"])
+
+    def derived(self, name: str, basis: str | None, compute: Callable[[], str]) -> str:
+        """A hash that `compute` gives, remembered for as long as `basis` stays the same and is not None."""
+        return compute() if basis is None else self._memo.memoize(name, basis, compute)
+
+    def _entry(self, path: str, *, exact: bool) -> dict[str, Any]:
+        now, status = time.time_ns(), os.stat(path)
+        signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+        known = self._seen.get(path) or self._memo.get(path) or {}
+        trusted = known.get("signature") == signature
+        if trusted and (known["content"] or not exact):
+            self._seen[path] = known
+            return known
+        stable = now - max(status.st_ctime_ns, status.st_mtime_ns) > _STABLE_NS
+        skip = stable and not exact and status.st_size > _LARGE and known.get("size") != status.st_size
+        content = None if skip else file_digest(path)
+        same = trusted or (content is not None and content == known.get("content"))
+        entry = {
+            "signature": signature if stable else None,
+            "size": status.st_size if content else None,
+            "content": content,
+            "stamp": known["stamp"] if same else content or digest(signature),
+        }
+        self._seen[path] = entry
+        self._memo.put_later(path, entry)
+        return entry

@@ -1,0 +1,182 @@
+"""`index.json`: the committed profile of each dataset, and a private index that overrides it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from catalog_core.model.findings import CatalogError, Place, error
+from catalog_core.model.profile import Profile
+from catalog_core.model.project import Project
+from catalog_core.model.types import TYPES
+from catalog_core.state.cache import Cache, digest
+from catalog_core.state.hashes import file_digest
+from catalog_core.util import atomic
+
+INDEX_VERSION = 1
+_CONFLICT = re.compile(r"^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}.*\n((?s:.*?))^>{7}.*\n?", re.MULTILINE)
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def index_path(env: str | None) -> str:
+    return "conf/index.json" if env in (None, "local") else f"conf/index.{env}.json"
+
+
+class Index:
+    """Every call sees the file as it is now."""
+
+    def __init__(self, root: Path, env: str | None, private: Cache) -> None:
+        self.file = index_path(env)
+        self.scan_command = "`catalog scan`" if env in (None, "local") else f"`catalog scan -e {env}`"
+        self._path = root / self.file
+        self._private = private
+        self._parsed: tuple[bytes | None, dict[str, Profile]] = (None, {})
+
+    def committed(self) -> Mapping[str, Profile]:
+        """The entries of the index file."""
+        content = self._content()
+        if content != self._parsed[0]:
+            self._parsed = (content, {} if content is None else parse_index(content, self.file))
+        return self._parsed[1]
+
+    def profiles(self, project: Project) -> Mapping[str, Profile]:
+        """The entries that hold for this project: for a private dataset its own, once it has one."""
+        own = {
+            name: Profile.from_json(entry)
+            for name, (location, entry) in self._private_entries().items()
+            if (dataset := project.datasets.get(name))
+            and dataset.private
+            and digest(dataset.location) == location
+        }
+        return {**self.committed(), **own} if own else self.committed()
+
+    def fingerprint(self) -> str:
+        """Changes with the entries, and costs no parsing."""
+        try:
+            committed = file_digest(self._path)
+        except OSError:
+            committed = None  # Reading the entries says why.
+        return digest([committed, self._private_entries()])
+
+    def update(self, project: Project, profiles: Mapping[str, Profile], drop: Iterable[str] = ()) -> None:
+        """Replace and drop entries. Call it while holding the lock."""
+        gone = set(drop)
+        shared = {name: each for name, each in self.committed().items() if name not in gone}
+        own = {name: each for name, each in self._private_entries().items() if name not in gone}
+        for name, profile in profiles.items():
+            if (dataset := project.datasets.get(name)) and dataset.private:
+                own[name] = [digest(dataset.location), profile.to_json()]
+            else:
+                shared[name] = profile
+        if own != self._private_entries():
+            self._private.put(self.file, own)
+        if shared != self.committed():
+            self._write(shared)
+
+    def repair(self) -> None:
+        """Create the file if it is absent, and join the two sides of a merge conflict."""
+        try:
+            if not self.committed() and not self._path.exists():
+                self._write({})
+        except CatalogError as failure:
+            if failure.findings[0].rule != "index-conflict":
+                raise
+            self._write(_parse_both_sides(self._content() or b"", self.file))
+
+    def _private_entries(self) -> dict[str, list[Any]]:
+        return self._private.get(self.file) or {}
+
+    def _content(self) -> bytes | None:
+        try:
+            return self._path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as failure:
+            raise self._failed("read", failure) from None
+
+    def _write(self, profiles: dict[str, Profile]) -> None:
+        content = render_index(profiles)
+        try:
+            atomic.write_bytes(self._path, content)
+        except OSError as failure:
+            raise self._failed("write", failure) from None
+        self._parsed = (content, profiles)
+
+    def _failed(self, verb: str, failure: OSError) -> CatalogError:
+        return error("io-error", f"cannot {verb} the index: {failure.strerror}", place=Place(self.file))
+
+
+def render_index(profiles: Mapping[str, Profile]) -> bytes:
+    entries = [f"    {_encode(name)}: {_entry(profiles[name])}" for name in sorted(profiles)]
+    text = f'{{\n  "version": {INDEX_VERSION},\n  "datasets": {_block("{}", entries, "  ")}\n}}\n'
+    return text.encode(errors="backslashreplace")
+
+
+def _entry(profile: Profile) -> str:
+    entry = profile.to_json()
+    columns = entry.pop("columns", None)
+    lines = [f'      "{key}": {_encode(value)}' for key, value in entry.items()]
+    if columns is not None:
+        # One call encodes them all. Inside a name the quote after the brace would be escaped.
+        rows = _encode(columns)[1:-1].replace('}, {"name": ', '},\n        {"name": ')
+        lines.append(f'      "columns": {_block("[]", [f"        {rows}"] if rows else [], "      ")}')
+    return _block("{}", lines, "    ")
+
+
+def _block(brackets: str, lines: list[str], indent: str) -> str:
+    return f"{brackets[0]}\n" + ",\n".join(lines) + f"\n{indent}{brackets[1]}" if lines else brackets
+
+
+def parse_index(content: bytes, file: str) -> dict[str, Profile]:
+    """The profiles in an index. `file` names it in errors."""
+    text = content.decode("utf-8-sig", errors="surrogateescape")
+    if "<<<<<<<" in text and (conflict := _CONFLICT.search(text)):
+        place = Place(file, text.count("\n", 0, conflict.start()) + 1)
+        hint = "run `catalog scan`, which resolves the conflict from the data"
+        raise error("index-conflict", "the index holds merge-conflict markers", place=place, hint=hint)
+    try:
+        document = json.loads(text)
+        if document["version"] > INDEX_VERSION:
+            message = (
+                f"the index has version {document['version']}, and this release reads up to {INDEX_VERSION}"
+            )
+            raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
+        return {name: _profile(entry) for name, entry in document["datasets"].items()}
+    except json.JSONDecodeError as fault:
+        raise _corrupt("is not valid JSON", Place(file, fault.lineno, fault.colno)) from None
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        raise _corrupt("is not laid out as `catalog scan` writes it", Place(file)) from None
+
+
+def _parse_both_sides(content: bytes, file: str) -> dict[str, Profile]:
+    """All the entries of an index in conflict; ours where both sides have one."""
+    text = content.decode("utf-8-sig", errors="surrogateescape")
+    ours, theirs = (_CONFLICT.sub(side, text).encode(errors="surrogateescape") for side in (r"\1", r"\2"))
+    return _parse_side(theirs, file) | _parse_side(ours, file)
+
+
+def _parse_side(content: bytes, file: str) -> dict[str, Profile]:
+    # Hunks that git merged cleanly can leave one side with a comma too many or too few.
+    lines = [line.rstrip(b",") for line in map(bytes.strip, content.splitlines()) if line]
+    fixed_up = b"\n".join(
+        line if line.endswith((b"{", b"[")) or after.startswith((b"}", b"]")) else line + b","
+        for line, after in zip(lines, [*lines[1:], b"}"], strict=True)
+    )
+    return parse_index(fixed_up, file)
+
+
+def _profile(entry: dict[str, Any]) -> Profile:
+    profile = Profile.from_json(entry)
+    columns_hold = all(
+        isinstance(each.name, str) and each.type in TYPES and isinstance(each.nulls, int)
+        for each in profile.columns
+    )
+    if not columns_hold or not all(isinstance(n, int | None) for n in (profile.rows, profile.members)):
+        raise ValueError(entry)
+    return profile
+
+
+def _corrupt(fault: str, place: Place) -> CatalogError:
+    hint = f"restore it with `git checkout -- {place.file}`, or delete it and run `catalog scan`"
+    return error("corrupt-index", f"the index {fault}", place=place, hint=hint)

@@ -1,0 +1,1 @@
+"""Where a dataset's data is kept, and how it is found and safely replaced."""

@@ -1,0 +1,120 @@
+"""A Delta table."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catalog_core.formats.seam import Counts
+from catalog_core.model.partitioning import Key
+from catalog_core.storage.base import DataFile, is_remote, local_location, without_password
+from catalog_core.storage.credentials import merged, s3_options
+from catalog_core.storage.tables import Lake, TableLoad, as_text, empty_batch
+from catalog_core.util.extras import require
+from catalog_core.util.text import listed
+
+_TIMEOUTS = {"max_retries": "3", "retry_timeout": "20s", "connect_timeout": "4s"}
+_IN_ORDER = {"datafusion.execution.target_partitions": "1"}
+
+
+class Delta(Lake):
+    def location(self, key: Key = ()) -> str:
+        location = self.dataset.location
+        if location is None or self.dataset.partitioning or self.dataset.options.get("catalog_type"):
+            raise self._misdeclared("is a Delta table, and needs the `filepath` of its one folder")
+        return (
+            without_password(location.rstrip("/"))
+            if is_remote(location)
+            else local_location(location, self.root)
+        )
+
+    def local_location(self) -> str | None:
+        return None if is_remote(self.location()) else self.location()
+
+    def counts(self) -> Counts | None:
+        """From the log. It has nulls only for the first columns, and counts rows deleted in place."""
+        table = self._open()
+        schema, files = self._schema(table, None), pa.table(table.get_add_actions())
+        if not files.num_rows:
+            return Counts(schema, 0, dict.fromkeys(schema.names, 0))
+        if files["num_records"].null_count or "deletionVectors" in (table.protocol().reader_features or ()):
+            return None
+        logged = files["null_count"].combine_chunks() if "null_count" in files.column_names else None
+        known = {} if logged is None else dict(zip(logged.type.names, logged.flatten(), strict=True))
+        flat = (field.name for field in schema if field.name in known and not pa.types.is_nested(field.type))
+        nulls = {name: pc.sum(known[name]).as_py() for name in flat if not known[name].null_count}
+        return Counts(schema, pc.sum(files["num_records"]).as_py(), nulls)
+
+    def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+        table = self._open()
+        schema = self._schema(table, wanted)
+        yield empty_batch(schema)
+        for batch in pa.RecordBatchReader.from_stream(table.scan(schema.names, session_config=_IN_ORDER)):
+            yield batch.select(schema.names).cast(schema)
+
+    @property
+    def _uri(self) -> str:
+        uri = self.dataset.location if is_remote(self.location()) else self.root / self.location()
+        if odd := sorted(set("[]|") & set(str(uri))):
+            raise self._misdeclared(f"has {listed(odd)} in its path, where deltalake cannot keep a table")
+        return str(uri)
+
+    @property
+    def _settings(self) -> Mapping[str, Any]:
+        return merged(self.dataset.credentials, self.dataset.fs_args)
+
+    @property
+    def _options(self) -> dict[str, str]:
+        if not self._uri.startswith(("s3://", "s3a://")):
+            return as_text(self._settings)
+        options = as_text(s3_options("deltalake", self._settings))
+        endpoint = options.get("aws_endpoint_url") or os.environ.get("AWS_ENDPOINT_URL", "")
+        return _TIMEOUTS | ({"aws_allow_http": "true"} if endpoint.startswith("http://") else {}) | options
+
+    def _open(self) -> Any:
+        for option in self.dataset.load_args.keys() & {"filters", "partitions"}:  # Kedro's class takes these.
+            hint = "select the rows in a transform"
+            raise self._misdeclared(f"has `{option}` in its `load_args`, but a table is read whole", hint)
+        version = self.dataset.load_args.get("version")
+        return require("deltalake", "delta").DeltaTable(self._uri, version, self._options)
+
+    def _existing(self) -> Any:
+        deltalake = require("deltalake", "delta")
+        try:
+            if not is_remote(self._uri):  # deltalake takes a folder that it may not read for an absent one.
+                os.scandir(os.path.join(self._uri, "_delta_log")).close()
+            return self._open()
+        except (FileNotFoundError, deltalake.exceptions.TableNotFoundError):
+            return None
+
+    def _find(self) -> DataFile | None:
+        """The id tells a table from an earlier one at the same place and version."""
+        table = self._existing()
+        return (
+            None
+            if table is None
+            else DataFile(self.location(), version=f"{table.metadata().id}@{table.version()}")
+        )
+
+    def _schema(self, table: Any, wanted: Sequence[str] | None) -> pa.Schema:
+        whole = pa.schema(table.schema().to_arrow())
+        return pa.schema((name, whole.field(name).type) for name in self.chosen(whole.names, wanted))
+
+    def _replace(self, load: TableLoad) -> None:
+        table = self._existing()
+        before = pa.schema([] if table is None else table.schema().to_arrow())
+        load.require_values(
+            [each.name for each in before if not each.nullable and each.name in load.schema.names]
+        )
+        same = before.equals(load.schema)  # Restating the columns would drop their comments.
+        require("deltalake", "delta").write_deltalake(
+            self._uri,
+            load.reader(),
+            mode="overwrite",
+            schema_mode=None if same and "partition_by" not in self.dataset.save_args else "overwrite",
+            partition_by=self.dataset.save_args.get("partition_by"),
+            storage_options=self._options,
+            session_config=_IN_ORDER,
+        )

@@ -1,0 +1,136 @@
+"""Files on this machine."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog_core.formats.seam import Source
+from catalog_core.model.findings import error
+from catalog_core.model.partitioning import is_clutter
+from catalog_core.state.hashes import FileHashes
+from catalog_core.storage.base import DataFile, local_location
+from catalog_core.storage.files import Files, PathInfo
+from catalog_core.util import atomic
+
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+
+
+class LocalFiles(Files):
+    def source(self, file: DataFile) -> Source:
+        path = self.root / file.location
+
+        def open_file() -> BinaryIO:
+            with self._failing("read", file.location):
+                return path.open("rb")
+
+        return Source(file.location, open_file, path)
+
+    def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
+        with self._failing("read", file.location):
+            return (hashes.content if exact else hashes.stamp)(self._path(file.location))
+
+    def local_location(self) -> str | None:
+        return self._location
+
+    def clear_leftovers(self) -> None:
+        if self._template is None:
+            atomic.clear_leftovers(Path(os.path.realpath(self._path(self._location))).parent)
+            return
+        for folder, folders, names in os.walk(self._path(self._template.folder)):
+            folders[:] = [name for name in folders if not is_clutter(name)]
+            if any(map(atomic.is_temporary, names)):
+                atomic.clear_leftovers(Path(folder))
+
+    @cached_property
+    def _location(self) -> str:
+        return local_location(self.dataset.location or "", self.root)
+
+    def _path(self, location: str) -> str:
+        return os.path.join(self.root, location)
+
+    def _stat(self, location: str) -> PathInfo | None:
+        try:
+            status = os.stat(self._path(location))
+        except _ABSENT:
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            return PathInfo("", kind="folder")
+        if not stat.S_ISREG(status.st_mode):
+            raise error(
+                "wrong-layout", f"'{location}' is a pipe, socket or device, not a file", **self._about
+            )
+        return PathInfo("", status.st_size)
+
+    def _walk(self, folder: str, stem: str = "") -> Iterator[PathInfo]:
+        return _walk(self._path(folder), "", stem, ())
+
+    def _lists_faster(self, keys: int) -> bool:
+        return False
+
+    @contextmanager
+    def _temporary(self, location: str) -> Iterator[Path]:
+        with self._failing("write", location):
+            temporary = atomic.temporary_beside(self.root / location)
+        try:
+            yield temporary
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def _put(self, temporary: Path, location: str) -> None:
+        target = self.root / location
+        target.parent.mkdir(parents=True, exist_ok=True)
+        atomic.promote(temporary, target)
+
+    def _move(self, origin: str, location: str) -> None:
+        os.replace(self._path(origin), self._path(location))
+
+    def _delete(self, locations: Sequence[str], folder: str) -> None:
+        """Folders that are left empty go too."""
+        top = self.root / folder
+        for path in (self.root / location for location in locations):
+            above = path.parents[: len(path.parts) - len(top.parts) - 1]
+            # Nothing outside is deleted: a folder's part that lies behind a link loses only the link.
+            links = [] if self._template and folder == self._template.folder else above
+            next((each for each in reversed(links) if each.is_symlink()), path).unlink(missing_ok=True)
+            for parent in above:
+                with suppress(OSError):
+                    parent.rmdir()
+
+    @contextmanager
+    def _failing(self, verb: str, location: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as failure:
+            culprit = failure.filename if verb == "read" and isinstance(failure.filename, str) else location
+            reason = "a file stands where a folder is needed" if _in_the_way(failure) else failure.strerror
+            message = f"cannot {verb} '{local_location(culprit, self.root)}': {reason or failure}"
+            raise error("io-error", message, **self._about) from None
+
+
+def _in_the_way(failure: OSError) -> bool:
+    return isinstance(failure, FileExistsError | NotADirectoryError)
+
+
+def _walk(path: str, prefix: str, stem: str, above: tuple[tuple[int, int], ...]) -> Iterator[PathInfo]:
+    """Links are followed, except to a folder that is being walked already."""
+    try:
+        status = os.stat(path)
+        if (identity := (status.st_dev, status.st_ino)) in above:
+            return
+        with os.scandir(path) as listing:
+            found = [each for each in listing if each.name.startswith(stem)]
+    except _ABSENT:
+        return
+    for each in found:
+        if each.is_file():
+            with suppress(FileNotFoundError):
+                yield PathInfo(prefix + each.name, each.stat().st_size)
+        elif each.is_dir():
+            if not is_clutter(each.name):
+                yield from _walk(each.path, f"{prefix}{each.name}/", "", (*above, identity))
+        elif each.is_symlink():
+            yield PathInfo(prefix + each.name, kind="broken link")

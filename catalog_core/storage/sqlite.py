@@ -1,0 +1,259 @@
+"""A table in a SQLite file."""
+
+import marshal
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xxhash import xxh3_128
+
+from catalog_core.formats.seam import Counts
+from catalog_core.model.findings import error
+from catalog_core.model.partitioning import Key
+from catalog_core.state.cache import digest
+from catalog_core.state.hashes import FileHashes
+from catalog_core.storage.base import DataFile, local_location
+from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable
+from catalog_core.storage.tables import Database, TableLoad, empty_batch
+from catalog_core.util.text import identifier
+
+_BATCH_ROWS = 1 << 15
+_MOST_RESULTS = 1000
+_LARGE = 32 << 20
+
+_TIMEOUT = 30
+_PAUSE = 0.02
+_STABLE_NS = 2_000_000_000
+_writer = threading.Lock()  # Our own steps queue behind a write, however long it takes.
+
+
+class Sqlite(Database):
+    def location(self, key: Key = ()) -> str:
+        file = local_location(os.path.realpath(self._file), self.root.resolve())
+        return f"{file}#{self._table.encode().lower().decode()}"  # SQLite ignores the case of ASCII alone.
+
+    def local_location(self) -> str | None:
+        return self._address.file(self.root)
+
+    def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
+        """By its own rows, since writing one table must not make the others in its file look changed."""
+        with self.failing("read"):
+            basis = stamp(self._file)
+            if not exact and self._file.stat().st_size > _LARGE:
+                return basis
+            return hashes.derived(f"{self._file}#{self._table}", basis, self._content_digest)
+
+    def counts(self) -> Counts:
+        with reading(self._file) as connection:
+            chosen = self._types(connection, None)
+            rows, *filled = self._totals(
+                connection, ["count(*)", *(f"count({identifier(name)})" for name in chosen)]
+            )
+        return Counts(
+            _schema(chosen), rows, {name: rows - count for name, count in zip(chosen, filled, strict=True)}
+        )
+
+    def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+        with reading(self._file) as connection:
+            chosen = self._types(connection, wanted)
+            schema = _schema(chosen)
+            values = ", ".join(each.value.replace("@", identifier(name)) for name, each in chosen.items())
+            cursor = connection.execute(f"select {values} from {identifier(self._table)} not indexed")
+            yield empty_batch(schema)
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
+                yield pa.RecordBatch.from_arrays(
+                    [each.array(cells) for each, cells in columns], schema=schema
+                )
+
+    @contextmanager
+    def failing(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as failure:
+            raise self._failure(verb, failure.strerror or str(failure)) from None
+        except sqlite3.Error as failure:
+            reason, _, cell = str(failure).partition(" with text ")
+            raise self._failure(verb, reason, cells=(cell,) if cell else ()) from None
+        except pa.ArrowInvalid as failure:
+            raise self._failure(
+                verb, "a value does not fit its column's type", cells=(str(failure),)
+            ) from None
+
+    @property
+    def _file(self) -> Path:
+        if self._address.rest.partition("?")[0] in ("", "/", "/:memory:"):
+            raise self._misdeclared("is in a SQLite database with no file, where nothing would be kept")
+        return self.root / self._address.file(self.root)
+
+    @property
+    def _table(self) -> str:
+        """SQLite has no schemas, so `crm.customers` is one name, and an entry can serve PostgreSQL too."""
+        schema, table = self._name
+        return table if schema in (None, "main") else f"{schema}.{table}"
+
+    def _find(self) -> DataFile | None:
+        try:
+            self._file.stat()
+        except FileNotFoundError:
+            return None
+        with reading(self._file) as connection:
+            return DataFile(self.location()) if self._columns(connection) else None
+
+    def _columns(self, connection: sqlite3.Connection) -> dict[str, str]:
+        """Each one's declared type."""
+        query = "select name, type from pragma_table_xinfo(?) where hidden != 1"
+        return dict(connection.execute(query, [self._table]))
+
+    def _types(self, connection: sqlite3.Connection, wanted: Sequence[str] | None) -> dict[str, SqliteType]:
+        """One pass confirms the columns that are what they say; the others try their next reading."""
+        declared, basis = self._columns(connection), stamp(self._file)
+        names = self.chosen(list(declared), wanted)
+        inferred = _inferred(basis, self._table) if basis else {}
+        left = {name: candidate_types(declared[name]) for name in names if name not in inferred}
+        while left:
+            passed = self._totals(
+                connection, [each[0].holds_for(identifier(name)) for name, each in left.items()]
+            )
+            for name, holds in zip(list(left), passed, strict=True):
+                tried = left[name].pop(0)
+                if holds != 0:
+                    inferred[name] = tried
+                    del left[name]
+        return {name: inferred[name] for name in names}
+
+    def _totals(self, connection: sqlite3.Connection, totals: list[str]) -> list[int]:
+        groups = (
+            ", ".join(totals[start : start + _MOST_RESULTS]) for start in range(0, len(totals), _MOST_RESULTS)
+        )
+        rows = (
+            connection.execute(f"select {group} from {identifier(self._table)}").fetchone()
+            for group in groups
+        )
+        return [total for row in rows for total in row]
+
+    def _content_digest(self) -> str:
+        with reading(self._file) as connection:
+            hasher = xxh3_128(digest(self._columns(connection)).encode())
+            connection.text_factory = bytes
+            cursor = connection.execute(f"select * from {identifier(self._table)} not indexed")
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                hasher.update(marshal.dumps(rows, 2))  # Later versions also note which objects are shared.
+        return hasher.hexdigest()
+
+    def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
+        return kind if declared_type(kind) else None
+
+    def _replace(self, load: TableLoad) -> None:
+        if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
+            raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
+        names, marks = ", ".join(map(identifier, load.schema.names)), ", ".join("?" * len(load.schema))
+        insert = f"insert or abort into {identifier(self._table)} ({names}) values ({marks})"
+        with writing(self._file) as connection:
+            self._prepare(connection, {field.name: declared_type(field.type) or "" for field in load.schema})
+            for batch in load.batches():
+                _refuse_nan(load, batch)
+                connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
+
+    def _prepare(self, connection: sqlite3.Connection, columns: dict[str, str]) -> None:
+        """Leave an empty table of these columns. One that has them already keeps its keys and constraints."""
+        table, before = identifier(self._table), self._columns(connection)
+        query = "select type, sql from sqlite_master where tbl_name = ? collate nocase and sql is not null"
+        attached = connection.execute(query, [self._table]).fetchall()
+        if any(kind == "view" for kind, _ in attached):
+            raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
+        if _as_read(before) == _as_read(columns):
+            connection.execute(f"delete from {table}")
+            return
+        connection.execute(f"drop table if exists {table}")
+        connection.execute(
+            f"create table {table} ({', '.join(f'{identifier(n)} {t}' for n, t in columns.items())})"
+        )
+        for kind, sql in attached:
+            if kind != "table":
+                with suppress(sqlite3.OperationalError):  # An index goes with its column.
+                    connection.execute(sql)
+
+
+@lru_cache(maxsize=64)
+def _inferred(file_stamp: str, table: str) -> dict[str, SqliteType]:
+    """Where the readings of an unchanged table are kept, for the next step that reads it."""
+    return {}
+
+
+def _as_read(columns: dict[str, str]) -> list[tuple[str, SqliteType]]:
+    return [(name, candidate_types(declared)[0]) for name, declared in columns.items()]
+
+
+def _schema(chosen: dict[str, SqliteType]) -> pa.Schema:
+    return pa.schema((name, each.kind) for name, each in chosen.items())
+
+
+def _refuse_nan(load: TableLoad, batch: pa.RecordBatch) -> None:
+    for field, column in zip(batch.schema, batch.columns, strict=True):
+        if pa.types.is_floating(field.type) and pc.any(pc.is_nan(column)).as_py():
+            raise load.unwritable(field.name, "SQLite would turn its NaN into null", "make it null first")
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[sqlite3.Connection]:
+    """`rw` creates no file, settles for reading, and unlike `ro` can undo what a killed writer began."""
+    with _connect(file, "rw", _TIMEOUT) as connection:
+        with _writer:
+            connection.executescript("begin; select count(*) from sqlite_master")
+        yield connection
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction.
+
+    SQLite's own waiting keeps new readers out, which would stall a join that has opened its first table
+    and needs its second. So each attempt gives up at once.
+    """
+    file.parent.mkdir(parents=True, exist_ok=True)
+    for attempt in count():
+        with _writer, _connect(file, "rwc", 0) as connection:
+            if _begun(connection, last=attempt * _PAUSE > _TIMEOUT):
+                yield connection
+                connection.execute("commit")
+                return
+        time.sleep(_PAUSE)
+
+
+def _begun(connection: sqlite3.Connection, *, last: bool) -> bool:
+    try:
+        connection.execute("begin exclusive")
+    except sqlite3.OperationalError as failure:
+        if last or not failure.sqlite_errorname.startswith("SQLITE_BUSY"):
+            raise
+    return connection.in_transaction
+
+
+def _connect(file: Path, mode: str, patience: float) -> closing[sqlite3.Connection]:
+    address = f"{file.as_uri()}?mode={mode}"
+    return closing(
+        sqlite3.connect(address, timeout=patience, isolation_level=None, check_same_thread=False, uri=True)
+    )
+
+
+def stamp(file: Path) -> str | None:
+    """Changes with the file; None for one so young that it could change again unseen.
+
+    The file is not read: closing it would drop the locks that this process's connections hold on it.
+    """
+    now, found = time.time_ns(), [file.stat()]
+    with suppress(FileNotFoundError):
+        if (log := os.stat(f"{file.resolve()}-wal")).st_size:
+            found.append(log)
+    if any(now - max(each.st_mtime_ns, each.st_ctime_ns) < _STABLE_NS for each in found):
+        return None
+    return digest([(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in found])

@@ -1,0 +1,44 @@
+"""Wording that messages share, suggestions for misspelt names, and SQL identifiers."""
+
+from collections.abc import Collection, Iterable
+
+_MOST_COMPARISONS = 300_000
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A hint that names the nearest known words, if any is near."""
+    from difflib import get_close_matches
+
+    by_folded = {each.casefold(): each for each in known}
+    near = get_close_matches(word.casefold(), by_folded, n=3, cutoff=0.7)
+    return f"did you mean {listed((by_folded[each] for each in near), 'or')}?" if near else None
+
+
+def listed(names: Iterable[str], joiner: str = "and", most: int = 5) -> str:
+    """Quoted names as prose: 'a', 'b' and 'c'."""
+    quoted = [f"'{name}'" for name in names]
+    if len(quoted) > most:
+        quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
+    return f" {joiner} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Suggestions:
+    """Each costs a pass over all names, and nobody reads thousands of them, so they run out."""
+
+    def __init__(self) -> None:
+        self._compared = 0
+
+    def near(self, name: str, known: Collection[str]) -> str | None:
+        if self._compared > _MOST_COMPARISONS:
+            return None
+        self._compared += len(known)
+        return did_you_mean(name[:200], known)

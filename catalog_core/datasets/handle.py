@@ -147,13 +147,15 @@ class DatasetHandle:
         return self._derived.get(("version", *where.items()), joined)
 
     def versions_of(self, listing: Listing) -> dict[Key, Version]:
-        return {key: self._version(files) for key, files in listing.items()}
+        files = [file for each in listing.values() for file in each]
+        found = iter(self.storage.versions(files, self._datasets.state.hashes) if files else ())
+        return {key: self._version([(file, next(found)) for file in each]) for key, each in listing.items()}
 
     def is_unchanged(self, where: Where = ALL) -> bool:
         """Whether these partitions are still as they were when their versions were taken."""
         before = self.select(where)
         now = self.list_now(list(before) if where else self.expected_keys)
-        return now == before and all(self._version(now[key]) == self.versions[key] for key in now)
+        return now == before and self.versions_of(now) == {key: self.versions[key] for key in now}
 
     def note_written(self, key: Key) -> None:
         listing = self.list_now([key] if key else None)
@@ -161,14 +163,14 @@ class DatasetHandle:
         self.partitions.update(listing)
         self._was_written, self._derived = True, Once()
 
-    def _version(self, files: list[DataFile]) -> Version:
-        hashes, times = self._datasets.state.hashes, []
-        for file in files if files and not is_remote(files[0].location) else ():
-            with suppress(OSError):  # It is a table, or hashing it will say what is wrong.
+    def _version(self, files: list[tuple[DataFile, str | None]]) -> Version:
+        times = []
+        for file, _ in files if files and not is_remote(files[0][0].location) else ():
+            with suppress(OSError):  # It is a table.
                 status = os.stat(os.path.join(self.root, file.location))
                 times.append((status.st_mtime_ns, status.st_ctime_ns))
-        found = [(file.hive, self.storage.version(file, hashes)) for file in files]
-        return Version(digest(found) if found and all(version for _, version in found) else None, times)
+        is_known = files and all(version for _, version in files)
+        return Version(digest([(file.hive, version) for file, version in files]) if is_known else None, times)
 
     # Schema
 
@@ -316,9 +318,18 @@ class DetachedHandle(DatasetHandle):
     def __init__(
         self, dataset: Dataset, root: Path, listing: Listing, table: InferredTable | CatalogError | None
     ) -> None:
-        super().__init__(dataset, Datasets(Project(root), StateDirectory(root)))
-        self._listing, self._table = listing, table
-        self._listed.get("partitions", lambda: listing)
+        self.dataset, self.root, self._listing, self._table = dataset, root, listing, table
+
+    @property
+    def partitions(self) -> Listing:
+        return self._listing
+
+    def select(self, where: Where) -> Listing:
+        return {key: self._listing[key] for key in self.dataset.partitioning.select(where, self._listing)}
+
+    @cached_property
+    def _datasets(self) -> Datasets:  # type: ignore[override]
+        return Datasets(Project(self.root), StateDirectory(self.root))
 
     @classmethod
     def of(cls, table: InferredTable) -> DetachedHandle:

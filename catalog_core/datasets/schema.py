@@ -99,7 +99,7 @@ class SchemaInferrer:
         dataset = storage.dataset
         if not files or dataset.format is None or not storage.format.holds_tables:
             return InferredTable(storage, files, cached=True)
-        versions = [storage.version(file, self._hashes, exact=False) for file in files]
+        versions = storage.versions(files, self._hashes, exact=False)
         known = known if known and (keep_types or known.written) else None
         slot = _slot("kept" if known and keep_types else "fresh", storage)
         options = [dataset.format, dataset.loader, dataset.load_args, dataset.save_args, dataset.members]

@@ -18,6 +18,7 @@ _LITTER = frozenset(
     {"Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "lost+found"}
     | {"_SUCCESS", "_temporary", "_metadata", "_common_metadata"}
 )
+_PLAIN = re.compile(r"[0-9][0-9-]*")  # Many keys are numbers or dates, and need no closer look.
 _FORBIDDEN = "\0\\:" if os.name == "nt" else "\0"
 
 
@@ -92,6 +93,7 @@ class PathTemplate:
         self.folder = folder + slash
         """Empty, or ending in a slash."""
         self.suffix = self._after[-1]
+        self._is_plain = not is_clutter(f"{self.stem}0{self.suffix.partition('/')[0]}")
         self._pattern = re.compile("(.+)".join(map(re.escape, [self.stem, *self._after])), re.DOTALL)
 
     def location(self, key: Key) -> str:
@@ -104,6 +106,8 @@ class PathTemplate:
 
     def fault_in(self, key: Key) -> str | None:
         """Why a key cannot be used: it would lead elsewhere, or to a file that is never listed."""
+        if self._is_plain and all(map(_PLAIN.fullmatch, key)):
+            return None
         if not all(key):
             return "it is empty"
         text = label(key)

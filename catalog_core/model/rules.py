@@ -90,6 +90,7 @@ Rule = Literal[
     "stray-value",
     "title-skipped",
     "totals-row",
+    "tracked-credentials",
     "two-producers",
     "unclosed-quote",
     "uneven-members",

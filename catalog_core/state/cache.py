@@ -41,10 +41,15 @@ class Cache:
         if (pending := self._pending.get(key)) is not None:
             return pending
         rows = self._run("select value, checksum from entries where key = ?", [(ascii(key),)])
-        # SQLite notices a damaged page, but not a damaged value.
-        if rows and isinstance(value := rows[0][0], bytes) and xxh3_64_hexdigest(value) == rows[0][1]:
-            return json.loads(value)
-        return None
+        return _decoded(*rows[0]) if rows else None
+
+    def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
+        """As `get` for each, in one query."""
+        found = {key: self._pending.get(key) for key in keys}
+        wanted = {ascii(key): key for key, value in found.items() if value is None}
+        query = "select key, value, checksum from entries where key in (select value from json_each(?))"
+        rows = self._run(query, [(json.dumps(list(wanted)),)])
+        return found | {wanted[key]: _decoded(*rest) for key, *rest in rows}
 
     def memoize(self, slot: str, basis: Any, compute: Callable[[], T]) -> T:
         """What `compute` gives, remembered for as long as `basis` and this package's code stay the same."""
@@ -119,6 +124,15 @@ class Cache:
     def __del__(self) -> None:
         if self._db is not None:
             self._db.close()
+
+
+def _decoded(value: object, checksum: object) -> Any:
+    """SQLite notices a damaged page, but not a damaged value."""
+    return (
+        json.loads(value.decode())
+        if isinstance(value, bytes) and xxh3_64_hexdigest(value) == checksum
+        else None
+    )
 
 
 def report_rebuilt(path: Path) -> None:

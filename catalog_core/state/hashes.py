@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,11 @@ class FileHashes:
     def stamp(self, path: str | Path) -> str:
         """Differs whenever the bytes do. It saves a large file its first read, but not a `touch`."""
         return str(self._entry(os.fspath(path), exact=False)["stamp"])
+
+    def preload(self, paths: Iterable[str]) -> None:
+        """Look up many files in one query."""
+        unseen = self._memo.get_many(path for path in paths if path not in self._seen)
+        self._seen.update({path: known for path, known in unseen.items() if known})
 
     def derived(self, name: str, basis: str | None, compute: Callable[[], str]) -> str:
         """A hash that `compute` gives, remembered for as long as `basis` stays the same and is not None."""

@@ -80,6 +80,11 @@ class Storage(ABC):
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
         """Changes when the content does, or None if that cannot be told. See `Digests` for `exact`."""
 
+    def versions(
+        self, files: Sequence[DataFile], hashes: FileHashes, *, exact: bool = True
+    ) -> list[str | None]:
+        return [self.version(file, hashes, exact=exact) for file in files]
+
     @abstractmethod
     def location(self, key: Key = ()) -> str:
         """Names the place of the data or of one partition, without any secret. Equal places are equal."""

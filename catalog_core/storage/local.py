@@ -30,8 +30,18 @@ class LocalFiles(Files):
         return Source(file.location, open_file, path)
 
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
-        with self._failing("read", file.location):
+        try:
             return (hashes.content if exact else hashes.stamp)(self._path(file.location))
+        except OSError:
+            with self._failing("read", file.location):
+                raise
+
+    def versions(
+        self, files: Sequence[DataFile], hashes: FileHashes, *, exact: bool = True
+    ) -> list[str | None]:
+        if len(files) > 1:
+            hashes.preload(self._path(file.location) for file in files)
+        return super().versions(files, hashes, exact=exact)
 
     def local_location(self) -> str | None:
         return self._location

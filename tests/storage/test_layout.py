@@ -100,7 +100,7 @@ def test_partitions_may_be_parquet_folders(place, pattern):
     )
     store = place.open("parquet", pattern)
     assert [(*part.key, part.hive) for part in store.files()] == [("1", ()), ("1", (("h", "2"),))]
-    assert store.files(["1", "2"]) == store.files()
+    assert store.files([("1",), ("2",)]) == store.files()
 
 
 def test_saving_over_a_folder_replaces_its_parts_and_nothing_else(place):

@@ -249,6 +249,8 @@ class Catalog:
         *names: str,
         dry_run: bool = False,
         force: bool = False,
+        prune: bool = False,
+        adopt: bool = False,
         jobs: int | None = None,
         scheduler: str | None = None,
         progress: Progress = silent,
@@ -256,13 +258,14 @@ class Catalog:
     ) -> BuildReport:
         """Bring datasets, and what they need, up to date. A failed step is in the report, not raised."""
         from catalog_core.pipeline.build import build
+        from catalog_core.pipeline.plan import BuildOptions
 
         return build(
             self._loader,
             self._datasets(),
             self._chosen(names, filters),
             dry_run=dry_run,
-            force=force,
+            options=BuildOptions(force, prune, adopt),
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

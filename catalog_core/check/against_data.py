@@ -10,7 +10,6 @@ from catalog_core.contracts.contract import (
     absent_partitions,
     drift_findings,
     has_contract,
-    named_by,
     untestable,
 )
 from catalog_core.datasets.handle import DatasetHandle, Datasets
@@ -29,7 +28,7 @@ class DataChecks:
         """All are scanned before any contract runs, so that none reads data that has errors."""
         handles = [self._datasets[name] for name in (self._project.datasets if names is None else names)]
         found = [finding for handle in handles for finding in self._look_at(handle)]
-        needed = dict.fromkeys(name for handle in handles for name in named_by(handle.dataset))
+        needed = dict.fromkeys(name for handle in handles for name in handle.dataset.contract_inputs)
         for name in (each for each in needed if names is not None and each not in names):
             errors = list(self._look_at(self._datasets[name]))
             has_rows = name in self.usable and self.usable[name].table().schema.rows is not None

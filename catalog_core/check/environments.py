@@ -168,16 +168,32 @@ def _column_finding(name: str, change: Drift, first: Environment, others: list[E
 
 def inherited_outputs(loader: Loader, names: Iterable[str]) -> list[Finding]:
     """An error for each of these datasets that this environment must not write."""
-    if loader.env in (None, "local"):
+    if loader.env is None:
         return []
     project = loader.project(secrets=True)
     outputs = [find(project, name) for name in names]
+    if loader.env == "local":
+        outputs = _at_risk_from_local(loader, project, outputs)
     found: dict[str, Finding] = {}
     for env in project.inherited if outputs else ():
         inherited = loader.for_env(env, keep_params=True).project(secrets=True)
         for output in _also_in(inherited, outputs):
             found.setdefault(output.name, _error(output, project, inherited))
     return list(found.values())
+
+
+def _at_risk_from_local(loader: Loader, project: Project, outputs: list[Dataset]) -> list[Dataset]:
+    """`local` shares the checkout's own outputs. Those outside it are other people's too."""
+    outside = [each for each in outputs if each.private and _is_outside(each, project)]
+    by_local_alone = loader.for_env("local").project(secrets=True).datasets if outside else {}
+    return [each for each in outside if by_local_alone.get(each.name, each).private]
+
+
+def _is_outside(dataset: Dataset, project: Project) -> bool:
+    with suppress(CatalogError):
+        if (path := open_storage(dataset, project.root).local_location()) is not None:
+            return not (project.root / path).resolve().is_relative_to(project.root.resolve())
+    return True
 
 
 def unbuildable(project: Project, inherited: Iterable[Project]) -> Iterator[Finding]:

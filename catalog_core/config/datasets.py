@@ -20,7 +20,17 @@ from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Transform
 from catalog_core.util.text import listed
 
-_AS_GIVEN = {"load_args", "save_args", "fs_args", "members", "versioned", "description", "owner", "layer"}
+_AS_GIVEN = {
+    "load_args",
+    "save_args",
+    "fs_args",
+    "members",
+    "retain",
+    "versioned",
+    "description",
+    "owner",
+    "layer",
+}
 _NOT_STORAGE = {*DOCUMENTATION, *CODE, "metadata"}
 _NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "credentials"}
 _CLASS_KEYS = tuple(CLASS["properties"])
@@ -165,7 +175,7 @@ def _collection_fields(
     validator: Validator, node: Map, keys: dict[str, Any], fields: dict[str, Any]
 ) -> dict[str, Any]:
     if "partitioning" not in fields and fields.get("loader") != "kedro" and not validator.gaps:
-        for key in sorted(keys.keys() & {"keys", "members"}):
+        for key in sorted(keys.keys() & {"keys", "members", "retain"}):
             hint = "put a placeholder in the filepath, such as {month}"
             validator.report(
                 "invalid-value", f"only a collection can have '{key}'", node.key_place(key), hint

@@ -23,7 +23,7 @@ CONSTRUCTOR_KEYS = frozenset(
 )
 """Keys that Kedro's classes do take, though they look like slips for ours."""
 
-_COLLECTION = ("keys", "members")
+_COLLECTION = ("keys", "members", "retain")
 _OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *_COLLECTION)}
 FOREIGN = "\0"
 """Put before a key that has one of our names but is meant for a Kedro class."""

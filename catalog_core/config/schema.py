@@ -90,8 +90,8 @@ CODE = {
     "params": named("Values for the query or the function, by name."),
     "refresh": text(
         "How often to run it even though nothing changed.",
-        pattern=r"^(always|[0-9]{1,9}(\.[0-9]+)? ?[smhdw])$",
-        examples=["always", "30m", "6h", "1d"],
+        pattern=r"^(always|never|[0-9]{1,9}(\.[0-9]+)? ?[smhdw])$",
+        examples=["always", "never", "30m", "6h", "1d"],
     ),
 }
 TRANSFORM = record(
@@ -136,6 +136,7 @@ def _files(load: Schema, save: Schema) -> Schema:
         "members": named(
             "What differs for one key of a collection.", record("One partition's options.", options)
         ),
+        "retain": flag("Whether a built partition is kept when its source is gone."),
         "versioned": flag("Keep each version in a folder of its own, as Kedro does."),
         **_REACH,
     }

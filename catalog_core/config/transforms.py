@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from catalog_core.config.datasets import as_list, credential_fields, words
 from catalog_core.config.environments import RawEntry
@@ -171,8 +171,8 @@ class Transforms:
         return None
 
 
-def _seconds(refresh: str | None) -> float | None:
-    if refresh == "always":
-        return 0
+def _seconds(refresh: str | None) -> float | Literal["never"] | None:
+    if refresh in ("always", "never"):
+        return 0 if refresh == "always" else "never"
     found = _DURATION.fullmatch(refresh or "")
     return float(found[1]) * _SECONDS[found[2]] if found else None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog_core.formats.registry import keeps_types
@@ -30,15 +31,26 @@ def has_contract(dataset: Dataset) -> bool:
 
 
 def spans_datasets(dataset: Dataset) -> bool:
-    """Whether there is a contract that needs other datasets, or all partitions."""
-    is_keyed = bool(dataset.primary_key) or any(column.unique for column in dataset.columns)
-    return bool(dataset.checks or named_by(dataset)) or (is_keyed and bool(dataset.partitioning))
+    """Whether there is a rule that needs other datasets, or all partitions."""
+    return bool(dataset.checks or dataset.contract_inputs) or spans_partitions(dataset)
 
 
-def named_by(dataset: Dataset) -> list[str]:
-    """The datasets that its `references` and `checks` read."""
-    referenced = (column.references[0] for column in dataset.columns if column.references)
-    return list(dict.fromkeys([*referenced, *(name for check in dataset.checks for name in check.inputs)]))
+def naming_only(dataset: Dataset, test: Callable[[Collection[str]], bool]) -> Dataset:
+    """The dataset with just those `references` and `checks` whose datasets pass the test."""
+    columns = (
+        each if each.references is None or test(each.references[:1]) else replace(each, references=None)
+        for each in dataset.columns
+    )
+    checks = tuple(each for each in dataset.checks if test(each.inputs))
+    return replace(dataset, columns=tuple(columns), checks=checks)
+
+
+def spans_partitions(dataset: Dataset) -> bool:
+    """Whether a rule of a collection can be tested only on all its partitions together."""
+    is_keyed = dataset.primary_key or any(column.unique for column in dataset.columns)
+    return bool(
+        dataset.partitioning and (is_keyed or dataset.checks or dataset.name in dataset.contract_inputs)
+    )
 
 
 def contract_digest(dataset: Dataset) -> str:
@@ -77,7 +89,7 @@ def drift_findings(
 
 def unstored(project: Project, dataset: Dataset) -> list[Finding]:
     """A warning if its `references` or `checks` need a dataset that is never stored."""
-    if not (named := named_by(dataset)) or dataset.format == "external":
+    if not (named := dataset.contract_inputs) or dataset.format == "external":
         return []
     needed = filter(None, map(project.datasets.get, dict.fromkeys([dataset.name, *named])))
     if not (absent := [each.name for each in needed if each.format == "memory"]):

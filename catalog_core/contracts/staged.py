@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from catalog_core.contracts.contract import untestable
 from catalog_core.datasets.handle import DetachedHandle
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding
-from catalog_core.model.partitioning import label
+from catalog_core.model.partitioning import Key, label
 from catalog_core.util.extras import is_frame
 
 if TYPE_CHECKING:
@@ -27,7 +27,47 @@ def check_staged(write: StagedWrite, ignore: Collection[str]) -> list[Finding]:
         found = [each for each in _tested(write) if each.rule not in (*ignore, *dataset.ignore)]
     except CatalogError as unreadable:
         found = unreadable.findings
-    return [_about_new_data(each, write) for each in found]
+    return [_about_new_data(each, dataset, write.key) for each in found]
+
+
+def check_outcome(
+    dataset: Dataset,
+    writes: Mapping[str, Sequence[StagedWrite]],
+    published: Mapping[str, DetachedHandle],
+    ignore: Collection[str],
+) -> list[Finding] | None:
+    """Test the rules that span datasets or partitions on the data as it will be after these writes.
+
+    None if that cannot be done, because a Kedro class writes its data only when it is committed.
+    """
+    from catalog_core.contracts.evaluate import check_across
+
+    needed = [name for name in dict.fromkeys([dataset.name, *dataset.contract_inputs]) if writes.get(name)]
+    if any(write.table_file is None for name in needed for write in writes[name]):
+        return None
+    try:
+        outcomes = {name: _outcome(writes[name], published.get(name)) for name in needed}
+        found = check_across(dataset, {**published, **outcomes})
+    except CatalogError as unreadable:
+        found = unreadable.findings
+    own = writes[dataset.name]
+    key, ignored = own[0].key if len(own) == 1 else (), (*ignore, *dataset.ignore)
+    return [_about_new_data(each, dataset, key) for each in found if each.rule not in ignored]
+
+
+def _outcome(writes: Sequence[StagedWrite], published: DetachedHandle | None) -> DetachedHandle:
+    from catalog_core.datasets.schema import infer_outcome
+
+    if len(writes) == 1 and published is None and (table := writes[0].table()):
+        return DetachedHandle.of(table)
+    files = {each.key: (each.table_file[1].path, each.schema) for each in writes if each.table_file}
+    dataset = published.dataset if published else writes[0].dataset
+    assert writes[0].table_file
+    storage = replace(writes[0].table_file[0], dataset=dataset)
+    has_others = published is not None and not published.partitions.keys() <= files.keys()
+    return DetachedHandle.of(
+        infer_outcome(storage, files, published.table() if published and has_others else None)
+    )
 
 
 def check_value(dataset: Dataset, value: Any, ignore: Collection[str]) -> list[Finding]:
@@ -51,11 +91,13 @@ def _tested(write: StagedWrite) -> list[Finding]:
     return check_rows(DetachedHandle.of(table), write.dataset.partitioning.where(write.key))
 
 
-def _about_new_data(finding: Finding, write: StagedWrite) -> Finding:
-    dataset = write.dataset
+def _about_new_data(finding: Finding, dataset: Dataset, key: Key) -> Finding:
     column = next((each for each in dataset.columns if each.name == finding.column), None)
-    what = f"partition '{label(write.key)}' of '{dataset.name}'" if write.key else f"'{dataset.name}'"
+    what = f"partition '{label(key)}' of '{dataset.name}'" if key else f"'{dataset.name}'"
     is_placed = finding.in_data and finding.line and f"line {finding.line}" not in finding.message
-    message = finding.message + (f", first on line {finding.line}" if is_placed else "")
+    within = f" of {finding.file}" if dataset.partitioning and not key else ""
+    message = finding.message + (f", first on line {finding.line}{within}" if is_placed else "")
     message = f"{what} was not written: {message}" if finding.severity == "error" else message
-    return replace(finding, message=message, place=(column and column.place) or dataset.place, in_data=False)
+    declared = None if finding.in_data or finding.rule != "failed-check" else finding.place
+    place = declared or (column and column.place) or dataset.place
+    return replace(finding, message=message, place=place, in_data=False)

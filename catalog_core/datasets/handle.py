@@ -6,7 +6,7 @@ Nothing heavy is imported until data is touched.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -14,15 +14,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.config.lookup import find
-from catalog_core.datasets.partitions import KeySource, Partitions, expected_keys
+from catalog_core.datasets.partitions import KeySource, Partitions, expected_keys, without_renamed
 from catalog_core.formats.registry import holds_tables
 from catalog_core.model.dataset import Dataset, about, node_of
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.partitioning import ALL, Key, Where, label
 from catalog_core.model.profile import Profile, merge_profiles
 from catalog_core.model.project import Project
-from catalog_core.state.cache import digest
+from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
+from catalog_core.state.hashes import FileHashes, is_stable
 from catalog_core.storage.base import DataFile, Storage, is_remote, open_storage
 from catalog_core.util.logging import log_findings
 from catalog_core.util.text import did_you_mean
@@ -31,6 +32,7 @@ from catalog_core.util.threads import REQUESTS, Once, ahead
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from catalog_core.datasets.ownership import Ownership
     from catalog_core.datasets.reader import Reader
     from catalog_core.datasets.schema import InferredTable, SchemaInferrer
     from catalog_core.datasets.write import StagedWrite
@@ -47,7 +49,9 @@ class Version(NamedTuple):
     content: str | None
     """None if the store cannot say whether it changed."""
     times: list[tuple[int, int]]
-    """They give away a local file that was changed and changed back."""
+    """They give away a local file that was changed, even if it was changed back."""
+    is_stable: bool
+    """The files were so old that no write can leave their times the same."""
 
 
 class DatasetHandle:
@@ -62,6 +66,8 @@ class DatasetHandle:
         self._derived = Once()
         """What follows from the content. It is dropped when a partition is written."""
         self._was_written = False
+        self.excluded: Mapping[Key, list[Finding]] = {}
+        """Partitions with errors, which are kept from spoiling the schema of the rest."""
 
     @cached_property
     def storage(self) -> Storage:
@@ -82,8 +88,38 @@ class DatasetHandle:
 
     @property
     def partitions(self) -> Listing:
-        """The files of each partition that has data, in order of key."""
-        return self._listed.get("partitions", lambda: self.list_now(self.expected_keys))
+        """The files of each partition that has data."""
+        return self._listed.get("partitions", self._list)
+
+    @property
+    def retained_keys(self) -> Collection[Key]:
+        """What builds wrote, where that stays in the dataset even if its source is gone."""
+        return self._listed.get(
+            "retained", lambda: self.built_keys if self._datasets.retains(self.dataset) else ()
+        )
+
+    @property
+    def built_keys(self) -> set[Key]:
+        """The partitions that have data which a build wrote, whether or not they are expected."""
+        indexed = self._datasets.indexed(self.dataset.name)
+        return self._listed.get(
+            "built", lambda: self._datasets.ownership.built(self.storage, self.matching, indexed)
+        )
+
+    @property
+    def matching(self) -> Listing:
+        """All that matched its path when that was first listed."""
+        return self._listed.get("matching", lambda: self.list_now(None))
+
+    def _list(self) -> Listing:
+        if (expected := self.expected_keys) is None:
+            return dict(self.matching)
+        if not self._datasets.retains(self.dataset):
+            return self.list_now(expected)
+        keys = self.matching.keys() & expected
+        if len(keys) < len(self.matching):
+            keys.update(without_renamed(self.retained_keys, expected))
+        return {key: files for key, files in self.matching.items() if key in keys}
 
     @property
     def absent_keys(self) -> list[Key]:
@@ -104,8 +140,9 @@ class DatasetHandle:
         if not where:
             return self.partitions
         partitioning = self.dataset.partitioning
-        if "partitions" not in self._listed and (key := partitioning.key(where)) is not None:
-            return self.list_now([key] if self.expected_keys is None or key in self.expected_keys else [])
+        key = None if "partitions" in self._listed else partitioning.key(where)
+        if key is not None and (self.expected_keys is None or key in self.expected_keys):
+            return self.list_now([key])
         return {key: self.partitions[key] for key in partitioning.select(where, self.partitions)}
 
     def require(self, where: Where = ALL, hint: str | None = None) -> Listing:
@@ -148,14 +185,19 @@ class DatasetHandle:
 
     def versions_of(self, listing: Listing) -> dict[Key, Version]:
         files = [file for each in listing.values() for file in each]
-        found = iter(self.storage.versions(files, self._datasets.state.hashes) if files else ())
+        found = iter(self.storage.versions(files, self._hashes) if files else ())
         return {key: self._version([(file, next(found)) for file in each]) for key, each in listing.items()}
 
     def is_unchanged(self, where: Where = ALL) -> bool:
         """Whether these partitions are still as they were when their versions were taken."""
         before = self.select(where)
-        now = self.list_now(list(before) if where else self.expected_keys)
-        return now == before and self.versions_of(now) == {key: self.versions[key] for key in now}
+        now = self.list_now(list(before) if self.dataset.partitioning else None)
+        return now == before and all(self._is_as_before(now[key], self.versions[key]) for key in now)
+
+    def _is_as_before(self, files: list[DataFile], before: Version) -> bool:
+        if before.times != self._times(files):
+            return False
+        return before.is_stable or self.versions_of({(): files})[()].content == before.content
 
     def note_written(self, key: Key) -> None:
         listing = self.list_now([key] if key else None)
@@ -163,14 +205,25 @@ class DatasetHandle:
         self.partitions.update(listing)
         self._was_written, self._derived = True, Once()
 
+    @property
+    def _hashes(self) -> FileHashes:
+        return self._datasets.state.hashes
+
     def _version(self, files: list[tuple[DataFile, str | None]]) -> Version:
+        times = self._times([file for file, _ in files])
+        is_known = files and all(version for _, version in files)
+        content = digest([(file.hive, version) for file, version in files]) if is_known else None
+        return Version(content, times, bool(times) and is_stable(max(map(max, times))))
+
+    def _times(self, files: list[DataFile]) -> list[tuple[int, int]]:
         times = []
-        for file, _ in files if files and not is_remote(files[0][0].location) else ():
-            with suppress(OSError):  # It is a table.
+        for file in (
+            files if files and not (self.dataset.is_in_table_store or is_remote(files[0].location)) else ()
+        ):
+            with suppress(OSError):
                 status = os.stat(os.path.join(self.root, file.location))
                 times.append((status.st_mtime_ns, status.st_ctime_ns))
-        is_known = files and all(version for _, version in files)
-        return Version(digest([(file.hive, version) for file, version in files]) if is_known else None, times)
+        return times
 
     # Schema
 
@@ -199,8 +252,27 @@ class DatasetHandle:
     def infer(self, **options: Any) -> InferredTable:
         """As `table`, but anew. See `SchemaInferrer.infer` for the options."""
         with about(self.dataset):
-            files = [file for key in sorted(self.partitions) for file in self.partitions[key]]
+            files = [
+                file
+                for key in sorted(self.partitions.keys() - self.excluded.keys())
+                for file in self.partitions[key]
+            ]
             return self._datasets.inferrer.infer(self.storage, files, self.known_schema(), **options)
+
+    def exclude(self, errors: Mapping[Key, list[Finding]]) -> None:
+        self.excluded, self._derived = dict(errors), Once()
+
+    def alone(self, key: Key) -> DetachedHandle:
+        """One partition, with a schema that is inferred from it alone."""
+        from catalog_core.datasets.schema import SchemaInferrer
+
+        listing = {key: self.partitions[key]}
+        try:
+            with about(self.dataset):
+                table = SchemaInferrer(None).infer(self.storage, listing[key], self.known_schema())
+        except CatalogError as unreadable:
+            return DetachedHandle(self.dataset, self.root, listing, unreadable)
+        return DetachedHandle(self.dataset, self.root, listing, table)
 
     def profile(self) -> Profile | None:
         """None where there is no data, or none that we can read. Unchanged data is not opened for it."""
@@ -226,7 +298,12 @@ class DatasetHandle:
         if not holds_tables(dataset):
             return Profile(members=len(self.partitions) if dataset.partitioning else None)
         cache, slot = self._datasets.state.cache("build"), f"profile {dataset.name} {self.location()}"
-        basis = [version := self.version(), ascii(dataset.read_settings()), dataset.declared_types]
+        basis = [
+            version := self.version(),
+            ascii(dataset.read_settings()),
+            dataset.declared_types,
+            sorted(self.excluded),
+        ]
         known = digest(schema.types if (schema := self.known_schema()) else None)
         if version and (kept := cache.recall(slot, basis)) and known in kept[0]:
             return Profile.from_json(kept[1])
@@ -282,17 +359,23 @@ class DatasetHandle:
         """Whether loading it takes inferred types."""
         return as_ != "path" and self.dataset.library is None and holds_tables(self.dataset)
 
-    def detached(self, where: Where = ALL) -> DetachedHandle:
-        """These partitions with their schema, to send to a worker."""
-        listing, dataset = self.select(where), self.dataset
+    def detached(self, where: Where = ALL, *, sound: bool = False) -> DetachedHandle:
+        """These partitions with their schema, to send to a worker. With `sound`, none that is excluded."""
+        listing = {
+            key: files for key, files in self.select(where).items() if not (sound and key in self.excluded)
+        }
+        dataset = self.dataset
         dataset = dataset.only(listing) if where else dataset
-        if not holds_tables(dataset) or dataset.is_kedro_managed:
-            return DetachedHandle(dataset, self.root, listing, None)
+        table: InferredTable | CatalogError | None = None
         try:
-            table = self.table().only(listing, dataset) if where else self.table()
+            if errors := [each for key in listing.keys() & self.excluded for each in self.excluded[key]]:
+                raise CatalogError(*errors)
+            if holds_tables(dataset) and not dataset.is_kedro_managed:
+                table = self.table().only(listing, dataset) if where else self.table()
         except CatalogError as unreadable:  # A function that takes the path may still make sense of the file.
-            return DetachedHandle(dataset, self.root, listing, unreadable)
-        return DetachedHandle(dataset, self.root, listing, table)
+            table = unreadable
+        versions = {key: self.versions[key] for key in listing}
+        return DetachedHandle(dataset, self.root, listing, table, versions, self._hashes)
 
     # Writing
 
@@ -303,6 +386,17 @@ class DatasetHandle:
         from catalog_core.datasets.write import stage
 
         return stage(self.dataset, self.root, value, key, made_from)
+
+    def remove(self, key: Key) -> None:
+        """Delete a partition. On some disks it is the same file as one that was renamed only in case."""
+        path = self.root / self.location(key)
+        for other in self.partitions if path.exists() else ():
+            if label(other).casefold() == label(key).casefold() and path.samefile(
+                new := self.root / self.location(other)
+            ):
+                path.rename(new)
+                return
+        self.storage.remove(key)
 
     def _not_stored(self) -> CatalogError:
         dataset = self.dataset
@@ -316,9 +410,38 @@ class DetachedHandle(DatasetHandle):
     """A handle whose listing and schema are fixed. It can be pickled, and uses no cache or index."""
 
     def __init__(
-        self, dataset: Dataset, root: Path, listing: Listing, table: InferredTable | CatalogError | None
+        self,
+        dataset: Dataset,
+        root: Path,
+        listing: Listing,
+        table: InferredTable | CatalogError | None,
+        versions: dict[Key, Version] | None = None,
+        hashes: FileHashes | None = None,
     ) -> None:
         self.dataset, self.root, self._listing, self._table = dataset, root, listing, table
+        self._versions, self._known_hashes = versions or {}, hashes
+        self._readers: list[Reader] = []
+
+    def reader(self, where: Where = ALL, columns: Collection[str] | None = None) -> Reader:
+        self._readers.append(reader := super().reader(where, columns))
+        return reader
+
+    @property
+    def is_unreadable(self) -> bool:
+        return isinstance(self._table, CatalogError)
+
+    @property
+    def reads(self) -> int:
+        """How often its rows were read through it."""
+        return sum(len(each.passes) for each in self._readers)
+
+    @property
+    def versions(self) -> dict[Key, Version]:
+        return self._versions
+
+    @property
+    def _hashes(self) -> FileHashes:
+        return self._known_hashes or FileHashes(Cache(None))
 
     @property
     def partitions(self) -> Listing:
@@ -336,7 +459,7 @@ class DetachedHandle(DatasetHandle):
         return cls(table.storage.dataset, table.storage.root, table.listing, table)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DetachedHandle, (self.dataset, self.root, self._listing, self._table)
+        return DetachedHandle, (self.dataset, self.root, self._listing, self._table, self._versions)
 
     def table(self) -> InferredTable:
         if isinstance(self._table, CatalogError):
@@ -360,9 +483,10 @@ class Datasets:
         state: StateDirectory,
         executor: Executor | None = None,
         written: Callable[[DatasetHandle], WrittenSchemas] = lambda handle: {},
+        pruned: Container[str] = (),
     ) -> None:
-        """Files are read on the `executor`, if there is one."""
-        self.project, self.state, self.written = project, state, written
+        """Files are read on the `executor`, if there is one. What is `pruned` follows its source."""
+        self.project, self.state, self.written, self.pruned = project, state, written, pruned
         self.executor = executor
         self._handles: dict[str, DatasetHandle] = {}
 
@@ -389,13 +513,30 @@ class Datasets:
     def indexed(self, name: str) -> Profile | None:
         return self.index.get(name)
 
+    @cached_property
+    def ownership(self) -> Ownership:
+        from catalog_core.datasets.ownership import Ownership
+
+        return Ownership(self.state)
+
+    def retains(self, dataset: Dataset) -> bool:
+        """Whether it is a built collection that keeps a partition whose source is gone."""
+        if not dataset.partitioning or dataset.keys is not None or dataset.name in self.pruned:
+            return False
+        # Kedro's versions are never deleted, so there is nothing to ask.
+        return self.project.is_built(dataset.name) and (
+            dataset.retain if dataset.retain is not None else not dataset.versioned
+        )
+
     def expected_keys(self, dataset: Dataset) -> list[Key] | None:
         return expected_keys(self.project, dataset, self._own_keys) if dataset.partitioning else None
 
     def _own_keys(self, dataset: Dataset) -> Collection[Key]:
         """From the handle, so that all of a build's steps agree on them."""
         handle = self[dataset.name]
-        return handle.partitions if dataset.keys is None else handle.expected_keys or ()
+        if dataset.keys is not None:
+            return handle.expected_keys or ()
+        return handle.retained_keys if self.project.is_built(dataset.name) else handle.partitions
 
     def prefetch(self, names: Iterable[str]) -> None:
         """Ask distant stores about many datasets at once. An error is kept for whoever needs that one."""

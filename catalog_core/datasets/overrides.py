@@ -74,9 +74,9 @@ class OverriddenDatasets(Datasets):
 
     def _own_keys(self, dataset: Dataset) -> Collection[Key]:
         """What was built from a dataset was built from its files, and not from a frame given in its place."""
-        if dataset.name in self.values and dataset.keys is None:
+        if dataset.name in self.values and dataset.keys is None and not self.project.is_built(dataset.name):
             return DatasetHandle(dataset, self).partitions
-        return super()._own_keys(dataset)
+        return () if dataset.name in self.values and dataset.keys is None else super()._own_keys(dataset)
 
 
 class ValueHandle(DatasetHandle):

@@ -15,12 +15,13 @@ def expected_keys(
 ) -> list[Key] | None:
     """A collection's declared keys, or those of what it is built from. None means whatever files match.
 
-    `keys_of` gives the declared keys of another dataset, or else those that it has data for.
+    `keys_of` gives the declared keys of another dataset, the retained ones of a built one, or a source's.
     """
     if dataset.keys is not None:
         return _declared_keys(project, dataset)
     seen = {dataset.name}
     keys: set[Key] = set()
+    retained: set[Key] = set()
     is_known = False
     pending = _drivers(project, dataset)
     while pending:
@@ -29,12 +30,21 @@ def expected_keys(
         seen.add(each.name)
         if each.keys is None and (drivers := _drivers(project, each)):
             pending += drivers
+            retained.update(
+                map(PartitionMapping(dataset.partitioning, each.partitioning).output_key, keys_of(each))
+            )
         elif each.is_stored or each.keys is not None:
             own = keys_of(each)
             keys.update(map(PartitionMapping(dataset.partitioning, each.partitioning).output_key, own))
             # A missing source says nothing about what was built from it.
             is_known = is_known or bool(own) or each.keys is not None
-    return sorted(keys) if is_known else None
+    return sorted(keys.union(without_renamed(retained, keys))) if is_known else None
+
+
+def without_renamed(keys: Iterable[Key], current: Iterable[Key]) -> set[Key]:
+    """Without those that differ from a current key in letter case alone. They did not lose their source."""
+    folded = {label(key).casefold() for key in current} if keys else set()
+    return {key for key in keys if label(key).casefold() not in folded}
 
 
 def _drivers(project: Project, dataset: Dataset) -> list[Dataset]:

@@ -54,6 +54,8 @@ class Reader:
     key_columns: tuple[str, ...] = ()
     """The partition columns that are added last."""
     chosen: tuple[str, ...] | None = None
+    passes: list[None] = field(default_factory=list, compare=False, repr=False)
+    """An item for each time that its rows, or some of their columns, were read."""
     _runs: EvenRuns = field(default_factory=EvenRuns, compare=False, repr=False)
 
     @cached_property
@@ -68,6 +70,7 @@ class Reader:
         return replace(self, chosen=tuple(columns))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        self.passes.append(None)
         files = zip(self.files, self.inferred.rows or (), strict=True)
         if len(self.files) > 1 and self._are_small_and_remote():
             return chain.from_iterable(ahead(lambda each: list(self._batches(*each)), files, _REQUESTS))

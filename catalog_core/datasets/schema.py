@@ -15,7 +15,7 @@ from catalog_core.inference.options import ReadOptions, ReadSchema, read_options
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.partitioning import Key
-from catalog_core.model.profile import Profile
+from catalog_core.model.profile import Profile, merge_profiles
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes
@@ -232,12 +232,20 @@ def _cell(storage: Storage, files: Sequence[DataFile], schema: ReadSchema, row: 
 
 @dataclass(frozen=True)
 class _StagedStorage(LocalFiles):
-    """Findings name the location that the file is meant for, not the one where it lies."""
+    """Staged files in front of what is published. Findings name the location that a file is meant for."""
 
-    path: Path
+    paths: Mapping[str, Path]
+    published: Storage
 
     def source(self, file: DataFile) -> Source:
-        return Source(file.location, lambda: self.path.open("rb"), self.path)
+        if (path := self.paths.get(file.location)) is None:
+            return self.published.source(file)
+        return Source(file.location, lambda: path.open("rb"), path)
+
+    def versions(
+        self, files: Sequence[DataFile], hashes: FileHashes, *, exact: bool = True
+    ) -> list[str | None]:
+        return [None] * len(files)
 
 
 def infer_staged(storage: Storage, staged: StagedFile, key: Key, written: Profile | None) -> InferredTable:
@@ -248,8 +256,8 @@ def infer_staged(storage: Storage, staged: StagedFile, key: Key, written: Profil
     dataset = storage.dataset
     if staged.format is not storage.format:  # A table is staged as Parquet.
         dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
-    aside = _StagedStorage(dataset, storage.root, staged.path)
     file = DataFile(storage.location(key), key, size=staged.path.stat().st_size)
+    aside = _StagedStorage(dataset, storage.root, {file.location: staged.path}, storage)
     options = read_options(dataset, staged.format, key, written)
     stats = collect_stats(staged.format, aside.source(file), file, options)
     try:
@@ -257,3 +265,25 @@ def infer_staged(storage: Storage, staged: StagedFile, key: Key, written: Profil
     except NotAsWritten:
         message = f"{dataset.format} cannot store these values so that they read back the same"
         raise error("unwritable-value", message, hint="save the table as parquet") from None
+
+
+def infer_outcome(
+    storage: Storage, staged: Mapping[Key, tuple[Path, Profile | None]], published: InferredTable | None
+) -> InferredTable:
+    """A collection as it will be once these files, each with its written types, are in place."""
+    new = [
+        DataFile(storage.location(key), key, size=path.stat().st_size) for key, (path, _) in staged.items()
+    ]
+    kept = [file for file in published.files if file.key not in staged] if published else []
+    paths = {file.location: staged[file.key][0] for file in new}
+    schemas = [
+        *([published.profile] if published and kept else []),
+        *filter(None, (each for _, each in staged.values())),
+    ]
+    files, known = (
+        sorted([*new, *kept], key=lambda file: file.key),
+        merge_profiles(schemas) if schemas else None,
+    )
+    return SchemaInferrer(None).infer(
+        _StagedStorage(storage.dataset, storage.root, paths, storage), files, known
+    )

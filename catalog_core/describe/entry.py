@@ -30,6 +30,7 @@ _AS_DECLARED = (
     "tags",
     "primary_key",
     "keys",
+    "retain",
     "versioned",
     "credentials",
 )
@@ -134,7 +135,7 @@ class Entry:
         plain = ("name", "type", "filepath", "description", "owner", "layer", "tags", "rows", "members")
         known = {
             **{key: getattr(self, key) for key in plain},
-            **{key: getattr(said, key) for key in ("location", "keys", "versioned")},
+            **{key: getattr(said, key) for key in ("location", "keys", "retain", "versioned")},
             "placeholder": str(said.partitioning) or None,
             **{key: getattr(said, key) for key in ("primary_key", "ignore", "unresolved")},
             **{key.replace("members", "member_args"): _masked(getattr(said, key)) for key in _SETTINGS},

@@ -26,7 +26,7 @@ _STORAGE = (
     "fs_args",
     "options",
 )
-_ABOUT_DATASETS = ("description", "owner", "layer", "tags", "primary_key", "ignore")
+_ABOUT_DATASETS = ("description", "owner", "layer", "tags", "primary_key", "ignore", "retain")
 _ABOUT_TRANSFORMS = ("name", "refresh", "description", "owner", "tags")
 _AS_TYPED = {"location": "filepath", "credentials_name": "credentials"}
 

@@ -1,19 +1,27 @@
 """Transforms in dependency order, and the part of them that a build needs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 
 from catalog_core.model.project import Project, Transform
 
 
-def in_order(project: Project, wanted: Iterable[Transform] | None = None) -> list[Transform]:
+def in_order(
+    project: Project,
+    wanted: Iterable[Transform] | None = None,
+    also_after: Mapping[str, Iterable[Transform]] | None = None,
+) -> list[Transform]:
     """Each after those that feed it, and otherwise as declared. A loop is cut where it is first met.
 
     With `wanted`, only those transforms and all that they depend on.
     """
 
     def feeders(transform: Transform) -> Iterator[Transform]:
-        return filter(None, map(project.producer, transform.inputs))
+        return chain(
+            filter(None, map(project.producer, transform.inputs)), (also_after or {}).get(transform.name, ())
+        )
 
     ordered: list[Transform] = []
     seen: set[str] = set()
@@ -50,7 +58,11 @@ class Dag:
         self._runnable = replace(project, transforms=runnable)
         chosen = runnable.values() if names is None else filter(None, map(self.producer, names))
         self.selected = {each.name: each for each in chosen}
-        self.transforms = in_order(self._runnable, self.selected.values())
+        self.checked_against: dict[str, list[Transform]] = {}
+        """By transform, those that make what its outputs' rules name. It waits for them if it can."""
+        for transform in runnable.values():
+            self._wait_for_contracts(transform)
+        self.transforms = in_order(self._runnable, self.selected.values(), self.checked_against)
         """Each after those that feed it."""
         self.inputs = list(dict.fromkeys(name for each in self.transforms for name in each.inputs))
         self.outputs = [name for each in self.transforms for name in each.outputs]
@@ -60,11 +72,13 @@ class Dag:
         return self._runnable.producer(name)
 
     def feeders(self, transform: Transform) -> dict[str, Transform]:
-        return {each.name: each for each in filter(None, map(self.producer, transform.inputs))}
+        """All that it waits for."""
+        producers = filter(None, map(self.producer, transform.inputs))
+        return {each.name: each for each in chain(producers, self.checked_against.get(transform.name, ()))}
 
     def upstream(self, transform: Transform) -> set[str]:
         """Its own name, and those of all that feed it."""
-        return {each.name for each in in_order(self._runnable, [transform])}
+        return {each.name for each in in_order(self._runnable, [transform], self.checked_against)}
 
     def is_stored(self, name: str) -> bool:
         return self.project.datasets[name].is_stored
@@ -77,3 +91,35 @@ class Dag:
         for name in transform.inputs:
             if not self.is_stored(name) and (producer := self.producer(name)):
                 yield name, producer
+
+    def memory_outputs(self, transform: Transform) -> list[str]:
+        return [name for name in transform.outputs if not self.is_stored(name)]
+
+    def _wait_for_contracts(self, transform: Transform) -> None:
+        datasets = self.project.datasets
+        named = (
+            name
+            for output in transform.outputs
+            if output in datasets
+            for name in datasets[output].contract_inputs
+        )
+        for producer in (self.producer(name) for name in named if name in datasets and self.is_stored(name)):
+            if producer and transform.name not in self.upstream(producer):
+                self.checked_against.setdefault(transform.name, []).append(producer)
+
+    def consumers(self, maker: Transform, *, here: bool = False) -> list[Transform]:
+        """Those that take its `memory` values: in the whole project, or only `here` in this build."""
+        found = self._consumers.get(maker.name, {}).values()
+        return [each for each in found if not here or each.name in self._included]
+
+    @cached_property
+    def _consumers(self) -> dict[str, dict[str, Transform]]:
+        found: dict[str, dict[str, Transform]] = {}
+        for transform in self._runnable.transforms.values():
+            for _, maker in self.memory_inputs(transform):
+                found.setdefault(maker.name, {})[transform.name] = transform
+        return found
+
+    @cached_property
+    def _included(self) -> set[str]:
+        return {each.name for each in self.transforms}

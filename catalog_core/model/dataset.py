@@ -60,6 +60,8 @@ class Dataset:
     """A collection's declared keys, or the `module:function` that gives them."""
     members: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The options of single partitions, by their labels."""
+    retain: bool | None = None
+    """Whether a built partition stays when its source is gone. None until the user has chosen."""
     versioned: bool = False
     load_args: Mapping[str, Any] = field(default_factory=dict)
     save_args: Mapping[str, Any] = field(default_factory=dict)
@@ -106,6 +108,12 @@ class Dataset:
     @property
     def declared_types(self) -> list[tuple[str, str]]:
         return sorted((column.name, column.type) for column in self.columns if column.type)
+
+    @property
+    def contract_inputs(self) -> list[str]:
+        """The datasets that its `references` and `checks` read."""
+        referenced = (column.references[0] for column in self.columns if column.references)
+        return list(dict.fromkeys([*referenced, *(name for check in self.checks for name in check.inputs)]))
 
     def where(self, key: str | None) -> Where:
         """The partitions that a caller's `key` selects."""

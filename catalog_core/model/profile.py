@@ -1,7 +1,7 @@
 """What a scan found in a dataset, and its drift. It holds no cell values, since the index is committed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from catalog_core.model.types import common_type, widest_decimal
@@ -27,6 +27,8 @@ class Profile:
     """The decimal mark, where numbers are not written plainly."""
     written: bool = False
     """Written as text by `build` or `save`, and so read back with these types."""
+    built: str | bool = field(default=False, compare=False)
+    """A mark of the location where a build wrote it. True where that is not known."""
 
     @property
     def types(self) -> list[Any]:
@@ -39,7 +41,7 @@ class Profile:
 
     def to_json(self) -> dict[str, Any]:
         head = {"rows": self.rows, "members": self.members, "decimal": self.decimal}
-        entry = _known({**head, "written": self.written or None})
+        entry = _known({**head, "written": self.written or None, "built": self.built or None})
         if self.rows is not None:
             entry["columns"] = [_known(column._asdict()) for column in self.columns]
         return entry

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, Place, errors_in
@@ -26,7 +26,7 @@ class Transform:
     """Where the query's first character stands, so that a position in it can be found in its file."""
     python: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
-    refresh: float | None = None
+    refresh: float | Literal["never"] | None = None
     """Seconds after which it is due again; 0 for `always`."""
     credentials_name: str | None = None
     credentials: Mapping[str, Any] = field(default_factory=dict, repr=False)

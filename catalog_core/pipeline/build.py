@@ -7,7 +7,7 @@ from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import Datasets
 from catalog_core.model.findings import error
 from catalog_core.pipeline.executors.local import LocalExecutor
-from catalog_core.pipeline.plan import Plan
+from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_inside_step, refuse_overrides
 from catalog_core.pipeline.report import BuildReport
 from catalog_core.pipeline.runner import Runner
@@ -23,7 +23,7 @@ def build(
     names: Sequence[str] | None,
     *,
     dry_run: bool = False,
-    force: bool = False,
+    options: BuildOptions,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -33,16 +33,22 @@ def build(
     refuse_inside_step(datasets, "build")
     if jobs is not None and jobs < 1:
         raise error("bad-argument", f"jobs is the number of steps at a time, so it cannot be {jobs}")
+    if options.adopt and (options.force or options.prune):
+        raise error("bad-argument", "`--adopt` changes no data, so it cannot go with `--force` or `--prune`")
     project, state = datasets.project, datasets.state
     with _executor(state, scheduler) as executor, nullcontext() if dry_run else state.lock():
         if not dry_run:
             finish_killed_save(project, state)
-        plan = Plan(project, state, names, force=force, executor=executor.for_scans)
+        plan = Plan(project, state, names, options, executor.for_scans)
         make_checked(plan, loader)
+        if options.adopt:
+            from catalog_core.pipeline.adopt import adopt
+
+            return adopt(plan, dry_run=dry_run)
         if dry_run:
             return plan.report()
         runner = Runner(plan, executor, progress)
-        runner.clear_leftovers()
+        runner.begin()
         try:
             Scheduler(runner, jobs or executor.jobs).run()
         except BaseException:

@@ -13,7 +13,7 @@ from catalog_core.model.findings import CatalogError, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
-from catalog_core.pipeline.plan import Due, Plan
+from catalog_core.pipeline.plan import BuildOptions, Due, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.report import BuildReport
 from catalog_core.pipeline.runner import Runner
@@ -29,7 +29,7 @@ def task_graph(
 ) -> tuple[dict[Any, Any], list[Any]]:
     """A task for each step, one more for each collection, and a last one that gives the build's report."""
     refuse_overrides(datasets)
-    plan = Plan(datasets.project, datasets.state, names, force=force)
+    plan = Plan(datasets.project, datasets.state, names, BuildOptions(force))
     make_checked(plan, loader)
     tasks = _Tasks(Runner(plan, LocalExecutor(datasets.state.folder), silent))
     graph: dict[Any, Any] = {}
@@ -60,7 +60,7 @@ class _Tasks:
         """Dask gives a task the results of those before it, which say nothing here."""
 
         def task(_: Any) -> Any:
-            with self._lock.memory():
+            with self._lock.held():
                 self._once.get("begin", self._begin)
                 try:
                     return work(*arguments)
@@ -71,8 +71,10 @@ class _Tasks:
         return task
 
     def step(self, transform: Transform, key: Key) -> None:
-        if reason := self._open(transform).get(key):
-            self._once.get(("run", transform.name, key), partial(self._runner.run, transform, key, reason))
+        if due := self._open(transform).get(key):
+            self._once.get(
+                ("run", transform.name, next(iter(due))), partial(self._runner.run, transform, due)
+            )
 
     def complete(self, transform: Transform) -> None:
         """Steps that only became due on the way run here."""
@@ -91,13 +93,17 @@ class _Tasks:
 
     def _begin(self) -> None:
         plan = self._runner.plan
-        self._runner.clear_leftovers()
+        self._runner.begin()
         for transform in plan.dag.transforms:
             if not (plan.due[transform.name] or plan.is_touched(transform)):
                 self._open(transform)
 
-    def _open(self, transform: Transform) -> Due:
-        return self._once.get(("open", transform.name), partial(self._runner.open, transform))
+    def _open(self, transform: Transform) -> dict[Key, Due]:
+        """Each step's batch."""
+        return self._once.get(
+            ("open", transform.name),
+            lambda: {key: due for due in self._runner.open(transform) for key in due},
+        )
 
 
 class _SharedLock:
@@ -109,7 +115,7 @@ class _SharedLock:
         self._keeper = ThreadPoolExecutor(1, "catalog-lock")
 
     @contextmanager
-    def memory(self) -> Iterator[None]:
+    def held(self) -> Iterator[None]:
         with self._guard:
             if not self._holders:
                 self._keeper.submit(self._held.enter_context, self._state.lock()).result()

@@ -6,6 +6,7 @@ Prose, such as descriptions and tags, is left out.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 Changing = Mapping[str, Collection[Key]]
 """By node, the partitions that an earlier step is about to write or remove."""
 
+Usage = Mapping[str, Any]
+"""What a step was seen to use when it ran, as JSON."""
+
 _AWAITED = "awaited"
 _REASONS = {
     "forced": "forced",
@@ -36,11 +40,13 @@ _REASONS = {
     "params": "params changed: {}",
     "input-changed": "input '{}' changed",
     "input-unknown": "input '{}' cannot say whether it changed",
-    "unsteady": "an input changed while it last ran",
+    "unsteady": "a table changed while it last ran",
     "options": "options of '{}' changed",
     "types": "types of input '{}' changed",
     "refresh": "refresh is due",
     "upstream": "input '{}' may change",
+    "contract": "the rules of '{}' changed",
+    "clock": "it reads the clock or draws random numbers",
     "needed": "'{}' is needed in memory",
 }
 
@@ -61,6 +67,20 @@ class InputFingerprint(NamedTuple):
     """None if it cannot say whether it changed."""
     options: str = ""
     types: str = ""
+    value: str = ""
+    """Of a `memory` input, a digest of the value itself. The step that makes it may not repeat it."""
+
+    def changes_since(self, old: InputFingerprint, name: str) -> Iterator[Reason]:
+        if self.content is None:
+            yield Reason("input-unknown", name)
+        elif self.content != old.content:
+            yield Reason("upstream" if self.content == _AWAITED else "input-changed", name)
+        elif self.value != old.value:
+            yield Reason("upstream" if self.value == _AWAITED else "input-changed", name)
+        if self.options != old.options:
+            yield Reason("options", name)
+        if self.types not in (old.types, _AWAITED):
+            yield Reason("types", name)
 
 
 class Fingerprint(NamedTuple):
@@ -77,17 +97,12 @@ class Fingerprint(NamedTuple):
             yield Reason("code")
         if params := {name for name, _ in old.params.items() ^ self.params.items()}:
             yield Reason("params", ", ".join(sorted(params)))
+        elif transform.python and list(old.params) != list(self.params):  # A function can see their order.
+            yield Reason("params", ", ".join(self.params))
         if old.output != self.output:
             yield Reason("options", output)
         for name, before, now in zip(transform.inputs, old.inputs, self.inputs, strict=False):
-            if now.content is None:
-                yield Reason("input-unknown", name)
-            elif now.content != before.content:
-                yield Reason("upstream" if now.content == _AWAITED else "input-changed", name)
-            if now.options != before.options:
-                yield Reason("options", name)
-            if now.types not in (before.types, _AWAITED):
-                yield Reason("types", name)
+            yield from now.changes_since(before, name)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Fingerprint:
@@ -114,18 +129,28 @@ class Fingerprinter:
             return self.python.of(transform.python).fingerprint
         return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
 
-    def classes_changed(self, classes: Mapping[str, str]) -> bool:
-        """Whether the project's code that came inside pickles has changed."""
-        try:
-            return any(self.python.of(name).fingerprint != before for name, before in classes.items())
-        except CatalogError:
-            return True
+    def usage(self, seen: Usage) -> Usage:
+        """What to record of all that a step was seen to use when it ran."""
+        classes = {}
+        for reference in seen.get("classes", ()):
+            with suppress(CatalogError):  # A class that is made at run time has no source of its own.
+                classes[reference] = self.python.of(reference).fingerprint
+        return {"classes": classes} if classes else {}
 
-    def prepare(self, transform: Transform, changing: Changing) -> None:
-        """Call it before asking about a transform, and after doing so for those that feed it."""
-        for name in transform.outputs:
-            if not self._dag.is_stored(name):
-                self._in_memory[node_of(name)] = _standing_for(self.of(transform, (), name, changing))
+    def usage_changes(self, recorded: Usage) -> Iterator[Reason]:
+        """A pickle holds a class by name, so its bytes outlive an edit of the class."""
+        classes = recorded.get("classes", {})
+        if classes and self.usage({"classes": list(classes)}).get("classes") != classes:
+            yield Reason("code")
+
+    def prepare(self, transform: Transform, changing: Changing, value: str | None) -> None:
+        """Call it before asking about a transform, and after doing so for those that feed it.
+
+        `value` is the digest of its `memory` outputs, or None if they are about to be made again.
+        """
+        for name in self._dag.memory_outputs(transform):
+            made_from = _standing_for(self.of(transform, (), name, changing))
+            self._in_memory[node_of(name)] = made_from._replace(value=_AWAITED if value is None else value)
 
     def of(self, transform: Transform, key: Key, output: str, changing: Changing) -> Fingerprint:
         dataset = self._project.datasets[output]
@@ -157,11 +182,10 @@ class Fingerprinter:
 
 
 def _standing_for(step: Fingerprint) -> InputFingerprint:
-    """A `memory` value is never looked at, so its step stands for it."""
-    if any(each.content == _AWAITED for each in step.inputs):
+    """A `memory` value is not kept, so its step stands for it."""
+    if any(_AWAITED in (each.content, each.value) for each in step.inputs):
         return InputFingerprint(_AWAITED)
-    made_from = digest(step._replace(params=dict(sorted(step.params.items()))))
-    return InputFingerprint(made_from if all(each.content for each in step.inputs) else None)
+    return InputFingerprint(digest(step) if all(each.content for each in step.inputs) else None)
 
 
 def _params(transform: Transform) -> dict[str, str]:

@@ -1,25 +1,39 @@
 """Whether a dataset, as it stands, may be read by a step: its drift from the index, and its contract."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from catalog_core.contracts.contract import (
     absent_partitions,
     contract_digest,
     drift_findings,
     has_contract,
-    named_by,
+    naming_only,
     spans_datasets,
+    spans_partitions,
     unstored,
 )
-from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.formats.registry import holds_tables
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, errors_in
-from catalog_core.model.partitioning import ALL
+from catalog_core.model.partitioning import ALL, Key
+from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import Plan
+from catalog_core.sql.volatility import volatility
 from catalog_core.util.threads import Once
+
+# A rule on all partitions names only its first offender, so each round finds few.
+_MOST_ROUNDS = 20
+
+
+class Fitness(NamedTuple):
+    findings: list[Finding]
+    bad: Collection[Key] = ()
+    """If the errors lie in some partitions only, those."""
 
 
 class InputChecks:
@@ -28,20 +42,55 @@ class InputChecks:
         self._dag, self._datasets, self._project = plan.dag, plan.datasets, plan.project
         self._once = Once()
         self._built = set(plan.dag.outputs)
+        self.tested: dict[str, list[Finding]] = {}
+        """Outputs whose spanning rules passed while they were staged, with the warnings."""
 
-    def before_reading(self, name: str) -> list[Finding]:
-        """An error among these stops its readers. Ask once the dataset is up to date."""
-        return self._once.get(name, partial(self._kept, partial(self._before_reading, name)))
+    def before_reading(self, name: str) -> Fitness:
+        """An error stops the steps that read it. Ask once the dataset is up to date."""
+        return self._once.get(name, partial(self._fitness, self._datasets[name]))
+
+    def before_publishing(self, transform: Transform) -> list[Dataset]:
+        """The outputs that have rules on other datasets or all partitions, with those that need not wait."""
+
+        def find() -> list[Dataset]:
+            outputs = (self._project.datasets[name] for name in self._dag.stored_outputs(transform))
+            early = (self._early(each) for each in outputs if holds_tables(each) and spans_datasets(each))
+            return list(filter(spans_datasets, early))
+
+        return self._once.get(("publishing", transform.name), find)
+
+    def published(self, contracts: Iterable[Dataset], own: Collection[str]) -> dict[str, DetachedHandle]:
+        """What these rules read besides the staged data."""
+        names = {name for each in contracts for name in each.contract_inputs if name not in own}
+        names |= {name for each in contracts if spans_partitions(each) for name in own}
+        return self._tables(self._datasets[name] for name in names if self._dag.is_stored(name))
 
     def at_the_end(self, name: str, is_current: Callable[[str], bool]) -> list[Finding]:
-        """The contracts that name a dataset which was still to be built when this one was read."""
+        """The rules that name a dataset which was still to be built when this one was read."""
         dataset = self._project.datasets[name]
-        named = named_by(dataset)
         found = self._kept(partial(unstored, self._project, dataset))
-        is_left = named and dataset.is_stored and not self._names_only_what_came_before(name)
-        if is_left and all(map(is_current, filter(self._dag.is_stored, [name, *named]))):
-            found += self._kept(partial(self._across, name))
+        if dataset.is_stored and dataset.contract_inputs:
+            is_early = self._is_early(dataset)
+            late = naming_only(dataset, lambda names: not is_early(names))
+            needed = filter(self._dag.is_stored, [name, *late.contract_inputs])
+            if late.contract_inputs and all(map(is_current, needed)) and not self._datasets[name].excluded:
+                found += self._kept(partial(self._across, "late", late))
         return found
+
+    def _is_early(self, dataset: Dataset) -> Callable[[Collection[str]], bool]:
+        """Whether these datasets are final by the time that this one is made."""
+        own = self._dag.producer(dataset.name)
+
+        def test(names: Collection[str]) -> bool:
+            producers = {each.name for each in map(self._dag.producer, names) if each}
+            if own is None or producers <= {own.name, *self._dag.feeders(own)}:
+                return own is not None or not producers
+            return producers <= self._dag.upstream(own)
+
+        return test
+
+    def _early(self, dataset: Dataset) -> Dataset:
+        return naming_only(dataset, self._is_early(dataset))
 
     def _kept(self, find: Callable[[], Iterable[Finding]]) -> list[Finding]:
         found: list[Finding] = []
@@ -51,33 +100,66 @@ class InputChecks:
             return [*found, *failure.findings]
         return [each for each in dict.fromkeys(found) if not self._project.ignores(each)]
 
-    def _before_reading(self, name: str) -> Iterator[Finding]:
-        handle = self._datasets[name]
+    def _fitness(self, handle: DatasetHandle) -> Fitness:
+        found = self._kept(partial(self._findings, handle))
+        if not handle.dataset.partitioning or len(handle.partitions) < 2 or not holds_tables(handle.dataset):
+            return Fitness(found)
+        is_spoilt = errors_in(found) or handle.profile() is None
+        return (is_spoilt and self._narrowed(handle)) or Fitness(found)
+
+    def _narrowed(self, handle: DatasetHandle) -> Fitness | None:
+        """Set the partitions with errors aside, if the rest then pass."""
+        alone = {key: handle.alone(key) for key in handle.partitions}
+        own = ((key, self._kept(partial(self._partition_findings, each, key))) for key, each in alone.items())
+        bad = {key: errors for key, found in own if (errors := errors_in(found))}
+        # A function that takes paths may make sense of a file that we cannot read. Other steps fail on it.
+        left_to_steps = (
+            set() if has_contract(handle.dataset) else {key for key in bad if alone[key].is_unreadable}
+        )
+        key_of = {file.location: key for key, files in handle.partitions.items() for file in files}
+        for _ in range(_MOST_ROUNDS if len(bad) < len(alone) else 0):
+            handle.exclude(bad)
+            rest = self._kept(partial(self._findings, handle))
+            if not (more := errors_in(rest)):
+                blocking = sorted(bad.keys() - left_to_steps)
+                return Fitness([*(each for key in blocking for each in bad[key]), *rest], set(blocking))
+            if not all(each.in_data and each.place and each.place.file in key_of for each in more):
+                break
+            for each in more:
+                bad.setdefault(key_of[str(each.place and each.place.file)], []).append(each)
+        handle.exclude({})
+        return None
+
+    def _partition_findings(self, one: DetachedHandle, key: Key) -> Iterator[Finding]:
+        from catalog_core.contracts.evaluate import check_rows
+
+        dataset = one.dataset
+        profile, indexed = one.table().profile, self._datasets.indexed(dataset.name)
+        has = {each.name for each in profile.columns}
+        if indexed and not self._dag.producer(dataset.name):
+            known = replace(indexed, columns=tuple(each for each in indexed.columns if each.name in has))
+            for each in drift_findings(dataset, known, profile, self._plan.state.index, may_grow=True):
+                yield replace(each, message=f"{each.message}, in {one.location(key)}")
+        # A column that only other partitions have is null here, which the test of all of them will show.
+        found = self._executor.call(check_rows, one, dataset.partitioning.where(key))
+        yield from (each for each in found if each.rule != "missing-column")
+
+    def _findings(self, handle: DatasetHandle) -> Iterator[Finding]:
         dataset = handle.dataset
         if not dataset.is_stored or not handle.partitions:
             return
-        if not self._dag.producer(name):
-            yield from self._drift(handle)
+        if not self._dag.producer(dataset.name):
+            before, now = self._datasets.indexed(dataset.name), handle.profile()
+            if before and now:
+                yield from drift_findings(dataset, before, now, self._plan.state.index, may_grow=True)
             yield from handle.warnings()
             yield from absent_partitions(handle)
         elif holds_tables(dataset) and not has_contract(dataset) and handle.profile() is None:
             yield from _unreadable(handle)
         if has_contract(dataset) and holds_tables(dataset):
             yield from self._rows(handle)
-        if spans_datasets(dataset) and self._names_only_what_came_before(name):
-            yield from self._across(name)
-
-    def _names_only_what_came_before(self, name: str) -> bool:
-        named = filter(None, map(self._dag.producer, named_by(self._project.datasets[name])))
-        producers, own = {each.name for each in named}, self._dag.producer(name)
-        return not producers or (
-            own is not None and (producers == {own.name} or producers <= self._dag.upstream(own))
-        )
-
-    def _drift(self, handle: DatasetHandle) -> Iterator[Finding]:
-        before, now = self._datasets.indexed(handle.dataset.name), handle.profile()
-        if before and now:
-            yield from drift_findings(handle.dataset, before, now, self._plan.state.index, may_grow=True)
+        if spans_datasets(dataset) and spans_datasets(early := self._early(dataset)):
+            yield from self._across("early", early, self.tested.get(dataset.name))
 
     def _rows(self, handle: DatasetHandle) -> list[Finding]:
         name, contract = handle.dataset.name, contract_digest(handle.dataset)
@@ -88,32 +170,44 @@ class InputChecks:
         def test() -> list[Finding]:
             from catalog_core.contracts.evaluate import check_rows
 
-            return self._executor.call(check_rows, handle.detached())
+            return self._executor.call(check_rows, handle.detached(sound=True))
 
-        return self._memoized("rows", [handle], test)
+        return self._memoized("rows", handle.dataset, [handle], test)
 
-    def _across(self, name: str) -> list[Finding]:
-        dataset = self._project.datasets[name]
-        stored = filter(self._dag.is_stored, dict.fromkeys([name, *named_by(dataset)]))
+    def _across(self, kind: str, dataset: Dataset, known: list[Finding] | None = None) -> list[Finding]:
+        stored = filter(self._dag.is_stored, dict.fromkeys([dataset.name, *dataset.contract_inputs]))
         handles = [self._datasets[each] for each in stored]
 
         def test() -> list[Finding]:
             from catalog_core.contracts.evaluate import check_across
 
-            tables = {each.dataset.name: each.detached() for each in handles if holds_tables(each.dataset)}
-            return self._executor.call(check_across, dataset, tables)
+            return (
+                known
+                if known is not None
+                else self._executor.call(check_across, dataset, self._tables(handles))
+            )
 
-        return self._memoized("across", handles, test)
+        if any(volatility(check.sql) != "never" for check in dataset.checks):
+            return test()
+        return self._memoized(kind, dataset, handles, test)
+
+    def _tables(self, handles: Iterable[DatasetHandle]) -> dict[str, DetachedHandle]:
+        return {
+            each.dataset.name: each.detached(sound=True) for each in handles if holds_tables(each.dataset)
+        }
 
     def _memoized(
-        self, kind: str, handles: list[DatasetHandle], test: Callable[[], list[Finding]]
+        self, kind: str, dataset: Dataset, handles: list[DatasetHandle], test: Callable[[], list[Finding]]
     ) -> list[Finding]:
         """A contract that passed is not tested again until it or the data changes."""
         own, read_options = handles[0], self._plan.fingerprinter.read_options
         versions = [each.version() for each in handles]
-        schemas = [(read_options(each.dataset.name, ALL), each.types_digest()) for each in handles]
-        cache, slot = self._plan.state.cache("build"), f"{kind} {own.dataset.name} {own.location()}"
-        basis = [versions, schemas, contract_digest(own.dataset)]
+        schemas = [
+            (read_options(each.dataset.name, ALL), each.types_digest(), sorted(each.excluded))
+            for each in handles
+        ]
+        cache, slot = self._plan.state.cache("build"), f"{kind} {dataset.name} {own.location()}"
+        basis = [versions, schemas, contract_digest(dataset)]
         if all(versions) and (kept := cache.recall(slot, basis)) is not None:
             return [Finding.from_json(each, in_data=in_data) for each, in_data in kept]
         found = test()

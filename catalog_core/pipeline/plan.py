@@ -3,20 +3,35 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
+from typing import NamedTuple
 
+from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
+from catalog_core.datasets.ownership import location_mark
+from catalog_core.datasets.partitions import without_renamed
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Severity
 from catalog_core.model.partitioning import Key, label
+from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.fingerprint import Changing, Fingerprinter, Reason
-from catalog_core.pipeline.records import Records
+from catalog_core.pipeline.records import Record, Records
 from catalog_core.pipeline.report import BuildReport, Ran, Removed, Step
+from catalog_core.sql.volatility import volatility
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.text import counted, listed
 
 Due = dict[Key, Reason]
+
+_DAY = 86_400
+
+
+class BuildOptions(NamedTuple):
+    force: bool = False
+    prune: bool = False
+    adopt: bool = False
 
 
 class Plan:
@@ -25,32 +40,52 @@ class Plan:
         project: Project,
         state: StateDirectory,
         names: Sequence[str] | None,
-        *,
-        force: bool = False,
+        options: BuildOptions,
         executor: Executor | None = None,
     ) -> None:
         """It is empty until `make` is called."""
-        self.project, self.state, self.force = project, state, force
+        self.project, self.state, self.options = project, state, options
         self.dag = Dag(project, names)
         self.records = Records(state)
-        self.datasets = Datasets(project, state, executor, self._written)
+        # `retain: true` gives way only for a dataset that is named.
+        pruned = {
+            name
+            for name in (self.dag.outputs if options.prune else ())
+            if not project.datasets[name].retain or name in (names or ())
+        }
+        self.datasets = Datasets(project, state, executor, self._written, pruned)
         self.fingerprinter = Fingerprinter(self.dag, self.datasets)
         self.due: dict[str, Due] = {}
         """By transform, the keys that will run, or may once those before them have."""
+        self.remade: set[str] = set()
+        """Steps that make their `memory` values in their own turn, so that all consumers can compare them."""
         self.obsolete: dict[str, list[Key]] = {}
         """By dataset, the partitions to remove."""
         self.changing: dict[str, set[Key]] = {}
         self.findings: list[Finding] = []
-        self._refresh: dict[str, float | None] = {}
+        self._refreshed: dict[str, list[Transform]] = {}
 
     def make(self) -> None:
+        for name in filter(self.dag.is_stored, self.dag.outputs):
+            self.obsolete[name] = self._orphans(self.datasets[name])
+        while self._make_once():  # A value that is made again may make more steps due, which need more.
+            pass
+
+    def _make_once(self) -> bool:
+        self.changing = {}
         for transform in self.dag.transforms:
             self.due[transform.name] = self.decide(transform, self.changing)
-            for name in transform.outputs:
-                self._note_changes(transform, name)
+            if transform.name in self.remade:
+                self.fingerprinter.prepare(transform, self.changing, None)
+                self.due[transform.name].setdefault((), self.needed(transform))
+            self._note_changes(transform)
         for transform in reversed(self.dag.transforms):
             for name, producer in self.dag.memory_inputs(transform) if self.due[transform.name] else ():
                 self.due[producer.name].setdefault((), Reason("needed", name))
+        due = (each for each in self.dag.transforms if self.due[each.name] and self.dag.memory_outputs(each))
+        more = {each.name for each in due if self._affects_others(each)} - self.remade
+        self.remade |= more
+        return bool(more)
 
     def keys(self, transform: Transform) -> list[Key]:
         """One for each of its steps."""
@@ -59,17 +94,28 @@ class Plan:
         return self.datasets[transform.outputs[0]].expected_keys or []
 
     def decide(self, transform: Transform, changing: Changing) -> Due:
-        """The steps that are due for their stored outputs."""
-        self.fingerprinter.prepare(transform, changing)
-        periods = [
-            transform.refresh,
-            *(self._refresh[each.name] for _, each in self.dag.memory_inputs(transform)),
-        ]
-        self._refresh[transform.name] = min((each for each in periods if each is not None), default=None)
-        if self.force and transform.name in self.dag.selected:
+        """The steps that are due for their own outputs, and not just because a consumer needs a value."""
+        in_memory = self.dag.memory_outputs(transform)
+        record = self.records.get(self.memory_slot(in_memory[0])) if in_memory else None
+        self.fingerprinter.prepare(transform, changing, (record and record.version) or "")
+        feeders = (
+            each for _, maker in self.dag.memory_inputs(transform) for each in self._refreshed[maker.name]
+        )
+        own = (
+            [transform] if transform.refresh is not None or volatility(transform.sql or "") != "never" else []
+        )
+        self._refreshed[transform.name] = list({each.name: each for each in (*own, *feeders)}.values())
+        if self.options.force and transform.name in self.dag.selected:
             return dict.fromkeys(self.keys(transform), Reason("forced"))
         reasons = ((key, self._reason(transform, key, changing)) for key in self.keys(transform))
         return {key: reason for key, reason in reasons if reason}
+
+    def needed(self, transform: Transform) -> Reason:
+        return Reason("needed", self.dag.memory_outputs(transform)[0])
+
+    def memory_slot(self, name: str) -> str:
+        """Where the record of a `memory` dataset is kept."""
+        return f"memory:{self.state.index.file}:{name}"
 
     def is_touched(self, transform: Transform) -> bool:
         """Whether the build may change one of its inputs."""
@@ -77,11 +123,24 @@ class Plan:
 
     def is_removable(self, handle: DatasetHandle, key: Key) -> bool:
         """What was made for a declared key may not be had again, so it stays. So do Kedro's versions."""
-        record = self.records.get(handle.location(key))
-        if handle.dataset.keys is not None or handle.dataset.versioned or record is None:
+        if handle.dataset.keys is not None or handle.dataset.versioned or key not in handle.built_keys:
             return False
-        now = handle.versions_of(handle.list_now([key])) if record.collection == handle.location() else {}
-        return bool(record.version and key in now and now[key].content == record.version)
+        if handle.dataset.name in self.datasets.pruned:
+            return True
+        record, now = self.records.get(handle.location(key)), handle.versions_of(handle.list_now([key]))
+        return bool(record and record.version and key in now and now[key].content == record.version)
+
+    def index_entry(self, handle: DatasetHandle) -> Profile | None:
+        """What the index should say of a dataset, if that is not what it says."""
+        name, profile = handle.dataset.name, handle.profile()
+        indexed = self.datasets.indexed(name)
+        is_ours = self.project.is_built(name) and any(
+            self.records.get(handle.location(key)) for key in handle.partitions
+        )
+        if is_ours and not handle.dataset.is_kedro_managed:
+            profile = replace(profile or indexed or Profile(), built=location_mark(handle.dataset))
+        is_news = profile != indexed or (profile and indexed and profile.built not in (False, indexed.built))
+        return profile if is_news else None
 
     def count(self) -> int:
         return sum(len(self.keys(each)) for each in self.dag.transforms)
@@ -94,17 +153,26 @@ class Plan:
     def _written(self, handle: DatasetHandle) -> WrittenSchemas:
         return self.records.schemas(handle) if self.project.is_built(handle.dataset.name) else {}
 
+    def _affects_others(self, maker: Transform) -> bool:
+        """Whether making its values again concerns more than the one step that asks for them."""
+        consumers = self.dag.consumers(maker)
+        is_shared = len(consumers) > 1 or any(map(self.project.partitioning, consumers))
+        return is_shared or self.due[maker.name][()].cause != "needed" or bool(self.dag.stored_outputs(maker))
+
     def _reason(self, transform: Transform, key: Key, changing: Changing) -> Reason | None:
-        """Why a step's stored outputs are stale, if they are. A certain reason comes first."""
+        """Why a step's outputs are stale, if they are. A certain reason comes first."""
         doubt = None
-        for name in self.dag.stored_outputs(transform):
-            for reason in self._reasons(transform, key, name, changing):
+        for name in transform.outputs:
+            find = self._stored_reasons if self.dag.is_stored(name) else self._memory_reasons
+            for reason in find(transform, key, name, changing):
                 if reason.cause != "upstream":
                     return reason
                 doubt = doubt or reason
         return doubt
 
-    def _reasons(self, transform: Transform, key: Key, name: str, changing: Changing) -> Iterator[Reason]:
+    def _stored_reasons(
+        self, transform: Transform, key: Key, name: str, changing: Changing
+    ) -> Iterator[Reason]:
         handle = self.datasets[name]
         if (record := self.records.get(handle.location(key))) is None:
             yield Reason("never-built")
@@ -112,48 +180,82 @@ class Plan:
             yield Reason("output-missing", name)
         elif version.content not in (None, record.version):
             yield Reason("output-changed", name)
-        elif record.fingerprint is None:
-            yield Reason("unsteady")
         else:
-            if self.fingerprinter.classes_changed(record.classes):
-                yield Reason("code")
-            now = self.fingerprinter.of(transform, key, name, changing)
-            yield from now.changes_since(record.fingerprint, transform, name)
-            refresh = self._refresh[transform.name]
-            if refresh is not None and not 0 <= time.time() - record.started < refresh:
-                yield Reason("refresh")
+            yield from self.fingerprinter.usage_changes(record.usage)
+            yield from self._changes(transform, key, name, changing, record)
             if version.content is None:
                 yield Reason("output-unknown", name)
 
-    def _note_changes(self, transform: Transform, name: str) -> None:
-        if not self.dag.is_stored(name):
-            if self.is_touched(transform):
-                self.changing[node_of(name)] = {()}
+    def _memory_reasons(
+        self, transform: Transform, key: Key, name: str, changing: Changing
+    ) -> Iterator[Reason]:
+        """Its consumers see a change of its fingerprint by themselves, and ask for the value."""
+        record, is_taken = (
+            self.records.get(self.memory_slot(name)),
+            bool(self.dag.consumers(transform, here=True)),
+        )
+        if record is None:
+            yield from () if is_taken else [Reason("never-built")]
             return
-        self.obsolete[name] = self._orphans(self.datasets[name])
-        if keys := {*self.due[transform.name], *self.obsolete[name]}:
-            self.changing[node_of(name)] = keys
+        yield from self.fingerprinter.usage_changes(record.usage)
+        yield from () if is_taken else self._changes(transform, key, name, changing, record)
+        if record.contract != contract_digest(self.project.datasets[name]):
+            yield Reason("contract", name)
+
+    def _changes(
+        self, transform: Transform, key: Key, name: str, changing: Changing, record: Record
+    ) -> Iterator[Reason]:
+        if record.fingerprint is None:
+            yield Reason("unsteady")
+            return
+        now = self.fingerprinter.of(transform, key, name, changing)
+        yield from now.changes_since(record.fingerprint, transform, name)
+        yield from filter(None, (_expired(each, record.started) for each in self._refreshed[transform.name]))
+
+    def _note_changes(self, transform: Transform) -> None:
+        for name in transform.outputs:
+            if self.dag.is_stored(name):
+                keys = {*self.due[transform.name], *self.obsolete[name]}
+            else:
+                keys = {()} if self.is_touched(transform) or transform.name in self.remade else set()
+            if keys:
+                self.changing[node_of(name)] = keys
 
     def _orphans(self, handle: DatasetHandle) -> list[Key]:
         """Files of a built collection whose key is gone. Gives those to remove, and reports the rest."""
-        dataset = handle.dataset
+        dataset, expected = handle.dataset, handle.expected_keys or ()
         if not dataset.partitioning or dataset.is_kedro_managed:
             return []
-        keys = sorted(handle.list_now(None).keys() - set(handle.expected_keys or ()))
-        ours = {key for key in keys if self.is_removable(handle, key)}
-        if others := [handle.location(key) for key in keys if key not in ours]:
+        orphans = handle.matching.keys() - set(expected)
+        retained = without_renamed(orphans.intersection(handle.retained_keys), expected) if orphans else set()
+        if retained and dataset.retain is None:
+            self.findings.append(_undecided(handle, retained))
+        removable = {key for key in orphans - retained if self.is_removable(handle, key)}
+        if others := [handle.location(key) for key in sorted(orphans - retained - removable)]:
             message = f"'{dataset.name}' has no key for {counted(len(others), 'file')} among its partitions: "
             severity: Severity = "warning" if dataset.keys is None else "note"
-            hint = "such files are never read; delete or move them"
-            self.findings.append(
-                Finding(
-                    "stray-member",
-                    message + listed(others),
-                    severity,
-                    dataset.name,
-                    None,
-                    dataset.place,
-                    hint,
-                )
-            )
-        return sorted(ours)
+            about = (dataset.name, None, dataset.place, "such files are never read; delete or move them")
+            self.findings.append(Finding("stray-member", message + listed(others), severity, *about))
+        return sorted(removable)
+
+
+def _expired(transform: Transform, started: float) -> Reason | None:
+    """A query that reads only the date gives the same until midnight, in UTC as all queries run."""
+    now, refresh = time.time(), transform.refresh
+    if refresh is None:
+        is_same_day = volatility(transform.sql or "") == "daily" and now // _DAY == started // _DAY
+        return None if is_same_day else Reason("clock")
+    return None if refresh == "never" or 0 <= now - started < refresh else Reason("refresh")
+
+
+def _undecided(handle: DatasetHandle, keys: set[Key]) -> Finding:
+    dataset = handle.dataset
+    message = (
+        f"the source of {counted(len(keys), 'partition')} of '{dataset.name}' is gone, and what was built "
+    )
+    message += f"from it may be the only copy, so it was kept: {listed(map(label, sorted(keys)))}"
+    hint = (
+        "set `retain: true` on the dataset to keep such partitions, or `retain: false` to follow the source; "
+    )
+    hint += "`catalog build --prune` deletes them this once"
+    return Finding("orphan-partition", message, dataset=dataset.name, place=dataset.place, hint=hint)

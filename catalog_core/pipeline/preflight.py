@@ -6,9 +6,9 @@ from functools import partial
 from itertools import product
 
 from catalog_core.check.environments import inherited_outputs
-from catalog_core.check.structure import structure_findings, writes_on_source
+from catalog_core.check.structure import path_place, structure_findings, writes_on_source
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.handle import DatasetHandle, Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
@@ -17,7 +17,8 @@ from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Plan
 from catalog_core.python.importer import is_inside_function
-from catalog_core.storage.overlap import LocationIndex
+from catalog_core.storage.overlap import LocationIndex, folded
+from catalog_core.util.text import listed
 
 
 def refuse_overrides(datasets: Datasets) -> None:
@@ -50,7 +51,9 @@ def make_checked(plan: Plan, loader: Loader) -> None:
         plan.make()
         if any(each.python for each in dag.transforms):
             plan.fingerprinter.python.remember()
-        _refuse([*_over_sources(plan), *_collisions(plan), *_unknown_columns(plan)])
+        _refuse([*_over_sources(plan), *_collisions(plan)])
+        if not plan.options.adopt:
+            _refuse([*_foreign_outputs(plan), *_unknown_columns(plan)])
     finally:
         plan.state.flush()
 
@@ -79,8 +82,50 @@ def _structure(dag: Dag) -> Iterator[Finding]:
 
 def _require_data(plan: Plan, name: str) -> None:
     producer, handle = plan.project.producer(name), plan.datasets[name]
+    if handle.dataset.partitioning and not handle.partitions and _is_drained(plan, name):
+        return
     handle.require(hint=f"'{producer.name}' makes it, outside `build`" if producer else None)
     handle.version()
+
+
+def _is_drained(plan: Plan, name: str) -> bool:
+    """Whether all that is built from a collection is meant to outlast it, so that it may be empty."""
+    consumers = [each for each in plan.dag.transforms if name in each.inputs]
+    outputs = (plan.datasets[output] for each in consumers for output in each.outputs)
+    is_driving = all(plan.project.mapping(each, name).shared for each in consumers)
+    return is_driving and all(each.dataset.retain and each.retained_keys for each in outputs)
+
+
+def _foreign_outputs(plan: Plan) -> Iterator[Finding]:
+    """Data that no build wrote may be the only copy."""
+    for transform in plan.dag.transforms:
+        is_forced = plan.options.force and transform.name in plan.dag.selected
+        for name in () if is_forced or not plan.due[transform.name] else plan.dag.stored_outputs(transform):
+            if foreign := _foreign(plan, plan.datasets[name], plan.due[transform.name]):
+                message = f"'{name}' would replace {listed(foreign)}, which no build wrote"
+                hint = f"`catalog build {name} --force` replaces it; `--adopt` takes it for up to date"
+                yield Finding(
+                    "foreign-output",
+                    message,
+                    dataset=name,
+                    place=path_place(plan.project.datasets[name]),
+                    hint=hint,
+                )
+
+
+def _foreign(plan: Plan, handle: DatasetHandle, keys: Iterable[Key]) -> list[str]:
+    """Versions and appends replace nothing."""
+    if handle.dataset.is_kedro_managed or handle.dataset.versioned:
+        return []
+    there = (key for key in keys if key in handle.partitions and not plan.records.get(handle.location(key)))
+    unknown = (
+        key
+        for key in there
+        if key not in handle.built_keys and handle.storage.declared_mode(key) == "replace"
+    )
+    return [
+        each for each in map(handle.location, unknown) if not plan.datasets.ownership.built_as_another(each)
+    ]
 
 
 def _code_errors(plan: Plan, transform: Transform) -> Iterator[Finding]:
@@ -117,12 +162,18 @@ def _targets(plan: Plan) -> Iterator[tuple[Dataset, Key]]:
 
 def _collisions(plan: Plan) -> Iterator[Finding]:
     """A key can lead to the file of another output."""
-    taken: dict[str, str] = {}
+    taken: dict[str, tuple[str, str]] = {}
     for transform in plan.dag.transforms if plan.changing else ():
         for name, key in product(plan.dag.stored_outputs(transform), plan.keys(transform)):
             location = plan.datasets[name].location(key)
-            if node_of(other := taken.setdefault(location, name)) != node_of(name):
+            is_table = plan.project.datasets[name].is_in_table_store
+            other, first = taken.setdefault(location if is_table else folded(location), (name, location))
+            if node_of(other) != node_of(name) or first != location:
                 message = f"'{other}' and '{name}' would both be written to {location}"
+                if first != location:
+                    message = (
+                        f"{first} and {location} differ only in letter case, and are one file on some disks"
+                    )
                 hint = "give one of them another path"
                 yield Finding("shared-path", message, dataset=name, place=transform.place, hint=hint)
 

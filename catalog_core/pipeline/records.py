@@ -1,13 +1,16 @@
-"""Build records: what is remembered in `.catalog/` of each file or table that a build wrote."""
+"""Build records: what is remembered in `.catalog/` of each output that a build made."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
+from catalog_core.datasets.ownership import Ownership
+from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
-from catalog_core.pipeline.fingerprint import Fingerprint
+from catalog_core.pipeline.fingerprint import Fingerprint, Usage
 from catalog_core.state.directory import StateDirectory
 
 FORMAT = 1
@@ -17,18 +20,15 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Record:
     version: str | None
-    """Of the content that was written."""
+    """Of the content that was written, or of the values that were held in `memory`."""
     fingerprint: Fingerprint | None
-    """None if an input changed while the step ran."""
+    """None if a table changed while the step ran."""
     started: float
-    classes: Mapping[str, str] = field(default_factory=dict)
-    """The fingerprints of the project's code that came to the step inside pickles."""
+    usage: Usage = field(default_factory=dict)
     schema: Profile | None = None
     """The types that a text file is read back with."""
     contract: str = ""
     """A digest of the contract that it was validated against."""
-    collection: str | None = None
-    """The location of the collection that it was written as a partition of."""
 
     def to_json(self) -> dict[str, Any]:
         nested = {
@@ -57,6 +57,8 @@ class Records:
     def __init__(self, state: StateDirectory) -> None:
         self._cache = state.cache("records")
         self._known: dict[str, Record | None] = {}
+        self._ownership = Ownership(state)
+        self.claimed: dict[str, tuple[DatasetHandle, Key]] = {}
 
     def get(self, location: str) -> Record | None:
         if location not in self._known:
@@ -73,10 +75,28 @@ class Records:
         found = ((key, self.current(handle, key)) for key in handle.partitions)
         return {key: record.schema for key, record in found if record}
 
-    def put(self, records: Mapping[str, Record]) -> None:
-        self._cache.update({location: record.to_json() for location, record in records.items()})
-        self._known.update(records)
+    def put(self, handle: DatasetHandle, key: Key, record: Record) -> None:
+        self.put_at(location := handle.location(key), record)
+        if location not in self.claimed:
+            self._ownership.claim({location: handle.location()})
+        self.claimed.pop(location, None)
+
+    def put_at(self, location: str, record: Record) -> None:
+        self._cache.put(location, record.to_json())
+        self._known[location] = record
+
+    def claim(self, partitions: Iterable[tuple[DatasetHandle, Key]]) -> None:
+        """Note what is about to be written for the first time, in case the build is killed meanwhile."""
+        self.claimed = {handle.location(key): (handle, key) for handle, key in partitions}
+        self._ownership.claim({location: handle.location() for location, (handle, _) in self.claimed.items()})
+
+    def release_unwritten(self) -> None:
+        for location, (handle, key) in list(self.claimed.items()):
+            with suppress(CatalogError):
+                if not handle.list_now([key] if key else None):
+                    self._ownership.release([location])
 
     def drop(self, location: str) -> None:
         self._cache.delete([location])
+        self._ownership.release([location])
         self._known[location] = None

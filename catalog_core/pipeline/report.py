@@ -49,11 +49,18 @@ class BuildReport:
     """Steps that may be due, but depend on one that failed."""
     removed: list[Removed] = field(default_factory=list)
     """Built partitions whose key is gone."""
+    adopted: list[Step] = field(default_factory=list)
+    """Steps whose outputs were recorded as up to date without running them."""
     findings: list[Finding] = field(default_factory=list)
     steps: int = 0
     """All that were considered, the fresh ones among them."""
-    blocked: dict[str, str] = field(default_factory=dict)
-    """The transforms among the failed that never started, each with the input that has errors."""
+    blocked_steps: dict[Step, str] = field(default_factory=dict)
+    """The steps among the failed that never started, each with the input that has errors."""
+
+    @property
+    def blocked(self) -> dict[str, str]:
+        """The same, by transform."""
+        return {step.transform: name for step, name in self.blocked_steps.items()}
 
     @property
     def ok(self) -> bool:
@@ -66,5 +73,6 @@ class BuildReport:
             "skipped": [each._asdict() for each in self.skipped],
             "blocked": [{"transform": name, "input": unfit} for name, unfit in self.blocked.items()],
             "removed": [each._asdict() for each in self.removed],
+            "adopted": [each._asdict() for each in self.adopted],
             "findings": [each.to_json() for each in self.findings],
         }

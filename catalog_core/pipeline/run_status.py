@@ -1,7 +1,7 @@
 """What has run, what has failed, and so what must not run."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding
@@ -19,7 +19,7 @@ class RunStatus:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._dag, self._progress = plan, plan.dag, progress
         self.removed: list[Removed] = []
-        self.blocked: dict[str, str] = {}
+        self._blocked_steps: dict[Step, str] = {}
         self._ran: list[Ran] = []
         self._failed: list[Step] = []
         self._skipped: list[Step] = []
@@ -36,6 +36,9 @@ class RunStatus:
     def is_stopped(self, transform: Transform) -> bool:
         return transform.name in self._stopped
 
+    def is_done(self, transform: Transform) -> bool:
+        return transform.name not in self._stale
+
     def is_current(self, name: str) -> bool:
         producer = self._dag.producer(name)
         return producer is None or (node_of(name) in self._in_scope and producer.name not in self._stale)
@@ -47,22 +50,34 @@ class RunStatus:
             for name, producer in self._stale_inputs(transform)
         )
 
-    def admit(self, transform: Transform, due: Due) -> Due:
-        """Those of the due steps that can run."""
-        planned, cut_off = self._plan.due[transform.name], set[Key]()
-        for name, producer in self._stale_inputs(transform):
+    def admit(self, transform: Transform, due: Due, bad: Mapping[str, Collection[Key]]) -> Due:
+        """Those of the due steps that can run. `bad` has the partitions of its inputs that have errors."""
+
+        def taking(name: str, partitions: Collection[Key]) -> set[Key]:
             mapping = self._plan.project.mapping(transform, name)
-            cut_off |= {
-                key for key in self._plan.keys(transform) if mapping.takes_any(key, self._stale[producer])
-            }
+            return {key for key in self._plan.keys(transform) if mapping.takes_any(key, partitions)}
+
+        planned = self._plan.due[transform.name]
+        cut_off = {
+            key
+            for name, producer in self._stale_inputs(transform)
+            for key in taking(name, self._stale[producer])
+        }
+        self._skipped += (Step.of(transform.name, key) for key in planned if key in cut_off)
+        for name, partitions in bad.items():
+            blocked = taking(name, partitions) - cut_off
+            self._failed += (Step.of(transform.name, key) for key in blocked if key in due)
+            self._blocked_steps |= {Step.of(transform.name, key): name for key in blocked}
+            cut_off |= blocked
         if cut_off:
             self._stale[transform.name] = cut_off
-        self._skipped += (Step.of(transform.name, key) for key in planned if key in cut_off)
         admitted = {key: reason for key, reason in due.items() if key not in cut_off}
         self._finish(transform, (key for key in planned if key not in admitted))
         return admitted
 
-    def stop(self, transform: Transform, due: Due, *, failed: bool = False) -> None:
+    def stop(self, transform: Transform, due: Due, *, failed: bool = False, by: str | None = None) -> None:
+        """`by` is the input whose errors block it."""
+        self._blocked_steps |= {Step.of(transform.name, key): by for key in due if by}
         (self._failed if failed else self._skipped).extend(Step.of(transform.name, key) for key in due)
         self._stopped.add(transform.name)
         self._stale[transform.name] = set()
@@ -99,11 +114,11 @@ class RunStatus:
         failed, skipped = sorted(self._failed, key=order), sorted(self._skipped, key=order)
         made_by = {name: position[each.name] for each in self._dag.transforms for name in each.outputs}
         findings = sorted(dict.fromkeys(self._findings), key=lambda each: made_by.get(each.dataset or "", -1))
-        blocked = {
-            each.transform: self.blocked[each.transform] for each in failed if each.transform in self.blocked
-        }
+        unfit = {each: self._blocked_steps[each] for each in failed if each in self._blocked_steps}
         ran, removed = sorted(self._ran, key=order), sorted(self.removed)
-        return BuildReport(ran, failed, skipped, removed, findings, self._plan.count(), blocked)
+        return BuildReport(
+            ran, failed, skipped, removed, findings=findings, steps=self._plan.count(), blocked_steps=unfit
+        )
 
     def _stale_inputs(self, transform: Transform) -> list[tuple[str, str]]:
         """Each with the name of its transform."""

@@ -12,9 +12,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from catalog_core.contracts.contract import contract_digest
+from catalog_core.contracts.contract import contract_digest, spans_partitions
 from catalog_core.datasets.handle import DatasetHandle
-from catalog_core.datasets.partitions import KeySource
+from catalog_core.datasets.partitions import KeySource, without_renamed
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import Key, label
@@ -27,7 +27,7 @@ from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
 from catalog_core.pipeline.run_status import RunStatus
-from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput
+from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
 from catalog_core.util import atomic
 from catalog_core.util.logging import Progress
 from catalog_core.util.threads import Once
@@ -40,10 +40,8 @@ class _Made(NamedTuple):
 
     values: dict[str, Any]
     steady: bool
-    """No input changed while it ran."""
-    classes: dict[str, str]
+    """No table changed while it ran."""
     made_from: tuple[KeySource, ...]
-    findings: list[Finding]
 
 
 class Runner:
@@ -58,34 +56,46 @@ class Runner:
         self._unindexed: dict[str, Profile] = {}
         self._next_index_write = time.monotonic() + _SECONDS_BETWEEN_INDEX_WRITES
 
-    def open(self, transform: Transform) -> Due:
-        """The steps to run, now that all which feed the transform are closed."""
-        due = self.plan.due[transform.name]
-        if self._status.is_cut_off(transform):
-            self._status.stop(transform, due)
-            return {}
+    def open(self, transform: Transform) -> list[Due]:
+        """The steps to run, in batches, now that all which the transform waits for are closed."""
+        status, planned = self._status, self.plan.due[transform.name]
+        if status.is_cut_off(transform):
+            status.stop(transform, planned)
+            return []
         try:
-            due = self._decide(transform)
+            fitness = {name: self._checks.before_reading(name) for name in transform.inputs}
+            status.note(each for found, _ in fitness.values() for each in found)
+            due = self._decide(
+                transform, anew=any(self._datasets[name].excluded for name in transform.inputs)
+            )
         except CatalogError as failure:
-            self._status.note(failure.findings)
-            self._status.stop(transform, due, failed=True)
-            return {}
-        if unfit := [name for name in transform.inputs if not self._is_fit(name)]:
-            self._status.blocked[transform.name] = unfit[0]
-            self._status.stop(transform, due or self.plan.due[transform.name], failed=True)
-            return {}
-        return self._status.admit(transform, due)
+            status.note(failure.findings)
+            status.stop(transform, planned, failed=True)
+            return []
+        for name, (found, bad) in fitness.items():
+            if errors_in(found) and not (bad and self._project.mapping(transform, name).shared):
+                status.stop(transform, due or planned, failed=True, by=name)
+                return []
+        if due and not all(
+            status.is_done(each) for each in self._dag.checked_against.get(transform.name, ())
+        ):
+            status.stop(transform, due)  # Its rules cannot be tested.
+            return []
+        due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
+        if due and any(map(spans_partitions, self._checks.before_publishing(transform))):
+            return [due]
+        return [{key: reason} for key, reason in due.items()]
 
     def ahead_of(self, transform: Transform) -> list[Callable[[], object]]:
         """What makes its `memory` inputs. Its steps would do this themselves, but one after another."""
         unmade = self._refcounts.unmade(transform, self._made)
-        return [partial(self._attempt, maker, (), Reason("needed", name)) for name, maker in unmade]
+        return [partial(self._attempt, maker, {(): Reason("needed", name)}) for name, maker in unmade]
 
-    def run(self, transform: Transform, key: Key, reason: Reason) -> None:
-        """A failure is noted, not raised."""
+    def run(self, transform: Transform, due: Due) -> None:
+        """Run one batch. A failure is noted, not raised."""
         for job in self.ahead_of(transform):
             job()
-        self._attempt(transform, key, reason)
+        self._attempt(transform, due)
 
     def close(self, transform: Transform) -> None:
         if not self._refcounts.may_be_needed(transform):
@@ -93,17 +103,19 @@ class Runner:
         for name in self._dag.stored_outputs(transform):
             try:
                 self._datasets.note_rewritten(name)
-                if not self._status.is_stopped(transform):
+                if self._status.is_stopped(transform):
+                    continue
+                self._index(name)
+                found = self._checks.before_reading(name).findings if self._status.is_current(name) else []
+                self._status.note(found)
+                if not errors_in(found):
                     self._remove_obsolete(self._datasets[name])
-                    self._index(name)
-                if self._status.is_current(name):
-                    self._status.note(self._checks.before_reading(name))
             except CatalogError as failure:
                 self._status.note(failure.findings)
 
     def finish(self) -> BuildReport:
         for name in filter(self._dag.is_stored, self._dag.sources):
-            if self._datasets.indexed(name) is None:
+            if self._datasets.indexed(name) is None and not self._datasets[name].excluded:
                 self._index(name)
         for name in [*self._dag.sources, *self._dag.outputs]:
             self._status.note(self._checks.at_the_end(name, self._status.is_current))
@@ -113,6 +125,7 @@ class Runner:
     def save(self) -> None:
         """Keep what is known so far, however the build ends."""
         self.plan.state.flush()
+        self.plan.records.release_unwritten()
         try:
             self._write_index()
         except CatalogError as failure:
@@ -124,6 +137,12 @@ class Runner:
             self._write_index()
             end = time.monotonic()
             self._next_index_write = end + max(_SECONDS_BETWEEN_INDEX_WRITES, 50 * (end - start))
+
+    def begin(self) -> None:
+        self.clear_leftovers()
+        due = ((each, key) for each in self._dag.transforms for key in self.plan.due[each.name])
+        writes = ((self._datasets[name], key) for each, key in due for name in self._dag.stored_outputs(each))
+        self.plan.records.claim((handle, key) for handle, key in writes if key not in handle.partitions)
 
     def clear_leftovers(self) -> None:
         """Delete what killed writers left. Outputs often share a folder, which is then searched once."""
@@ -137,82 +156,132 @@ class Runner:
         for folder in home.glob(f"{SPILL_PREFIX}*") if (home := self.plan.state.folder) else ():
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _decide(self, transform: Transform) -> Due:
-        if self.plan.is_touched(transform):
-            return self.plan.decide(transform, {})
-        return {key: each for key, each in self.plan.due[transform.name].items() if each.cause != "needed"}
+    def _decide(self, transform: Transform, *, anew: bool) -> Due:
+        plan = self.plan
+        if anew or plan.is_touched(transform) or transform.name in plan.remade:
+            due = plan.decide(transform, {})
+        else:
+            due = {key: each for key, each in plan.due[transform.name].items() if each.cause != "needed"}
+        return due or ({(): plan.needed(transform)} if transform.name in plan.remade else {})
 
-    def _is_fit(self, name: str) -> bool:
-        self._status.note(findings := self._checks.before_reading(name))
-        return not errors_in(findings)
-
-    def _attempt(self, transform: Transform, key: Key, reason: Reason) -> None:
+    def _attempt(self, transform: Transform, due: Due) -> None:
         with suppress(CatalogError):
-            if key:
-                self._perform(transform, key, reason)
+            if () in due:
+                self._make(transform, due[()])
             else:
-                self._make(transform, reason)
+                self._perform(transform, due)
 
     def _make(self, transform: Transform, reason: Reason) -> _Made:
         """Several consumers may ask for one `memory` value at once, and its step runs for the first."""
 
         def make() -> _Made:
-            self._values[transform.name] = (made := self._perform(transform, (), reason)).values
+            self._values[transform.name] = (made := self._perform(transform, {(): reason})).values
             self._release(transform)
             return made
 
         return self._made.get(transform.name, make)
 
-    def _perform(self, transform: Transform, key: Key, reason: Reason) -> _Made:
-        makers = self._dag.memory_inputs(transform)
+    def _perform(self, transform: Transform, due: Due) -> _Made:
+        """Raises if any step fails."""
+        status, makers = self._status, self._dag.memory_inputs(transform)
         try:
             fed = {name: self._make(maker, Reason("needed", name)) for name, maker in makers}
         except CatalogError:
-            self._status.skip(transform, key)
+            for key in due:
+                status.skip(transform, key)
             raise
-        self._status.start(transform, key, reason)
+        started, tasks, outcomes = time.time(), dict[Key, Task](), dict[Key, TaskResult | CatalogError]()
+        for key, reason in due.items():
+            status.start(transform, key, reason)
+            try:
+                tasks[key] = self._task(transform, key, fed, reason)
+            except CatalogError as failure:
+                outcomes[key] = failure
         try:
-            made = self._run_step(transform, key, fed, store=reason.cause != "needed")
+            results, values = self._run_batch(transform, tasks, fed) if tasks else ([], {})
         except CatalogError as failure:
-            self._status.fail(transform, key, _placed(failure.findings, transform))
-            raise
-        self._status.succeed(transform, key, reason, made.findings)
-        return made
+            results, values = [failure] * len(tasks), {}
+        steady = all(made.steady for made in fed.values()) and self._tables_are_unchanged(transform)
+        failures = []
+        for key, outcome in (outcomes | dict(zip(tasks, results, strict=True))).items():
+            try:
+                if isinstance(outcome, CatalogError):
+                    raise outcome
+                self._record(tasks[key], outcome, started, steady)
+                status.succeed(
+                    transform,
+                    key,
+                    due[key],
+                    [*outcome.findings, *([] if steady else [_unsteady(transform, key)])],
+                )
+            except CatalogError as failure:
+                status.fail(transform, key, _placed(failure.findings, transform))
+                failures.append(failure)
+        if failures:
+            raise failures[0]
+        return _Made(values, steady, next(iter(tasks.values())).made_from)
 
-    def _run_step(self, transform: Transform, key: Key, fed: Mapping[str, _Made], *, store: bool) -> _Made:
-        """`fed` has its `memory` inputs. Without `store`, only its `memory` outputs are wanted."""
-        started, fingerprinter = time.time(), self.plan.fingerprinter
-        stored = self._dag.stored_outputs(transform) if store else []
-        fingerprints = {name: fingerprinter.of(transform, key, name, {}) for name in stored}
-        task = self._task(transform, key, fed, stored)
-        result, values = self.executor.run(task, {name: made.values[name] for name, made in fed.items()})
-        steady = all(made.steady for made in fed.values()) and self._inputs_are_unchanged(transform, key)
-        classes = {name: each for made in fed.values() for name, each in made.classes.items()}
-        for reference in sorted(result.classes):
-            with suppress(CatalogError):  # A class that is made at run time has no source of its own.
-                classes[reference] = fingerprinter.python.of(reference).fingerprint
-        records = {}
-        for name in stored:
+    def _run_batch(
+        self, transform: Transform, tasks: Mapping[Key, Task], fed: Mapping[str, _Made]
+    ) -> tuple[list[TaskResult | CatalogError], dict[str, Any]]:
+        contracts = self._checks.before_publishing(transform)
+        batch = Batch(
+            tuple(tasks.values()), tuple(contracts), self._checks.published(contracts, transform.outputs)
+        )
+        done, values = self.executor.run(batch, {name: made.values[name] for name, made in fed.items()})
+        for each in contracts:
+            self._status.note(done.tested.get(each.name, ()))
+            if each.name in done.tested and (not each.partitioning or spans_partitions(each)):
+                self._checks.tested[each.name] = done.tested[each.name]
+        return done.results, values
+
+    def _record(self, task: Task, result: TaskResult, started: float, steady: bool) -> None:
+        """The inputs' versions were taken before the task ran, and nothing has changed them since."""
+        transform, key, plan = task.transform, task.key, self.plan
+        usage = plan.fingerprinter.usage(result.usage)
+        for name in (*result.schemas, *self._dag.memory_outputs(transform)):
             handle = self._datasets[name]
-            handle.note_written(key)
-            records[handle.location(key)] = Record(
-                version=handle.version(task.where),
-                fingerprint=fingerprints[name] if steady else None,
-                started=started,
-                classes=classes,
-                schema=result.schemas[name],
-                contract=contract_digest(handle.dataset),
-                collection=handle.location() if key else None,
+            fingerprint = plan.fingerprinter.of(transform, key, name, {}) if steady else None
+            record = Record(
+                result.value,
+                fingerprint,
+                started,
+                usage,
+                result.schemas.get(name),
+                contract_digest(handle.dataset),
             )
-        self.plan.records.put(records)
-        findings = result.findings if steady else [*result.findings, _unsteady(transform, key)]
-        return _Made(values, steady, classes, task.made_from, findings)
+            if handle.dataset.is_stored:
+                handle.note_written(key)
+                plan.records.put(handle, key, replace(record, version=handle.version(task.where)))
+            else:
+                plan.records.put_at(plan.memory_slot(name), record)
+        plan.fingerprinter.prepare(transform, {}, result.value or "")
 
-    def _task(self, transform: Transform, key: Key, fed: Mapping[str, _Made], stored: list[str]) -> Task:
+    def _tables_are_unchanged(self, transform: Transform) -> bool:
+        """A table that changed meanwhile was read either before or after, and nothing says which."""
+        handles = (self._datasets[name] for name in transform.inputs)
+        with suppress(CatalogError):
+            return all(each.is_unchanged() for each in handles if each.dataset.is_in_table_store)
+        return False
+
+    def _remove_obsolete(self, handle: DatasetHandle) -> None:
+        """One whose key changed only in letter case waits until the new one is built."""
+        obsolete = self.plan.obsolete[handle.dataset.name]
+        for key in without_renamed(obsolete, handle.absent_keys if obsolete else ()):
+            if self.plan.is_removable(handle, key):
+                handle.remove(key)
+                self.plan.records.drop(handle.location(key))
+                self._status.removed.append(Removed(handle.dataset.name, label(key)))
+
+    def _index(self, name: str) -> None:
+        """Fresh outputs are noted too, which completes an index that a killed build left behind."""
+        if entry := self.plan.index_entry(self._datasets[name]):
+            self._unindexed[name] = entry
+
+    def _task(self, transform: Transform, key: Key, fed: Mapping[str, _Made], reason: Reason) -> Task:
         project = self._project
         inputs = tuple(self._input(transform, key, name, fed) for name in transform.inputs)
-        kept = (name for name in transform.outputs if name in stored or not self._dag.is_stored(name))
-        outputs = tuple(project.datasets[name].only([key]) for name in kept)
+        outputs = tuple(project.datasets[name].only([key]) for name in transform.outputs)
         made_from = [each for made in fed.values() for each in made.made_from]
         for handle in (each.handle for each in inputs if isinstance(each, StoredInput)):
             made_from += (
@@ -222,6 +291,10 @@ class Runner:
         task = Task(
             transform, project.root, inputs, where, outputs, tuple(dict.fromkeys(made_from)), project.ignore
         )
+        if reason.cause == "needed" and (
+            last := self.plan.records.get(self.plan.memory_slot(str(reason.subject)))
+        ):
+            task = task._replace(last_value=last.version)
         if transform.python:
             python = self.plan.fingerprinter.python
             return task._replace(sources=python.sources, alone=python.of(transform.python).alone)
@@ -238,31 +311,10 @@ class Runner:
             name, None, producer.sql is not None, name in self._refcounts.shared, fed[name].made_from
         )
 
-    def _inputs_are_unchanged(self, transform: Transform, key: Key) -> bool:
-        with suppress(CatalogError):
-            return all(
-                self._datasets[name].is_unchanged(self._project.mapping(transform, name).where(key))
-                for name in filter(self._dag.is_stored, transform.inputs)
-            )
-        return False
-
     def _release(self, transform: Transform) -> None:
         unused = self._refcounts.release(transform)
         for name in unused if self._refcounts.may_be_needed(transform) else [*unused, transform.name]:
             self._values.pop(name, {}).clear()
-
-    def _remove_obsolete(self, handle: DatasetHandle) -> None:
-        for key in self.plan.obsolete[handle.dataset.name]:
-            if self.plan.is_removable(handle, key):
-                handle.storage.remove(key)
-                self.plan.records.drop(handle.location(key))
-                self._status.removed.append(Removed(handle.dataset.name, label(key)))
-
-    def _index(self, name: str) -> None:
-        """Fresh outputs are noted too, which completes an index that a killed build left behind."""
-        profile = self._datasets[name].profile()
-        if profile is not None and profile != self._datasets.indexed(name):
-            self._unindexed[name] = profile
 
     def _write_index(self) -> None:
         if noted := {name: self._unindexed.pop(name) for name in list(self._unindexed)}:
@@ -285,7 +337,7 @@ def _placed(findings: list[Finding], transform: Transform) -> list[Finding]:
 
 
 def _unsteady(transform: Transform, key: Key) -> Finding:
-    message = f"an input of '{Step.of(transform.name, key)}' changed while it ran"
+    message = f"a table that is read by '{Step.of(transform.name, key)}' changed while it ran"
     hint = "the next build runs it again"
     return Finding("input-changed", message, "warning", place=transform.place, hint=hint)
 

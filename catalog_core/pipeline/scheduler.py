@@ -44,22 +44,22 @@ class Scheduler:
             transform = self._dag.project.transforms[name]
             self._threads.submit(partial(self._open, transform), partial(self._opened, transform))
 
-    def _open(self, transform: Transform) -> Due | None:
+    def _open(self, transform: Transform) -> list[Due] | None:
         """Most transforms are one step. Those are done in one go, since each handing over takes time."""
-        due = self._runner.open(transform)
-        if len(due) > 1 or (due and len(self._runner.ahead_of(transform)) > 1):
-            return due
-        for key, reason in due.items():
-            self._runner.run(transform, key, reason)
+        batches = self._runner.open(transform)
+        if len(batches) > 1 or (batches and len(self._runner.ahead_of(transform)) > 1):
+            return batches
+        for due in batches:
+            self._runner.run(transform, due)
         self._runner.close(transform)
         return None
 
-    def _opened(self, transform: Transform, due: Due | None) -> None:
-        if due is None:
+    def _opened(self, transform: Transform, batches: list[Due] | None) -> None:
+        if batches is None:
             self._closed(transform, None)
             return
         jobs = self._runner.ahead_of(transform)
-        jobs += (partial(self._runner.run, transform, key, reason) for key, reason in due.items())
+        jobs += (partial(self._runner.run, transform, due) for due in batches)
         self._running[transform.name] = len(jobs)
         for job in jobs:
             self._threads.submit(job, partial(self._ran, transform))

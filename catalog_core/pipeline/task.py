@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -13,9 +14,12 @@ from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_core.contracts.staged import check_staged, check_value
+from xxhash import xxh3_128
+
+from catalog_core.contracts.staged import check_outcome, check_staged, check_value
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.datasets.partitions import KeySource
@@ -25,8 +29,10 @@ from catalog_core.model.partitioning import ALL, Key, Where
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.util.extras import is_frame
+from catalog_core.util.threads import CORES, ahead
 
 if TYPE_CHECKING:
+    from catalog_core.datasets.write import StagedWrite
     from catalog_core.python.sources import Sources
     from catalog_core.sql.engine.query import Engine
 
@@ -94,18 +100,38 @@ class Task(NamedTuple):
     """The project's modules, for a Python step."""
     alone: bool = False
     """No other Python step may run in the same process meanwhile."""
+    last_value: str | None = None
+    """If its `memory` outputs have this digest again, its other outputs are up to date."""
 
     @property
     def key(self) -> Key:
         return tuple(self.where.values())
 
 
+class Batch(NamedTuple):
+    """Tasks of one transform that are published together. Most are alone."""
+
+    tasks: tuple[Task, ...]
+    contracts: tuple[Dataset, ...] = ()
+    """Outputs with rules that span datasets or partitions."""
+    published: Mapping[str, DetachedHandle] = {}
+    """What those rules name, as it stands."""
+
+
 class TaskResult(NamedTuple):
     schemas: dict[str, Profile | None]
-    """What each stored output is to be read back with."""
-    classes: set[str]
-    """The project's code that came inside pickles."""
+    """What each output that was stored is to be read back with."""
+    usage: dict[str, Any]
+    """What it was seen to use. `Fingerprinter.usage` makes a record of that."""
     findings: list[Finding]
+    value: str | None = None
+    """A digest of its `memory` outputs. It is new each time for values that cannot be compared."""
+
+
+class BatchResult(NamedTuple):
+    results: list[TaskResult | CatalogError]
+    tested: dict[str, list[Finding]]
+    """The `contracts` that passed, each with its warnings."""
 
 
 class Computed(NamedTuple):
@@ -115,38 +141,131 @@ class Computed(NamedTuple):
     """What a function got for its inputs."""
 
 
-def run_task(
-    task: Task,
+def run_batch(
+    batch: Batch,
     memory: Mapping[str, Any],
     engine: Engine | None = None,
     interrupted: threading.Event | None = None,
-) -> tuple[TaskResult, dict[str, Any]]:
-    """Run a task on the `memory` values that it takes. Gives what it did, and the values that it made.
+) -> tuple[BatchResult, dict[str, Any]]:
+    """Run tasks on the `memory` values that they take. Gives what they did, and the values that they made.
 
-    No output is replaced until all are staged and have passed their contracts.
+    Nothing is replaced until all is staged, has passed its contract, and its inputs prove unchanged.
     """
-    task = task._replace(inputs=tuple(_filled(each, memory) for each in task.inputs))
-    with computing(task, engine) as computed, ExitStack() as stack:
-        results = dict(zip(task.transform.outputs, computed.results, strict=True))
-        values, staged, findings = {}, {}, []
-        for dataset in task.outputs:
-            result = results[dataset.name]
-            if not dataset.is_stored:  # A query is run now, and not again for each consumer.
-                values[dataset.name] = result if task.sources else convert(result, "arrow")
-                findings += check_value(dataset, values[dataset.name], task.ignore)
-            else:
-                _require_value(task.transform, dataset, result)
-                write = DetachedHandle(dataset, task.root, {}, None).stage(result, task.key, task.made_from)
-                staged[dataset.name] = stack.enter_context(write)
-                findings += check_staged(staged[dataset.name], task.ignore)
-        if errors_in(findings):
-            raise CatalogError(*findings)
-        classes = set(_classes(task, computed))
+    with ExitStack() as stack:
+
+        def attempt(task: Task) -> _Staged | CatalogError:
+            try:
+                return _stage(
+                    task._replace(inputs=tuple(_filled(each, memory) for each in task.inputs)), engine, stack
+                )
+            except CatalogError as failure:
+                return failure
+
+        outcomes = list(ahead(attempt, batch.tasks, 1 if batch.tasks[0].sources else CORES))
+        staged = [each for each in outcomes if isinstance(each, _Staged)]
+        tested = _test_together(batch, staged)
         if interrupted and interrupted.is_set():
             raise KeyboardInterrupt
-        for each in staged.values():
-            each.commit()
-    return TaskResult({name: each.schema for name, each in staged.items()}, classes, findings), values
+        results = [_commit(each) if isinstance(each, _Staged) else each for each in outcomes]
+    return BatchResult(results, tested), {
+        name: value for each in staged for name, value in each.values.items()
+    }
+
+
+class _Staged(NamedTuple):
+    task: Task
+    writes: list[StagedWrite]
+    values: dict[str, Any]
+    result: TaskResult
+
+
+def _stage(task: Task, engine: Engine | None, stack: ExitStack) -> _Staged:
+    try:
+        with computing(task, engine) as computed:
+            staged = _write_aside(task, computed, stack)
+    except CatalogError:
+        _require_unchanged(task)  # A file that is being rewritten is the likelier cause.
+        raise
+    _require_unchanged(task)
+    return staged
+
+
+def _write_aside(task: Task, computed: Computed, stack: ExitStack) -> _Staged:
+    results = dict(zip(task.transform.outputs, computed.results, strict=True))
+    in_memory = [each for each in task.outputs if not each.is_stored]
+    # A query is run now, and not again for each consumer.
+    values = {
+        each.name: results[each.name] if task.sources else convert(results[each.name], "arrow")
+        for each in in_memory
+    }
+    findings = [found for each in in_memory for found in check_value(each, values[each.name], task.ignore)]
+    value, writes = _digest_of(values) if values else None, []
+    for dataset in task.outputs if value is None or value != task.last_value else ():
+        if dataset.is_stored:
+            _require_value(task.transform, dataset, results[dataset.name])
+            handle = DetachedHandle(dataset, task.root, {}, None)
+            writes.append(stack.enter_context(handle.stage(results[dataset.name], task.key, task.made_from)))
+            findings += check_staged(writes[-1], task.ignore)
+    if errors_in(findings):
+        raise CatalogError(*findings)
+    schemas = {each.dataset.name: each.schema for each in writes}
+    return _Staged(
+        task,
+        writes,
+        values,
+        TaskResult(schemas, {"classes": sorted(set(_classes(task, computed)))}, findings, value),
+    )
+
+
+def _require_unchanged(task: Task) -> None:
+    """A table is read in one transaction, so it matters only if it was read more than once."""
+    handles = (each.handle for each in task.inputs if isinstance(each, StoredInput))
+    for handle in (each for each in handles if isinstance(each, DetachedHandle)):
+        if (not handle.dataset.is_in_table_store or handle.reads > 1) and not handle.is_unchanged():
+            message = f"'{handle.dataset.name}' changed while '{task.transform.name}' read it"
+            hint = "nothing was written; build again once it is complete"
+            raise error("input-changed", message, hint=hint) from None
+
+
+def _test_together(batch: Batch, staged: list[_Staged]) -> dict[str, list[Finding]]:
+    writes: dict[str, list[StagedWrite]] = {}
+    for write in (write for each in staged for write in each.writes):
+        writes.setdefault(write.dataset.name, []).append(write)
+    tested = {}
+    for dataset in (each for each in batch.contracts if each.name in writes):
+        if (found := check_outcome(dataset, writes, batch.published, batch.tasks[0].ignore)) is not None:
+            tested[dataset.name] = found
+    if errors_in(findings := [each for found in tested.values() for each in found]):
+        raise CatalogError(*findings)
+    return tested
+
+
+def _commit(staged: _Staged) -> TaskResult | CatalogError:
+    sources = staged.task.sources
+    try:
+        with ExitStack() as stack:
+            if sources and any(write.table_file is None for write in staged.writes):
+                from catalog_core.python.importer import importing
+
+                stack.enter_context(
+                    importing(sources)
+                )  # A Kedro class may only now save the project's objects.
+            for write in staged.writes:
+                write.commit()
+    except CatalogError as failure:
+        return failure
+    return staged.result
+
+
+def _digest_of(values: Mapping[str, Any]) -> str:
+    """Equal pickles mean equal values. The reverse need not hold, which costs only a rerun."""
+    hasher = xxh3_128()
+    try:
+        sink = SimpleNamespace(write=hasher.update)
+        pickle.Pickler(sink, protocol=5, buffer_callback=lambda each: hasher.update(each.raw())).dump(values)
+    except Exception:
+        return os.urandom(16).hex()
+    return hasher.hexdigest()
 
 
 @contextmanager

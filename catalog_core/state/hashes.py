@@ -23,6 +23,10 @@ def file_digest(path: str | Path) -> str:
     return hasher.hexdigest()
 
 
+def is_stable(changed_ns: int) -> bool:
+    return time.time_ns() - changed_ns > _STABLE_NS
+
+
 class FileHashes:
     """Remembers hashes by a file's size, times and inode."""
 

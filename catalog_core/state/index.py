@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from catalog_core.state.cache import Cache, digest
 from catalog_core.state.hashes import file_digest
 from catalog_core.util import atomic
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 _CONFLICT = re.compile(r"^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}.*\n((?s:.*?))^>{7}.*\n?", re.MULTILINE)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -64,15 +65,30 @@ class Index:
         gone = set(drop)
         shared = {name: each for name, each in self.committed().items() if name not in gone}
         own = {name: each for name, each in self._private_entries().items() if name not in gone}
+        before = self.profiles(project)
         for name, profile in profiles.items():
+            if (
+                not profile.built
+                and name in before
+                and (project.is_built(name) or before[name].built is True)
+            ):
+                profile = replace(profile, built=before[name].built)
             if (dataset := project.datasets.get(name)) and dataset.private:
                 own[name] = [digest(dataset.location), profile.to_json()]
             else:
                 shared[name] = profile
         if own != self._private_entries():
             self._private.put(self.file, own)
-        if shared != self.committed():
-            self._write(shared)
+        committed = self.committed()
+        if shared != committed or any(shared[name].built != each.built for name, each in committed.items()):
+            self._write(
+                {
+                    name: replace(each, built=False)
+                    if each.built is True and not project.is_built(name)
+                    else each
+                    for name, each in shared.items()
+                }
+            )
 
     def repair(self) -> None:
         """Create the file if it is absent, and join the two sides of a merge conflict."""
@@ -142,7 +158,9 @@ def parse_index(content: bytes, file: str) -> dict[str, Profile]:
                 f"the index has version {document['version']}, and this release reads up to {INDEX_VERSION}"
             )
             raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
-        return {name: _profile(entry) for name, entry in document["datasets"].items()}
+        # Version 1 did not say what was built, so all outputs count. Writing it clears the sources.
+        assumed = {"built": True} if document["version"] == 1 else {}
+        return {name: _profile(entry | assumed) for name, entry in document["datasets"].items()}
     except json.JSONDecodeError as fault:
         raise _corrupt("is not valid JSON", Place(file, fault.lineno, fault.colno)) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from pathlib import Path
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key, PathTemplate
-from catalog_core.storage.base import is_remote, local_location, open_storage, without_password
+from catalog_core.storage.base import Storage, is_remote, local_location, open_storage, without_password
 
 _ANY_KEY = "\x1a"
 _SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
@@ -87,17 +88,31 @@ class LocationIndex:
         if (folder := folder + slash) not in self._folders:
             self._folders[folder] = os.path.join(os.path.realpath(self._root / folder), "")
         path = self._folders[folder] + name
-        if is_pattern:
-            return path + _ANY_KEY + after
-        return os.path.realpath(path) if os.path.islink(path) else path
+        if not is_pattern and os.path.islink(path):
+            path = os.path.realpath(path)
+        return folded(path + is_pattern + after)
+
+
+def folded(location: str) -> str:
+    """Local paths that differ only in letter case, or in the encoding of accents, can be one file."""
+    return location if is_remote(location) else unicodedata.normalize("NFC", location).casefold()
 
 
 def _table(dataset: Dataset, root: Path) -> list[str]:
     """Where the credentials are not at hand, their name stands for the database."""
     if dataset.format in ("table", "iceberg") and (dataset.credentials or dataset.credentials_name is None):
         with suppress(CatalogError):
-            return [open_storage(dataset, root).location()]
+            return [_folded_file(open_storage(dataset, root))]
     table = dataset.options.get("table_name")
     if table is None or dataset.credentials_name is None:
         return []
     return [f"{dataset.format} {dataset.credentials_name} {dataset.load_args.get('schema')} {table}"]
+
+
+def _folded_file(storage: Storage) -> str:
+    """SQLite's file is local. A server tells the case of its tables' names."""
+    return (
+        folded(storage.location())
+        if storage.dataset.format == "table" and storage.local_location()
+        else storage.location()
+    )

@@ -8,7 +8,7 @@ from internals import patch
 
 INDEX = """\
 {
-  "version": 1,
+  "version": 2,
   "datasets": {
     "customers": {
       "rows": 1,
@@ -109,7 +109,7 @@ def test_a_pickle_is_never_opened(project):
         (INDEX[:80], "corrupt-index"),
         ("[]", "corrupt-index"),
         (INDEX.replace('"float"', "7"), "corrupt-index"),
-        (INDEX.replace('"version": 1', '"version": 2'), "index-version"),
+        (INDEX.replace('"version": 2', '"version": 3'), "index-version"),
     ],
 )
 def test_an_index_that_cannot_be_read_is_left_as_it_is(shop, content, rule):

@@ -65,6 +65,13 @@ def shop(project):
 
 
 @pytest.fixture
+def following(months):
+    """The same, with outputs that follow their source."""
+    text = months.read("conf/catalog.yml").replace("  type: csv\n", "  type: csv\n  retain: false\n")
+    months.declare(text.replace("type: parquet,", "type: parquet, retain: false,"))
+
+
+@pytest.fixture
 def months(project):
     """raw -> clean -> doubled, a partition for each month, and a total over all."""
     project.declare("""

@@ -13,9 +13,11 @@ CATALOG = """
     clean:
       type: csv
       filepath: "clean/{{day}}.csv"
+      retain: false
       columns: {{qty: {{max: 900}}}}
       sql: select qty * rate % 7 + {shift} as qty, qty::text as code from raw, rates
-    scaled: {{type: {kind}, filepath: "scaled/{{day}}.{kind}", python: "steps:scale", inputs: [clean]}}
+    scaled:
+      {{type: {kind}, filepath: "scaled/{{day}}.{kind}", python: "steps:scale", inputs: clean, retain: false}}
     sums: {{type: memory, sql: "select day, sum(qty) as qty from scaled group by all order by day"}}
     model: {{type: pickle}}
     spread: {{type: memory}}

@@ -3,7 +3,7 @@ import os
 import duckdb
 
 
-def test_the_text_says_what_ran_and_why(months, snapshot):
+def test_the_text_says_what_ran_and_why(months, following, snapshot):
     texts = [months.run("build", "--dry-run").out, months.run("build").out, months.run("build").out]
     (months.root / "raw/03.csv").unlink()
     months.write("raw/04.csv", "qty\n-4\n")

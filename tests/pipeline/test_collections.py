@@ -17,7 +17,7 @@ def test_a_partition_that_is_added_or_edited_runs_its_key_and_what_takes_the_who
     assert ("01" in [row[1] for row in rows("clean")]) and build() == {}
 
 
-def test_a_removed_partition_takes_its_derived_partitions_with_it(months, build, rows):
+def test_a_removed_partition_takes_its_derived_partitions_with_it(months, following, build, rows):
     build()
     (months.root / "raw/02.csv").unlink()
     assert months.open().build(dry_run=True).removed == [("clean", "02"), ("doubled", "02")]
@@ -28,7 +28,7 @@ def test_a_removed_partition_takes_its_derived_partitions_with_it(months, build,
     assert months.index()["clean"]["members"] == 1
 
 
-def test_files_that_a_build_did_not_write_as_they_are_stay_and_are_never_read(months, build, rows):
+def test_files_that_a_build_did_not_write_as_they_are_stay_and_are_never_read(months, following, build, rows):
     build()
     months.write("clean/02.csv", "qty,made_for,zero\n999,02,0\n")
     months.write("clean/notes.csv", "not,a\nmember\n")

@@ -127,7 +127,6 @@ def in_memory(project):
         numbers: {type: memory, python: "steps:numbers", inputs: [filtered]}
         left: {type: json, python: "steps:left", inputs: [numbers]}
         right: {type: json, python: "steps:right", inputs: [numbers]}
-        unused: {type: memory, python: "steps:numbers", inputs: [filtered]}
     """)
     project.write("source.csv", "n\n0\n1\n2\n")
     project.write(

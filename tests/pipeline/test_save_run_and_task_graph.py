@@ -22,7 +22,7 @@ def test_a_task_graph_does_the_due_work_and_records_it(months, build, rows):
     assert months.open().task_graph() == ({}, [])
 
 
-def test_a_task_graph_holds_only_what_is_due_and_removes_partitions_too(months, build, rows):
+def test_a_task_graph_holds_only_what_is_due_and_removes_partitions_too(months, following, build, rows):
     build()
     months.write("raw/04.csv", "qty\n4\n")
     (months.root / "raw/02.csv").unlink()

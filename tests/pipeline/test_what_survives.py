@@ -167,7 +167,7 @@ def test_references_are_tested_once_both_sides_are_built(project, build):
 def test_a_failed_check_on_a_dataset_itself_stops_its_readers(shop, edit):
     edit("conf/catalog.yml", "params:", "checks: {cheap: {sql: from priced where price > 30}}, params:")
     report = shop.open().build()
-    assert [each.transform for each in report.ran] == ["priced", "count"]
+    assert [each.transform for each in report.ran] == ["count"]
     assert not report.ok and not (shop.root / "data/total.parquet").exists()
 
 

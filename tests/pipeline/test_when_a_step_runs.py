@@ -126,7 +126,7 @@ def test_refresh(project, build, monkeypatch):
 
 
 @pytest.mark.parametrize("changed_back", [False, True])
-def test_an_input_that_changes_while_the_step_runs_leaves_it_due(project, build, changed_back):
+def test_an_input_that_changes_while_the_step_runs_fails_it(project, build, changed_back):
     project.declare("""
         note: {type: text, filepath: note.txt}
         copy: {type: text, python: "steps:copy", inputs: [note]}
@@ -150,7 +150,7 @@ def test_an_input_that_changes_while_the_step_runs_leaves_it_due(project, build,
     project.write("meddle", "")
     assert [each.rule for each in project.open().build().findings] == ["input-changed"]
     project.write("note.txt", "old")
-    assert build() == {"copy": "an input changed while it last ran"}
+    assert build() == {"copy": "never built"}
     assert project.open().load("copy") == "old"
 
 

@@ -25,7 +25,13 @@ EXAMPLES = [
 @click.command("build", cls=Command, examples=EXAMPLES)
 @select_options
 @click.option("--dry-run", is_flag=True, help="Say what would run and why, and run nothing.")
-@click.option("--force", is_flag=True, help="Run the selected datasets' steps even if they are fresh.")
+@click.option(
+    "--force", is_flag=True, help="Run the selected datasets' steps, even if fresh or over others' data."
+)
+@click.option(
+    "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
+)
+@click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
 @click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Run N steps at a time.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the steps on this Dask cluster.")
 @format_option()
@@ -47,7 +53,7 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     if format == "json":
         show_json(report.to_json())
     else:
-        _show(report, options["dry_run"])
+        _show(report, options["dry_run"], options["adopt"])
     click.get_current_context().exit(0 if report.ok else 1)
 
 
@@ -65,18 +71,15 @@ def _prints_to_stderr() -> Iterator[None]:
         os.close(kept)
 
 
-def _show(report: BuildReport, dry_run: bool) -> None:
+def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
     ran, removed = ("would run", "would remove") if dry_run else ("ran", "removed")
-    unfit = {name: f"input '{each}' has errors" for name, each in report.blocked.items()}
+    unfit = {step: f"input '{each}' has errors" for step, each in report.blocked_steps.items()}
     rows = [
         *((ran, "green", Step(each.transform, each.key), each.reason) for each in report.ran),
         *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),
-        *(("failed", "red", each, "") for each in report.failed if each.transform not in unfit),
-        *(
-            ("blocked", "red", each, unfit[each.transform])
-            for each in report.failed
-            if each.transform in unfit
-        ),
+        *(("failed", "red", each, "") for each in report.failed if each not in unfit),
+        *(("blocked", "red", each, unfit[each]) for each in report.failed if each in unfit),
+        *(("would adopt" if dry_run else "adopted", "green", each, "") for each in report.adopted),
         *(("skipped", "yellow", each, "") for each in report.skipped),
     ]
     verbs = max((len(verb) for verb, *_ in rows), default=0)
@@ -88,7 +91,11 @@ def _show(report: BuildReport, dry_run: bool) -> None:
     if lines:
         click.echo("\n".join(lines))
     show_findings(report.findings)
-    click.echo(_summary(report, Counter(verb for verb, *_ in rows if verb != removed)))
+    click.echo(
+        f"{counted(len(report.adopted), 'step')} {'to adopt' if dry_run else 'adopted'}"
+        if adopt and report.ok
+        else _summary(report, Counter(verb for verb, *_ in rows if verb != removed))
+    )
 
 
 def _summary(report: BuildReport, counts: Counter[str]) -> str:

@@ -65,7 +65,7 @@ def _show_transform(transform: dict[str, Any], dataset: str) -> None:
     _heading(f"{'Built' if language else 'Made elsewhere'} by {maker}", transform["declared_at"])
     refresh = transform["refresh"]
     details = {key: transform[key] for key in ("description", "python", "sql_file", "params", "credentials")}
-    details["refresh"] = refresh is not None and _period(refresh)
+    details["refresh"] = refresh if refresh in (None, "never") else _period(refresh)
     for label, value in details.items():
         if value:
             click.echo(f"  {click.style(label, fg='cyan')}  {printable(in_words(value))}")

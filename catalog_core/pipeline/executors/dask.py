@@ -20,7 +20,7 @@ from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import PathTemplate
 from catalog_core.model.version import VERSION
 from catalog_core.pipeline.executors.local import LocalExecutor
-from catalog_core.pipeline.task import StoredInput, Task, TaskResult, run_task
+from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task, run_batch
 from catalog_core.python.importer import importing
 from catalog_core.storage.base import Storage, open_storage
 from catalog_core.util import atomic
@@ -100,10 +100,10 @@ class DaskExecutor(LocalExecutor):
         payload = TaskPayload(function, arguments, self._probes)
         return self._await(self._submit(deliver, payload))  # type: ignore[no-any-return]
 
-    def run(self, task: Task, memory: Mapping[str, Any]) -> tuple[TaskResult, dict[str, Any]]:
+    def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """`memory` values stay on the workers, and the coordinator holds only their futures."""
-        future = self._submit(deliver, TaskPayload(_run_packed, (task,), self._probes), dict(memory))
-        kept = [each.name for each in task.outputs if not each.is_stored]
+        future = self._submit(deliver, TaskPayload(_run_packed, (batch,), self._probes), dict(memory))
+        kept = [each.name for each in batch.tasks[0].outputs if not each.is_stored]
         result, _ = self._await(self._submit(without_values, future) if kept else future)
         return result, dict.fromkeys(kept, future)
 
@@ -250,15 +250,14 @@ def deliver(payload: TaskPayload, *more: Any) -> Reply:
         )
 
 
-def _run_packed(task: Task, fed: Mapping[str, Reply]) -> tuple[TaskResult, dict[str, bytes]]:
+def _run_packed(batch: Batch, fed: Mapping[str, Reply]) -> tuple[BatchResult, dict[str, bytes]]:
     """`memory` values travel as bytes, since the project's classes can be found only inside a step."""
-    cloudpickle = require("cloudpickle", "dask")
-
+    cloudpickle, task = require("cloudpickle", "dask"), batch.tasks[0]
     with ExitStack() as stack:
         if task.sources:
             stack.enter_context(importing(task.sources, alone=task.alone))
-        result, kept = run_task(
-            task, {name: pickle.loads(each.result()[1][name]) for name, each in fed.items()}
+        result, kept = run_batch(
+            batch, {name: pickle.loads(each.result()[1][name]) for name, each in fed.items()}
         )
         try:
             return result, {name: cloudpickle.dumps(value) for name, value in kept.items()}

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from catalog_core.pipeline.task import Task, TaskResult, run_task
+from catalog_core.pipeline.task import Batch, BatchResult, run_batch
 from catalog_core.util.threads import Once
 
 if TYPE_CHECKING:
@@ -47,9 +47,9 @@ class LocalExecutor:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
-    def run(self, task: Task, memory: Mapping[str, Any]) -> tuple[TaskResult, dict[str, Any]]:
+    def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """The values that come back are good for nothing but `memory` in a later call."""
-        return run_task(task, memory, None if task.sources else self._engine(), self._interrupted)
+        return run_batch(batch, memory, None if batch.tasks[0].sources else self._engine(), self._interrupted)
 
     def _engine(self) -> Engine:
         from catalog_core.sql.engine.query import Engine

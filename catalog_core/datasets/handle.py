@@ -496,6 +496,11 @@ class Datasets:
             handle = self._handles.setdefault(dataset.name, self._open(dataset))
         return handle
 
+    @property
+    def opened(self) -> list[DatasetHandle]:
+        """Those that were asked for so far."""
+        return list(self._handles.values())
+
     def _open(self, dataset: Dataset) -> DatasetHandle:
         return DatasetHandle(dataset, self)
 

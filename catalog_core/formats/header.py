@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from catalog_core.formats import limits
+from catalog_core.formats import first_row, limits
 from catalog_core.formats.seam import Options, Source
 
 _NEAR = 20
@@ -65,19 +65,29 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 def _remark(rows: Sequence[Row], titles: int, source: Source) -> None:
-    """Say what was skipped, and where the header may not be the one that was meant."""
+    """Say what was skipped, and where the header may not be the one that was meant. Data is no header."""
     header = rows[titles]
     if titles:
         first, last = rows[0].line, rows[titles - 1].line
         which = f"line {first} was" if first == last else f"lines {first} to {last} were"
         hint = f"under `load_args`, `skiprows: {header.line - 1}` confirms that, and `header: 0` undoes it"
         source.note("title-skipped", f"{which} skipped as a title above the header", first, hint)
+    is_data = first_row.is_data(header.cells, [row.cells for row in rows[titles + 1 :]])
     if header.filled < len(header.cells) and (better := _fuller_header(rows[titles : titles + _NEAR])):
         message = f"line {header.line} names only some columns, and line {better.line} looks like the header"
         hint = f"under `load_args`, set `skiprows: {better.line - 1}`, or `header: 0` to keep it as it is"
-        if better.line > rows[rows.index(better) - 1].line + 1:
+        if is_data or better.line > rows[rows.index(better) - 1].line + 1:
             raise source.error("doubtful-header", message, header.line, hint)
         source.note("doubtful-header", message, header.line, hint, "warning")
+    elif is_data:
+        hint = (
+            "under `load_args`, give `names` or set `header: null` if there is no header; "
+            "`header: 0` confirms that these are the names, which then go into the index"
+        )
+        if above := header.line - 1 if titles else 0:
+            hint += f"; set `skiprows: {above}` too"
+        message = f"line {header.line} looks like a row of data, not like column names"
+        raise source.error("doubtful-header", message, header.line, hint)
     elif header.has_data:
         hint = "if there is no header, set `load_args: {header: null}` or give `names`"
         source.note("doubtful-header", "the header looks like a row of data", header.line, hint)
@@ -114,7 +124,7 @@ def take_top(rows: Iterable[Row], most: int = TABLE_ROWS) -> list[Row]:
     for row in rest:
         top.append(row)
         if row.filled > 1 or len(top) >= (_MOST_TITLES if most > 1 else 1):
-            top += islice(rest, most - 1)
+            top += islice(rest, max(most - 1, first_row.SAMPLE_ROWS))
             break
     return top
 

@@ -78,7 +78,7 @@ class _Compiler:
 
     def _overlay(self) -> Overlay:
         layers, chain, context = self._layers, self._chain, self._context
-        masker = SecretMasker(layers.credentials(chain, context), revealed=self._secrets)
+        masker = SecretMasker(layers.credentials(chain, context), layers.sources.root, revealed=self._secrets)
         validator = Validator(self._findings, masker, layers.sources.note_plugin)
         overlay = Overlay(validator, whole=all(layers.get(name, "catalog").whole for name in chain))
         for name, layer in zip(chain, layers.resolved(chain, "catalog", context), strict=True):
@@ -205,7 +205,9 @@ def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> 
     if isinstance(keys.get("credentials"), str):
         chain = layers.chain(project.env, findings)
         credentials = layers.credentials(chain, Context(layers.sources, {}, findings))
-    validator = Validator(findings, SecretMasker(credentials, revealed=True), layers.sources.note_plugin)
+    validator = Validator(
+        findings, SecretMasker(credentials, project.root, revealed=True), layers.sources.note_plugin
+    )
     names = Names(validator, [*project.datasets, *project.factories])
     sound = read_entry(validator, dataset.name, entry)
     made = dataset_of(validator, names, dataset.name, entry, sound, None) if "type" in sound else None

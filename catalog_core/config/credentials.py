@@ -1,6 +1,8 @@
 """Credentials and other secrets: real where data is used, masked everywhere else."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,16 +12,19 @@ from catalog_core.config.yaml.nodes import (
     Hidden,
     Map,
     Plain,
+    Sensitive,
     Unresolved,
     as_param,
     real,
     unresolved,
 )
-from catalog_core.model.secrets import MASK, URL_PASSWORD, remember
+from catalog_core.model.secrets import MASK, remember, replace_url_secrets, stand_in, url_secrets
 from catalog_core.util.text import did_you_mean
 
 SECRET_KEY = re.compile(
-    r"(password|passwd|secret|token|authorization|(api|access|account|secret)[-_]?key)$", re.I
+    r"(password|passwd|passphrase|secret|token|authorization|(api|access|account|private|secret)[-_]?key"
+    r"|(^|[-_.])(pwd|pin))$",
+    re.I,
 )
 _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
 _SETTING_KEY = re.compile(
@@ -27,7 +32,9 @@ _SETTING_KEY = re.compile(
     r"|type|mode|role|profile|user)_?(name)?$|^name$",
     re.I,
 )
-_SQLITE_FILE = re.compile(r"^sqlite[+\w]*:///([^?]+)")
+_URL_LIKE = re.compile(r"://|\?|&sig=")
+# A token that is shorter, such as `next_token=1`, is masked only where it stands in a URL.
+_SHORTEST_TOKEN = 8
 _COMMON_WORD = re.compile(r"[A-Za-z][a-z]{0,11}|[0-9]{1,5}")
 
 
@@ -39,7 +46,8 @@ def looks_secret(key: object, value: object) -> bool:
 
 
 class SecretMasker:
-    def __init__(self, credentials: Map, *, revealed: bool) -> None:
+    def __init__(self, credentials: Map, root: Path, *, revealed: bool) -> None:
+        self._root = root
         self.revealed = revealed
         self.has_secrets = False
         self._credentials = credentials
@@ -50,11 +58,21 @@ class SecretMasker:
         """As it may stand in the model."""
         if isinstance(value, Hidden):
             self._note(*value.secrets)
-        if "@" in real(value) and (urls := list(URL_PASSWORD.finditer(real(value)))):
-            passwords = [url[0].removeprefix(url[1]) for url in urls]
-            self._note(*passwords, *map(unquote, passwords))
-            return real(value) if self.revealed else URL_PASSWORD.sub(rf"\1{MASK}", value)
+        if _URL_LIKE.search(real(value)) and (found := url_secrets(real(value))):
+            everywhere = [
+                each for each in found if len(each) >= _SHORTEST_TOKEN or f":{each}@" in real(value)
+            ]
+            self._note(*everywhere, *map(unquote, everywhere))
+            return real(value) if self.revealed else replace_url_secrets(str(value), stand_in)
         return real(value) if self.revealed else str(value)
+
+    def location(self, value: Hidden) -> str:
+        """A path or a name, where a variable is secret only if its own name says so."""
+        text = self.text(real(value))
+        for secret in (each for each in value.secrets if each and isinstance(each, Sensitive)):
+            self._note(str(secret))
+            text = text if self.revealed else text.replace(secret, stand_in(secret))
+        return text
 
     def secret(self, value: str) -> str:
         self._note(real(value))
@@ -95,6 +113,8 @@ class SecretMasker:
             return None
         typed = as_param(value) if type(value) is Plain else value
         if typed is None or isinstance(typed, bool) or not (isinstance(typed, str) or _TEXT_KEY.search(key)):
+            if looks_secret(key, value):
+                self._note(str(value))
             return typed
         if isinstance(value, str) and _SETTING_KEY.search(key) and _COMMON_WORD.fullmatch(real(value)):
             # Blanking out `catalog` or `5432` everywhere would garble messages. A driver quotes such names.
@@ -102,10 +122,23 @@ class SecretMasker:
             return real(value)
         if isinstance(value, str):
             self.text(value)
-            self._note(*_SQLITE_FILE.findall(real(value)))  # Messages name the file without its URL.
+            if real(value).lstrip().lower().startswith("sqlite"):
+                self._note(*_database_files(real(value), self._root))
             return self.secret(value)
         return value
 
     def _note(self, *secrets: str) -> None:
         self.has_secrets = True
         self._found.update(secrets)
+
+
+def _database_files(url: str, root: Path) -> set[str]:
+    """Messages name a SQLite file without its URL: from the root or in full, and with links followed."""
+    from catalog_core.storage.base import Address, local_location
+
+    if not (address := Address.parse(url)) or address.rest.partition("?")[0] in ("", "/", "/:memory:"):
+        return set()
+    file = address.file(root)
+    target = os.path.realpath(root / file)
+    typed = address.rest.partition("?")[0].removeprefix("/")
+    return {typed, file, str(root / file), target, local_location(target, root.resolve())}

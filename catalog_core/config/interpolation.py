@@ -9,13 +9,14 @@ from typing import Any
 
 from catalog_core.config.files import ProjectFiles
 from catalog_core.config.yaml import limits
-from catalog_core.config.yaml.nodes import Hidden, Map, Plain, Unresolved, hidden, real, unresolved
+from catalog_core.config.yaml.nodes import Hidden, Map, Plain, Sensitive, Unresolved, hidden, real, unresolved
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.secrets import MASK
 from catalog_core.util.text import Suggestions
 
 _CALL = re.compile(r"([\w.-]+)\s*:(.*)", re.S)
 _STEP = re.compile(r"[^.\[\]]+")
+_SECRET_VARIABLE = re.compile(r"(PASSWORD|SECRET|TOKEN|SIGNATURE|(API|ACCESS|SECRET)_?KEY)$", re.I)
 _ABSENT: Any = object()
 # As Kedro writes them into text.
 _SPELLED = {"true": "True", "false": "False", "null": "None", "~": "None"}
@@ -140,7 +141,9 @@ class Variables:
         context, steps = self._context, _STEP.findall(name) or [""]
         if resolver == "oc.env":
             value = context.sources.variable(name)
-            return _ABSENT if value is None else hidden(MASK, value, value)
+            if value is None:
+                return _ABSENT
+            return hidden(MASK, value, Sensitive(value) if _SECRET_VARIABLE.search(name) else value)
         if resolver == "runtime_params":
             context.used_params.update((name, steps[0]))
             return context.params[name] if name in context.params else _descend(context.params, steps)

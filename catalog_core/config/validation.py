@@ -179,7 +179,7 @@ class Validator:
         if (takes_any := self._takes_any_text.get(id(schema))) is None:
             is_open = not schema.keys() - _STRUCTURE - {"minLength"} and schema.get("minLength", 1) == 1
             takes_any = self._takes_any_text[id(schema)] = is_open and "string" in kinds_of(schema)
-        return takes_any and value != "" and "@" not in value and value.isprintable()
+        return takes_any and value != "" and "@" not in value and "?" not in value and value.isprintable()
 
     def _scalar(self, value: Any, schema: Schema, label: str, mark: Mark | None, item: bool) -> Any:
         kinds = kinds_of(schema)
@@ -200,6 +200,8 @@ class Validator:
         if isinstance(value, Hidden) and schema.get("format") not in (PATH, NAME):
             shown = self.masker.text(value)
             return typed if self.masker.revealed else shown if isinstance(typed, str) else _DROPPED
+        if isinstance(value, Hidden) and isinstance(typed, str):
+            return self.masker.location(value)
         return self.masker.text(typed) if isinstance(typed, str) else typed
 
     def _against(self, value: Any, schema: Schema, kinds: list[str]) -> SchemaError | None:

@@ -43,6 +43,8 @@ class Finding:
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", scrub(self.message))
         object.__setattr__(self, "hint", self.hint and scrub(self.hint))
+        if self.place and "://" in self.place.file:
+            object.__setattr__(self, "place", self.place._replace(file=self.place.shown_file))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that a finding from a worker loses the secrets known here.

@@ -10,7 +10,7 @@ from catalog_core.lineage.tags import InheritedTag, spread_tags
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
-from catalog_core.model.secrets import MASK, URL_PASSWORD
+from catalog_core.model.secrets import mask_urls
 from catalog_core.state.directory import StateDirectory
 
 # A password may hold a slash, but digits after a colon are a port.
@@ -83,12 +83,12 @@ def _columns(
 
 
 def published(value: Any) -> Any:
-    """JSON without passwords in URLs, and without keys whose value is None.
+    """JSON without the secrets of URLs, and without keys whose value is None.
 
     The project came with its secrets masked. `scrub` would also garble any name that resembles one.
     """
     if isinstance(value, str):
-        return URL_PASSWORD.sub(rf"\1{MASK}", value) if "@" in value else value
+        return mask_urls(value)
     if isinstance(value, dict):
         return {key: published(each) for key, each in value.items() if each is not None}
     if isinstance(value, list | tuple):

@@ -40,13 +40,13 @@ class Cache:
         """The value, or None."""
         if (pending := self._pending.get(key)) is not None:
             return pending
-        rows = self._run("select value, checksum from entries where key = ?", [(ascii(key),)])
+        rows = self._run("select value, checksum from entries where key = ?", [(_stored(key),)])
         return _decoded(*rows[0]) if rows else None
 
     def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
         """As `get` for each, in one query."""
         found = {key: self._pending.get(key) for key in keys}
-        wanted = {ascii(key): key for key, value in found.items() if value is None}
+        wanted = {_stored(key): key for key, value in found.items() if value is None}
         query = "select key, value, checksum from entries where key in (select value from json_each(?))"
         rows = self._run(query, [(json.dumps(list(wanted)),)])
         return found | {wanted[key]: _decoded(*rest) for key, *rest in rows}
@@ -78,12 +78,12 @@ class Cache:
 
     def update(self, values: Mapping[str, Any]) -> None:
         """Store several values in one transaction."""
-        encoded = ((ascii(key), json.dumps(value).encode()) for key, value in values.items())
+        encoded = ((_stored(key), json.dumps(value).encode()) for key, value in values.items())
         rows = [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
         self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
 
     def delete(self, keys: Iterable[str]) -> None:
-        self._run("delete from entries where key = ?", [(ascii(key),) for key in keys], writes=True)
+        self._run("delete from entries where key = ?", [(_stored(key),) for key in keys], writes=True)
 
     def _run(self, sql: str, rows: Sequence[Sequence[Any]], *, writes: bool = False) -> list[Any]:
         if not rows:
@@ -124,6 +124,12 @@ class Cache:
     def __del__(self) -> None:
         if self._db is not None:
             self._db.close()
+
+
+def _stored(key: str) -> str:
+    """A web address may hold a token anywhere, and any other URL in its query."""
+    is_secret = "://" in key and ("?" in key or "http" in key.partition("://")[0][-5:].lower())
+    return digest(key) if is_secret else ascii(key)
 
 
 def _decoded(value: object, checksum: object) -> Any:

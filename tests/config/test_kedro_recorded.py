@@ -87,7 +87,7 @@ def configuration(project, case):
     chain = layers.chain(case["env"], findings)
     context.globals = Map.of(*layers.resolved(chain, "globals", context))
     keys = Map.of(*layers.resolved(chain, case["key"], context))
-    values = Validator(findings, SecretMasker(Map.of(), revealed=True), print).entry(
+    values = Validator(findings, SecretMasker(Map.of(), Path(), revealed=True), print).entry(
         keys, {"format": KEDRO}, "", None
     )
     return {str(key): each for key, each in values.items() if not str(key).startswith("_")}, errors_in(

@@ -1,3 +1,7 @@
+import json
+import re
+from urllib.parse import quote, quote_plus
+
 import pytest
 from internals import scrub
 
@@ -107,3 +111,51 @@ def test_a_database_file_named_in_credentials_stays_out_of_findings(project):
     project.declare("t: {type: table, table_name: t, credentials: db}")
     [finding] = Catalog.open(project.root).scan().findings
     assert finding.to_json()["message"] == "'t' has no data at ***#t"
+
+
+@pytest.mark.parametrize("path", ["{root}/hush-folder/shop.db", "./x/../hush-folder/shop.db", "link/shop.db"])
+def test_so_it_does_however_its_path_is_spelt(project, path):
+    (project.root / "link").symlink_to("hush-folder")
+    project.write("conf/local/credentials.yml", f"db: {{con: 'sqlite:///{path.format(root=project.root)}'}}")
+    project.declare("t: {type: table, table_name: t, credentials: db}")
+    [finding] = Catalog.open(project.root).scan().findings
+    assert finding.message == "'t' has no data at ***#t"
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        str,
+        quote,
+        quote_plus,
+        lambda text: quote(quote_plus(text), safe=""),
+        lambda text: re.sub("%..", lambda found: found[0].lower(), quote_plus(text)),
+        lambda text: quote(text, safe="+=/"),
+        lambda text: repr(text)[1:-1],
+        lambda text: ascii(text)[1:-1],
+        lambda text: repr(text.encode())[2:-1],
+        lambda text: json.dumps(text)[1:-1].replace("/", r"\/"),
+        lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+        lambda text: json.dumps(repr(text)[1:-1])[1:-1],
+    ],
+)
+def test_a_credential_is_masked_however_it_is_escaped(project, sound, spelt):
+    secret = "s3/cr +e=t'\"\\é€😀\tend"
+    project.write("conf/local/credentials.yml", f"db: {{token: {json.dumps(secret, ensure_ascii=False)}}}")
+    sound("t: {type: csv, credentials: db}")
+    assert scrub(f"sent <{spelt(secret)}>") == "sent <***>"
+
+
+def test_a_step_that_raises_with_its_credentials_shows_none(project):
+    project.write("conf/local/credentials.yml", "api: {word: 'hush/tok+en=42', pin: 90817}")
+    project.write(
+        "m.py",
+        """
+        from urllib.parse import urlencode
+
+        def f(credentials):
+            raise RuntimeError(f"401 for /v1?{urlencode(credentials)}")
+        """,
+    )
+    project.declare("a: {type: csv}\ntransforms:\n  call: {python: 'm:f', outputs: a, credentials: api}")
+    assert "401 for /v1?word=***&pin=***" in project.run("build", "--format", "json", code=1).out

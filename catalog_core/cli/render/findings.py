@@ -23,7 +23,9 @@ _WIDTH = 120
 _QUOTABLE = (".yml", ".yaml", ".json", ".sql", ".py")
 # The file may be too broken to parse, so go by how its text looks.
 _SECRET_KEY = re.compile(
-    r"\b(cred\w*|fs_args|storage_options|\w*(password|passwd|secret|token)\w*|con)[\"']?\s*[:=]\s*", re.I
+    r"\b(cred\w*|fs_args|storage_options|con|auth|authorization|pwd|pin"
+    r"|\w*(password|passwd|passphrase|secret|token|(api|access|account|private)[-_]?key)\w*)[\"']?\s*[:=]\s*",
+    re.I,
 )
 _NAME_ONLY = re.compile(r"credentials:\s*[\w.-]+\s*([,}#]|$)")
 

@@ -93,6 +93,12 @@ class Hidden(str):
     secrets: tuple[str, ...]
 
 
+class Sensitive(str):
+    """The value of an environment variable with a name such as `API_TOKEN`."""
+
+    __slots__ = ()
+
+
 class Unresolved(str):
     """Text that still holds a variable."""
 

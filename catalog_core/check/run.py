@@ -6,6 +6,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from catalog_core.check.against_index import IndexChecks
+from catalog_core.check.credentials import tracked_credentials
 from catalog_core.check.environments import Environment, disparities, environments, merged, unbuildable
 from catalog_core.check.structure import loops, structure_findings, two_producers, unknown_functions
 from catalog_core.config.loader import Loader, collector_paused
@@ -39,6 +40,7 @@ def check(
             for each in every
         }
         found = _joined(list(_selected([*merged(declared), *disparities(every)], names)), in_data)
+    found += (each for each in tracked_credentials(loader.root) if not chosen.project.ignores(each))
     found += unknown_rules(ignore, {each.rule for each in found})
     found = [each for each in found if each.rule not in ignore]
     if errors_in(chosen.project.findings) and not errors_in(found):

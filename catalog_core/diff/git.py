@@ -5,12 +5,10 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from catalog_core.model.findings import error
+from catalog_core.util import git
 
-# A partial clone would fetch what it lacks.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_TERMINAL_PROMPT": "0"}
 _DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
 
 
@@ -22,7 +20,7 @@ def files_at_merge_base(root: Path, ref: str) -> Iterator[Mapping[str, bytes]]:
         return
     entries = (each.partition(b"\t") for each in _output(root, "ls-tree", "-r", "-z", commit).split(b"\0"))
     paths = [os.fsdecode(path) for about, _, path in entries if b" blob " in about and b"\n" not in path]
-    with _start(root, "cat-file", "--batch", "--follow-symlinks", stdin=subprocess.PIPE) as reader:
+    with git.start(root, "cat-file", "--batch", "--follow-symlinks", stdin=subprocess.PIPE) as reader:
         yield _CommittedFiles(commit, paths, reader)
 
 
@@ -79,30 +77,12 @@ def _commit(root: Path, ref: str) -> str | None:
 
 
 def _answer(root: Path, *arguments: str) -> str | None:
-    code, out, _ = _run(root, *arguments)
+    code, out, _ = git.run(root, *arguments)
     return out.decode().strip() if code == 0 else None
 
 
 def _output(root: Path, *arguments: str) -> bytes:
-    code, out, err = _run(root, *arguments)
+    code, out, err = git.run(root, *arguments)
     if code != 0:
-        reason = err.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise error("git-failed", f"`diff` compares with a commit, and git says: {reason}")
+        raise error("git-failed", f"`diff` compares with a commit, and git says: {git.complaint(err)}")
     return out
-
-
-def _run(root: Path, *arguments: str) -> tuple[int, bytes, bytes]:
-    with _start(root, *arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        out, err = process.communicate()
-    return process.returncode, out, err
-
-
-def _start(root: Path, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
-    environment = {**os.environ, **_OFFLINE}
-    if "GIT_WORK_TREE" not in environment:
-        environment.pop("GIT_DIR", None)  # A hook sets it, and git would take a subfolder for the top.
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **streams}
-    try:
-        return subprocess.Popen(["git", *arguments], cwd=root, env=environment, **streams)
-    except FileNotFoundError:
-        raise error("git-failed", "`diff` needs git, which is not installed") from None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.contracts.contract import untestable
-from catalog_core.datasets.handle import DetachedHandle
+from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import Key, label
@@ -33,7 +33,7 @@ def check_staged(write: StagedWrite, ignore: Collection[str]) -> list[Finding]:
 def check_outcome(
     dataset: Dataset,
     writes: Mapping[str, Sequence[StagedWrite]],
-    published: Mapping[str, DetachedHandle],
+    published: Mapping[str, DatasetHandle],
     ignore: Collection[str],
 ) -> list[Finding] | None:
     """Test the rules that span datasets or partitions on the data as it will be after these writes.
@@ -55,7 +55,7 @@ def check_outcome(
     return [_about_new_data(each, dataset, key) for each in found if each.rule not in ignored]
 
 
-def _outcome(writes: Sequence[StagedWrite], published: DetachedHandle | None) -> DetachedHandle:
+def _outcome(writes: Sequence[StagedWrite], published: DatasetHandle | None) -> DetachedHandle:
     from catalog_core.datasets.schema import infer_outcome
 
     if len(writes) == 1 and published is None and (table := writes[0].table()):

@@ -235,15 +235,35 @@ class DatasetHandle:
     def known_schema(self) -> Profile | None:
         """The types to read it with wherever the data still fits them: as written, or else as indexed."""
         indexed, written = self._datasets.indexed(self.dataset.name), self._datasets.written(self)
-        if not written:
-            return indexed
-        has_others = not self.partitions.keys() <= written.keys()
-        before = indexed if has_others else None
-        if not (schemas := [each for _, each in sorted(written.items()) if each]):
-            return before
-        if before is None:  # Files that people made are still read by the rules for such files.
-            return replace(merge_profiles(schemas), written=not has_others)
-        return merge_profiles([before, *schemas])
+        known = indexed
+        if written:
+            has_others = not self.partitions.keys() <= written.keys()
+            before = indexed if has_others else None
+            schemas = [each for _, each in sorted(written.items()) if each]
+            known = merge_profiles([before, *schemas] if before else schemas) if schemas else before
+            if known and schemas and before is None:
+                known = replace(known, written=not has_others)
+        if known is None or not (known.written or known.saved or written):
+            return known
+        if self._datasets.project.is_built(self.dataset.name):
+            return replace(known, saved=())
+        saved = self._still_as_saved(indexed, written)
+        return replace(known, saved=saved, written=len(saved) == len(self.partitions) > 0)
+
+    def _still_as_saved(
+        self, indexed: Profile | None, written: WrittenSchemas
+    ) -> tuple[tuple[str, str], ...]:
+        """People replace a source's files, and theirs must be read by its `load_args`. So ours go by hash."""
+        marks = dict(indexed.saved) if indexed else {}
+        is_unmarked = bool(indexed and indexed.written and not marks)  # As an index of version 1 has it.
+        candidates = {
+            key: files
+            for key, files in self.partitions.items()
+            if (written[key] if key in written else is_unmarked or label(key) in marks)
+        }
+        now = ((key, (each.content or "")[:16]) for key, each in self.versions_of(candidates).items())
+        kept = ((key, mark) for key, mark in now if key in written or marks.get(label(key), mark) == mark)
+        return tuple(sorted((label(key), mark) for key, mark in kept))
 
     def table(self) -> InferredTable:
         """Its columns and types, over all partitions."""
@@ -304,13 +324,15 @@ class DatasetHandle:
             dataset.declared_types,
             sorted(self.excluded),
         ]
-        known = digest(schema.types if (schema := self.known_schema()) else None)
+        known = digest([schema.types, schema.saved] if (schema := self.known_schema()) else None)
         if version and (kept := cache.recall(slot, basis)) and known in kept[0]:
             return Profile.from_json(kept[1])
         with suppress(CatalogError):
             profile = self.table().profile
             if version and (self._was_written or self.is_unchanged()):
-                cache.remember(slot, basis, [[known, digest(profile.types)], profile.to_json()])
+                cache.remember(
+                    slot, basis, [[known, digest([profile.types, profile.saved])], profile.to_json()]
+                )
             return profile
         return None
 

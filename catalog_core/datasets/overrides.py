@@ -66,7 +66,7 @@ class OverriddenDatasets(Datasets):
         """Of other data than was scanned, the index gives only the types."""
         if (profile := super().indexed(name)) is None or name in self.values:
             return None
-        return replace(profile, written=False, decimal=None) if name in self.overridden else profile
+        return replace(profile, written=False, saved=(), decimal=None) if name in self.overridden else profile
 
     def expected_keys(self, dataset: Dataset) -> list[Key] | None:
         is_free = dataset.name in self.overridden and dataset.keys is None

@@ -135,12 +135,12 @@ class Reader:
             raise _changed(source)
 
     def _open(self, file: DataFile) -> tuple[Source, ReadOptions]:
-        written = self.inferred.profile(None) if self.inferred.written else None
+        written = self.inferred.written_as(file.key)
         options = read_options(self.storage.dataset, self.storage.format, file.key, written)
         added = {*self.key_columns, *dict(file.hive)}
         wanted = self.chosen and [name for name in self.chosen if name not in added]
         return replace(
-            self.storage.source(file), verbatim=self.inferred.written, columns=wanted or None
+            self.storage.source(file), verbatim=written is not None, columns=wanted or None
         ), options
 
     def _typed(

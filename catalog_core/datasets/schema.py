@@ -14,7 +14,7 @@ from catalog_core.inference.file_stats import FileStats
 from catalog_core.inference.options import ReadOptions, ReadSchema, read_options
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, error
-from catalog_core.model.partitioning import Key
+from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile, merge_profiles
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
@@ -53,7 +53,9 @@ class InferredTable:
     def only(self, keys: Collection[Key], dataset: Dataset | None = None) -> InferredTable:
         """Some partitions, with the types and null counts of the whole collection."""
         positions, rows = [at for key in keys for at in self._positions[key]], self.schema.rows
-        schema = self.schema._replace(rows=rows and tuple(rows[at] for at in positions))
+        labels = set(map(label, keys))
+        saved = [each for each in self.schema.saved if each[0] in labels]
+        schema = self.schema._replace(rows=rows and tuple(rows[at] for at in positions), saved=saved)
         storage = replace(self.storage, dataset=dataset) if dataset else self.storage
         return InferredTable(storage, [self.files[at] for at in positions], schema)
 
@@ -100,10 +102,12 @@ class SchemaInferrer:
         if not files or dataset.format is None or not storage.format.holds_tables:
             return InferredTable(storage, files, cached=True)
         versions = storage.versions(files, self._hashes, exact=False)
-        known = known if known and (keep_types or known.written) else None
+        known = known if known and (keep_types or known.written or known.saved) else None
         slot = _slot("kept" if known and keep_types else "fresh", storage)
         options = [dataset.format, dataset.loader, dataset.load_args, dataset.save_args, dataset.members]
-        basis = digest([dataset.declared_types, options, known and known.types, files, versions])
+        basis = digest(
+            [dataset.declared_types, options, known and [known.types, known.saved], files, versions]
+        )
         if not force and None not in versions and (kept := self._cache.recall(slot, basis)):
             findings = [Finding.from_json(each, in_data=True) for each in kept[1]]
             return InferredTable(storage, files, ReadSchema.from_json(kept[0]), findings, cached=True)
@@ -118,9 +122,16 @@ class SchemaInferrer:
     def _read(self, request: _Request, known: Profile | None, keep_types: bool) -> InferredTable:
         from catalog_core.inference.infer import NotAsWritten
 
-        if known and known.written and not request.storage.format.keeps_types:
-            with suppress(NotAsWritten, CatalogError):
-                return self._attempt(request, known, known)
+        if known and not request.storage.format.keeps_types:
+            if known.written:
+                with suppress(NotAsWritten, CatalogError):
+                    return self._attempt(request, known, known)
+            if (
+                known.saved
+            ):  # Those are read as we wrote them, and the others by the rules for people's files.
+                some = replace(known, written=False)
+                with suppress(NotAsWritten):
+                    return self._attempt(request, some, some if keep_types else _notation_of(some))
         return self._attempt(request, None, known if keep_types else None)
 
     def _attempt(self, request: _Request, written: Profile | None, known: Profile | None) -> InferredTable:
@@ -132,9 +143,14 @@ class SchemaInferrer:
             stats = self._file_stats(request, written, before, learnt)
         finally:  # The sound files need not be read again when a broken one is fixed.
             self._cache.remember(slot, None, learnt)
-        options = read_options(storage.dataset, storage.format, (), written)
+        options = read_options(
+            storage.dataset, storage.format, (), written if written and written.written else None
+        )
         cached = learnt.keys() <= before.keys() and None not in request.versions
-        return replace(_table_of(storage, request.files, stats, options, known), cached=cached)
+        table = _table_of(storage, request.files, stats, options, known)
+        return replace(
+            table, schema=table.schema._replace(saved=written.saved if written else ()), cached=cached
+        )
 
     def _file_stats(
         self, request: _Request, written: Profile | None, before: Mapping[str, Any], learnt: dict[str, Any]
@@ -142,7 +158,11 @@ class SchemaInferrer:
         """`before` and `learnt` hold statistics by a digest of all that they depend on."""
         dataset, format = request.storage.dataset, request.storage.format
         own = map(dataset.partitioning.parse, dataset.members)
-        options = {key: read_options(dataset, format, key, written) for key in ((), *own)}
+        for_all = written if written and written.written else None
+        options = {key: read_options(dataset, format, key, for_all) for key in ((), *own)}
+        for name, _ in written.saved if written and not for_all else ():
+            key = dataset.partitioning.parse(name) if name else ()
+            options[key] = read_options(dataset, format, key, written)
         settings = {key: digest([dataset.format, *each]) for key, each in options.items()}
         marks = [
             digest([settings.get(file.key, settings[()]), file.location, file.hive, version])
@@ -185,6 +205,11 @@ class SchemaInferrer:
             if request.advance and len(files) > 1:
                 request.advance(1 / len(files))
             yield result
+
+
+def _notation_of(known: Profile) -> Profile:
+    """Its decimal mark and date orders alone. The file that showed them may have been saved over."""
+    return replace(known, columns=tuple(each._replace(type="empty") for each in known.columns))
 
 
 def _slot(what: str, storage: Storage) -> str:
@@ -282,8 +307,13 @@ def infer_outcome(
     ]
     files, known = (
         sorted([*new, *kept], key=lambda file: file.key),
-        merge_profiles(schemas) if schemas else None,
+        _with_saved(merge_profiles(schemas), staged) if schemas else None,
     )
     return SchemaInferrer(None).infer(
         _StagedStorage(storage.dataset, storage.root, paths, storage), files, known
     )
+
+
+def _with_saved(known: Profile, staged: Mapping[Key, tuple[Path, Profile | None]]) -> Profile:
+    ours = {label(key): "" for key, (_, schema) in staged.items() if schema}
+    return replace(known, saved=tuple((dict(known.saved) | ours).items()))

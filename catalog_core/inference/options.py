@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from catalog_core.formats.header import has_header
 from catalog_core.formats.seam import Format, Options
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.partitioning import Key
+from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import ColumnProfile, Profile
 
 if TYPE_CHECKING:
@@ -123,13 +123,27 @@ class ReadSchema(NamedTuple):
     written: bool = False
     uniform: bool = False
     """Every part stores just these columns, in this order and with these types."""
+    saved: Sequence[Sequence[str]] = ()
+    """As in `Profile`."""
+
+    def written_as(self, key: Key) -> Profile | None:
+        """The types that this partition was written with, if we wrote it as text."""
+        is_ours = self.written or any(name == label(key) for name, _ in self.saved)
+        return self._replace(saved=()).profile(None) if is_ours else None
 
     def profile(self, members: int | None) -> Profile:
         columns = tuple(
             ColumnProfile(*each[:4], each.detail if self.written else None) for each in self.columns
         )
         rows = None if self.rows is None else sum(self.rows)
-        return Profile(rows, columns, members, self.decimal, self.written)
+        return Profile(
+            rows,
+            columns,
+            members,
+            self.decimal,
+            self.written,
+            tuple((name, mark) for name, mark in self.saved),
+        )
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> ReadSchema:

@@ -27,6 +27,8 @@ class Profile:
     """The decimal mark, where numbers are not written plainly."""
     written: bool = False
     """Written as text by `build` or `save`, and so read back with these types."""
+    saved: tuple[tuple[str, str], ...] = ()
+    """Of a source, the partitions that `save` wrote as text, each with a hash of what it wrote."""
     built: str | bool = field(default=False, compare=False)
     """A mark of the location where a build wrote it. True where that is not known."""
 
@@ -41,7 +43,14 @@ class Profile:
 
     def to_json(self) -> dict[str, Any]:
         head = {"rows": self.rows, "members": self.members, "decimal": self.decimal}
-        entry = _known({**head, "written": self.written or None, "built": self.built or None})
+        entry = _known(
+            {
+                **head,
+                "written": self.written or None,
+                "saved": dict(self.saved) or None,
+                "built": self.built or None,
+            }
+        )
         if self.rows is not None:
             entry["columns"] = [_known(column._asdict()) for column in self.columns]
         return entry
@@ -49,7 +58,7 @@ class Profile:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Profile":
         columns = tuple(ColumnProfile(**column) for column in entry.get("columns", ()))
-        return cls(**{**entry, "columns": columns})
+        return cls(**{**entry, "columns": columns, "saved": tuple(entry.get("saved", {}).items())})
 
 
 def _known(values: dict[str, Any]) -> dict[str, Any]:

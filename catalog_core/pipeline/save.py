@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.check.environments import inherited_outputs
 from catalog_core.config.loader import Loader
-from catalog_core.contracts.staged import check_staged
+from catalog_core.contracts.contract import naming_only, spans_datasets, spans_partitions
+from catalog_core.contracts.staged import check_outcome, check_staged
 from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.formats.registry import holds_tables
-from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import CatalogError, error, errors_in
+from catalog_core.lineage.dag import in_order
+from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
-from catalog_core.model.project import Project
+from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.preflight import refuse_inside_step
 from catalog_core.state.directory import StateDirectory
 from catalog_core.storage.overlap import LocationIndex
@@ -86,10 +88,36 @@ def _checked(
             for key, each in values.items()
         ]
         findings = [each for write in writes for each in check_staged(write, datasets.project.ignore)]
+        if not errors_in(findings) and writes:
+            findings += _spanning_findings(datasets, handle, writes)
         if errors := errors_in(findings):
             raise CatalogError(*errors)
         log_findings(findings)
         yield writes
+
+
+def _spanning_findings(datasets: Datasets, handle: DatasetHandle, writes: list[StagedWrite]) -> list[Finding]:
+    """A rule that names a dataset with no data, or one that is built from this one, is left to `check`."""
+    dataset, project = handle.dataset, datasets.project
+    if not (holds_tables(dataset) and spans_datasets(dataset)):
+        return []
+    later = {name for each in _built_from(project, dataset) for name in each.outputs}
+    named = (name for name in dataset.contract_inputs if name != dataset.name and name not in later)
+    others = [each for each in map(datasets.__getitem__, named) if each.is_readable and each.exists()]
+    ready = {dataset.name, *(each.dataset.name for each in others)}
+    others += [handle] if spans_partitions(dataset) and handle.exists() else []
+    published = {each.dataset.name: each for each in others}
+    rules = naming_only(dataset, ready.issuperset)
+    return check_outcome(rules, {dataset.name: writes}, published, project.ignore) or []
+
+
+def _built_from(project: Project, dataset: Dataset) -> list[Transform]:
+    reached, found = {node_of(dataset.name)}, []
+    for transform in in_order(project) if dataset.contract_inputs else ():
+        if reached.intersection(map(node_of, transform.inputs)):
+            reached.update(map(node_of, transform.outputs))
+            found.append(transform)
+    return found
 
 
 def _collections(datasets: Datasets) -> Iterator[KeySource]:

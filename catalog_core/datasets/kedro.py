@@ -12,6 +12,7 @@ from typing import Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.partitions import KeySource
+from catalog_core.formats.header import has_header
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, PathTemplate
@@ -23,6 +24,13 @@ _WITHOUT_INDEX = ("csv", "excel", "xml")
 _POLARS_NAMES = {"jsonl": "ndjson", "feather": "ipc"}
 # Kedro takes these out, since the dataset opens the file.
 _NOT_PASSED = ("storage_options",)
+# A file that is written without the layout that its `load_args` state would not load back.
+_LAYOUT = {
+    ("pandas", "csv"): ("sep", "decimal", "encoding", "quotechar", "compression"),
+    ("pandas", "json"): ("orient", "lines", "compression"),
+    ("pandas", "excel"): ("sheet_name",),
+    ("polars", "csv"): ("separator", "quote_char", "decimal_comma"),
+}
 
 
 def class_of(dataset: Dataset) -> str:
@@ -65,6 +73,14 @@ def own_entry(dataset: Dataset) -> dict[str, Any]:
     if inner is None:
         return {**dataset.options, "type": dataset.type}
     return dict(inner) if isinstance(inner, Mapping) else {"type": inner}
+
+
+def innermost_entry(dataset: Dataset) -> Mapping[str, Any]:
+    """As `own_entry`, inside any wrappers."""
+    entry: Mapping[str, Any] = own_entry(dataset)
+    while isinstance(inner := entry.get("dataset", entry.get("data_set")), Mapping) and "type" in inner:
+        entry = inner
+    return entry
 
 
 def _instance(dataset: Dataset, root: Path, key: Key, staged: Path | None = None) -> Any:
@@ -132,11 +148,11 @@ def load_with_library(dataset: Dataset, path: Path, key: Key) -> Any:
 def save_with_library(
     dataset: Dataset, value: Any, path: Path, key: Key, made_from: Iterable[KeySource]
 ) -> None:
-    kind, arguments = _kind(dataset), _arguments(dataset, key, "save_args")
+    kind, arguments = _kind(dataset), _layout(dataset, key) | _arguments(dataset, key, "save_args")
     if "partition_cols" in arguments:
         raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
     if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and "file_format" not in own_entry(dataset):
-        arguments.setdefault("index", False)
+        arguments.setdefault("index", _writes_index(dataset, key, value))
     with _library_errors(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
             getattr(_frame(value, "polars", made_from).lazy().collect(), f"write_{kind}")(path, **arguments)
@@ -146,6 +162,42 @@ def save_with_library(
             getattr(_frame(value, "pandas", made_from), f"to_{kind}")(path, **arguments)
 
 
+def _layout(dataset: Dataset, key: Key) -> dict[str, Any]:
+    """The arguments for writing that follow from those for reading."""
+    read, library, kind = _arguments(dataset, key, "load_args"), str(dataset.loader), _kind(dataset)
+    read = {"sep": read.get("delimiter"), **read}
+    layout = {
+        name: read[name]
+        for name in _LAYOUT.get((library, kind), ())
+        if isinstance(read.get(name), str | bool)
+    }
+    if len(sep := layout.get("sep", ",").replace(r"\t", "\t")) > 1:  # A pattern does not say what to write.
+        del layout["sep"]
+    elif "sep" in layout:
+        layout["sep"] = sep
+    if layout.get("lines"):
+        layout.setdefault("orient", "records")
+    if library == "pandas" and kind in ("csv", "excel") and not has_header(read):
+        layout["header"] = False
+    if (library, kind) == ("polars", "csv") and read.get("has_header") is False:
+        layout["include_header"] = False
+    return layout
+
+
+def _writes_index(dataset: Dataset, key: Key, value: Any) -> bool:
+    """Kedro writes none. But the columns that `index_col` took out of the file must go back into it."""
+    taken = dataset.options_for(key).get("index_col")
+    if taken is None or taken is False or kind_of(value) != "pandas":
+        return False
+    taken = taken if isinstance(taken, list) else [taken]
+    if not all(isinstance(each, str) for each in taken):
+        if taken != list(range(len(taken))):
+            message = f"'{dataset.name}' would not load back, since pandas writes the index first"
+            raise error("unwritable-value", message, hint="give `index_col` by name")
+        return type(value.index).__name__ != "RangeIndex" or value.index.name is not None
+    return set(taken) <= set(value.index.names)
+
+
 def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], made_from: Iterable[KeySource]) -> None:
     """A mapping of frames is a sheet for each."""
     import pandas as pd
@@ -153,10 +205,12 @@ def _save_workbook(value: Any, path: Path, arguments: dict[str, Any], made_from:
     # This engine refuses to append, so no sheet is lost.
     writer = {**arguments.pop("writer", {}), "engine": "xlsxwriter"}
     arguments.pop("engine", None)
-    writer["engine_kwargs"] = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+    writer["engine_kwargs"] = {
+        "options": {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    }
     name = arguments.pop("sheet_name", "Sheet1")
     sheets = value if isinstance(value, Mapping) and all(map(is_frame, value.values())) else {name: value}
-    # On a full disk XlsxWriter leaves its archive open, which prints a traceback when it is collected.
+    # All in memory: on a full disk XlsxWriter leaves files open, and they print tracebacks when collected.
     with pd.ExcelWriter(archive := BytesIO(), **writer) as workbook:
         for name, sheet in sheets.items():
             _frame(sheet, "pandas", made_from).to_excel(workbook, sheet_name=name, **arguments)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain, count
 from typing import Any
 
 import pyarrow as pa
@@ -27,9 +29,10 @@ def as_table(value: Any, made_from: Iterable[KeySource] = ()) -> pa.Table:
         return _from_pandas(value, made_from)
     if kind == "polars":
         return _from_polars(value)
-    table = pa.table(value) if hasattr(value, "__arrow_c_stream__") else _from_python(value)
-    refuse_repeats(table.column_names)
-    return table
+    if not isinstance(value, pa.Table):
+        value = pa.table(value) if hasattr(value, "__arrow_c_stream__") else _from_python(value)
+    refuse_bad_names(value.column_names)
+    return value
 
 
 def _from_polars(value: Any) -> pa.Table:
@@ -55,6 +58,15 @@ def _from_python(value: Any) -> pa.Table:
     return _table([(str(name), column) for name, column in value.items()])
 
 
+def exact_records(value: Any) -> pa.Table | None:
+    """A list of records as a table, if the table holds just the same."""
+    with suppress(CatalogError):
+        if isinstance(value, list) and value and all(type(row) is dict for row in value):
+            table = _from_python(value)
+            return table if repr(table.to_pylist()) == repr(value) else None
+    return None
+
+
 def _is_column(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
 
@@ -76,7 +88,7 @@ def _column_name(label: Any) -> str:
 
 
 def _levels(index: Any, columns: Mapping[str, Any], made_from: Iterable[KeySource]) -> list[tuple[str, Any]]:
-    """The levels of an index that become columns: those with a name, and a collection's keys."""
+    """The levels of an index that become columns: all but unnamed integers, which only number the rows."""
     kept: list[tuple[str, Any]] = []
     for number, name in enumerate(index.names):
         level = index.get_level_values(number)
@@ -84,17 +96,34 @@ def _levels(index: Any, columns: Mapping[str, Any], made_from: Iterable[KeySourc
             # `set_index(drop=False)` leaves the same values in both places.
             if str(name) not in columns or not level.equals(type(level)(columns[str(name)])):
                 kept.append((str(name), level))
-        elif level.inferred_type == "string":
-            labels = set(level.unique())
-            name = next((each.column for each in made_from if labels and labels <= each.labels), None)
-            if name is not None and name not in (*columns, *index.names, *dict(kept)):
-                kept.append((name, level))
+        elif _holds_labels(level):
+            # With no rows left, only the level's own values show what it was.
+            name = _key_column(
+                index.levels[number] if index.nlevels > 1 and index.empty else level, made_from
+            )
+            if name and name in columns and list(map(str, columns[name])) == list(level):
+                continue
+            taken = {*columns, *index.names, *dict(kept), None}
+            names = chain([name, "index"], (f"index_{each}" for each in count(2)))
+            is_mixed = level.inferred_type in ("mixed", "mixed-integer")  # As with a last row called Total.
+            level = level.map(str, na_action="ignore") if is_mixed else level
+            kept.append((str(next(each for each in names if each not in taken)), level))
     return kept
+
+
+def _holds_labels(level: Any) -> bool:
+    """Whether an unnamed level of a pandas index says more than where a row once stood."""
+    return level.inferred_type not in ("integer", "integer-na", "empty")
+
+
+def _key_column(level: Any, made_from: Iterable[KeySource]) -> str | None:
+    labels = set(level.unique()) if level.inferred_type == "string" else None
+    return next((each.column for each in made_from if labels <= each.labels), None) if labels else None
 
 
 def _table(columns: list[tuple[str, Any]]) -> pa.Table:
     names = [name for name, _ in columns]
-    refuse_repeats(names)
+    refuse_bad_names(names)
     return pa.Table.from_arrays([_array(name, values) for name, values in columns], names)
 
 
@@ -106,22 +135,44 @@ def _array(name: str, values: Any) -> pa.Array:
     try:
         array = pa.array(values, from_pandas=True)
     except OverflowError:
-        raise _unfit(name, "an integer beyond 64 bits") from None
+        return _unsigned(name, values)
     except (pa.ArrowException, TypeError, ValueError):
         raise _unfit(name, f"values of {listed(_kinds(values))}") from None
-    if pa.types.is_temporal(array.type) and getattr(values, "dtype", "object") == "object":
-        _refuse_mixed_timestamps(name, values)
+    if getattr(values, "dtype", "object") == "object":
+        _refuse_bent(name, values, array.type)
     kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
     if getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval"):
         return pa.array(values.astype(str).where(values.notna()), pa.string(), from_pandas=True)
     return array
 
 
-def _refuse_mixed_timestamps(name: str, values: Any) -> None:
-    """Arrow goes by the first value: it would drop times of day, assume UTC and take numbers for dates."""
-    kinds = [kind for kind in _kinds(values) if kind != "float"]  # NaN is a gap.
-    if len({kind.lower().replace("timestamp", "datetime") for kind in kinds}) > 1:
-        raise _unfit(name, f"values of {listed(kinds)}")
+def _unsigned(name: str, values: Any) -> pa.Array:
+    """Arrow takes Python's integers for signed ones."""
+    with suppress(OverflowError, pa.ArrowException, TypeError):
+        if _kinds(values) == ["int"]:
+            return pa.array(values, pa.uint64(), from_pandas=True)
+    raise _unfit(name, "an integer beyond 64 bits")
+
+
+def _refuse_bent(name: str, values: Any, kind: pa.DataType) -> None:
+    """Arrow goes by the first value: it would drop times of day and zones, and take true for 1.0."""
+    if _is.is_list(kind):
+        loose = (each for each in values if _is_column(each) and getattr(each, "dtype", "object") == "object")
+        _refuse_bent(name, list(chain.from_iterable(loose)), kind.value_type)
+    elif _is.is_struct(kind):
+        for field in kind:
+            _refuse_bent(
+                name, [each.get(field.name) for each in values if isinstance(each, dict)], field.type
+            )
+    elif _is.is_temporal(kind) or _is.is_binary(kind):
+        kinds = [each for each in _kinds(values) if each != "float"]  # NaN is a gap.
+        alike = {
+            each.lower().replace("timestamp", "datetime").replace("bytearray", "bytes") for each in kinds
+        }
+        if len(alike) > 1 or "time with a zone" in alike:
+            raise _unfit(name, f"values of {listed(kinds)}")
+    elif _is.is_floating(kind) and any(each.__name__ == "bool" for each in set(map(type, values))):
+        raise _unfit(name, f"values of {listed(_kinds(values))}")
 
 
 def _kinds(values: Any) -> list[str]:
@@ -135,8 +186,10 @@ def _unfit(name: str, holds: str) -> CatalogError:
     return error("wrong-type", message, column=name, hint="convert it first, for example to text")
 
 
-def refuse_repeats(names: list[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+def refuse_bad_names(names: list[str]) -> None:
+    if any("\0" in name for name in names):  # Arrow would end the name there.
+        raise error("unwritable-value", "a column's name holds a null character", hint="rename the column")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
         message = f"the table has more than one column named {listed(repeated)}"
         raise error("duplicate-column", message, column=repeated[0], hint="rename or drop one")
 
@@ -152,7 +205,7 @@ def typed_batches(dataset: Dataset, value: Any, made_from: Iterable[KeySource] =
     if kind_of(value) == "query":
         batches = value.batches()
     elif isinstance(value, pa.RecordBatchReader):
-        refuse_repeats(value.schema.names)
+        refuse_bad_names(value.schema.names)
         batches = value
     else:
         batches = _untyped_where_null(dataset, as_table(value, made_from)).to_reader()
@@ -177,16 +230,18 @@ def _untyped_where_null(dataset: Dataset, table: pa.Table) -> pa.Table:
 
 
 def _field(field: pa.Field, declared: str) -> pa.Field:
-    return (
-        field.with_type(USUAL[declared])
-        if declared in USUAL and casts(type_name(field.type), declared)
-        else field
-    )
+    if declared in USUAL and casts(type_name(field.type), declared):
+        return field.with_type(USUAL[declared])
+    # No format keeps categories other than text, and some would lose their time zone.
+    is_coded = _is.is_dictionary(field.type) and type_name(field.type) != "text"
+    return field.with_type(field.type.value_type) if is_coded else field
 
 
 def _cast(values: pa.Array, field: pa.Field) -> pa.Array:
     import pyarrow.compute as pc
 
+    if _is.is_dictionary(values.type) and values.type != field.type:
+        values = values.dictionary_decode()
     if values.type == field.type:
         return values
     if _is.is_decimal(values.type) and _is.is_floating(field.type):

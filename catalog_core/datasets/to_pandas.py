@@ -21,6 +21,11 @@ _WITH_GAPS = {
         pa.type_for_alias(f"uint{bits}"): pd.api.types.pandas_dtype(f"UInt{bits}") for bits in (8, 16, 32, 64)
     },
 }
+# Inside a list, Arrow cannot give these as objects.
+_NO_OBJECTS = (
+    *(pa.types.is_string_view, pa.types.is_binary_view, pa.types.is_fixed_size_binary),
+    *(pa.types.is_decimal32, pa.types.is_decimal64),
+)
 
 
 def to_pandas(table: pa.Table) -> pd.DataFrame:
@@ -48,8 +53,10 @@ def _exact_array(column: pa.ChunkedArray) -> Any:
 
 
 def _fits_objects(kind: pa.DataType) -> bool:
-    """A map would become a list of pairs, and Python's times have no nanoseconds."""
-    if pa.types.is_map(kind) or getattr(kind, "unit", None) == "ns":
+    """A map would become a list of pairs, Python's times have no nanoseconds, and NumPy's no zone."""
+    if pa.types.is_map(kind) or getattr(kind, "unit", None) == "ns" or getattr(kind, "tz", None):
+        return False
+    if isinstance(kind, pa.BaseExtensionType) or any(is_kind(kind) for is_kind in _NO_OBJECTS):
         return False
     return all(_fits_objects(kind.field(number).type) for number in range(kind.num_fields))
 

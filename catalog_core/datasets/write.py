@@ -15,6 +15,7 @@ from catalog_core.datasets.frames import convert
 from catalog_core.datasets.kedro import class_of, save_with_class, save_with_library, stage_with_class
 from catalog_core.datasets.load import handling_objects
 from catalog_core.datasets.partitions import KeySource
+from catalog_core.datasets.shared_files import refuse_destroying
 from catalog_core.formats.registry import holds_tables
 from catalog_core.formats.seam import Format, Options
 from catalog_core.inference.options import save_options
@@ -71,6 +72,7 @@ def stage(
     with storage.stage(key, storage.declared_mode(key)) as staged:
         with about(dataset), _writing(storage.location(key)):
             is_table, schema = _write(storage, staged, value, key, made_from)
+            refuse_destroying(storage, key, staged.path)
         yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema)
 
 
@@ -83,8 +85,9 @@ def _through_kedro(dataset: Dataset, root: Path, value: Any, key: Key) -> Iterat
         return
     storage = open_storage(dataset, root)
     with storage.stage(key, "append") as staged:  # The class may open its file either way.
-        with about(dataset):
+        with about(dataset), _writing(storage.location(key)):
             is_file = stage_with_class(dataset, root, value, key, staged.path)
+            refuse_destroying(storage, key, staged.path)
         table_file = (storage, staged) if holds_tables(dataset) and is_frame(value) else None
         yield StagedWrite(dataset, key, staged.commit, table_file) if is_file else direct
 
@@ -99,6 +102,10 @@ def _write(
         return holds_tables(dataset), None
     options = save_options(storage.format, dataset, key)
     holds_objects = type(format).dump is not Format.dump
+    if format.holds_tables and holds_objects and isinstance(value, list):
+        from catalog_core.datasets.to_arrow import exact_records
+
+        value = exact_records(value) or value  # They load as a table, so their types must be noted.
     if format.holds_tables and (is_frame(value) or not holds_objects):
         from catalog_core.inference.arrow_types import as_written
 
@@ -113,6 +120,8 @@ def _write(
 def _write_table(
     dataset: Dataset, staged: StagedFile, value: Any, options: Options, made_from: Iterable[KeySource]
 ) -> pa.Schema:
+    import pyarrow as pa
+
     from catalog_core.datasets.to_arrow import typed_batches
 
     if kind_of(value) == "query" and not options and _suits_duckdb(dataset, value):
@@ -123,7 +132,11 @@ def _write_table(
     batches = typed_batches(dataset, value, made_from)
     if not batches.schema.names:
         raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
-    staged.format.write(batches, staged.path, options)
+    try:
+        staged.format.write(batches, staged.path, options)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as failure:  # Its text may quote a value.
+        message = f"the table for '{dataset.name}' has a type or a value that cannot be written"
+        raise error("unwritable-value", message, hint="convert it", cells=(str(failure),)) from None
     return batches.schema
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from catalog_core.formats import limits, streams
 from catalog_core.formats.options import TEXT, option
 from catalog_core.formats.seam import Format, Options, Source
-from catalog_core.model.findings import error
+from catalog_core.model.findings import CatalogError, error
 
 
 class Pickle(Format):
@@ -26,8 +26,14 @@ class Pickle(Format):
     def dump(self, value: Any, path: Path, options: Options) -> None:
         import pickle
 
-        with streams.writing(path, options) as stream:
-            pickle.dump(value, stream, protocol=5)
+        from catalog_core.formats.pickling import ByNamePickler
+
+        try:
+            with streams.writing(path, options) as stream:
+                pickle.dump(value, stream, protocol=5)
+        except pickle.PicklingError:
+            with streams.writing(path, options) as stream:
+                ByNamePickler(stream, protocol=5).dump(value)
 
 
 class Text(Format):
@@ -42,7 +48,7 @@ class Text(Format):
         if not isinstance(value, str):
             raise error("unwritable-value", f"a text dataset takes a str, not a {type(value).__name__}")
         with streams.writing_text(path, options) as file:
-            file.write(value)
+            file.write(streams.keeping_mark(value))
 
 
 class Yaml(Format):
@@ -67,8 +73,13 @@ class Yaml(Format):
     def dump(self, value: Any, path: Path, options: Options) -> None:
         import yaml
 
+        class Dumper(yaml.SafeDumper):
+            def choose_scalar_style(self) -> Any:
+                """Unless it is escaped, the next-line character is read as a space."""
+                return '"' if "\x85" in getattr(self.event, "value", "") else super().choose_scalar_style()
+
         with streams.writing_text(path, options) as file:
-            yaml.safe_dump(plain(value, "yaml"), file, allow_unicode=True, sort_keys=False)
+            yaml.dump(plain(value, "yaml"), file, Dumper, allow_unicode=True, sort_keys=False)
 
 
 class File(Format):
@@ -115,19 +126,42 @@ def _downloaded(source: Source) -> Path:
 
 
 def plain(value: Any, format: str, depth: int = 1) -> Any:
-    """The value in Python's own types: NumPy's numbers and arrays, and tuples, are converted."""
-    if hasattr(value, "tolist"):
+    """The value in Python's own types: NumPy's numbers are numbers, and arrays and tuples are lists."""
+    if _has_no_more_than_items(value):
         value = value.tolist()
-    if value is None or isinstance(value, str | int | float | datetime.date):
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, datetime.date) and format == "yaml":
         return value
     if depth > limits.NESTING:
         raise error("limit", f"the value is nested deeper than the limit of {limits.NESTING} levels")
     if isinstance(value, Mapping):
-        return {plain(key, format, depth + 1): plain(each, format, depth + 1) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+        return {_key(key, format): plain(each, format, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         return [plain(each, format, depth + 1) for each in value]
-    message = f"a value of the type {type(value).__name__} cannot be saved as {format}"
-    raise error("unwritable-value", message, hint="convert it, or use `type: pickle`")
+    raise _unsavable(f"a value of the type {type(value).__name__}", format)
+
+
+def _has_no_more_than_items(value: Any) -> bool:
+    """`tolist` drops the labels of a series and the names of fields, and counts nanoseconds as integers."""
+    if not hasattr(value, "tolist"):
+        return False
+    dtype, labels = getattr(value, "dtype", None), getattr(value, "index", None)
+    if labels is not None and not callable(labels) and list(labels) != list(range(len(value))):
+        return False
+    return getattr(dtype, "kind", None) not in ("m", "V") and not str(dtype).startswith("datetime64[ns")
+
+
+def _key(key: Any, format: str) -> Any:
+    key = plain(key, format)
+    if isinstance(key, list) or (format == "json" and not isinstance(key, str)):
+        raise _unsavable("a key that is not text", format)
+    return key
+
+
+def _unsavable(what: str, format: str) -> CatalogError:
+    message = f"{what} cannot be saved as {format}"
+    return error("unwritable-value", message, hint="convert it, or use `type: pickle`")
 
 
 def is_too_deep(value: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.formats.options import option
 from catalog_core.formats.seam import Counts, Format, Options, Source
+from catalog_core.model.findings import CatalogError, error
 from catalog_core.util.threads import ahead
 
 if TYPE_CHECKING:
@@ -81,9 +82,41 @@ class Parquet(Format):
 
         codec = {"compression": options.get("compression", "snappy") or "none"}
         level = options.get("compression_level")
-        with pq.ParquetWriter(path, batches.schema, **codec, compression_level=level) as writer:
-            for group in _grouped(batches):
-                writer.write_table(pa.Table.from_batches(group), options.get("row_group_size"))
+        for field in batches.schema:
+            if _has_coded_times(field.type):
+                raise _unstorable(field)
+        try:
+            with pq.ParquetWriter(path, batches.schema, **codec, compression_level=level) as writer:
+                for group in _grouped(batches):
+                    writer.write_table(pa.Table.from_batches(group), options.get("row_group_size"))
+        except pa.ArrowNotImplementedError:
+            for field in batches.schema:
+                _require_storable(field)
+            raise
+
+
+def _require_storable(field: pa.Field) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        pq.ParquetWriter(pa.MockOutputStream(), pa.schema([field])).close()
+    except pa.ArrowNotImplementedError:
+        raise _unstorable(field) from None
+
+
+def _has_coded_times(kind: pa.DataType) -> bool:
+    """Categories of times would come back without their unit or zone."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return hasattr(kind.value_type, "unit")
+    return any(_has_coded_times(kind.field(number).type) for number in range(kind.num_fields))
+
+
+def _unstorable(field: pa.Field) -> CatalogError:
+    message = f"column '{field.name}' has the type {field.type}, which parquet cannot store"
+    return error("unwritable-value", message, column=field.name, hint="convert it")
 
 
 def _largest_group(footer: Any) -> int:

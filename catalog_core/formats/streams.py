@@ -24,7 +24,7 @@ _FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to ge
 def reading(source: Source, options: Options) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed."""
     with source.open() as raw, ExitStack() as stack:
-        yield _wrapped(raw, _compression(source.name, options), "r", stack, source.name)
+        yield _wrapped(raw, compression_of(source.name, options), "r", stack, source.name)
 
 
 def text_pieces(source: Source, options: Options) -> Iterator[str]:
@@ -104,7 +104,12 @@ def undecodable(source: Source, encoding: str, line: int | None = None) -> Catal
 def writing(path: Path, options: Options) -> Iterator[BinaryIO]:
     """A new file, compressed so that the same content gives the same bytes."""
     with path.open("wb") as raw, ExitStack() as stack:
-        yield _wrapped(raw, _compression(path.name, options), "w", stack, path.name)
+        yield _wrapped(raw, compression_of(path.name, options), "w", stack, path.name)
+
+
+def keeping_mark(start: str) -> str:
+    """The start of a file. Reading drops one byte order mark, so text that starts with one gets a second."""
+    return "\ufeff" + start if start.startswith("\ufeff") else start
 
 
 @contextmanager
@@ -118,7 +123,7 @@ def writing_text(path: Path, options: Options) -> Iterator[TextIO]:
         raise error("unwritable-value", message, hint="set `save_args: {encoding: utf-8}`") from None
 
 
-def _compression(name: str, options: Options) -> str | None:
+def compression_of(name: str, options: Options) -> str | None:
     declared: str | None = options.get("compression", "infer")
     return COMPRESSIONS.get(splitext(name)[1].lower()) if declared == "infer" else declared
 
@@ -138,14 +143,16 @@ def _wrapped(raw: BinaryIO, compression: str | None, mode: Any, stack: ExitStack
     return stack.enter_context(codec(raw, compression))
 
 
+def zip_members(archive: Any) -> list[Any]:
+    return [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
+
+
 @contextmanager
 def _zip_member(raw: BinaryIO, mode: Any, name: str) -> Iterator[Any]:
     import zipfile
 
     with zipfile.ZipFile(raw, mode) as archive:
-        members = [
-            each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename
-        ]
+        members = zip_members(archive)
         if mode == "w":
             members = [zipfile.ZipInfo("data" + splitext(splitext(name)[0])[1])]
             members[0].compress_type = zipfile.ZIP_DEFLATED

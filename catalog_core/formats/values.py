@@ -22,7 +22,11 @@ _FEW_CELLS = 1_000_000
 _SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
 
 _SLICE_ROWS = 1 << 16
-_SCALARS = ("boolean", "integer", "float", "decimal", "date", "time", "datetime", "text", "empty")
+_SPELT = ("decimal", "date", "time", "datetime")
+"""Written as strings. Only a whole column of them gets its type back."""
+_SCALARS = ("boolean", "integer", "float", "text", "empty")
+_DAYS = range(-719_162, 2_932_897)  # The years 1 to 9999, from 1970.
+_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 class TooDeep(Exception):
@@ -120,7 +124,7 @@ def require_storable(schema: pa.Schema, format: str, *, nested: bool) -> None:
     if not schema.names:
         raise error("unwritable-value", f"a table with no columns cannot be saved as {format}")
     for field in schema:
-        if not _is_storable(field.type, nested):
+        if type_name(field.type) not in _SPELT and not _is_storable(field.type, nested):
             raise unwritable(field.name, f"has the type {field.type}", format)
 
 
@@ -136,11 +140,40 @@ def _is_storable(kind: pa.DataType, nested: bool) -> bool:
     return name in _SCALARS
 
 
-def slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Batches small enough to spell in little memory, and none empty."""
+def slices(batches: Iterable[pa.RecordBatch], format: str) -> Iterator[pa.RecordBatch]:
+    """Batches small enough to spell in little memory, and none empty. Each value can be read back."""
     for batch in batches:
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            if fault := next(filter(None, map(_out_of_range, leaves(column))), None):
+                raise unwritable(name, f"holds {fault}", format)
         for start in range(0, batch.num_rows, _SLICE_ROWS):
             yield batch.slice(start, _SLICE_ROWS)
+
+
+def leaves(column: pa.Array) -> Iterator[pa.Array]:
+    """The column's values, or those inside its lists and structs."""
+    if pa.types.is_struct(column.type):
+        yield from chain.from_iterable(map(leaves, column.flatten()))
+    elif type_name(column.type) == "list":
+        yield from leaves(column.flatten())
+    elif pa.types.is_dictionary(column.type) and type_name(column.type) != "text":
+        yield column.dictionary_decode()
+    else:
+        yield column
+
+
+def _out_of_range(column: pa.Array) -> str | None:
+    """What would be read back as text."""
+    kind = column.type
+    if column.null_count == len(column):
+        return None
+    if kind == pa.uint64() and pc.max(column).as_py() >= 2**63:
+        return "an integer beyond signed 64 bits"
+    if type_name(kind) in ("date", "datetime"):
+        per_day = 1 if kind == pa.date32() else _PER_DAY[getattr(kind, "unit", "ms")]
+        if any(each.value // per_day not in _DAYS for each in pc.min_max(column).values()):
+            return "a date outside the years 1 to 9999"
+    return None
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -148,8 +181,8 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
-    if pa.types.is_floating(kind):
-        return _with_point(column.cast(pa.string()))
+    if pa.types.is_floating(kind):  # The shortest digits of a narrow float would be read as another number.
+        return _with_point(column.cast(pa.float64()).cast(pa.string()))
     if pa.types.is_decimal(kind) and kind.scale > 6:  # Arrow would write small ones with an exponent.
         return arrays.texts([None if each is None else f"{each:f}" for each in column.to_pylist()])
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):

@@ -1,10 +1,12 @@
 """Values that other tools bend come through every route unchanged, in every table format."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+
+from catalog_core import CatalogError
 
 FORMATS = ["csv", "parquet", "json", "jsonl", "excel"]
 VALUES = {
@@ -109,3 +111,60 @@ def test_a_table_with_no_rows_keeps_its_columns(project, format):
         "n": [],
     }
     assert list(catalog.load("none").columns) == ["zip", "n"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_decimals_widen_across_partitions(project, format):
+    project.write("m.py", "def f(d): return d.assign(x=[each.normalize() for each in d.x])")
+    project.declare(f"""
+        s: {{type: csv, filepath: 'in/{{k}}.csv', columns: {{x: decimal}}}}
+        built: {{type: {format}, filepath: 'built/{{k}}', python: 'm:f', inputs: s}}
+        saved: {{type: {format}, filepath: 'saved/{{k}}'}}
+    """)
+    catalog, values = project.open(), []
+    for key, text in zip("abcd", ["1.5", "123.456", "98765432109876543210.1", "0.000000001"], strict=True):
+        values.append(Decimal(text))
+        project.write(f"in/{key}.csv", f"x\n{text}\n")
+        assert not catalog.build().failed
+        catalog.save("saved", [{"x": values[-1]}], key=key)
+        for name in ("built", "saved"):
+            assert catalog.query(f"select x from {name} order by k").x.tolist() == values
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_unsigned_integers_are_kept_or_refused(project, format):
+    project.declare(f"d: {{type: {format}, sql: 'select $n::ubigint as n', params: {{n: '{2**63 - 1}'}}}}")
+    assert not project.open().build().failed
+    report = project.open(params={"n": str(2**64 - 1)}).build()
+    if format == "parquet":
+        assert project.open(params={"n": str(2**64 - 1)}).load("d").n.tolist() == [2**64 - 1]
+        project.open().save("d", [{"n": 2**63}, {"n": None}])
+        assert_holds(project.open(), "d", {"n": [2**63, None]})
+    else:
+        assert [(each.rule, each.column) for each in report.findings] == [("unwritable-value", "n")]
+        assert_holds(project.open(), "d", {"n": [2**63 - 1]})
+
+
+@pytest.mark.parametrize("format", ["parquet", "memory"])
+@pytest.mark.parametrize("rows", [1, 100_001])
+@pytest.mark.parametrize("term", ["to_months(12)", "[{'a': map {1: to_months(-1)}}]"])
+def test_months_never_become_thirty_days(project, format, rows, term):
+    project.declare(f"""
+        s: {{type: parquet}}
+        terms: {{type: {format}, sql: "select {term} as term from s"}}
+        out: {{type: parquet, sql: "select count(term) from terms"}}
+    """)
+    catalog = project.open()
+    catalog.save("s", {"n": range(rows)})
+    assert ("unwritable-value", "term") in [(each.rule, each.column) for each in catalog.build().findings]
+    for fetch in (catalog.query, lambda sql: list(catalog.select(sql).rows())):
+        with pytest.raises(CatalogError, match="months"):
+            fetch(f"select {term} as term")
+
+
+def test_an_interval_without_months_is_a_duration(project):
+    project.declare(
+        "d: {type: parquet, sql: 'select unnest([to_days(400) + to_microseconds(1), null]) as x'}"
+    )
+    project.run("build")
+    assert_holds(project.open(), "d", {"x": [timedelta(400, 0, 1), None]})

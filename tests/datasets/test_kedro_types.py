@@ -124,3 +124,28 @@ def test_an_unknown_class_goes_to_kedro_and_is_staged(project, monkeypatch, entr
     with pytest.raises(CatalogError, match="Kedro cannot save 'a'"):
         catalog.save("a", 3)
     assert catalog.load("a") == "HELLO!"
+
+
+@pytest.mark.parametrize(
+    ("type", "options", "content"),
+    [
+        ("pandas.CSVDataset", "sep: ;, decimal: ',', encoding: cp1252", b"k;x\n\xe9;1,5\n"),
+        ("pandas.CSVDataset", "delimiter: '|', names: [k, x]", b"a|1.5\n"),
+        ("pandas.CSVDataset", "index_col: k", b"k,x\na,1.5\n"),
+        ("pandas.CSVDataset", "index_col: 0", b",x\na,1.5\n"),
+        ("pandas.JSONDataset", "lines: true", b'{"k":"a"}\n{"k":"b"}\n'),
+        ("polars.CSVDataset", "separator: ;, has_header: false", b"a;1.5\n"),
+    ],
+)
+def test_a_file_is_saved_in_the_layout_that_it_is_loaded_in(project, type, options, content):
+    file = project.write("a.txt", content)
+    project.declare(f"a: {{type: {type}, filepath: a.txt, load_args: {{{options}}}}}")
+    project.open().save("a", project.open().load("a"))
+    assert file.read_bytes() == content
+
+
+def test_an_index_that_cannot_go_back_to_its_position_is_refused(project):
+    project.write("a.csv", "x,k\n1,a\n")
+    project.declare("a: {type: pandas.CSVDataset, filepath: a.csv, load_args: {index_col: 1}}")
+    with pytest.raises(CatalogError, match="would not load back"):
+        project.open().save("a", project.open().load("a"))

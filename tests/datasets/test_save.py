@@ -1,4 +1,8 @@
-from datetime import date
+import os
+import resource
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time
 
 import pandas as pd
 import polars as pl
@@ -128,3 +132,87 @@ def test_what_cannot_be_saved_says_why(project, catalog, snapshot):
         messages.append(f"{caught.value.findings[0].rule}: {caught.value}")
     assert messages == snapshot
     assert not catalog.exists("out")
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        (["age", "plan"], {"index": ["age", "plan"]}),
+        (pd.date_range("2026-01-01", periods=2), {"index": [datetime(2026, 1, 1), datetime(2026, 1, 2)]}),
+        (pd.period_range("2026-01", periods=2, freq="M"), {"index": ["2026-01", "2026-02"]}),
+        (pd.CategoricalIndex(["a", "b"]), {"index": ["a", "b"]}),
+        ([0.25, 0.5], {"index": [0.25, 0.5]}),
+        ([0, "Total"], {"index": ["0", "Total"]}),
+        ([["a", "a"], [0, 1], ["x", "y"]], {"index": ["a", "a"], "index_2": ["x", "y"]}),
+        ([7, 3], {}),
+    ],
+)
+def test_row_labels_are_kept_and_row_numbers_are_not(catalog, index, expected):
+    assert saved(catalog, pd.DataFrame({"v": [1, 2]}, index=index)) == {**expected, "v": [1, 2]}
+
+
+def test_row_labels_give_way_to_a_column_of_their_name(catalog):
+    assert saved(catalog, pd.DataFrame({"index": [1]}, index=["a"])) == {"index_2": ["a"], "index": [1]}
+    frame = pd.DataFrame({"month": ["May"]}, index=["2026-01"])
+    assert saved(catalog, frame) == {"index": ["2026-01"], "month": ["May"]}
+    assert saved(catalog, frame.assign(month="2026-01")) == {"month": ["2026-01"]}
+
+
+def test_a_frame_with_no_rows_left_has_the_same_columns(catalog):
+    assert list(saved(catalog, pd.concat(catalog.load("orders")).head(0))) == ["month", "item", "qty"]
+    assert list(saved(catalog, pd.DataFrame({"v": [1]}, index=["a"]).head(0))) == ["index", "v"]
+
+
+def test_what_is_saved_does_not_depend_on_earlier_calls(catalog):
+    frame = pd.DataFrame({"v": [1, 2]}, index=["2026-01", "2026-02"])
+    first = saved(catalog, frame)
+    pd.concat(catalog.load("orders"))
+    assert saved(catalog, frame) == first
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1.5, True],
+        ["a", b"b"],
+        [time(8, tzinfo=UTC)],
+        [[date(2026, 1, 1), datetime(2026, 1, 1, 8)]],
+        [{"at": date(2026, 1, 1)}, {"at": datetime(2026, 1, 1, 8)}],
+    ],
+)
+def test_python_values_that_arrow_would_bend_are_refused(catalog, values):
+    with pytest.raises(CatalogError, match="column 'odd'"):
+        catalog.save("out", {"odd": values})
+
+
+def test_a_model_from_run_is_saved_though_its_caller_imported_the_module(project):
+    project.write("ml.py", "class Model: pass\ndef score(): return 7\ndef train(): return Model(), score")
+    project.declare("model: {type: pickle, python: 'ml:train'}")
+    script = """
+import ml
+from catalog_core import Catalog
+catalog = Catalog.open()
+catalog.save("model", catalog.run("model")["model"])
+model, score = catalog.load("model")
+print(type(model) is ml.Model, score())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "True 7\n", done.stderr
+
+
+@pytest.mark.parametrize("rows", [1_000, 30_000])
+@pytest.mark.parametrize("type", ["excel", "pandas.ExcelDataset"])
+def test_a_full_disk_under_a_workbook_is_an_error_that_leaves_nothing(project, tmp_path, type, rows):
+    project.declare(
+        f"d: {{type: {type}, filepath: d.xlsx, sql: 'select md5(range::text) from range({rows})'}}"
+    )
+    (scratch := tmp_path / "scratch").mkdir()
+    limit = (95_000, 95_000) if (type, rows) != ("pandas.ExcelDataset", 1_000) else (20_000, 20_000)
+    result = project.spawn(
+        "build",
+        code=1,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
+    assert "io-error" in result.err and "Traceback" not in result.err
+    assert not [*scratch.iterdir(), *project.root.glob("*.xlsx")]

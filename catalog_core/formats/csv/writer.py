@@ -13,12 +13,14 @@ from catalog_core.util.threads import ahead
 
 def write_delimited(batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
     require_storable(batches.schema, "csv", nested=False)
+    texts = ahead(lambda batch: _rows(batch, options), slices(batches, "csv"))
     with streams.writing_text(path, options) as file:
         if options.get("header", True):
-            file.write(
-                _lines([_quoted(arrays.texts([name]), options) for name in batches.schema.names], options)
-            )
-        file.writelines(ahead(lambda batch: _rows(batch, options), slices(batches)))
+            first = _lines([_quoted(arrays.texts([name]), options) for name in batches.schema.names], options)
+        else:
+            first = next(texts, "")
+        file.write(streams.keeping_mark(first))
+        file.writelines(texts)
 
 
 def _rows(batch: pa.RecordBatch, options: Options) -> str:

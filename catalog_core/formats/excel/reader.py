@@ -1,12 +1,21 @@
 """A sheet as batches, under the same title and header rules as delimited text."""
 
 import datetime
+import io
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from catalog_core.formats import cells, values
 from catalog_core.formats.header import Row, read_header, rows_above_header, skipped_lines, take_top
@@ -16,6 +25,7 @@ from catalog_core.util.text import listed
 Line = tuple[int, list[Any]]
 
 _BATCH_CELLS = 200_000
+_ENCRYPTED = b"\xd0\xcf\x11\xe0"  # The container that Office puts an encrypted workbook in.
 
 
 def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
@@ -31,10 +41,25 @@ def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
     for batch in chain([list(islice(rest, size))], iter(lambda: list(islice(rest, size)), [])):
         by_column = zip(*(row for _, row in batch), strict=True) if batch else [()] * len(header.names)
         columns = [
-            values.column_of(name, _plain(each)) for name, each in zip(header.names, by_column, strict=True)
+            values.column_of(name, _plain(each, source.verbatim))
+            for name, each in zip(header.names, by_column, strict=True)
         ]
         fields = [cells.nameless(f) if n in header.nameless else f for n, (f, _) in enumerate(columns)]
         yield cells.with_lines(fields, [array for _, array in columns], [line for line, _ in batch])
+
+
+def sheet_names(source: Source) -> list[str]:
+    """Hidden sheets and charts too. A file that is no workbook has none."""
+    with source.open() as stream:
+        content = stream.read()
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names
+    except CalamineError as failure:
+        if isinstance(failure, PasswordError) or content.startswith(_ENCRYPTED):
+            raise source.error(
+                "unreadable-data", "the workbook has a password, so its sheets are not known"
+            ) from None
+        return []
 
 
 def _sheet(source: Source, options: Options) -> CalamineSheet:
@@ -72,12 +97,20 @@ def _lines(sheet: CalamineSheet, source: Source, options: Options) -> Iterator[L
     # The rows begin at the top of the sheet, but at its first filled column.
     rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
     if source.verbatim:
-        return rows
+        return _without_end_mark(rows)
     skipped = skipped_lines(options)
     last = sheet.start[0] + sheet.height - (options.get("skipfooter") or 0)
     kept = (each for each in rows if each[0] - 1 not in skipped and each[0] <= last)
     from_header = islice(kept, rows_above_header(options), None)
     return (each for each in from_header if any(map(_is_filled, each[1])))
+
+
+def _without_end_mark(rows: Iterator[Line]) -> Iterator[Line]:
+    """We mark a last row of nulls with an empty text beside the table."""
+    header = next(rows)
+    width = len(header[1]) - (header[1][-1] is None)
+    for line, row in chain([header], rows):
+        yield line, row if any(map(_is_filled, row[width:])) else row[:width]
 
 
 def _is_filled(cell: Any) -> bool:
@@ -88,20 +121,22 @@ def _shown(cell: Any) -> str:
     return values.value_as_text(_plain([cell])[0]) or ""
 
 
-def _plain(column: Any) -> list[Any]:
+def _plain(column: Any, verbatim: bool = False) -> list[Any]:
     """A sheet has no integers of its own, and its dates go the way of dates in text."""
     return [
         (int(cell) if cell.is_integer() and abs(cell) <= values.EXACT else cell)
         if type(cell) is float
-        else (cell or None if type(cell) is str else _other(cell))
+        else ((cell if cell or verbatim else None) if type(cell) is str else _other(cell, verbatim))
         for cell in column
     ]
 
 
-def _other(cell: Any) -> Any:
+def _other(cell: Any, verbatim: bool) -> Any:
     if isinstance(cell, datetime.date | datetime.time):
         return str(cell)
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(abs(cell.total_seconds()), 60)
         return f"{'-' * (cell.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02g}"
-    return cell.value if isinstance(cell, CellError) else cell
+    if isinstance(cell, CellError):
+        return float("nan") if verbatim and cell.value == "#NUM!" else cell.value
+    return cell

@@ -57,7 +57,7 @@ class Json(Format):
     def dump(self, value: Any, path: Path, options: Options) -> None:
         with streams.writing_text(path, options) as file:
             indent = options.get("indent", 2)
-            json.dump(plain(value, "json"), file, ensure_ascii=False, indent=indent, default=str)
+            json.dump(plain(value, "json"), file, ensure_ascii=False, indent=indent)
             file.write("\n")
 
 

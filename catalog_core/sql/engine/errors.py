@@ -11,6 +11,9 @@ from catalog_core.util.text import did_you_mean
 
 Locate = Callable[[int, int], Place | None]
 
+HAS_MONTHS = "months in the interval "
+"""What our own test of a result fails with, before the name of the column."""
+
 _KIND = re.compile(r"(?:(?:TransactionContext|Invalid Input) Error: )*([A-Za-z ]+?) Error: ")
 _EXCERPT = re.compile(r"\n+(LINE (\d+): (?:\.\.\.)?)(.*?)(?:\.\.\.)?\n( *)\^+\s*$")
 _NO_COLUMN = re.compile(r'(?:Referenced column|does not have a column named) "(.+?)"(?: not found|$)', re.M)
@@ -24,6 +27,10 @@ _ABOUT_THE_QUERY = ("Binder", "Parser", "Catalog", "Syntax", "Not implemented", 
 def explained(failure: Exception, sql: str, locate: Locate | None) -> CatalogError:
     """`failure` is DuckDB's own, or what Arrow made of it in a stream."""
     text, place = _without_excerpt(str(failure), sql, locate)
+    if column := text.partition("\n")[0].partition(f"Error: {HAS_MONTHS}")[2]:
+        message = f"column '{column}' holds an interval of months or years, which has no fixed length"
+        hint = "give the number of months, as datediff('month', a, b) does, or cast it to varchar"
+        return error("unwritable-value", message, column=column, place=place, hint=hint)
     found = _KIND.match(text)
     kind, text = (found[1], text[found.end() :]) if found else ("", text)
     if kind == "Out of Memory" or isinstance(failure, MemoryError):

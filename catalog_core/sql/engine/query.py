@@ -20,7 +20,7 @@ from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.sql.engine.errors import Locate, explained
 from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
 from catalog_core.sql.engine.memory import memory_limit
-from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable
+from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
 from catalog_core.sql.parser import literal
 from catalog_core.util.text import listed
 
@@ -146,7 +146,7 @@ class Query:
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         with self.bound() as bound:
-            for chunk in bound.chunks(bound.relation):
+            for chunk in bound.chunks(without_months(bound.relation)):
                 yield from chunk
 
     def to_parquet(self, path: Path) -> None:

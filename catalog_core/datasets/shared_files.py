@@ -14,7 +14,9 @@ from typing import Any
 from catalog_core.datasets.kedro import innermost_entry, load_with_library
 from catalog_core.datasets.load import load_partition
 from catalog_core.formats import streams
-from catalog_core.formats.seam import Options, Source
+from catalog_core.formats.header import rows_above_header
+from catalog_core.formats.seam import LINE, Format, Options, Source
+from catalog_core.inference.options import ReadOptions, save_options
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
@@ -57,6 +59,7 @@ def _checks(storage: Storage, key: Key) -> list[Callable[[Storage, list[DataFile
         _other_sheets: dataset.format == "excel",
         _other_members: is_packed and dataset.format not in ("file", None),
         _other_keys: _is_hdf(dataset),
+        _skipped: dataset.library is None and (options.get("skiprows") or rows_above_header(options)),
         _unread: _selecting(dataset, key) and storage.declared_mode(key) != "append",
     }
     return [check for check, does in applies.items() if does]
@@ -76,7 +79,7 @@ def _other_sheets(storage: Storage, files: list[DataFile], staged: Path) -> str 
     reads_all = read is None and dataset.library is not None
     if reads_all or (len(old) == 1 and read in (0, "0") and "sheet_name" not in saved):
         return None
-    own = sheet_names(Source(staged.name, lambda: staged.open("rb"))) if staged.exists() else []
+    own = sheet_names(_source(staged)) if staged.exists() else []
     others = [name for name in old if name not in (*own, *(read if isinstance(read, list) else ()))]
     return _named("sheet", others)
 
@@ -116,8 +119,36 @@ def _other_keys(storage: Storage, files: list[DataFile], staged: Path) -> str | 
         return None
 
 
+def _skipped(storage: Storage, files: list[DataFile], staged: Path) -> str | None:
+    """The rows that our own readers skip. A title is no row, and is not kept."""
+    format, options = storage.format, storage.dataset.options_for(files[0].key)
+    unskipped = {name: each for name, each in options.items() if name not in ("skiprows", "header")}
+    read, old = (_shape(format, storage.source(files[0]), each) for each in (options, unskipped))
+    new = _shape(format, _source(staged), save_options(format, storage.dataset, files[0].key) | {"header": 0})
+    # A file that we wrote starts with its header, and is read whole whatever the options say.
+    is_ours = old and new and old[0] == new[0] and not (read and read[0] == old[0])
+    return None if is_ours or (old and read == old) else "the rows that its `load_args` skip"
+
+
+def _shape(format: Format, source: Source, options: Options) -> tuple[list[str], int] | None:
+    """The columns and the number of rows; None if the file cannot be read so."""
+    from catalog_core.inference.collect import raw_batches
+
+    names, rows = [], 0
+    try:
+        for batch in raw_batches(format, source, ReadOptions(options, {}, None)):
+            names, rows = [name for name in batch.schema.names if name != LINE], rows + batch.num_rows
+    except CatalogError:
+        return None
+    return names, rows
+
+
+def _source(path: Path) -> Source:
+    return Source(path.name, lambda: path.open("rb"), path)
+
+
 def _selecting(dataset: Dataset, key: Key) -> list[str]:
-    """Only a library's options: ours select nothing but the lines around a table."""
+    """The options with which a library reads a part of the file."""
     if dataset.library is None:
         return []
     options = _load_args(dataset, key)

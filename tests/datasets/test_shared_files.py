@@ -138,6 +138,28 @@ def test_rows_and_columns_that_are_not_read_stay(project, type, file, options, l
     assert_refused(project, file, lost)
 
 
+@pytest.mark.parametrize(
+    ("options", "content"),
+    [
+        ("skiprows: [1]", "id,kg\n0,0\n1,2\n"),
+        ("skiprows: 2", "id,kg\n0,0\nid,kg\n1,2\n"),
+        ("header: 2", "rate,tax,year\n1,2,3\nid,kg\n1,2\n"),
+    ],
+)
+def test_rows_that_are_skipped_stay(project, options, content):
+    project.write("d.csv", content)
+    project.declare(f"d: {{type: csv, filepath: d.csv, load_args: {{{options}}}}}")
+    assert_refused(project, "d.csv", "rows")
+
+
+@pytest.mark.parametrize("type", ["csv", "excel"])
+def test_a_file_of_ours_has_no_rows_to_skip(project, type):
+    project.declare(f"d: {{type: {type}, load_args: {{skiprows: 2}}}}")
+    for frame in (FRAME, FRAME.head(1), FRAME):
+        project.open().save("d", frame)
+        assert project.open().load("d").equals(frame)
+
+
 def test_options_that_leave_nothing_out_do_not_stop_a_write(project):
     project.declare("d: {type: pandas.CSVDataset, filepath: d.csv, load_args: {usecols: [id], nrows: 10}}")
     project.open().save("d", FRAME)

@@ -15,6 +15,7 @@ VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 CONDA_POSTGRES = VENV / "postgresql"
+CONDA_MINIO = VENV / "minio"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -29,6 +30,10 @@ def postgres_programs():
         CONDA_POSTGRES / "bin",
     ]
     return next((each for each in folders if shutil.which("pg_ctl", path=each)), None)
+
+
+def minio():
+    return shutil.which("minio", path=CONDA_MINIO / "bin") or shutil.which("minio")
 
 
 def chromium():
@@ -54,6 +59,12 @@ def apt_install(*packages):
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     succeeds(*apt, "update")  # One source that is out of reach need not stop the install.
     return succeeds(*apt, "install", "--yes", "--no-install-recommends", *packages)
+
+
+def conda_install(folder, package):
+    if shutil.which("micromamba"):
+        channel = ["--override-channels", "-c", "conda-forge"]
+        succeeds("micromamba", "create", "--yes", "--quiet", "-p", folder, *channel, package)
 
 
 def make_venv():
@@ -92,18 +103,10 @@ def missing_programs():
 def install_programs():
     if missing := missing_programs():
         apt_install(*missing)
-    if not postgres_programs() and shutil.which("micromamba"):
-        succeeds(
-            "micromamba",
-            "create",
-            "--yes",
-            "--quiet",
-            "-p",
-            CONDA_POSTGRES,
-            "-c",
-            "conda-forge",
-            "postgresql",
-        )
+    if not postgres_programs():
+        conda_install(CONDA_POSTGRES, "postgresql")
+    if not minio():  # Without it, its tests skip, or in CI fail.
+        conda_install(CONDA_MINIO, "minio-server")
     if missing := " ".join(missing_programs()):
         sys.exit(
             f"the tests need programs that could not be installed from here: {missing}\n"

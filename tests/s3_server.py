@@ -1,5 +1,6 @@
-"""moto's S3 in a process of its own, so that no client that holds the GIL can stall it.
+"""Ports to an S3 store, in a process of their own, so that no client that holds the GIL can stall them.
 
+The store is moto, or the MinIO whose address, key and secret are the arguments.
 Each line on stdin is a call of one of `Doors`' methods, answered by a line on stdout.
 It ends when stdin does.
 """
@@ -8,10 +9,10 @@ import json
 import logging
 import sys
 import threading
+import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
-from moto.core import DEFAULT_ACCOUNT_ID
-from moto.moto_server.werkzeug_app import create_backend_app
-from moto.s3.models import s3_backends
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
@@ -43,15 +44,76 @@ def refusal(status, code, message):
     return Response(f"<Error><Code>{code}</Code><Message>{message}</Message></Error>", status)
 
 
-class Doors:
+class Moto:
     def __init__(self):
+        from moto.core import DEFAULT_ACCOUNT_ID
+        from moto.moto_server.werkzeug_app import create_backend_app
+        from moto.s3.models import s3_backends
+
         self.app = create_backend_app("s3")
         self.backend = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
+
+    def create(self, bucket):
+        self.backend.create_bucket(bucket, "us-east-1")
+
+    def put(self, bucket, name, content):
+        self.backend.put_object(bucket, name, content)
+
+    def objects(self, bucket):
+        keys = self.backend.get_bucket(bucket).keys
+        return {name: keys[name].value for name in sorted(keys)}
+
+
+class Minio:
+    def __init__(self, address, key, secret):
+        from botocore.session import Session
+
+        self.address = address
+        login = {"aws_access_key_id": key, "aws_secret_access_key": secret}
+        self.client = Session().create_client("s3", "us-east-1", endpoint_url=f"http://{address}", **login)
+        deadline = time.monotonic() + 60
+        while not self.is_ready():
+            assert time.monotonic() < deadline, "MinIO did not start"
+            time.sleep(0.05)
+
+    def is_ready(self):
+        with suppress(OSError), closing(HTTPConnection(self.address)) as connection:
+            connection.request("GET", "/minio/health/cluster")
+            return connection.getresponse().status == 200
+
+    def app(self, environ, start_response):
+        """Passes the request on as it was signed."""
+        request = Request(environ)
+        body, chunked = request.get_data(), "Transfer-Encoding" in request.headers
+        with closing(HTTPConnection(self.address)) as connection:
+            target = environ["RAW_URI"]
+            connection.request(request.method, target, body, dict(request.headers), encode_chunked=chunked)
+            answer = connection.getresponse()
+            own = ("transfer-encoding", "connection", "date", "server")
+            headers = [each for each in answer.getheaders() if each[0].lower() not in own]
+            start_response(f"{answer.status} {answer.reason}", headers)
+            return [answer.read()]
+
+    def create(self, bucket):
+        self.client.create_bucket(Bucket=bucket)
+
+    def put(self, bucket, name, content):
+        self.client.put_object(Bucket=bucket, Key=name, Body=content)
+
+    def objects(self, bucket):
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=bucket)
+        names = [each["Key"] for page in pages for each in page.get("Contents", ())]
+        return {name: self.client.get_object(Bucket=bucket, Key=name)["Body"].read() for name in names}
+
+
+class Doors:
+    def __init__(self, store):
+        self.store = store
         self.doors = {}
 
     def open(self, bucket, keys):
-        self.backend.create_bucket(bucket, "us-east-1")
-        self.doors[bucket] = Door(self.app, keys)
+        self.store.create(bucket)
+        self.doors[bucket] = Door(self.store.app, keys)
         return self.doors[bucket].server.port
 
     def close(self, bucket):
@@ -60,11 +122,10 @@ class Doors:
 
     def put(self, bucket, objects):
         for name, content in objects.items():
-            self.backend.put_object(bucket, name, content.encode("latin-1"))
+            self.store.put(bucket, name, content.encode("latin-1"))
 
     def get(self, bucket):
-        keys = self.backend.get_bucket(bucket).keys
-        return {name: keys[name].value.decode("latin-1") for name in sorted(keys)}
+        return {name: each.decode("latin-1") for name, each in self.store.objects(bucket).items()}
 
     def requests(self, bucket):
         seen, self.doors[bucket].requests = self.doors[bucket].requests, []
@@ -76,7 +137,7 @@ class Doors:
 
 if __name__ == "__main__":
     logging.disable(logging.INFO)
-    doors = Doors()
+    doors = Doors(Minio(*sys.argv[1:]) if sys.argv[1:] else Moto())
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(doors, method)(*arguments)), flush=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from run import postgres_programs
+from run import minio, postgres_programs
 
 
 def free_port():
@@ -69,12 +69,46 @@ class Bucket:
         return json.loads(self._process.stdout.readline())
 
 
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def running_doors(*store):
+    command = [sys.executable, "-P", Path(__file__).with_name("s3_server.py"), *store]
+    return running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 @pytest.fixture(scope="session")
 def s3_server():
-    command = [sys.executable, "-P", Path(__file__).with_name("s3_server.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with running_doors() as process:
         yield process
-        process.terminate()
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    """A real store, which checks signatures. It knows only `Bucket.key`."""
+    if not (program := minio()):
+        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        give_up(
+            "MinIO was not found: put `minio` on the PATH, or `micromamba` for tests/run.py to install it"
+        )
+    folder, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
+    settings = {
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": Bucket.key,
+        "MINIO_ROOT_PASSWORD": Bucket.secret,
+        "MINIO_UPDATE": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    command = [program, "server", "--quiet", "--address", address, folder / "data"]
+    with running(command, env=settings), running_doors(address, Bucket.key, Bucket.secret) as process:
+        yield process
 
 
 @pytest.fixture

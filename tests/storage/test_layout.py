@@ -4,6 +4,7 @@ import re
 
 import pytest
 from internals import LocalFiles, RemoteFiles
+from servers import Bucket
 from storage.stores import keys, parquet, refusal, rows, save, storage
 
 
@@ -35,9 +36,13 @@ class Objects:
         return storage(self.project, format, url, credentials=self.bucket.credentials, **fields)
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", "s3_server", "minio_server"])
 def place(request, project):
-    return Disk(project) if request.param == "disk" else Objects(project, request.getfixturevalue("s3"))
+    if request.param == "disk":
+        return Disk(project)
+    bucket = Bucket(request.getfixturevalue(request.param))
+    request.addfinalizer(bucket.stop)
+    return Objects(project, bucket)
 
 
 def test_a_key_may_span_folders_or_be_part_of_a_name(place):

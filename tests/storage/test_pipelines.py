@@ -115,6 +115,7 @@ def test_the_example_on_s3_while_the_store_fails(project, s3, on_the_laptop):
     assert s3.secret.encode() not in everything_written(project)
 
 
+@pytest.mark.parametrize("s3", ["moto"], indirect=True)  # MinIO is slow to fill.
 def test_an_unchanged_rescan_of_a_long_listing_costs_its_pages(project, s3):
     s3.put({f"d/{number:04}.csv": f"n\n{number}\n" for number in range(1010)})
     project.declare(

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from catalog_core.state.hashes import FileHashes
 
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+(?:://|::)")
+_URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _FILE_URL = re.compile(r"(?:file|local)://(?:localhost(?=/))?", re.IGNORECASE)
-_LOGIN = re.compile(r"(?<=://)([^/:@]*):(?!\d+/).*@")
+_LOGIN = re.compile(r"(?<=://)([^/:@[]*):(?!\d+/|:\w+://).*@")
 
 _DATABASES = {"sqlite": "Sqlite", "postgresql": "Postgres", "postgres": "Postgres"}
 

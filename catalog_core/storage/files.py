@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import shutil
 from abc import abstractmethod
 from collections import defaultdict
@@ -26,6 +27,8 @@ SUMMARIES = ("_metadata", "_common_metadata")
 """Other readers trust these to describe a folder's parts, so they go when the parts do."""
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _NOTES = (".md", ".txt", ".crc", ".log", ".yml", ".yaml", ".json", ".html", "readme", "license", "manifest")
+_DELTA_COMMIT = re.compile(r"\d{20}\..+")
+_ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")
 _VERSION = "%Y-%m-%dT%H.%M.%S.%fZ"
 
 
@@ -45,13 +48,48 @@ class Listing(Storage):
 
     def files(self, keys: Sequence[Key] | None = None) -> list[DataFile]:
         with self._failing("read", self._location):
-            if self._template is None:
-                return self._files_at(())
-            if keys is not None and not self._lists_faster(len(keys)):
-                return [file for key in sorted(set(keys)) for file in self._files_at(key)]
-            partitions = self._partitions(self._template)
-            chosen = sorted(partitions if keys is None else partitions.keys() & keys)
-            return [file for key in chosen for file in self._files_of(key, partitions[key])]
+            files = self._listed(keys)
+            self._refuse_lake_table(files)
+        return files
+
+    def _listed(self, keys: Sequence[Key] | None) -> list[DataFile]:
+        if self._template is None:
+            return self._files_at(())
+        if keys is not None and not self._lists_faster(len(keys)):
+            return [file for key in sorted(set(keys)) for file in self._files_at(key)]
+        partitions = self._partitions(self._template)
+        chosen = sorted(partitions if keys is None else partitions.keys() & keys)
+        return [file for key in chosen for file in self._files_of(key, partitions[key])]
+
+    def _refuse_lake_table(self, files: Sequence[DataFile]) -> None:
+        """Parquet files may be a table's, whose log lies in a folder above them."""
+        if self.dataset.format != "parquet" or not files or files[0].location == self._location:
+            return
+        if not self._is_worth_probing(files[0]):
+            return
+        for folder in _folders_above(files[0].location):
+            if self._holds(f"{folder}_delta_log/", _DELTA_COMMIT):
+                raise self._a_lake_table(folder, "Delta")
+        in_data = {file.location.rpartition("/")[0] for file in files if "data/" in file.location}
+        for folder in {above for each in in_data for above in _folders_above(f"{each}/")}:
+            table = folder.removesuffix("data/")
+            if f"/{folder}".endswith("/data/") and self._holds(f"{table}metadata/", _ICEBERG_METADATA):
+                raise self._a_lake_table(table, "Iceberg")
+
+    def _holds(self, folder: str, name: re.Pattern[str]) -> bool:
+        try:
+            return any(name.fullmatch(each.name) for each in self._walk(folder))
+        except PermissionError:  # A login may be confined to the dataset's own folder.
+            return False
+
+    def _is_worth_probing(self, file: DataFile) -> bool:
+        """Whether to look around this file for a table's log. In a remote store that takes requests."""
+        return True
+
+    def _a_lake_table(self, folder: str, kind: str) -> CatalogError:
+        where, table = folder.rstrip("/") or ".", "a Delta table" if kind == "Delta" else "an Iceberg table"
+        message = f"'{where}' is {table}, whose files also hold rows that were deleted"
+        return error("wrong-layout", message, hint=f"declare it with `type: {kind.lower()}`", **self._about)
 
     def _partitions(self, template: PathTemplate) -> dict[Key, list[PathInfo]]:
         """Each key's files, from one listing. They are named from the partition's own location."""
@@ -123,8 +161,7 @@ class Listing(Storage):
             raise self._not_a_file(folder)
         parquet = self.dataset.format == "parquet"
         if parquet and any(each.name.startswith("_delta_log/") for each in entries):
-            message = f"'{folder}' is a Delta table, whose files also hold rows that were deleted"
-            raise error("wrong-layout", message, hint="declare it with `type: delta`", **self._about)
+            raise self._a_lake_table(folder, "Delta")
         whole = [each for each in entries if each.name in ("", REPLACEMENT)]
         return whole[:1] or data_files(entries, parquet=parquet)
 
@@ -172,6 +209,14 @@ class Listing(Storage):
         """Turns what the store raises into a `CatalogError`."""
 
 
+def _folders_above(location: str) -> list[str]:
+    """Up to the bucket, the project's root or the disk's."""
+    scheme, is_url, _ = location.partition("://")
+    start = len(scheme + is_url) if is_url else 0
+    folders = [location[: at + 1] for at in range(start, len(location)) if location[at] == "/"]
+    return folders if is_url or posixpath.isabs(location) else ["", *folders]
+
+
 def _join(location: str, name: str) -> str:
     return f"{location}/{name}" if name else location
 
@@ -200,7 +245,7 @@ class Files(Listing):
             return  # Versions are history, and deleting the latest would only bring back an older one.
         with self._failing("delete", location):
             folder = self._template.folder if self._template else ""
-            self._delete([file.location for file in self._files_at(key)], folder)
+            self._delete([file.location for file in self.files([key])], folder)
 
     def _copy_current(self, key: Key, target: Path) -> None:
         with self._failing("write", self.location(key)):
@@ -240,13 +285,14 @@ class Files(Listing):
         entries = list(self._walk(f"{folder}/"))
         self._data_in(folder, entries)
         old = [self._file(folder, (), each) for each in data_files(entries, parquet=True)]
+        self._refuse_lake_table(old)
         if stranger := next((file for file in old if not self._is_parquet(file)), None):
             message = f"cannot replace the folder '{folder}': '{stranger.location}' is not a Parquet file"
             raise error("wrong-layout", message, hint="move it out of the folder", **self._about)
         summaries = [f"{folder}/{each.name}" for each in entries if each.name in SUMMARIES]
         self._put(temporary, f"{folder}/{REPLACEMENT}")
         self._delete([*(file.location for file in old), *summaries], f"{folder}/")
-        self._move(f"{folder}/{REPLACEMENT}", f"{folder}/part-0.parquet")
+        self._move(f"{folder}/{REPLACEMENT}", f"{folder}/part-0.parquet", temporary)
 
     def _is_parquet(self, file: DataFile) -> bool:
         if file.location.lower().endswith(self.format.extensions):
@@ -263,7 +309,8 @@ class Files(Listing):
         """Replace one file in one step."""
 
     @abstractmethod
-    def _move(self, origin: str, location: str) -> None: ...
+    def _move(self, origin: str, location: str, copy: Path) -> None:
+        """Rename a file that was just put. A remote store still has its local `copy`."""
 
     @abstractmethod
     def _delete(self, locations: Sequence[str], folder: str) -> None:

@@ -95,7 +95,7 @@ class LocalFiles(Files):
         target.parent.mkdir(parents=True, exist_ok=True)
         atomic.promote(temporary, target)
 
-    def _move(self, origin: str, location: str) -> None:
+    def _move(self, origin: str, location: str, copy: Path) -> None:
         os.replace(self._path(origin), self._path(location))
 
     def _delete(self, locations: Sequence[str], folder: str) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import os
 import posixpath
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,15 +20,22 @@ import fsspec
 
 from catalog_core.formats.seam import Source
 from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.partitioning import Key
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, scratch_file, without_password
 from catalog_core.storage.credentials import merged, reason, s3_options
 from catalog_core.storage.files import Files, PathInfo
 from catalog_core.util.extras import require
 
+_S3 = ("s3", "s3a")
+_AZURE = ("abfs", "abfss", "az")
+_WEB = ("http", "https")
 # These show an object only once all of it is there, and list by any prefix.
-_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
+_OBJECT_STORES = (*_S3, *_AZURE, "gs", "gcs")
 _VERSION_FIELDS = ("ETag", "etag", "generation")
+_UUID = re.compile(
+    r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}"
+)  # Lake tables put one in each file's name.
 _SMALL = 256 << 10
 _READ_AHEAD = 8 << 20
 _FEW_KEYS = 4
@@ -40,7 +49,10 @@ _S3_TIMEOUTS = {
     "max_pool_connections": 32,
 }
 _HTTP_TIMEOUTS = {"sock_connect": 4, "sock_read": 30}
-_AWS_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_AWS_VARIABLES = (
+    *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_CONFIG_FILE"),
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+)
 _KEDRO_ONLY = ("open_args_load", "open_args_save")
 _SILENCE = 1.0
 _silent_until: dict[str, float] = {}
@@ -49,6 +61,11 @@ _connecting = threading.Lock()
 
 
 class RemoteFiles(Files):
+    def files(self, keys: Sequence[Key] | None = None) -> list[DataFile]:
+        if split_chain(self._url)[1]:  # An archive is read once on connecting, and may have changed since.
+            _connected.pop(_identity(self._url, self._options), None)
+        return super().files(keys)
+
     def source(self, file: DataFile) -> Source:
         if 0 < file.size <= _SMALL:
             content = cache(partial(self._content, file.location))
@@ -90,12 +107,34 @@ class RemoteFiles(Files):
         return protocol_of(self._url) in _OBJECT_STORES
 
     def _path(self, location: str) -> str:
-        return str(self._system._strip_protocol(location.partition("::")[0]))
+        return str(self._system._strip_protocol(split_chain(location)[0]))
+
+    def _require_literal(self, location: str) -> None:
+        """Some clients cut a name at `#` or `?versionId=`, which would send two keys to one file."""
+        name, path = posixpath.basename(location), self._path(location)
+        seen = self._system.split_path(path)[1] if self._is_object_store else path
+        if not seen.endswith(name) and not split_chain(location)[1]:
+            message = f"cannot write '{location}': its store's client would take it for '{seen}'"
+            raise error("bad-storage", message, hint="leave `#` and `?` out of the name", **self._about)
+
+    def _require_bucket(self, absent: FileNotFoundError | None) -> None:
+        """A mistyped bucket must not look like data that was deleted."""
+        if not self._is_object_store:
+            return
+        bucket = self._path(self._location).lstrip("/").partition("/")[0]
+        if protocol_of(self._url) in _S3:  # Its answer has told already.
+            answer = getattr(absent and absent.__cause__, "response", {})
+            exists = answer.get("Error", {}).get("Code") != "NoSuchBucket"
+        else:
+            exists = self._system.exists(bucket)
+        if not exists:
+            raise OSError(f"the bucket '{bucket}' does not exist")
 
     def _stat(self, location: str) -> PathInfo | None:
         try:
             return entry_of("", self._system.info(self._path(location)))
-        except FileNotFoundError:
+        except FileNotFoundError as absent:
+            self._require_bucket(absent)
             return None
 
     def _walk(self, folder: str, stem: str = "") -> Iterator[PathInfo]:
@@ -104,8 +143,11 @@ class RemoteFiles(Files):
         how = {"prefix": stem} if self._is_object_store else {"on_error": "raise"}
         try:
             found = self._system.find(path, detail=True, **how)
-        except FileNotFoundError:
+        except FileNotFoundError as absent:
+            self._require_bucket(absent)
             return
+        if not found:
+            self._require_bucket(None)
         for name, info in found.items():
             if name.startswith(f"{path}/{stem}") and not name.endswith("/"):
                 yield entry_of(name[len(path) + 1 :], info)
@@ -113,8 +155,13 @@ class RemoteFiles(Files):
     def _lists_faster(self, keys: int) -> bool:
         return keys > _FEW_KEYS
 
+    def _is_worth_probing(self, file: DataFile) -> bool:
+        return bool(_UUID.search(posixpath.basename(file.location)))
+
     def _temporary(self, location: str) -> AbstractContextManager[Path]:
-        return scratch_file(posixpath.basename(location.partition("::")[0]))
+        with self._failing("write", location):
+            self._require_literal(location)
+        return scratch_file(posixpath.basename(split_chain(location)[0]))
 
     def _put(self, temporary: Path, location: str) -> None:
         path = self._path(location)
@@ -131,12 +178,15 @@ class RemoteFiles(Files):
                 self._system.rm_file(beside)
             raise
 
-    def _move(self, origin: str, location: str) -> None:
-        if self._is_object_store:  # Their `mv` takes [ and ? for a pattern.
-            self._system.cp_file(self._path(origin), self._path(location))
-            self._system.rm_file(self._path(origin))
-        else:
+    def _move(self, origin: str, location: str, copy: Path) -> None:
+        if not self._is_object_store:
             self._system.mv(self._path(origin), self._path(location))
+            return
+        if protocol_of(self._url) in _AZURE:  # Its copy may still be pending when `cp_file` returns.
+            self._put(copy, location)
+        else:  # Their `mv` takes [ and ? for a pattern.
+            self._system.cp_file(self._path(origin), self._path(location))
+        self._system.rm_file(self._path(origin))
 
     def _delete(self, locations: Sequence[str], folder: str) -> None:
         with ThreadPoolExecutor(_AT_ONCE if self._is_object_store else 1) as pool:
@@ -151,7 +201,8 @@ class RemoteFiles(Files):
             raise
         except Exception as failure:  # Each client has its own exceptions, and few are OSErrors.
             message = f"cannot {verb} '{location}': {reason(failure, self._options)}"
-            raise self._store_error(message, denied=isinstance(failure, PermissionError)) from None
+            denied = isinstance(failure, PermissionError) or type(failure).__name__ == "NoCredentialsError"
+            raise self._store_error(message, denied=denied) from None
 
 
 def entry_of(name: str, info: Mapping[str, Any]) -> PathInfo:
@@ -168,33 +219,59 @@ def connect(url: str, options: Mapping[str, Any]) -> Any:
     """The file system of a URL, shared by all threads. It remembers no listing, so none is ever stale."""
     identity = _identity(url, options)
     with _connecting:
-        if identity not in _connected:
-            _connected[identity] = _connect(url, {k: v for k, v in options.items() if k not in _KEDRO_ONLY})
-        return _connected[identity]
+        if (system := _connected.get(identity)) is None:
+            own = {name: each for name, each in options.items() if name not in _KEDRO_ONLY}
+            system = _connected[identity] = _connect(url, own)
+        return system
+
+
+def split_chain(url: str) -> tuple[str, str]:
+    """`zip://a.csv::s3://b/c.zip` is a file and what holds it. Elsewhere, `::` is only text."""
+    inner, _, outer = url.partition("::")
+    return (inner, outer) if outer and _wraps_another(protocol_of(inner)) else (url, "")
+
+
+@cache
+def _wraps_another(protocol: str) -> bool:
+    try:
+        parameters = inspect.signature(fsspec.get_filesystem_class(protocol).__init__).parameters
+    except (ImportError, ValueError):  # Connecting will say so.
+        return False
+    return "target_protocol" in parameters
 
 
 def _identity(url: str, options: Mapping[str, Any]) -> str:
-    origin = url.partition("::")[2] or "/".join(url.split("/")[:3])
+    origin = split_chain(url)[1] or "/".join(url.split("/")[:3])
     return repr((os.getpid(), protocol_of(url), origin, options, [*map(os.environ.get, _AWS_VARIABLES)]))
 
 
+def _web_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Without `trust_env`, aiohttp would ignore the proxy variables."""
+    timeout = require("aiohttp", "s3").ClientTimeout(**_HTTP_TIMEOUTS)
+    return merged({"client_kwargs": {"timeout": timeout, "trust_env": True}}, options)
+
+
 def _connect(url: str, options: dict[str, Any]) -> Any:
-    protocol = protocol_of(url)
-    if protocol in ("s3", "s3a"):
+    protocol, outer = protocol_of(url), split_chain(url)[1]
+    options = merged(options, options.pop(protocol, {}))  # fsspec takes them under the protocol's name too.
+    if protocol in _S3:
         require("s3fs", "s3")
         options = merged({"config_kwargs": _S3_TIMEOUTS}, s3_options("s3fs", options))
-    elif protocol in ("http", "https"):
-        timeout = require("aiohttp", "s3").ClientTimeout(**_HTTP_TIMEOUTS)
-        options = merged({"client_kwargs": {"timeout": timeout}}, options)
+    elif protocol in _WEB:
+        options = _web_options(options)
+    elif (holder := protocol_of(outer)) in _WEB:
+        options[holder] = _web_options(options.get(holder, {}))
+    options |= {"use_listings_cache": False, "skip_instance_cache": True}
     try:
-        system, _ = fsspec.url_to_fs(
-            url, **{**options, "use_listings_cache": False, "skip_instance_cache": True}
-        )
+        if outer:
+            return fsspec.url_to_fs(url, **options)[0]
+        kind = fsspec.get_filesystem_class(protocol)  # `url_to_fs` would split the URL at any `::`.
+        system = kind(**kind._get_kwargs_from_urls(url) | options)
     except ImportError as absent:
         raise error(
             "missing-extra", f"{protocol}:// needs a library that is not installed: {absent}"
         ) from None
-    if protocol in ("s3", "s3a"):
+    if protocol in _S3:
         system.retries = 2
         system.s3.meta.events.register_first("needs-retry.s3", _stop_after_silence)
     return system

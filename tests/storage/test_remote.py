@@ -1,11 +1,18 @@
+import gzip
+import io
 import os
 import socket
+import sys
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 from internals import patch
+from servers import free_port
 from storage.stores import counts, keys, parquet, refusal, rows, save, storage, version
 
 
@@ -51,6 +58,7 @@ def test_only_an_answer_from_the_store_means_missing(project, s3, path):
     assert refusal(store.files).rule == "store-error"
 
 
+@pytest.mark.parametrize("s3", ["moto"], indirect=True)
 def test_a_store_that_never_answers_is_waited_on_once(project, s3, monkeypatch):
     patch(monkeypatch, "remote_silence", 600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -99,7 +107,17 @@ class Site(SimpleHTTPRequestHandler):
     def send_head(self):
         if self.path.startswith("/private") and "Authorization" not in self.headers:
             return self.send_error(401)
+        if self.path.startswith("http://"):  # Asked as a proxy.
+            self.path = "/" + self.path.split("/", 3)[3]
+        if self.path.startswith("/api") and self.path != "/api/":
+            return self.send_error(404)
         return super().send_head()
+
+    def end_headers(self):
+        if "encoded" in self.path:
+            self.send_header("Content-Encoding", "gzip")
+        self.send_header("ETag", "same")
+        super().end_headers()
 
     def log_message(self, *arguments):
         pass
@@ -130,6 +148,7 @@ def test_a_web_server(project, site):
     assert refusal(store.files).rule == "store-error"
 
 
+@pytest.mark.parametrize("s3", ["moto"], indirect=True)
 def test_a_silent_store_is_tried_twice(project, s3):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         login = s3.credentials | {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
@@ -141,3 +160,100 @@ def test_a_silent_store_is_tried_twice(project, s3):
             silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
             silent.accept()
+
+
+def test_two_colons_in_a_key_are_text(project, s3):
+    store = storage(project, "csv", f"{s3.url}/a::b/{{key}}", credentials=s3.credentials)
+    for key in ("iam::1", "iam::2"):
+        save(store, key, key)
+    assert s3.objects() == {"a::b/iam::1": b"iam::1", "a::b/iam::2": b"iam::2"}
+    store.remove(("iam::1",))
+    assert [store.source(each).open().read() for each in store.files()] == [b"iam::2"]
+    assert refusal(save, store, "cut", "iam::2?versionId=1").rule == "bad-storage"
+    save(storage(project, "csv", "iam::1.csv"), "local")
+    assert project.read("iam::1.csv") == "local"
+
+
+def test_a_file_in_an_archive_in_a_bucket(project, s3):
+    store = storage(project, "csv", f"zip://a.csv::{s3.url}/me@c.zip", credentials={"s3": s3.credentials})
+    for text in (b"one", b"another"):
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            archive.writestr("a.csv", text)
+        s3.put({"me@c.zip": packed.getvalue()})
+        assert store.source(store.files()[0]).open().read() == text
+
+
+@pytest.mark.parametrize(("format", "path"), [("csv", "a.csv"), ("csv", "d/{key}.csv"), ("delta", "t")])
+def test_a_missing_bucket_is_not_missing_data(project, s3, format, path):
+    finding = refusal(storage(project, format, f"{s3.url}-typo/{path}", credentials=s3.credentials).files)
+    assert (finding.rule, "typo" in finding.message) == ("store-error", True)
+
+
+class Azure(MemoryFileSystem):
+    """As adlfs does, it starts a copy and does not wait for it."""
+
+    protocol = "abfss"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("abfss://"))
+
+    def split_path(self, path):
+        return path.lstrip("/").split("/", 1)
+
+    def cp_file(self, path1, path2):
+        self.pipe_file(path2, b"")
+
+
+def test_a_folder_on_azure_does_not_rest_on_a_pending_copy(project, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules["fsspec.registry"]._registry, "abfss", Azure)
+    store = storage(project, "parquet", f"abfss://{tmp_path.name}/t/")
+    assert "does not exist" in refusal(store.files).message
+    fsspec.filesystem("abfss").mkdir(tmp_path.name)
+    for value in (1, 2):
+        save(store, {"n": [value]})
+    assert (rows(store), store.files()[0].location.rpartition("/")[2]) == ({"n": [2]}, "part-0.parquet")
+
+
+@pytest.mark.parametrize(
+    ("file", "address"),
+    [
+        ("x.csv.gz", "x.csv.gz?sig=a.b"),
+        ("encoded.csv.gz", "encoded.csv.gz"),
+        ("encoded.csv", "encoded.csv"),
+        ("api/index.html", "api/"),
+        ("iam::1.csv", "iam::1.csv"),
+    ],
+)
+def test_a_web_address_gives_its_file(project, site, file, address):
+    text = b"n\n1\n"
+    project.write(file, gzip.compress(text) if "gz" in file or "encoded" in file else text)
+    project.declare(f"t: {{type: csv, filepath: 'http://127.0.0.1:{site.server_port}/{address}'}}")
+    assert project.open().load("t", as_="arrow").to_pydict() == {"n": [1]}
+
+
+def test_the_signature_of_a_web_address_is_kept_nowhere(project, site):
+    project.write("x.csv.gz", gzip.compress(b"Title\n\nn,m\n1,2\n"))
+    address = f"http://127.0.0.1:{site.server_port}/x.csv.gz?sig=SIGNATURE42"
+    project.declare(f"t: {{type: csv, filepath: '{address}'}}\nout: {{type: csv, sql: from t}}")
+    said = "".join(
+        project.run(command, code=code).text for command, code in [("scan", 0), ("build", 0), ("check", None)]
+    )
+    kept = [project.root / "conf/index.json", *project.root.glob(".catalog/**/*")]
+    assert "SIGNATURE42" not in said
+    assert [each.name for each in kept if each.is_file() and b"SIGNATURE42" in each.read_bytes()] == []
+
+
+def test_a_key_in_a_web_address_is_text(project, site):
+    project.write("a#1.parquet", parquet(n=[1]))
+    store = storage(project, "parquet", f"http://127.0.0.1:{site.server_port}/{{key}}.parquet")
+    [file] = store.files([("a#1",), ("a#2",)])
+    assert store.source(file).open().read() == parquet(n=[1])
+
+
+def test_a_web_server_is_reached_through_the_proxy(project, site, monkeypatch):
+    project.write("a.parquet", parquet(n=[1]))
+    for name in ("http_proxy", "no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{site.server_port}")
+    assert rows(storage(project, "parquet", f"http://127.0.0.1:{free_port()}/a.parquet")) == {"n": [1]}

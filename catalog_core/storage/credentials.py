@@ -12,7 +12,8 @@ _S3_NAMES = (
     "secret aws_secret_access_key s3.secret-access-key secret_access_key secret_key client.secret-access-key"
     " password",
     "token aws_session_token s3.session-token session_token aws_token client.session-token",
-    "endpoint_url aws_endpoint_url s3.endpoint aws_endpoint endpoint endpoint_override",
+    "endpoint_url aws_endpoint_url s3.endpoint aws_endpoint endpoint endpoint_override aws_endpoint_url_s3",
+    "profile aws_profile client.profile-name profile_name s3.profile-name",
     "anon aws_skip_signature s3.anonymous skip_signature anonymous",
     "region_name aws_region s3.region region aws_default_region client.region",
 )

@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 
 from catalog_core.formats.seam import Counts
 from catalog_core.model.partitioning import Key
+from catalog_core.storage import aws
 from catalog_core.storage.base import DataFile, is_remote, local_location, without_password
 from catalog_core.storage.credentials import merged, s3_options
-from catalog_core.storage.tables import Lake, TableLoad, as_text, empty_batch
+from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.tables import Lake, as_text, empty_batch
 from catalog_core.util.extras import require
 from catalog_core.util.text import listed
 
@@ -69,9 +71,20 @@ class Delta(Lake):
     def _options(self) -> dict[str, str]:
         if not self._uri.startswith(("s3://", "s3a://")):
             return as_text(self._settings)
-        options = as_text(s3_options("deltalake", self._settings))
-        endpoint = options.get("aws_endpoint_url") or os.environ.get("AWS_ENDPOINT_URL", "")
-        return _TIMEOUTS | ({"aws_allow_http": "true"} if endpoint.startswith("http://") else {}) | options
+        found, has_key = aws.login(self._settings)
+        options = as_text(s3_options("deltalake", found) | s3_options("deltalake", self._settings))
+        if not (has_key or aws.may_ask_metadata_service() or _names_a_role(options)):
+            # deltalake would ask the metadata service all the same.
+            raise self._failure("reach", "no credentials for S3 were found", denied=True)
+        options.pop("aws_profile", None)  # It has given its key already.
+        is_other_key = options.get("aws_access_key_id") not in (None, os.environ.get("AWS_ACCESS_KEY_ID"))
+        if is_other_key and "AWS_SESSION_TOKEN" in os.environ:
+            options.setdefault("aws_session_token", "")  # Or else it would go with the environment's token.
+        if endpoint := options.get("aws_endpoint_url"):
+            options["aws_endpoint_url_s3"] = endpoint  # Or else the variable of that name would win.
+            if endpoint.startswith("http://"):
+                options.setdefault("aws_allow_http", "true")
+        return _TIMEOUTS | options
 
     def _open(self) -> Any:
         for option in self.dataset.load_args.keys() & {"filters", "partitions"}:  # Kedro's class takes these.
@@ -105,16 +118,38 @@ class Delta(Lake):
     def _replace(self, load: TableLoad) -> None:
         table = self._existing()
         before = pa.schema([] if table is None else table.schema().to_arrow())
+        self._require_whole(before.names)
+        load.widen(dict(zip(before.names, before.types, strict=True)))
+        partition_by = self.dataset.save_args.get("partition_by")
+        partitions = partition_by or (table.metadata().partition_columns if table else [])
+        _refuse_altered_partitions(load, [partitions] if isinstance(partitions, str) else partitions)
         load.require_values(
             [each.name for each in before if not each.nullable and each.name in load.schema.names]
         )
-        same = before.equals(load.schema)  # Restating the columns would drop their comments.
+        same = before.equals(load.schema)
+        for at, field in enumerate(load.schema):  # A column that stays keeps its comment and its expression.
+            if field.name in before.names and before.field(field.name).type == field.type:
+                load.schema = load.schema.set(at, before.field(field.name))
         require("deltalake", "delta").write_deltalake(
             self._uri,
             load.reader(),
             mode="overwrite",
             schema_mode=None if same and "partition_by" not in self.dataset.save_args else "overwrite",
-            partition_by=self.dataset.save_args.get("partition_by"),
+            partition_by=partition_by,
             storage_options=self._options,
             session_config=_IN_ORDER,
         )
+
+
+def _names_a_role(options: Mapping[str, str]) -> bool:
+    """One whose token the entry itself tells deltalake how to get."""
+    return any(word in name.lower() for name in options for word in ("web_identity", "container_credentials"))
+
+
+def _refuse_altered_partitions(load: TableLoad, partitions: Sequence[str]) -> None:
+    """Delta keeps a partition's value as text: empty text is null, and deltalake leaves bytes escaped."""
+    kinds = {each.name: each.type for each in load.schema if each.name in partitions}
+    texts, binaries = ([name for name in kinds if kinds[name] == kind] for kind in (pa.string(), pa.binary()))
+    fault = "the table is partitioned by it, so Delta would"
+    load.refuse(texts, lambda column: pc.equal(column, ""), f"{fault} turn its empty text into null")
+    load.refuse(binaries, pc.is_valid, f"{fault} give back other bytes", "cast it to text")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -17,10 +16,13 @@ from catalog_core.formats.seam import Counts
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.partitioning import Key
 from catalog_core.state.cache import digest
+from catalog_core.storage import aws
 from catalog_core.storage.base import Address, DataFile, is_remote, local_location
 from catalog_core.storage.credentials import merged, s3_options
 from catalog_core.storage.remote import unless_silent
-from catalog_core.storage.tables import Lake, TableLoad, as_text, empty_batch
+from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.table_types import holds_all
+from catalog_core.storage.tables import Lake, as_text, empty_batch
 from catalog_core.util.extras import require
 
 _NESTED = ("auth", "ssl")  # The only properties that pyiceberg wants as mappings.
@@ -107,10 +109,11 @@ class Iceberg(Lake):
         return kind if pa.types.is_time(kind) else super()._stored_as(kind)
 
     def _replace(self, load: TableLoad) -> None:
+        load.require_calendar()
         if self._catalog.file:
             self._catalog.file.parent.mkdir(parents=True, exist_ok=True)
         with self._catalog.connected() as catalog:
-            transaction = self._emptied(catalog, load.schema)
+            transaction = self._emptied(catalog, load)
             metadata = transaction.table_metadata
             load.require_values([field.name for field in metadata.schema().fields if field.required])
             # pyiceberg can stream only into a table that has no partitions.
@@ -119,16 +122,19 @@ class Iceberg(Lake):
             )
             transaction.commit_transaction()
 
-    def _emptied(self, catalog: Any, schema: pa.Schema) -> Any:
-        """A transaction in which the table has these columns and no rows."""
+    def _emptied(self, catalog: Any, load: TableLoad) -> Any:
+        """A transaction in which the table has the load's columns and no rows."""
         if (table := self._existing(catalog)) is None:
             with creating:
                 catalog.create_namespace_if_not_exists(self._table_name.rpartition(".")[0])
-            return catalog.create_table_transaction(self._table_name, schema)
+            return catalog.create_table_transaction(self._table_name, load.schema)
+        before = _schema(table.scan())
+        self._require_whole(before.names)
+        load.widen(dict(zip(before.names, before.types, strict=True)))
         transaction = table.transaction()
         if table.scan().plan_files():  # pyiceberg warns of a delete that finds nothing.
             transaction.delete("true")
-        _change_columns(transaction, schema)
+        _change_columns(transaction, load.schema)
         return transaction
 
 
@@ -140,14 +146,17 @@ def _schema(scan: Any) -> pa.Schema:
 
 
 def _change_columns(transaction: Any, schema: pa.Schema) -> None:
-    """A column of the same name and type keeps its id, and so its comment and its partitioning."""
+    """A column of the same type, or a wider one, keeps its id, and so its comment and its partitioning."""
     convert = require("pyiceberg.catalog", "iceberg").Catalog._convert_schema_if_needed
     wanted = {field.name: field.field_type for field in convert(schema).fields}
     before = transaction.table_metadata.schema().fields
     kept = {each.name for each in before if _shape(each.field_type) == _shape(wanted.get(each.name))}
     with transaction.update_schema(allow_incompatible_changes=True) as update:
-        for field in before:
-            if field.name not in kept:
+        for field in [each for each in before if each.name not in kept]:
+            if field.name in wanted and _promotes(field.field_type, wanted[field.name]):
+                update.update_column((field.name,), wanted[field.name])
+                kept.add(field.name)
+            else:
                 update.delete_column((field.name,))
         for name in [name for name in wanted if name not in kept]:
             update.add_column((name,), wanted[name])
@@ -155,6 +164,12 @@ def _change_columns(transaction: Any, schema: pa.Schema) -> None:
         with transaction.update_schema() as update:
             for name in reversed(schema.names):
                 update.move_first((name,))
+
+
+def _promotes(old: Any, new: Any) -> bool:
+    """Iceberg widens a number in place, unless its scale would change."""
+    same_scale = getattr(old, "scale", None) == getattr(new, "scale", None)
+    return bool(old.is_primitive and same_scale and holds_all(_shape(new), _shape(old)))
 
 
 def _shape(kind: Any) -> Any:
@@ -209,6 +224,7 @@ class IcebergCatalog:
         with creating, unless_silent(self.location, {}):
             catalog = load() if self.file else _in_time(load)
         with catalog:
+            catalog.properties |= self._s3_login(catalog.properties)
             yield catalog
 
     @property
@@ -226,14 +242,16 @@ class IcebergCatalog:
             properties["uri"] = f"postgresql+psycopg://{properties['uri'].partition('://')[2]}"
         if self.folder:  # With file:// before it, pyiceberg would cut the path at a # or ?.
             properties["warehouse"] = self.folder.as_posix()
-        if endpoint := properties.get("s3.endpoint") or os.environ.get("AWS_ENDPOINT_URL"):
-            # With no region, pyiceberg would ask Amazon about a bucket that is elsewhere.
-            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-            return {
-                "s3.endpoint": endpoint,
-                "s3.region": properties.get("client.region", region),
-            } | properties
         return properties
+
+    def _s3_login(self, properties: Mapping[str, Any]) -> dict[str, str]:
+        """What the catalog's properties, from wherever they came, leave open."""
+        warehouse = str(properties.get("warehouse"))
+        elsewhere = self.folder or (is_remote(warehouse) and not warehouse.startswith("s3"))
+        own = {name: value for name, value in properties.items() if name.startswith(("s3.", "client."))}
+        if elsewhere and not own and not any("ENDPOINT_URL" in name for name, _ in aws.environment()):
+            return {}
+        return s3_options("pyiceberg", aws.login(own)[0])
 
 
 def _in_time(connect: Callable[[], Any]) -> Any:

@@ -1,9 +1,9 @@
 """A table in PostgreSQL."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import pyarrow as pa
@@ -16,8 +16,9 @@ from catalog_core.state.hashes import FileHashes
 from catalog_core.storage import postgres_types
 from catalog_core.storage.base import DataFile
 from catalog_core.storage.credentials import reason
-from catalog_core.storage.postgres_types import PostgresColumn, declared_type
-from catalog_core.storage.tables import Database, TableLoad, decimal, empty_batch
+from catalog_core.storage.postgres_types import MOST_DIGITS, PostgresColumn, declared_type
+from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.tables import Database, empty_batch
 from catalog_core.util.extras import require
 from catalog_core.util.text import identifier, listed
 
@@ -34,15 +35,42 @@ _COLUMNS = """
     select attname, format_type(base, case when typtype = 'd' then typtypmod else atttypmod end),
         format_type(base, null),
         attnotnull or attacl is not null or col_description(attrelid, attnum) is not null
-        or exists (select from pg_depend where refobjid = attrelid and refobjsubid = attnum)
+        or exists (select from pg_depend where refobjid = attrelid and refobjsubid = attnum),
+        has_column_privilege(attrelid, attnum, 'select'),
+        coalesce(to_jsonb(pg_attribute) ->> 'attgenerated', '') != ''  -- PostgreSQL 11 lacks the column.
     from pg_attribute join pg_type on pg_type.oid = atttypid,
         lateral (select coalesce(nullif(typbasetype, 0), atttypid) as base) as beneath
     where attrelid = %s::regclass and attnum > 0 and not attisdropped order by attnum
 """
-_CASCADES = """
-    select conrelid::regclass::text from pg_constraint
-    where confrelid = %s::regclass and conrelid != confrelid and confdeltype in ('c', 'n', 'd')
+_FAMILY = """
+    with recursive family as (
+        select %s::regclass::oid as member
+        union select inhrelid from pg_inherits join family on inhparent = member
+    )
+    select oid::regclass::text, relispartition, relhasrules or exists (
+        select from pg_trigger where tgrelid = member and not tgisinternal
+    ), relkind = 'r' and relreplident != 'f' and pg_get_replica_identity_index(oid) is null,
+    exists (select from pg_constraint where confrelid = member and condeferrable)
+    from family join pg_class on oid = member order by member != %s::regclass
 """
+# Whatever changes a table's rows takes one of these locks, and keeps it until the commit.
+_LOCKS = """
+    select relation::regclass::text, mode from pg_locks join pg_class on pg_class.oid = relation
+    where pid = pg_backend_pid() and mode in ('RowExclusiveLock', 'AccessExclusiveLock', 'ExclusiveLock')
+        and relkind in ('r', 'p', 'f', 'm') and relpersistence != 't'
+        and relnamespace != 'pg_catalog'::regnamespace
+"""
+
+
+class _Member(NamedTuple):
+    """A table, or one of its partitions or children."""
+
+    name: str
+    is_partition: bool
+    has_triggers: bool
+    lacks_identity: bool
+    """Logical replication could not say which of its rows was deleted."""
+    has_deferred_references: bool
 
 
 class PostgresServer(Database):
@@ -104,9 +132,12 @@ class Postgres(PostgresServer):
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
         """The server sums a hash of each row. Its statistics would be quicker, but they lag."""
         with self.failing("read"), self._transaction() as connection:
-            columns = [(each.name, each.declared) for each in self._columns(connection)]
-            total = f'count(*), sum(hashtextextended(row(t.*)::text collate "C", 0)) from {self._table} as t'
-            return digest([columns, connection.execute(f"select {total}").fetchone()])
+            declared = {each.name: each.declared for each in self._chosen(connection, None)}
+            row = f'row({", ".join(map(identifier, declared))})::text collate "C"'
+            totals = connection.execute(
+                f"select count(*), sum(hashtextextended({row}, 0)) from {self._table}"
+            )
+            return digest([list(declared.items()), totals.fetchone()])
 
     def counts(self) -> Counts:
         with self._transaction() as connection:
@@ -119,20 +150,21 @@ class Postgres(PostgresServer):
 
     def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         with self._transaction() as connection:
-            schema = self._schema(connection, wanted)
-            values = ", ".join(
-                postgres_types.selected(identifier(field.name), field.type) for field in schema
-            )
-            yield empty_batch(schema)
-            with connection.cursor().copy(f"copy (select {values} from {self._table}) to stdout csv") as copy:
-                rows = bytearray()
-                for row in copy:
-                    rows += row
-                    if len(rows) > _BATCH_BYTES:
-                        yield self._parsed(rows, schema)
-                        rows.clear()
-            if rows:
-                yield self._parsed(rows, schema)
+            yield from self._rows(connection, wanted)
+
+    def _rows(self, connection: Any, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+        schema = self._schema(connection, wanted)
+        values = ", ".join(postgres_types.selected(identifier(field.name), field.type) for field in schema)
+        yield empty_batch(schema)
+        with connection.cursor().copy(f"copy (select {values} from {self._table}) to stdout csv") as copy:
+            rows = bytearray()
+            for row in copy:
+                rows += row
+                if len(rows) > _BATCH_BYTES:
+                    yield self._parsed(rows, schema)
+                    rows.clear()
+        if rows:
+            yield self._parsed(rows, schema)
 
     def _parsed(self, rows: bytearray, schema: pa.Schema) -> pa.RecordBatch:
         try:
@@ -174,24 +206,38 @@ class Postgres(PostgresServer):
         ).fetchone()
         return str(found[0]) if found else None
 
-    def _columns(self, connection: Any) -> list[postgres_types.PostgresColumn]:
+    def _columns(self, connection: Any) -> list[PostgresColumn]:
         connection.execute(f"select from {self._table} limit 0")  # Its lock keeps the columns as they are.
-        return [postgres_types.PostgresColumn(*row) for row in connection.execute(_COLUMNS, [self._table])]
+        return [PostgresColumn(*row) for row in connection.execute(_COLUMNS, [self._table])]
+
+    def _chosen(self, connection: Any, wanted: Sequence[str] | None) -> list[PostgresColumn]:
+        """To a role with grants on some columns, the table has just those, as in `information_schema`."""
+        named = self.dataset.load_args.get("columns") or ()
+        columns = {
+            each.name: each for each in self._columns(connection) if each.readable or each.name in named
+        }
+        return [columns[name] for name in self.chosen(list(columns), wanted)]
 
     def _schema(self, connection: Any, wanted: Sequence[str] | None) -> pa.Schema:
-        kinds = {each.name: each.kind for each in self._columns(connection)}
-        names = self.chosen(list(kinds), wanted)
         return pa.schema(
-            (name, self._digits(connection, name) if kinds[name] is None else kinds[name]) for name in names
+            (each.name, self._digits(connection, each.name) if each.kind is None else each.kind)
+            for each in self._chosen(connection, wanted)
         )
 
     def _digits(self, connection: Any, name: str) -> pa.DataType:
-        """A decimal that holds every value of an open `numeric`."""
-        totals = f"max(length(trunc(abs({identifier(name)}))::text)), max(scale({identifier(name)}))"
+        """A decimal that holds every value of a `numeric`, or else text, which does too."""
+        column = identifier(name)
         whole, scale = (
-            each or 0 for each in connection.execute(f"select {totals} from {self._table}").fetchone()
+            each or 0
+            for each in connection.execute(
+                f"select max(length(ltrim(trunc(abs({column}))::text, '0'))), max(scale({column}))"
+                f" from {self._table}"
+            ).fetchone()
         )
-        return decimal(max(whole + scale, 38), scale)
+        if whole + scale > MOST_DIGITS:
+            needed = f"max(length(rtrim(split_part({column}::text, '.', 2), '0')))"
+            [scale] = connection.execute(f"select {needed} from {self._table}").fetchone()
+        return pa.decimal128(MOST_DIGITS, scale) if whole + scale <= MOST_DIGITS else pa.string()
 
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         return kind if postgres_types.declared_type(kind) else None
@@ -201,19 +247,39 @@ class Postgres(PostgresServer):
             raise load.unwritable(
                 long, f"PostgreSQL would cut its name to {_LONGEST_NAME} bytes", "rename it"
             )
-        names = ", ".join(map(identifier, load.schema.names))
+        load.require_calendar()
         with self._transaction() as connection:
             if relation := self._relation(connection):
-                self._empty(connection, relation, load.schema)
+                family, locks = self._empty(connection, relation, load)
             else:
                 self._create(connection, load.schema)
-            with connection.cursor().copy(f"copy {self._table} ({names}) from stdin csv") as copy:
-                for batch in load.batches():
-                    if name := next(
-                        (n for n in batch.schema.names if postgres_types.holds_nul(batch[n])), None
-                    ):
-                        raise load.unwritable(name, "PostgreSQL's text cannot hold the character NUL")
-                    copy.write(memoryview(postgres_types.to_csv(batch)))
+                family, locks = [], set()
+            columns = self._columns(connection)
+            self._copy(connection, load, [each.name for each in columns if not each.generated])
+            if family:
+                connection.execute("set constraints all immediate")  # Deferred triggers run now.
+                reached = {name for name, _ in set(connection.execute(_LOCKS)) - locks}
+                self._require_alone(
+                    reached - {each.name for each in family}, "`on delete`, a trigger or a rule"
+                )
+            has_triggers = any(each.has_triggers for each in family)
+            if doubtful := [
+                each.name
+                for each in columns
+                if has_triggers or _may_alter(each, load.schema.field(each.name))
+            ]:
+                hint = (
+                    "see its type in the database and the table's triggers; past 38 digits, cast it to text"
+                )
+                load.require_same(doubtful, self._rows(connection, doubtful), hint)
+
+    def _copy(self, connection: Any, load: TableLoad, names: list[str]) -> None:
+        target = f"{self._table} ({', '.join(map(identifier, names))})"
+        with connection.cursor().copy(f"copy {target} from stdin csv") as copy:
+            for batch in load.batches(names):
+                if name := next((each for each in names if postgres_types.holds_nul(batch[each])), None):
+                    raise load.unwritable(name, "PostgreSQL's text cannot hold the character NUL")
+                copy.write(memoryview(postgres_types.to_csv(batch)))
 
     def _create(self, connection: Any, schema: pa.Schema) -> None:
         namespace = self._name[0] and identifier(self._name[0])
@@ -224,35 +290,78 @@ class Postgres(PostgresServer):
             connection.execute(f"create schema if not exists {namespace}")
         connection.execute(f"create table {self._table} ({', '.join(map(definition, schema))})")
 
-    def _empty(self, connection: Any, relation: str, schema: pa.Schema) -> None:
-        """`delete`, since `truncate` would make readers wait, and show an empty table to some."""
+    def _empty(
+        self, connection: Any, relation: str, load: TableLoad
+    ) -> tuple[list[_Member], set[tuple[str, str]]]:
+        """Leave no rows, and the load's columns. Gives the tables in it, and the locks that altering took."""
         if relation not in ("r", "p"):
             raise error(
                 "wrong-layout", f"cannot write '{self.location()}': it is a view, not a table", **self._about
             )
-        connection.execute(f"set local row_security = off; lock table {self._table} in exclusive mode")
-        if reached := [name for (name,) in connection.execute(_CASCADES, [self._table])]:
+        connection.execute(
+            f"set local row_security = off; set constraints all deferred;"
+            f" lock table {self._table} in exclusive mode"
+        )
+        family = [_Member(*row) for row in connection.execute(_FAMILY, [self._table, self._table])]
+        self._require_alone([each.name for each in family[1:] if not each.is_partition], "`inherits`")
+        before = self._columns(connection)
+        self._require_whole([each.name for each in before])
+        if hidden := [each.name for each in before if not each.readable]:
             raise self._failure(
-                "write", f"replacing its rows would change {listed(reached)}, through `on delete`"
+                "write", f"it has {listed(hidden)}, which this role may not read", denied=True
             )
-        connection.execute(f"delete from {self._table}")
-        if clauses := ", ".join(changes(self._columns(connection), schema)):
-            connection.execute(f"alter table {self._table} {clauses}")
+        load.widen({each.name: each.kind for each in before if each.kind is not None})
+        # Deleting referenced rows leaves checks pending, and until they are done nothing can be altered.
+        if any(each.has_deferred_references for each in family):
+            locks = self._alter(connection, changes(before, load.schema, has_rows=True))
+            self._delete(connection, family)
+        else:
+            self._delete(connection, family)
+            locks = self._alter(connection, changes(before, load.schema, has_rows=False))
+        return family, locks
+
+    def _alter(self, connection: Any, clauses: Iterable[str]) -> set[tuple[str, str]]:
+        """Changing a column locks the tables that its foreign keys lead to, but leaves their rows alone."""
+        if not (listing := ", ".join(clauses)):
+            return set()
+        before = set(connection.execute(_LOCKS))
+        connection.execute(f"alter table {self._table} {listing}")
+        return set(connection.execute(_LOCKS)) - before
+
+    def _delete(self, connection: Any, family: Sequence[_Member]) -> None:
+        """Not `truncate`, which would make readers wait, and show an empty table to some."""
+        try:
+            with connection.transaction():
+                connection.execute(f"delete from {self._table}")
+        except require("psycopg", "db").errors.ObjectNotInPrerequisiteState:  # A publication has the table.
+            for member in family:
+                if member.lacks_identity:
+                    connection.execute(f"alter table {member.name} replica identity full")
+            connection.execute(f"delete from {self._table}")
 
 
 def definition(field: pa.Field) -> str:
     return f"{identifier(field.name)} {declared_type(field.type)}"
 
 
-def changes(before: Sequence[PostgresColumn], schema: pa.Schema) -> Iterator[str]:
-    """Clauses of `alter table`, for a table that holds no rows."""
+def changes(before: Sequence[PostgresColumn], schema: pa.Schema, *, has_rows: bool) -> Iterator[str]:
+    """Clauses of `alter table`. Rows that are still there must meet its constraints until they go."""
     kept = _kept(before, schema.names)
     yield from (f"drop column {identifier(each.name)}" for each in before if each.name not in kept)
     for field in schema:
         if field.name not in kept:
             yield f"add column {definition(field)}"
         elif not _holds(kept[field.name], field.type):
-            yield f"alter column {identifier(field.name)} type {declared_type(field.type)} using null"
+            name, kind = identifier(field.name), declared_type(field.type)
+            value = f"{name}::text::{kind}" if has_rows and kept[field.name].depended_on else "null"
+            yield f"alter column {name} type {kind} using {value}"
+
+
+def _may_alter(column: PostgresColumn, given: pa.Field) -> bool:
+    """Such as `money`, `char(n)` and `jsonb`, which take one text and give back another."""
+    if column.generated or column.kind is None:
+        return True
+    return column.declared != declared_type(given.type) and not pa.types.is_integer(column.kind)
 
 
 def _kept(before: Sequence[PostgresColumn], names: list[str]) -> dict[str, PostgresColumn]:
@@ -270,7 +379,7 @@ def _kept(before: Sequence[PostgresColumn], names: list[str]) -> dict[str, Postg
 
 def _holds(column: PostgresColumn, kind: pa.DataType) -> bool:
     """Whether the column can stay as its owner declared it. The server refuses a value that does not fit."""
-    if column.declared == declared_type(kind) or pa.types.is_null(kind):
+    if column.declared == declared_type(kind) or column.generated or pa.types.is_null(kind):
         return True
     if column.kind is None:
         return bool(pa.types.is_decimal(kind))

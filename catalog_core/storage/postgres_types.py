@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from catalog_core.storage.tables import decimal
+from catalog_core.storage.table_types import decimal
 
+MOST_DIGITS = 38
+"""SQL cannot use a table that has a longer decimal, even in a column that it leaves alone."""
 _ARROW = {
     "boolean": pa.bool_(),
     "smallint": pa.int16(),
@@ -46,15 +48,18 @@ class PostgresColumn(NamedTuple):
     """Without them."""
     depended_on: bool
     """A view, index, constraint, default, grant or comment would be lost with it."""
+    readable: bool
+    generated: bool
 
     @property
     def kind(self) -> pa.DataType | None:
-        """None for a `numeric` that leaves its digits open. A type that Arrow lacks is read as text."""
+        """None for a `numeric` whose values must tell its digits. A type that Arrow lacks is read as text."""
         if self.base == "numeric":
             if self.declared == "numeric":
                 return None
             precision, scale = map(int, self.declared.removeprefix("numeric(").removesuffix(")").split(","))
-            return decimal(max(precision, scale, precision - scale), max(scale, 0))
+            digits = max(precision, scale, precision - scale)
+            return decimal(digits, max(scale, 0)) if digits <= MOST_DIGITS else None
         if (item := self.base.removesuffix("[]")) != self.base and item in _ARRAY_ITEMS:
             return pa.list_(_ARROW.get(item, pa.string()))
         return _ARROW.get(self.base, pa.string())
@@ -73,6 +78,8 @@ def selected(column: str, kind: pa.DataType) -> str:
     """What to select for `from_csv`."""
     if pa.types.is_list(kind):
         return f"to_json({column}::text[])"
+    if pa.types.is_decimal(kind):  # Arrow would count the zeros at the end as digits.
+        return f"{column}::{declared_type(kind)}"
     return f"encode({column}, 'hex')" if pa.types.is_binary(kind) else column
 
 

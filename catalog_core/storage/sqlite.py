@@ -21,9 +21,11 @@ from catalog_core.model.partitioning import Key
 from catalog_core.state.cache import digest
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, local_location
+from catalog_core.storage.sqlite_schema import SqliteTable
 from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable
-from catalog_core.storage.tables import Database, TableLoad, empty_batch
-from catalog_core.util.text import identifier
+from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.tables import Database, empty_batch
+from catalog_core.util.text import identifier, listed
 
 _BATCH_ROWS = 1 << 15
 _MOST_RESULTS = 1000
@@ -53,7 +55,7 @@ class Sqlite(Database):
 
     def counts(self) -> Counts:
         with reading(self._file) as connection:
-            chosen = self._types(connection, None)
+            chosen = self._types(connection, None, stamp(self._file))
             rows, *filled = self._totals(
                 connection, ["count(*)", *(f"count({identifier(name)})" for name in chosen)]
             )
@@ -63,16 +65,18 @@ class Sqlite(Database):
 
     def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         with reading(self._file) as connection:
-            chosen = self._types(connection, wanted)
-            schema = _schema(chosen)
-            values = ", ".join(each.value.replace("@", identifier(name)) for name, each in chosen.items())
-            cursor = connection.execute(f"select {values} from {identifier(self._table)} not indexed")
-            yield empty_batch(schema)
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
-                yield pa.RecordBatch.from_arrays(
-                    [each.array(cells) for each, cells in columns], schema=schema
-                )
+            yield from self._rows(connection, self._types(connection, wanted, stamp(self._file)))
+
+    def _rows(
+        self, connection: sqlite3.Connection, chosen: dict[str, SqliteType]
+    ) -> Iterator[pa.RecordBatch]:
+        schema = _schema(chosen)
+        values = ", ".join(each.value.replace("@", identifier(name)) for name, each in chosen.items())
+        cursor = connection.execute(f"select {values} from {identifier(self._table)} not indexed")
+        yield empty_batch(schema)
+        while rows := cursor.fetchmany(_BATCH_ROWS):
+            columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
+            yield pa.RecordBatch.from_arrays([each.array(cells) for each, cells in columns], schema=schema)
 
     @contextmanager
     def failing(self, verb: str) -> Iterator[None]:
@@ -109,13 +113,13 @@ class Sqlite(Database):
             return DataFile(self.location()) if self._columns(connection) else None
 
     def _columns(self, connection: sqlite3.Connection) -> dict[str, str]:
-        """Each one's declared type."""
-        query = "select name, type from pragma_table_xinfo(?) where hidden != 1"
-        return dict(connection.execute(query, [self._table]))
+        return SqliteTable(connection, self._table).columns()
 
-    def _types(self, connection: sqlite3.Connection, wanted: Sequence[str] | None) -> dict[str, SqliteType]:
+    def _types(
+        self, connection: sqlite3.Connection, wanted: Sequence[str] | None, basis: str | None
+    ) -> dict[str, SqliteType]:
         """One pass confirms the columns that are what they say; the others try their next reading."""
-        declared, basis = self._columns(connection), stamp(self._file)
+        declared = self._columns(connection)
         names = self.chosen(list(declared), wanted)
         inferred = _inferred(basis, self._table) if basis else {}
         left = {name: candidate_types(declared[name]) for name in names if name not in inferred}
@@ -155,32 +159,44 @@ class Sqlite(Database):
     def _replace(self, load: TableLoad) -> None:
         if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
             raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
-        names, marks = ", ".join(map(identifier, load.schema.names)), ", ".join("?" * len(load.schema))
-        insert = f"insert or abort into {identifier(self._table)} ({names}) values ({marks})"
+        load.require_calendar()
+        floats = (field.name for field in load.schema if pa.types.is_floating(field.type))
+        load.refuse(floats, pc.is_nan, "SQLite would turn its NaN into null", "make it null first")
+        columns = {field.name: declared_type(field.type) or "" for field in load.schema}
         with writing(self._file) as connection:
-            self._prepare(connection, {field.name: declared_type(field.type) or "" for field in load.schema})
-            for batch in load.batches():
-                _refuse_nan(load, batch)
-                connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
+            table = SqliteTable(connection, self._table)
+            if table.definitions("view"):
+                raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
+            self._require_whole(table.columns())
+            with self._harmless(table):
+                table.empty(columns)
+                self._insert(connection, load, table.generated())
+            # A column's affinity, a key, a generated column or a trigger may each store another value.
+            declared, is_plain = table.columns(), table.is_plain()
+            if doubtful := [name for name in columns if not is_plain or declared[name] != columns[name]]:
+                stored = self._rows(connection, self._types(connection, doubtful, None))
+                load.require_same(doubtful, stored, "see how the table declares it, and the table's triggers")
 
-    def _prepare(self, connection: sqlite3.Connection, columns: dict[str, str]) -> None:
-        """Leave an empty table of these columns. One that has them already keeps its keys and constraints."""
-        table, before = identifier(self._table), self._columns(connection)
-        query = "select type, sql from sqlite_master where tbl_name = ? collate nocase and sql is not null"
-        attached = connection.execute(query, [self._table]).fetchall()
-        if any(kind == "view" for kind, _ in attached):
-            raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
-        if _as_read(before) == _as_read(columns):
-            connection.execute(f"delete from {table}")
-            return
-        connection.execute(f"drop table if exists {table}")
-        connection.execute(
-            f"create table {table} ({', '.join(f'{identifier(n)} {t}' for n, t in columns.items())})"
-        )
-        for kind, sql in attached:
-            if kind != "table":
-                with suppress(sqlite3.OperationalError):  # An index goes with its column.
-                    connection.execute(sql)
+    def _insert(self, connection: sqlite3.Connection, load: TableLoad, generated: set[str]) -> None:
+        names = [name for name in load.schema.names if name not in generated]
+        target = f"{identifier(self._table)} ({', '.join(map(identifier, names))})"
+        insert = f"insert or abort into {target} values ({', '.join('?' * len(names))})"
+        for batch in load.batches(names):
+            connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
+
+    @contextmanager
+    def _harmless(self, table: SqliteTable) -> Iterator[None]:
+        """Foreign keys are tested at the end. Enforcing them throughout would run their `on delete`."""
+        views, orphans = table.working_views(), table.orphans()
+        with table.watching_triggers() as reached:
+            yield
+        self._require_alone(reached, "a trigger")
+        if broken := sorted(views - table.working_views()):
+            raise self._failure("write", f"the view {listed(broken)} needs a column that would be dropped")
+        if children := sorted({child for child, _ in table.orphans() - orphans}):
+            raise self._failure("write", f"a foreign key of {listed(children)} needs rows that would be gone")
+        if parents := table.missed_parents():
+            raise self._failure("write", f"a foreign key refers to rows that are not in {listed(parents)}")
 
 
 @lru_cache(maxsize=64)
@@ -189,18 +205,8 @@ def _inferred(file_stamp: str, table: str) -> dict[str, SqliteType]:
     return {}
 
 
-def _as_read(columns: dict[str, str]) -> list[tuple[str, SqliteType]]:
-    return [(name, candidate_types(declared)[0]) for name, declared in columns.items()]
-
-
 def _schema(chosen: dict[str, SqliteType]) -> pa.Schema:
     return pa.schema((name, each.kind) for name, each in chosen.items())
-
-
-def _refuse_nan(load: TableLoad, batch: pa.RecordBatch) -> None:
-    for field, column in zip(batch.schema, batch.columns, strict=True):
-        if pa.types.is_floating(field.type) and pc.any(pc.is_nan(column)).as_py():
-            raise load.unwritable(field.name, "SQLite would turn its NaN into null", "make it null first")
 
 
 @contextmanager
@@ -231,6 +237,7 @@ def writing(file: Path) -> Iterator[sqlite3.Connection]:
 
 def _begun(connection: sqlite3.Connection, *, last: bool) -> bool:
     try:
+        connection.execute("pragma foreign_keys = off")  # Some builds have them on.
         connection.execute("begin exclusive")
     except sqlite3.OperationalError as failure:
         if last or not failure.sqlite_errorname.startswith("SQLITE_BUSY"):

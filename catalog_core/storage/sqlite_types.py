@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog_core.storage.tables import decimal
+from catalog_core.storage.table_types import decimal
 
 
 class SqliteType(NamedTuple):
@@ -43,6 +43,9 @@ _TIMESTAMP = f"typeof(@) = 'text' and datetime({_SECONDS}, '+0 days') = replace(
 _CLOCK = "typeof(@) = 'text' and time(substr(@, 1, 8), '+0 days') = substr(@, 1, 8)"
 _ZONE = "(@ glob '*Z' or @ glob '*[+-][01][0-9]:[0-5][0-9]')"
 _ZONE_LENGTH = "iif(@ glob '*Z', 1, 6)"
+# As text, a float has only 15 digits.
+_IS_SHORT = "cast(cast(@ as text) as real) = @"
+_IN_FULL = f"iif(typeof(@) != 'real' or {_IS_SHORT} or abs(@) = 9e999, @, printf('%!.17g', @))"
 
 _BOOLEAN = SqliteType(pa.bool_(), "typeof(@) = 'integer' and @ in (0, 1)")
 _INTEGER = SqliteType(pa.int64(), "typeof(@) = 'integer'")
@@ -55,8 +58,8 @@ _LOCAL = SqliteType(pa.timestamp("us"), f"{_TIMESTAMP} and {_then_decimals(20)}"
 _ZONED = SqliteType(
     pa.timestamp("us", "UTC"), f"{_TIMESTAMP} and {_ZONE} and {_then_decimals(20, _ZONE_LENGTH)}"
 )
-_TEXT = SqliteType(pa.string(), "typeof(@) != 'blob'", "cast(@ as text)")
-_BINARY = SqliteType(pa.binary(), "1", "cast(@ as blob)")
+_TEXT = SqliteType(pa.string(), "typeof(@) != 'blob'", f"cast({_IN_FULL} as text)")
+_BINARY = SqliteType(pa.binary(), "1", f"cast({_IN_FULL} as blob)")
 _BLOB = _BINARY._replace(fits="typeof(@) = 'blob'")
 
 _BY_WORD = {
@@ -97,7 +100,7 @@ def _decimal(precision: int, scale: int, *, as_text: bool) -> SqliteType:
     kind, within = decimal(precision, scale), f"abs(cast(@ as real)) <= 1e{precision - scale}"
     if as_text:
         return SqliteType(kind, f"typeof(@) = 'text' and @ not glob '*[^0-9.E+-]*' and {within}")
-    exact = f"typeof(@) = 'integer' or typeof(@) = 'real' and round(@, {scale}) = @"
+    exact = f"typeof(@) = 'integer' or typeof(@) = 'real' and round(@, {scale}) = @ and {_IS_SHORT}"
     return SqliteType(kind, f"({exact}) and {within.replace('<=', '<')}", "cast(@ as text)")
 
 

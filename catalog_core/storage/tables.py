@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from catalog_core.formats.parquet import Parquet
 from catalog_core.formats.seam import Counts, Format, Options, Source
-from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
 from catalog_core.state.hashes import FileHashes
@@ -29,6 +27,7 @@ from catalog_core.storage.base import (
     scratch_file,
 )
 from catalog_core.storage.credentials import reason
+from catalog_core.storage.table_load import TableLoad, stored_schema
 from catalog_core.util.text import listed
 
 _NAME = r'(?:"((?:[^"]|"")+)"|([^."]+))'
@@ -38,18 +37,6 @@ _DENIED = re.compile(
     r"access.denied|forbidden|unauthori[sz]ed|authentication|InvalidAccessKey", re.IGNORECASE
 )
 _COMMON = re.compile("bool|int|float|double|string|binary|date32|timestamp|decimal128|list|struct|map")
-
-StoredAs = Callable[[pa.DataType], pa.DataType | None]
-_BATCH_ROWS = 1 << 16
-_PLAIN = {
-    **dict.fromkeys(["large_string", "string_view", "extension<arrow.json>"], pa.string()),
-    **dict.fromkeys(["large_binary", "binary_view"], pa.binary()),
-    **dict.fromkeys(["uint32", "uint64"], pa.int64()),
-    "uint8": pa.int16(),
-    "uint16": pa.int32(),
-    "halffloat": pa.float32(),
-}
-
 
 _MODE_OPTIONS = ("if_exists", "mode")
 
@@ -74,23 +61,46 @@ class Table(Storage):
     def stage(self, key: Key = (), mode: WriteMode = "replace") -> Iterator[StagedFile]:
         if mode == "append":
             raise self._misdeclared("cannot be appended to: a write replaces its rows")
-        if mode == "create" and self.files():
-            option, value = next(each for each in self.dataset.save_args.items() if each[0] in _MODE_OPTIONS)
-            raise self._misdeclared(f"exists already, and its `save_args` say `{option}: {value}`")
+        self._require_allowed(mode)
+        interim = _Interim(lambda schema: stored_schema(schema, self.dataset, self._stored_as))
         with scratch_file("table.parquet") as temporary:
-            yield StagedFile(temporary, _Interim(), lambda: self._commit(temporary))
+            yield StagedFile(temporary, interim, lambda: self._commit(temporary, mode))
 
     def remove(self, key: Key) -> None:
         raise self._misdeclared("is a table, and has no members")
 
-    def _commit(self, staged: Path) -> None:
+    def _require_allowed(self, mode: WriteMode) -> None:
+        if mode != "create" or not self.files():
+            return
+        said = [f"`{key}: {value}`" for key, value in self.dataset.save_args.items() if key in _MODE_OPTIONS]
+        why = (
+            f"its `save_args` say {said[0]}"
+            if said
+            else "`if_exists` is `fail` unless it is given, as in Kedro"
+        )
+        option = "mode: overwrite" if self.dataset.format == "delta" else "if_exists: replace"
+        hint = f"to replace its rows, write `save_args: {{{option}}}`"
+        raise self._misdeclared(f"exists already, and {why}", hint)
+
+    def _require_whole(self, columns: Collection[str]) -> None:
+        """A dataset that reads only some of these columns may not write them all."""
+        named = self.dataset.load_args.get("columns") or columns
+        if others := [name for name in columns if name not in named]:
+            fault = f"leaves {listed(others)} out of its `columns`, but a write replaces the whole table"
+            raise self._misdeclared(fault, "write to an entry that has no `columns` in its `load_args`")
+
+    def _commit(self, staged: Path, mode: WriteMode) -> None:
+        self._require_allowed(mode)  # Making the rows may have taken hours.
         load = TableLoad(staged, self.dataset, self._stored_as)
+        self._require_whole(load.schema.names)
+        self.chosen(load.schema.names)  # Or the entry could not read what it wrote.
         with self.failing("write"):
             self._replace(load)
 
     def declared_mode(self, key: Key = ()) -> WriteMode:
         """Replacing where the entry says to add would lose rows."""
-        modes = {option: self.dataset.save_args.get(option, "replace") for option in _MODE_OPTIONS}
+        given = {option: mode for option, mode in self.dataset.save_args.items() if option in _MODE_OPTIONS}
+        modes = given or {"if_exists": "fail" if "SQLTableData" in self.dataset.type else "replace"}
         for option, mode in modes.items():
             if mode not in ("replace", "overwrite", "fail", "error"):
                 raise self._misdeclared(f"asks for `{option}: {mode}`, but a write always replaces the rows")
@@ -156,7 +166,11 @@ class _ThroughStore(Format):
 class _Interim(Parquet):
     """The dataset's `save_args` are meant for its store, not for the file on the way there."""
 
+    def __init__(self, check: Callable[[pa.Schema], object]) -> None:
+        self._check = check
+
     def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
+        self._check(batches.schema)  # Parquet lacks some types too, such as an interval of months.
         super().write(batches, path, {})
 
 
@@ -182,6 +196,11 @@ class Database(Table):
             each and each.replace('""', '"') for each in found.groups()
         )
         return in_quotes or bare, table_in_quotes or bare_table
+
+    def _require_alone(self, reached: Collection[str], through: str) -> None:
+        if reached:
+            others = listed(sorted(reached))
+            raise self._failure("write", f"replacing its rows would change {others}, through {through}")
 
 
 class Lake(Table):
@@ -220,100 +239,6 @@ def as_text(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
         elif value is not None:
             flat[f"{prefix}{name}"] = str(value).lower() if isinstance(value, bool) else str(value)
     return flat
-
-
-class TableLoad:
-    def __init__(self, path: Path, dataset: Dataset, stored_as: StoredAs) -> None:
-        self._path = path
-        self._dataset = dataset
-        given = pq.read_schema(path)
-        self.schema = pa.schema(self._field(field, stored_as) for field in given)
-        # A library that pulls the batches would bury an error in its own error, so try the casts first.
-        if risky := [field.name for field in given if _may_not_fit(field.type)]:
-            for batch in self._read():
-                for name in risky:
-                    self._cast(batch.column(name), self.schema.field(name))
-
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        for batch in self._read():
-            columns = [self._cast(*each) for each in zip(batch.columns, self.schema, strict=True)]
-            yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
-
-    def reader(self) -> pa.RecordBatchReader:
-        return pa.RecordBatchReader.from_batches(self.schema, self.batches())
-
-    def require_values(self, names: Collection[str]) -> None:
-        """Refuse nulls in the columns that the table declares as required."""
-        for batch in self._read() if names else ():
-            if name := next((each for each in names if batch[each].null_count), None):
-                raise self.unwritable(name, "it has nulls, and the table requires a value")
-        self.schema = pa.schema(field.with_nullable(field.name not in names) for field in self.schema)
-
-    def unwritable(self, column: str, fault: str, hint: str | None = None) -> CatalogError:
-        message = f"column '{column}' cannot be stored in '{self._dataset.name}': {fault}"
-        return error("unwritable-value", message, dataset=self._dataset.name, column=column, hint=hint)
-
-    def _read(self) -> Iterator[pa.RecordBatch]:
-        with pq.ParquetFile(self._path) as file:
-            for group in range(file.num_row_groups):
-                yield from file.iter_batches(_BATCH_ROWS, [group])
-
-    def _field(self, field: pa.Field, stored_as: StoredAs) -> pa.Field:
-        if (kind := _converted(field.type, stored_as)) is None:
-            raise self.unwritable(
-                field.name, f"this store has no type for {field.type}", "cast it, for example to text"
-            )
-        return pa.field(field.name, kind)
-
-    def _cast(self, column: pa.Array, field: pa.Field) -> pa.Array:
-        try:
-            return column.cast(field.type)
-        except pa.ArrowInvalid:
-            fault = f"it holds values of {column.type} that {field.type} would change"
-            hint = "round them to microseconds" if "[ns" in str(column.type) else "cast it to a decimal"
-            raise self.unwritable(field.name, fault, hint) from None
-
-
-def _may_not_fit(kind: pa.DataType) -> bool:
-    return "[ns" in str(kind) or "uint64" in str(kind)
-
-
-def _converted(kind: pa.DataType, stored_as: StoredAs) -> pa.DataType | None:
-    if pa.types.is_dictionary(kind):
-        return _converted(kind.value_type, stored_as)
-    if not pa.types.is_nested(kind):
-        return stored_as(_plain(kind))
-    fields = (
-        [kind.key_field, kind.item_field]
-        if pa.types.is_map(kind)
-        else map(kind.field, range(kind.num_fields))
-    )
-    inner = [_converted(field.type, stored_as) for field in fields]
-    if None in inner:
-        return None
-    if pa.types.is_struct(kind):
-        return stored_as(pa.struct(zip(kind.names, inner, strict=True)))
-    return stored_as(pa.map_(*inner) if pa.types.is_map(kind) else pa.list_(*inner))
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """Of the types that hold the same values, the one that stores know. They all count in microseconds."""
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp("us", kind.tz and "UTC")
-    if pa.types.is_time(kind):
-        return pa.time64("us")
-    if pa.types.is_decimal(kind):
-        return decimal(kind.precision, kind.scale)
-    if pa.types.is_fixed_size_binary(kind):
-        return pa.binary()
-    return _PLAIN.get(str(kind), kind)
-
-
-def decimal(precision: int, scale: int) -> pa.DataType:
-    """Text, past the 76 digits that Arrow can hold."""
-    if precision > 76:
-        return pa.string()
-    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:

@@ -156,3 +156,55 @@ def test_a_missing_extra_is_named(project, monkeypatch, kind):
         monkeypatch.setitem(sys.modules, module, None)
     finding = refusal((iceberg(project) if kind == "iceberg" else storage(project, "delta", "t")).files)
     assert (finding.rule, f"[{kind}]" in finding.message) == ("missing-extra", True)
+
+
+def test_an_iceberg_column_keeps_its_identity_when_either_side_is_wider(project):
+    table = iceberg(project)
+    save(table, {"n": pa.array([1], pa.int32())})
+    native(project).update_schema().update_column("n", doc="kept").commit()
+    for values in (pa.array([2**40]), pa.array([2], pa.int32())):
+        save(table, {"n": values})
+        [field] = native(project).schema().fields
+        assert (field.field_id, field.doc, str(field.field_type)) == (1, "kept", "long")
+        assert rows(table) == {"n": values.to_pylist()}
+
+
+def test_a_delta_column_keeps_its_comment_and_expression_when_others_change(project):
+    notes = {"comment": "twice", "delta.generationExpression": "n * 2"}
+    fields = [deltalake.Field("n", "long"), deltalake.Field("g", "long", metadata=notes)]
+    deltalake.DeltaTable.create(project.root / "t", deltalake.Schema(fields))
+    table = storage(project, "delta", "t")
+    save(table, kept := {"n": [1], "g": [2], "new": ["a"]})
+    assert deltalake.DeltaTable(project.root / "t").schema().fields[1].metadata == notes
+    assert refusal(save, table, {"n": [1], "g": [3]}).rule == "store-error"
+    assert rows(table) == kept
+
+
+@pytest.mark.parametrize("value", ["", "__HIVE_DEFAULT_PARTITION__", " a/b%20::é ", b"a"])
+def test_a_delta_partition_value_is_kept_or_refused(project, value):
+    table = storage(project, "delta", "t", save_args={"partition_by": ["p"]})
+    if value in ("", b"a"):
+        assert refusal(save, table, {"n": [1], "p": [value]}).column == "p"
+    else:
+        save(table, {"n": [1], "p": [value]})
+        assert rows(table) == {"n": [1], "p": [value]}
+
+
+@pytest.mark.parametrize("path", ["", "/data", "/data/{key}.parquet"])
+@pytest.mark.parametrize("s3", ["moto"], indirect=True)
+def test_an_iceberg_tables_files_are_not_taken_for_parquet(project, s3, path):
+    for name, warehouse in [("here", "lake"), ("there", f"{s3.url}/lake")]:
+        table = iceberg(project, f"shop.{name}", warehouse=warehouse, **s3.credentials)
+        for value in (1, 2):
+            save(table, {"n": [value]})
+        files = storage(project, "parquet", f"{warehouse}/shop/{name}{path}", credentials=s3.credentials)
+        assert refusal(files.files).hint == "declare it with `type: iceberg`"
+        if "key" not in path:
+            assert refusal(save, files, {"n": [3]}).rule == "wrong-layout"
+        assert rows(table) == {"n": [2]}
+
+
+@pytest.mark.parametrize("path", ["t/p=a", "t/p={key}", "t/{key}.parquet"])
+def test_part_of_a_delta_table_is_not_taken_for_parquet(project, path):
+    save(storage(project, "delta", "t", save_args={"partition_by": ["p"]}), {"n": [1], "p": ["a"]})
+    assert refusal(storage(project, "parquet", path).files).hint == "declare it with `type: delta`"

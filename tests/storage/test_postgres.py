@@ -155,3 +155,135 @@ def test_one_table_has_one_location_whoever_logs_in(project):
 def test_a_url_that_cannot_be_used(project, url):
     finding = refusal(database, project, url)
     assert (finding.rule, "secret" in str(finding)) == ("bad-storage", False)
+
+
+@pytest.mark.parametrize(
+    ("setup", "name"),
+    [
+        (
+            "create table t (id bigint primary key) partition by hash (id);"
+            "create table part partition of t for values with (modulus 1, remainder 0);"
+            f"create table other (id bigint references {referenced} on delete {action})",
+            name,
+        )
+        for referenced, name, action in [("part", "t", "cascade"), ("t", "part", "set null")]
+    ]
+    + [
+        ("create table t (id bigint); create table other () inherits (t)", "t"),
+        (
+            "create table t (id bigint); create table other (id bigint);"
+            "create rule r as on delete to t do also delete from other",
+            "t",
+        ),
+        *(
+            (
+                "create table t (id bigint); create table other (id bigint); create function f() returns"
+                f" trigger language plpgsql as 'begin {action} other; return null; end';"
+                "create constraint trigger g after delete on t initially deferred"
+                " for each row execute function f()",
+                "t",
+            )
+            for action in ("delete from", "truncate")
+        ),
+    ],
+    ids=["partition", "parent", "inherits", "rule", "trigger", "truncate"],
+)
+def test_a_write_changes_no_other_table(project, postgres, setup, name):
+    postgres.execute(f"{setup}; insert into t values (1); insert into other values (1)")
+    assert "'other'" in refusal(save, database(project, postgres.url, name), {"id": [2]}).message
+    assert postgres.execute("select * from other union select * from t") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("declared", "altered", "kept"),
+    [
+        ("money", "1.005", "$1.01"),
+        ("char(4)", "ab", "abcd"),
+        ("varchar(2)", "ab  ", "a "),
+        ("name", "n" * 70, "n"),
+        ("jsonb", '{"a":1,"a":2}', '{"a": 2}'),
+        ("interval", "25 hours", "PT25H"),
+        ("inet", "10.0.0.1/32", "10.0.0.1"),
+        ("numeric", Decimal("1." + "1" * 40), Decimal("1.50")),
+    ],
+)
+def test_a_column_that_would_alter_a_value_refuses_it(project, postgres, declared, altered, kept):
+    postgres.execute(f"create table t (id bigint, c {declared})")
+    table = database(project, postgres.url)
+    save(table, {"id": [1, 2], "c": [kept, None]})
+    finding = refusal(save, table, {"id": [3], "c": [altered]})
+    assert (finding.rule, finding.column) == ("unwritable-value", "c")
+    assert rows(table) == {"id": [1, 2], "c": [kept, None]}
+
+
+def test_triggers_and_generated_columns_must_keep_what_is_given(project, postgres):
+    postgres.execute("""
+        create table t (name text, size int generated always as (length(name)) stored);
+        create function f() returns trigger language plpgsql as
+            $$begin new.name = lower(new.name); return case when new.name != '' then new end; end$$;
+        create trigger g before insert on t for each row execute function f()
+    """)
+    table = database(project, postgres.url)
+    save(table, kept := {"name": ["ab"], "size": [2]})
+    for name, size, column in [("AB", 2, "name"), ("ab", 3, "size"), ("", 0, "name")]:
+        assert refusal(save, table, {"name": [name], "size": [size]}).column == column
+    assert rows(table) == kept
+
+
+def test_a_numeric_of_many_digits_stays_exact_and_can_be_queried(project, postgres):
+    postgres.execute("""
+        create table t as select 1 as id, round(1.5, 40) as short, round(1, 40) / 3 as long,
+            2.5::numeric(60, 40) as declared
+    """)
+    project.write("conf/credentials.yml", f"db: {{con: '{postgres.url}'}}")
+    project.declare("t: {type: table, table_name: t, credentials: db}")
+    assert project.open().query("select * from t", as_="arrow").to_pylist() == [
+        {"id": 1, "short": Decimal("1.5"), "long": "0." + "3" * 40, "declared": Decimal("2.5")}
+    ]
+
+
+def test_a_role_with_column_grants_reads_those_columns(project, postgres):
+    role = f"role_{postgres.name}"
+    postgres.execute(f"""
+        create table t as select 1 as id, 'x' as salary;
+        create role {role} login password '{postgres.password}';
+        grant select (id), insert, delete on t to {role}
+    """)
+    url = postgres.url.replace("owner", role)
+    for table in (database(project, url), database(project, url, load_args={"columns": ["id"]})):
+        assert (rows(table), counts(table).rows, bool(version(table))) == ({"id": [1]}, 1, True)
+        assert "'salary'" in refusal(save, table, {"id": [2]}).message
+    assert refusal(rows, database(project, url, load_args={"columns": ["salary"]})).rule == "access-denied"
+
+
+@pytest.mark.parametrize("partitions", [False, True])
+def test_a_published_table_is_rebuilt(project, postgres, partitions):
+    postgres.execute("create publication everything for all tables")
+    if partitions:
+        postgres.execute("""
+            create table t (n bigint) partition by list (n); create table rest partition of t default
+        """)
+    table = database(project, postgres.url)
+    for value in (1, 2, 3):
+        save(table, {"n": [value]})
+    assert rows(table) == {"n": [3]}
+
+
+@pytest.mark.parametrize("when", ["initially deferred", "initially immediate"])
+def test_columns_change_under_a_deferred_foreign_key(project, postgres, when):
+    postgres.execute(f"""
+        create table t (id int primary key, gone text, retyped text); insert into t values (1, 'a', 'b');
+        create table child (id int references t deferrable {when}); insert into child values (1)
+    """)
+    table = database(project, postgres.url)
+    save(table, changed := {"id": [1, 2], "retyped": [0.5, 1.5], "new": ["a", "b"]})
+    assert "foreign key" in refusal(save, table, {"id": [2]}).message
+    assert (rows(table), postgres.execute("select * from child")) == (changed, [(1,)])
+
+
+def test_a_column_with_a_foreign_key_can_be_dropped(project, postgres):
+    postgres.execute(
+        "create table parent (id int primary key); create table t (n bigint, p int references parent)"
+    )
+    save(table := database(project, postgres.url), {"n": [1]})
+    assert rows(table) == {"n": [1]}

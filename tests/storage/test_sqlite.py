@@ -39,6 +39,8 @@ def execute(project, script):
         ("timestamp", "(1700000000)", [1700000000]),
         ("decimal(6, 2)", "(19.99), (3)", [Decimal("19.99"), Decimal(3)]),
         ("decimal(6, 2)", "(0.125)", [0.125]),
+        ("decimal(20, 2)", "(12345678901234.56)", [12345678901234.56]),
+        ("", "(0.1 + 0.2), ('n/a')", ["0.30000000000000004", "n/a"]),
     ],
 )
 def test_a_type_must_fit_every_value(project, declared, values, expected):
@@ -141,3 +143,72 @@ def test_a_file_that_is_no_database_is_not_missing_data(project):
     project.write("shop.db", "id,name\n" * 100)
     assert "not a database" in refusal(database(project, URL).files).message
     assert refusal(database(project, "sqlite://").files).rule == "bad-storage"
+
+
+@pytest.mark.parametrize("action", ["", "on delete cascade", "on delete set null"])
+def test_foreign_keys_hold_after_a_write_and_change_no_other_table(project, action):
+    execute(
+        project,
+        f"""create table t (id integer primary key); create table child (id integer references T {action});
+        insert into t values (1); insert into child values (1)""",
+    )
+    parent, child = database(project, URL), database(project, URL, "child")
+    save(parent, {"id": [1, 2], "new": ["a", "b"]})
+    assert "'child'" in refusal(save, parent, {"id": [2]}).message
+    assert "foreign key" in refusal(save, child, {"id": [3], "new": [1]}).message
+    assert (rows(parent)["id"], rows(child)) == ([1, 2], {"id": [1]})
+
+
+@pytest.mark.parametrize(
+    ("declared", "altered", "kept"),
+    [
+        ("integer primary key", None, 7),
+        ("string not null", "007", "seven"),
+        ("text unique", 7, "7"),
+        ("real unique", 2**53 + 1, 0.1),
+        ("decimal(22, 2) not null", Decimal("12345678901234567890.12"), Decimal("19.99")),
+        ("integer as (n * 2)", 3, 2),
+    ],
+)
+def test_a_column_that_would_alter_a_value_refuses_it(project, declared, altered, kept):
+    execute(project, f"create table t (n integer, c {declared})")
+    table = database(project, URL)
+    save(table, {"n": [1], "c": [kept]})
+    finding = refusal(save, table, {"n": [1], "c": [altered]})
+    assert (finding.rule, finding.column, rows(table)["c"]) == ("unwritable-value", "c", [kept])
+
+
+@pytest.mark.parametrize(
+    ("trigger", "said"),
+    [
+        ("after delete on t begin delete from other; end", "'other'"),
+        ("after insert on t begin update t set n = 0; end", "other values"),
+        ("before insert on t begin select raise(ignore); end", "other values"),
+    ],
+)
+def test_a_trigger_may_change_neither_another_table_nor_the_rows(project, trigger, said):
+    table, other = database(project, URL), database(project, URL, "other")
+    for each in (table, other):
+        save(each, {"n": [1]})
+    execute(project, f"create trigger g {trigger}")
+    assert said in refusal(save, table, {"n": [2], "new": [2]}).message
+    assert rows(table) == rows(other) == {"n": [1]}
+
+
+def test_constraints_and_views_outlive_a_change_of_columns(project):
+    execute(project, "create table t (id int check (id > 0), gone text); create index i on t (gone)")
+    table, plain = database(project, URL), database(project, URL, "plain")
+    save(table, {"id": [1], "new": [2.5]})
+    assert "CHECK" in refusal(save, table, {"id": [0], "new": [2.5]}).message
+    save(plain, {"a": [1], "b": [2]})
+    execute(project, "create view v as select b from plain")
+    assert "'v'" in refusal(save, plain, {"a": [1]}).message
+    assert (rows(table), rows(plain)) == ({"id": [1], "new": [2.5]}, {"a": [1], "b": [2]})
+
+
+def test_a_full_text_table_stays_one(project):
+    execute(project, "create virtual table t using fts5(body)")
+    for text in ("one", "two words"):
+        save(database(project, URL), {"body": [text]})
+    execute(project, "create view v as select body from t('words')")
+    assert rows(database(project, URL, "v")) == {"body": ["two words"]}

@@ -144,3 +144,74 @@ def test_an_entry_that_asks_to_keep_the_rows_never_loses_them(project, save_args
     keeping = database(project, "sqlite:///a.db", save_args=save_args)
     assert refusal(save, keeping, {"n": [2]}).rule == "bad-storage"
     assert rows(keeping) == {"n": [1]}
+
+
+def test_an_entry_with_some_of_the_columns_never_replaces_them_all(table):
+    save(table, whole := {"id": [1], "email": ["a@example.com"]})
+    part = replace(table, dataset=replace(table.dataset, load_args={"columns": ["id"]}))
+    for content in (rows(part), {"id": [2], "email": ["b@example.com"]}):
+        finding = refusal(save, part, content)
+        assert (finding.rule, "'email'" in finding.message, rows(table)) == ("bad-storage", True, whole)
+    every = replace(table, dataset=replace(table.dataset, load_args={"columns": ["id", "email"]}))
+    assert refusal(save, every, {"id": [2]}).rule == "bad-storage"
+    save(every, {"id": [2], "email": ["b"]})
+    assert rows(table) == {"id": [2], "email": ["b"]}
+
+
+def test_narrow_values_are_cast_up_to_the_tables_types(table, kind):
+    wide = {"n": pa.int64(), "x": pa.float64(), "d": pa.decimal128(12, 4), "none": pa.date32()}
+    narrow = {"n": pa.int32(), "x": pa.float32(), "d": pa.decimal128(5, 2), "none": pa.null()}
+    values = {"n": [1], "x": [0.1], "d": [Decimal("1.25")], "none": [None]}
+    if kind in ("delta", "iceberg"):
+        wide["list"], narrow["list"], values["list"] = pa.list_(pa.int64()), pa.list_(pa.int16()), [[1]]
+    save(table, pa.table(values, pa.schema(wide)))
+    before = load(table).schema
+    save(table, given := pa.table(values, pa.schema(narrow)))
+    assert rows(table) == given.to_pydict()
+    assert kind == "sqlite" or load(table).schema == before
+
+
+def test_unsigned_integers_and_intervals_are_kept_or_refused(table):
+    save(table, kept := {"n": pa.array([2**63 - 1], pa.uint64())})
+    assert rows(table) == {"n": [2**63 - 1]}
+    for values in (
+        pa.array([[2**63]], pa.list_(pa.uint64())),
+        pa.array([2**63], pa.uint64()).dictionary_encode(),
+        pa.array([(12, 0, 0)], pa.month_day_nano_interval()),
+    ):
+        finding = refusal(save, table, {"odd": values})
+        assert (finding.rule, finding.column) == ("unwritable-value", "odd")
+    assert rows(table) == pa.table(kept).to_pydict()
+
+
+def test_a_date_past_the_year_9999_is_kept_or_refused(table, kind):
+    given = pa.table({"day": pa.array([3_000_000], pa.date32())})
+    if kind != "delta":
+        assert refusal(save, table, given).column == "day"
+    else:
+        save(table, given)
+        assert load(table).equals(given)
+
+
+def test_kedros_sql_table_is_replaced_only_if_its_entry_says_so(project):
+    project.write("conf/credentials.yml", "db: {con: 'sqlite:///crm.db'}")
+    entry = "t: {type: pandas.SQLTableDataset, table_name: t, credentials: db, %s"
+    entry += "metadata: {sql: select %d as n}}"
+    project.declare(entry % ("", 1))
+    project.run("build")
+    project.run("build")
+    project.declare(entry % ("", 2))
+    assert "if_exists: replace" in project.run("build", code=1).text
+    assert rows(database(project, "sqlite:///crm.db")) == {"n": [1]}
+    project.declare(entry % ("save_args: {if_exists: replace},", 2))
+    project.run("build")
+    assert rows(database(project, "sqlite:///crm.db")) == {"n": [2]}
+
+
+def test_a_table_that_appears_meanwhile_is_not_replaced_under_fail(project):
+    table = database(project, "sqlite:///a.db")
+    with table.stage((), "create") as staged:
+        staged.format.write(pa.table({"n": [2]}).to_reader(), staged.path, {})
+        save(table, {"n": [1]})
+        assert refusal(staged.commit).rule == "bad-storage"
+    assert rows(table) == {"n": [1]}

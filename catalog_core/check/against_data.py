@@ -1,6 +1,7 @@
 """Checking the chosen environment's data against its index and its contracts."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from catalog_core.check.against_index import IndexChecks
@@ -10,11 +11,15 @@ from catalog_core.contracts.contract import (
     absent_partitions,
     drift_findings,
     has_contract,
+    how_to_accept,
     untestable,
 )
 from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding
+from catalog_core.model.profile import Profile, drift
+from catalog_core.util.text import counted
 
 
 class DataChecks:
@@ -33,6 +38,7 @@ class DataChecks:
             errors = list(self._look_at(self._datasets[name]))
             has_rows = name in self.usable and self.usable[name].table().schema.rows is not None
             found += () if has_rows else errors  # Else a contract would pass untested.
+        found += self._indexed.findings_with(self._drifted)
         for handle in handles:
             found += self._contracts(handle.dataset) if has_contract(handle.dataset) else ()
         self._datasets.state.flush()
@@ -66,12 +72,36 @@ class DataChecks:
             yield Finding("outdated-output", message, "note", dataset.name, place=dataset.place, hint=hint)
         else:
             self.usable[dataset.name] = handle
-            yield from (each for each in table.findings if each.severity != "note")
+            yield from (each for each in handle.news(table) if each.severity != "note")
             before = self._index.profiles.get(dataset.name)
             if before is not None and not self._indexed.is_queried(dataset.name):
                 yield from drift_findings(dataset, before, table.profile, self._datasets.state.index)
-            yield from () if self._project.producer(dataset.name) else absent_partitions(handle)
+            if not self._project.producer(dataset.name):
+                yield from absent_partitions(handle)
+                yield from self._lost_rows(dataset, before, table.profile)
             yield from untestable(dataset) if table.schema.rows is None else ()
+
+    def _lost_rows(self, dataset: Dataset, before: Profile | None, now: Profile) -> Iterator[Finding]:
+        """A sample of one's own is meant to be smaller."""
+        if before and not dataset.private and now.rows is not None and now.rows < (before.rows or 0):
+            message = f"'{dataset.name}' has {counted(now.rows, 'row')}, and the index has {before.rows:,}"
+            hint = how_to_accept(self._datasets.state.index)
+            yield Finding("lost-rows", message, "warning", dataset.name, place=dataset.place, hint=hint)
+
+    @property
+    def _drifted(self) -> dict[str, Profile]:
+        """The sources that were read and have gained columns."""
+        now = {
+            name: each.table().profile for name, each in self.usable.items() if name in self._index.profiles
+        }
+        changes = {name: drift(self._index.profiles[name], each) for name, each in now.items()}
+        is_grown = {
+            name: bool(found) and all(each.change == "added" for each in found)
+            for name, found in changes.items()
+        }
+        return {
+            name: each for name, each in now.items() if is_grown[name] and not self._project.is_built(name)
+        }
 
     def _despite_types(self, dataset: Dataset, failure: CatalogError) -> DatasetHandle:
         """Broken types stop the reading, so read again without them: the other contracts still count."""
@@ -102,9 +132,19 @@ class DataChecks:
             return [replace(each, dataset=each.dataset or dataset.name) for each in failure.findings]
 
     def _is_outdated(self, handle: DatasetHandle) -> bool:
-        name = handle.dataset.name
+        """Whether its query gives other columns, both by the index and by the inputs as they are."""
+        name, has = handle.dataset.name, {column.name for column in handle.table().schema.columns}
         today = self._indexed.kinds(name) if self._indexed.is_queried(name) else None
-        return today is not None and set(today) != {column.name for column in handle.table().schema.columns}
+        if today is None or set(today) == has:
+            return False
+        upstream = in_order(self._project, filter(None, [self._project.producer(name)]))
+        now = {each: found for one in upstream for each in one.inputs if (found := self._profile(each))}
+        return set(self._indexed.given(now).kinds(name) or has) != has
+
+    def _profile(self, name: str) -> Profile | None:
+        with suppress(CatalogError):
+            return self._datasets[name].profile()
+        return None
 
     def _missing(self, dataset: Dataset) -> Iterator[Finding]:
         if self._project.producer(dataset.name):

@@ -24,7 +24,7 @@ class IndexChecks:
     def __init__(self, environment: Environment, inherited: Mapping[str, Profile]) -> None:
         self._environment = environment
         self._project = environment.project
-        self._index = environment.index
+        self._index, self._slot = environment.index, "now"
         self._profiles = {**inherited, **self._index.profiles}
 
     def findings(self, at_hand: Container[str]) -> Iterator[Finding]:
@@ -40,6 +40,16 @@ class IndexChecks:
             yield from unstored(self._project, dataset)
         if not self._index.findings:
             yield from self._not_scanned()
+
+    def given(self, profiles: Mapping[str, Profile]) -> IndexChecks:
+        """As if the index had these."""
+        other = IndexChecks(self._environment, {})
+        other._profiles, other._slot = {**self._profiles, **profiles}, "data"
+        return other
+
+    def findings_with(self, profiles: Mapping[str, Profile]) -> list[Finding]:
+        """The queries that these changes of the data break."""
+        return self.given(profiles)._lineage.findings if profiles and self._has_column_lineage() else []
 
     def is_queried(self, name: str) -> bool:
         """Whether SQL makes the dataset, so that its columns follow from the query and not from the index."""
@@ -61,7 +71,7 @@ class IndexChecks:
     def _lineage(self) -> ColumnLineage:
         from catalog_core.lineage.columns import ColumnLineage
 
-        return ColumnLineage(self._project, self._profiles, self._environment.state)
+        return ColumnLineage(self._project, self._profiles, self._environment.state, slot=self._slot)
 
     def _has_column_lineage(self) -> bool:
         return any(each.sql for each in self._project.transforms.values()) or any(
@@ -88,11 +98,16 @@ class IndexChecks:
             if column.required and nulls.get(column.name):
                 message = f"the required column '{column.name}' of '{dataset.name}' has no value in "
                 message += f"{counted(nulls[column.name], 'row')}, says the index"
-                hint = f"fix the data and {self._refresh(dataset)}"
+                hint = (
+                    self._refresh(dataset)
+                    if self._project.is_built(dataset.name)
+                    else f"fix the data and {self._refresh(dataset)}"
+                )
                 yield Finding("required", message, "error", dataset.name, column.name, column.place, hint)
 
     def _refresh(self, dataset: Dataset) -> str:
-        return "run `catalog build`" if self._project.is_built(dataset.name) else f"run {self._index.scan}"
+        is_built = self._project.is_built(dataset.name)
+        return "change its function and build it" if is_built else f"run {self._index.scan}"
 
     def _stale_entries(self) -> Iterator[Finding]:
         for name in self._index.committed:

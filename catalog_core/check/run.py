@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from catalog_core.check.against_index import IndexChecks
 from catalog_core.check.credentials import tracked_credentials
 from catalog_core.check.environments import Environment, disparities, environments, merged, unbuildable
-from catalog_core.check.structure import loops, structure_findings, two_producers, unknown_functions
+from catalog_core.check.functions import function_findings
+from catalog_core.check.structure import loops, structure_findings, two_producers
 from catalog_core.config.loader import Loader, collector_paused
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Place, errors_in
@@ -56,7 +57,7 @@ def _declared(
     selected: Container[str],
 ) -> list[Finding]:
     project = environment.project
-    found = [*project.findings, *structure_findings(project, selected), *unknown_functions(project)]
+    found = [*project.findings, *structure_findings(project, selected), *function_findings(project)]
     found += indexed.findings(at_hand)
     found += unbuildable(project, (each.project for each in every if each.name in project.inherited))
     if environment.name is None and every[-1].name == "local":  # That is where its credentials are kept.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.findings import CatalogError, Finding, Place, Severity, errors_in
+from catalog_core.model.findings import Finding, Place, Severity, errors_in
 from catalog_core.model.partitioning import Key
 from catalog_core.model.project import Project, Transform
 from catalog_core.storage.overlap import LocationIndex
@@ -183,27 +183,3 @@ def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
         message = f"'{transform.name}' runs once per {key}, but nothing says for which"
         hint = f"give the output `keys`, or add an input with {{{key}}} in its path"
         yield Finding("no-keys", message, dataset=outputs[0].name, place=transform.place, hint=hint)
-
-
-def unknown_functions(project: Project) -> Iterator[Finding]:
-    if not (references := list(_references(project))):
-        return
-    from catalog_core.python.fingerprint import CodeFingerprints
-    from catalog_core.python.sources import Sources
-
-    code = CodeFingerprints(Sources(project.root))
-    for reference, dataset, place in references:
-        try:
-            code.of(reference)
-        except CatalogError as absent:
-            # A warning, since the module may be generated later.
-            yield replace(absent.findings[0], severity="warning", dataset=dataset, place=place)
-
-
-def _references(project: Project) -> Iterator[tuple[str, str | None, Place | None]]:
-    for transform in project.transforms.values():
-        if transform.python and not transform.unresolved:
-            yield transform.python, next(iter(transform.outputs), None), transform.place
-    for dataset in project.datasets.values():
-        if isinstance(dataset.keys, str) and not dataset.unresolved:
-            yield dataset.keys, dataset.name, dataset.origins.get("keys")

@@ -71,20 +71,21 @@ def absent_partitions(handle: DatasetHandle) -> list[Finding]:
     return [Finding("missing-member", message, "warning", dataset.name, place=dataset.place)]
 
 
-def drift_findings(
-    dataset: Dataset, before: Profile, now: Profile, index: Index, *, may_grow: bool = False
-) -> Iterator[Finding]:
-    """How the data's columns differ from the index. With `may_grow`, a new one is only a warning."""
+def drift_findings(dataset: Dataset, before: Profile, now: Profile, index: Index) -> Iterator[Finding]:
+    """How the data's columns differ from the index."""
     declared = {column.name: column for column in dataset.columns}
-    hint = f"if that is meant, run {index.scan_command} and commit {index.file}"
     for change in drift(before, now):
         column = declared.get(change.column)
         message = f"the data of '{dataset.name}' differs from the index: {change}"
-        about = (dataset.name, change.column, column.place if column else dataset.place, hint)
-        if change.change == "added" and may_grow:
+        about = (dataset.name, change.column, column.place if column else dataset.place, how_to_accept(index))
+        if change.change == "added":
             yield Finding("new-column", message, "warning", *about)
         elif change.change != "retyped" or not (column and column.type):  # That one is `wrong-type`.
             yield Finding("schema-drift", message, "error", *about)
+
+
+def how_to_accept(index: Index) -> str:
+    return f"if that is meant, run {index.scan_command} and commit {index.file}"
 
 
 def unstored(project: Project, dataset: Dataset) -> list[Finding]:

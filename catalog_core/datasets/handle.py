@@ -19,7 +19,7 @@ from catalog_core.formats.registry import holds_tables
 from catalog_core.model.dataset import Dataset, about, node_of
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.partitioning import ALL, Key, Where, label
-from catalog_core.model.profile import Profile, merge_profiles
+from catalog_core.model.profile import Profile, merge_profiles, newly_uneven
 from catalog_core.model.project import Project
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
@@ -309,7 +309,14 @@ class DatasetHandle:
         """What reading it warned of, if it had to be read."""
         if self.profile() is None or "table" not in self._derived:
             return []
-        return [each for each in self.table().findings if each.severity == "warning"]
+        return [each for each in self.news(self.table()) if each.severity == "warning"]
+
+    def news(self, table: InferredTable) -> list[Finding]:
+        """A table's findings, without those on uneven partitions that a scan has accepted."""
+        if not table.findings:
+            return []
+        uneven = newly_uneven(self._datasets.indexed(self.dataset.name), table.profile)
+        return [each for each in table.findings if each.rule != "uneven-members" or each.column in uneven]
 
     def _profile(self) -> Profile | None:
         dataset = self.dataset
@@ -603,7 +610,7 @@ class Datasets:
         """A handle whose schema is inferred, with what the reader should know of it in the log."""
         handle = self[name]
         if handle.dataset.name not in self.values:
-            log_findings(each for each in handle.table().findings if each.severity != "note")
+            log_findings(each for each in handle.news(handle.table()) if each.severity != "note")
             self.state.flush()
         return handle
 

@@ -107,6 +107,7 @@ class _Scanner:
             table = handle.infer(force=self._force, keep_types=False, advance=advance)
         except CatalogError as failure:
             return failure
+        table = replace(table, findings=handle.news(table))
         if handle.absent_keys and table.files and not self._project.is_built(dataset.name):
             message = f"'{dataset.name}' has no data for {listed(map(label, handle.absent_keys))}"
             warning = Finding("missing-data", message, "warning", dataset.name, place=dataset.place)

@@ -6,12 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from catalog_core.diff.declarations import dataset_edit, transform_edit
 from catalog_core.diff.impact import Usage, dangling_names
-from catalog_core.lineage.columns import ColumnLineage, Point, walk
+from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point, walk
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import node_of
+from catalog_core.model.project import Transform
 from catalog_core.sql.analysis.result import ALL_ROWS, VALUE
 
-Kind = Literal["added", "removed", "retyped", "edited"]
+Kind = Literal["added", "removed", "retyped", "edited", "rows"]
 
 # Among more edits than this, each is traced as far as the next, or a chain of n would list n² columns.
 _TRACED_IN_FULL = 50
@@ -36,7 +37,7 @@ class Change:
     transform: str | None = None
     owner: str | None = None
     used_by: tuple[str, ...] = ()
-    """What still uses, or may use, something that was removed or retyped."""
+    """What the change breaks, or may."""
     affects: tuple[Affected, ...] = ()
     cause: str | None = None
     """The change upstream from which this one follows, as `dataset.column`."""
@@ -61,6 +62,7 @@ class Comparison:
     def __init__(self, old: ColumnLineage, new: ColumnLineage, edited_functions: Collection[str]) -> None:
         self._old, self._new, self._functions = old, new, edited_functions
         self._before, self._after = old.schemas.declarations, new.schemas.declarations
+        self._usage = Usage(old, new)
         self._columns: dict[Point, Change] = {}
         producers = {node: (old.project.producer(node), new.project.producer(node)) for node in self._before}
         self._code = {node: transform_edit(*pair, edited_functions) for node, pair in producers.items()}
@@ -78,6 +80,7 @@ class Comparison:
                 found.append(Change(node, None, "removed", used_by=used_by, affects=self._below(node)))
             else:
                 found += self._edit(node)
+                found += self._row_count(node)
                 for change in self._column_changes(node):
                     self._columns[node, change.column] = self._traced(change, node)
                     found.append(change)
@@ -93,17 +96,46 @@ class Comparison:
     def _edit(self, node: str) -> Iterator[Change]:
         old, new = self._old.project.producer(node), self._new.project.producer(node)
         code, entry = self._code[node], dataset_edit(self._before[node], self._after[node])
-        if self._is_reordered(node):
+        users = tuple(self._usage.of_reordered(node)) if (is_reordered := self._is_reordered(node)) else ()
+        # A query's own order follows from its text or its inputs, so it is news only where it breaks.
+        if users or (is_reordered and not self._is_query(node)):
             entry.material.append("order of columns")
         if keys := [*code.keys, *entry.keys]:
             transform = next((each.name for each in (new, old) if each and code.keys), None)
-            affects = self._below(node) if code.material or entry.material else ()
-            yield Change(node, None, "edited", ", ".join(keys), transform, affects=affects)
+            if old and new and code.material == ["sql"] and not entry.material:
+                affects = self._below_edited_columns(node, old, new)
+            else:
+                affects = self._below(node) if code.material or entry.material else ()
+            yield Change(node, None, "edited", ", ".join(keys), transform, used_by=users, affects=affects)
+
+    def _below_edited_columns(self, node: str, old: Transform, new: Transform) -> tuple[Affected, ...]:
+        """A column that was removed or retyped is a change of its own."""
+        from catalog_core.sql.analysis.compare import changed_columns
+
+        shape = self._old.schemas.shape(node)
+        if (
+            not (old.sql and new.sql)
+            or shape.open
+            or not any(map(self._old.children.get, self._points(node)))
+        ):
+            return self._below(node)
+        sides = ((old.sql, self._old.schemas.inputs_of(old)), (new.sql, self._new.schemas.inputs_of(new)))
+        if (changed := changed_columns(*sides)) is None:
+            return self._below(node)
+        return self._reach([(node, shape.names[at]) for at in sorted(changed)]) if changed else ()
+
+    def _points(self, node: str) -> list[Point]:
+        return [(node, ALL_ROWS), (node, ANYTHING), *self._old.links.points(node)]
+
+    def _row_count(self, node: str) -> Iterator[Change]:
+        """What is built follows its sources."""
+        before, after = (side.schemas.rows(node) for side in (self._old, self._new))
+        if None not in (before, after) and before != after and not self._new.project.is_built(node):
+            yield Change(node, None, "rows", f"{before:,} to {after:,}")
 
     def _is_reordered(self, node: str) -> bool:
-        """A `*` in a UNION goes by position. A query's own order follows from its text or its inputs."""
         was, now = self._old.schemas.shape(node), self._new.schemas.shape(node)
-        if was == now or was.open or now.open or self._is_query(node):
+        if was == now or was.open or now.open:
             return False
         kept = set(was.names) & set(now.names)
         return [each for each in was.names if each in kept] != [each for each in now.names if each in kept]
@@ -152,17 +184,22 @@ class Comparison:
 
     def _judge(self) -> None:
         """From the far end up, since a column that a `*` handed on is in use if its copy is."""
-        usage = Usage(self._old, self._new)
+        usage = self._usage
         removed = {point for point, each in self._columns.items() if each.change == "removed"}
         for (node, column), change in reversed(self._columns.items()):
             if change.change == "retyped":
                 users = list(usage.of_retyped(node, column or ""))
+            elif change.change == "added":
+                users = list(usage.of_added(node, column or ""))
             elif change.change == "removed":
                 users, copies = usage.of_removed(node, column or "", removed)
                 users += [user for each in copies for user in self._columns[each].used_by]
             else:
                 continue
-            self._columns[node, column] = replace(change, used_by=tuple(dict.fromkeys(users)))
+            change = replace(change, used_by=tuple(dict.fromkeys(users)))
+            if users and change.change == "added":
+                change = replace(change, affects=self._below(node))
+            self._columns[node, column] = change
 
     def _below(self, node: str) -> tuple[Affected, ...]:
         return self._reach([(node, ALL_ROWS), *self._old.links.points(node)])

@@ -1,14 +1,17 @@
-"""What still uses, or may use, a dataset or a column that was removed or retyped."""
+"""What a change breaks: the users of what was removed or retyped, and queries that pair columns anew."""
 
 from collections.abc import Container, Iterator
 from functools import cached_property
 
 from catalog_core.diff.declarations import has_other_query
+from catalog_core.formats.registry import keeps_types
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point
-from catalog_core.model.dataset import node_of
+from catalog_core.model.dataset import Check, Dataset, node_of
 from catalog_core.model.project import Project, Transform
-from catalog_core.sql.analysis.result import Analysis
+from catalog_core.model.types import fits, widens
+from catalog_core.sql.analysis.result import VALUE, Analysis, Origins
 from catalog_core.sql.parser import fold
+from catalog_core.sql.tables import goes_by_position
 
 
 def dangling_names(project: Project) -> dict[str, dict[str, None]]:
@@ -44,8 +47,72 @@ class Usage:
 
     def of_retyped(self, node: str, column: str) -> Iterator[str]:
         """A query may also fail on an expression whose result it never uses."""
-        yield from self._readers(node, column)
+        before, after = (dict(side.columns(node) or ()).get(column) for side in (self._old, self._new))
+        if before and after and widens(before, after):
+            yield from self._of_widened(node, column)
+        else:
+            yield from self._readers(node, column)
         yield from (f"transform '{each.name}'" for each in self._consumers.get(node, ()) if self._fails(each))
+
+    def _of_widened(self, node: str, column: str) -> Iterator[str]:
+        """Whatever DuckDB still binds is fine, unless its result is declared narrower than it now is."""
+        yield from self._unseen(node)
+        for dataset, check, analysis in self._new_checks:
+            if analysis.bind_error and node in map(node_of, check.inputs):
+                yield f"check '{check.name}' of '{dataset.name}'"
+        for (target, name), via, transform in self._new.children.get((node, column), ()):
+            if transform and (query := self._new.schemas.analyses.get(transform)) is None:
+                yield f"transform '{transform}' (possibly)"
+            elif transform and query and via == VALUE and not self._fits_declared(target, name, query):
+                yield f"column '{target}.{name}'"
+
+    def _fits_declared(self, node: str, column: str | None, analysis: Analysis) -> bool:
+        found = next((each.type for each in analysis.shape.columns if each.name == column), None)
+        declared = (
+            (each, dict(each.declared_types).get(column or ""))
+            for each in self._new.schemas.declarations[node]
+        )
+        return all(
+            fits(found, kind, from_text=not keeps_types(each)) for each, kind in declared if found and kind
+        )
+
+    def of_added(self, node: str, column: str) -> Iterator[str]:
+        for transform in self._consumers.get(node, ()):
+            now = self._new.schemas.analyses.get(transform.name)
+            is_ambiguous = now and any(
+                each.ambiguous and fold(each.name) == fold(column) for each in now.errors
+            )
+            if is_ambiguous or self._is_mismatched(transform, node):
+                yield f"transform '{transform.name}'"
+
+    def of_reordered(self, node: str) -> Iterator[str]:
+        consumers = self._consumers.get(node, ())
+        return (f"transform '{each.name}'" for each in consumers if self._is_mismatched(each, node))
+
+    def _is_mismatched(self, transform: Transform, node: str) -> bool:
+        """Whether a query that goes by position, or joins on all shared names, now pairs other columns."""
+        was, now = (side.schemas.analyses.get(transform.name) for side in (self._old, self._new))
+        if not (was and now and transform.sql and goes_by_position(transform.sql)):
+            return False
+        if self._fails(transform) or has_other_query(self._old.project.transforms[transform.name], transform):
+            return self._fails(transform)
+        before, after = (dict(zip(each.shape.names, each.origins, strict=True)) for each in (was, now))
+        had = {each[:2] for origins in before.values() for each in origins}
+
+        def is_paired_anew(name: str, origins: Origins) -> bool:
+            values = {each[:2] for each in origins if each.via == VALUE}
+            if name in before:
+                return origins != before[name] and node in {each.dataset for each in origins}
+            return len({fold(column or "") for _, column in values}) > 1 or not values.isdisjoint(had)
+
+        joins_anew = "natural" in transform.sql.lower() and any(
+            each.dataset == node for each in now.rows - was.rows
+        )
+        return joins_anew or any(is_paired_anew(*each) for each in after.items())
+
+    @cached_property
+    def _new_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
+        return self._new.schemas.of_checks()
 
     def of_removed(self, node: str, column: str, removed: Container[Point]) -> tuple[list[str], list[Point]]:
         """Its users, and the columns that were only its copies through a `*` and have gone with it."""
@@ -86,11 +153,14 @@ class Usage:
         """Queries that depend on it, code that nobody can see into, checks, and other columns' entries."""
         links = self._new.children.get((node, column), ())
         yield from (f"transform '{each.transform}'" for each in links if each.transform)
+        yield from self._unseen(node)
+        yield from self._declared.get((node, fold(column)), ())
+
+    def _unseen(self, node: str) -> Iterator[str]:
         assumed = {each.transform for each in self._new.children.get((node, ANYTHING), ())}
         for transform in self._consumers.get(node, ()):
             if transform.name in assumed or not transform.outputs:
                 yield f"transform '{transform.name}' (possibly)"
-        yield from self._declared.get((node, fold(column)), ())
 
     @cached_property
     def _consumers(self) -> dict[str, list[Transform]]:
@@ -103,7 +173,7 @@ class Usage:
     @cached_property
     def _declared(self) -> dict[tuple[str, str], list[str]]:
         uses = list(_declared_links(self._new.project))
-        for _, check, analysis in self._new.schemas.of_checks():
+        for _, check, analysis in self._new_checks:
             # Which rows a check returns matters, and not what they hold.
             read = [(each.dataset, each.column or "") for each in analysis.rows]
             missed = [(dataset, each.name) for each in analysis.errors for dataset in each.datasets]

@@ -65,9 +65,23 @@ def infer_schema(
         raise NotAsWritten
     rows, uniform = tuple(each.rows or 0 for each in stats), _is_uniform(files, stats, columns)
     schema = ReadSchema(
-        tuple(each.read_as for each in columns), rows, decimal, options.written is not None, uniform
+        tuple(_with_absent(each.read_as, files, stats) for each in columns),
+        rows,
+        decimal,
+        options.written is not None,
+        uniform,
     )
     return Inference(schema, columns, whole, assumed_point)
+
+
+def _with_absent(column: ReadColumn, files: Sequence[DataFile], stats: Sequence[FileStats]) -> ReadColumn:
+    pairs = zip(files, stats, strict=True) if len(files) > 1 else ()
+    lacking = {
+        (file.key or file.location)
+        for file, each in pairs
+        if each.columns and column.name not in each.columns
+    }
+    return column._replace(absent=len(lacking)) if lacking else column
 
 
 def _joined(stats: Sequence[FileStats]) -> FileStats:

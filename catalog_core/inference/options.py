@@ -113,6 +113,7 @@ class ReadColumn(NamedTuple):
     """The Arrow types that it comes in, serialized."""
     plain: bool = True
     """No cell is a null word, or a number that a cast would misread."""
+    absent: int | None = None
 
 
 class ReadSchema(NamedTuple):
@@ -133,7 +134,8 @@ class ReadSchema(NamedTuple):
 
     def profile(self, members: int | None) -> Profile:
         columns = tuple(
-            ColumnProfile(*each[:4], each.detail if self.written else None) for each in self.columns
+            ColumnProfile(*each[:4], each.detail if self.written else None, each.absent)
+            for each in self.columns
         )
         rows = None if self.rows is None else sum(self.rows)
         return Profile(

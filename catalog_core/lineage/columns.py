@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from catalog_core.lineage.schemas import Schemas, unknown_columns
+from catalog_core.lineage.schemas import Schemas, query_errors
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, error
 from catalog_core.model.profile import Profile
@@ -64,8 +64,8 @@ class ColumnLineage:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Queries, checks and `from:` declarations that name a column which is not there."""
-        return unknown_columns(self.schemas)
+        """Queries, checks and `from:` declarations that name an absent column, or that DuckDB rejects."""
+        return query_errors(self.schemas)
 
     def starts(self, node: str, column: str) -> list[tuple[Point, int]]:
         """Where a walk from a column begins. One that is not known may be among those that nobody knows."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
+from catalog_core.formats.registry import keeps_types
 from catalog_core.lineage.dag import in_waves
 from catalog_core.model.dataset import Check, Dataset, node_of
 from catalog_core.model.findings import Finding, Place
@@ -14,6 +15,7 @@ from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
 from catalog_core.model.secrets import scrub
 from catalog_core.sql.analysis.result import (
+    NARROW_INTEGER,
     VALUE,
     Analysis,
     BadColumn,
@@ -70,6 +72,11 @@ class Schemas:
             self._shapes[node] = self._with_declared(node, self._observed(node))
         return self._shapes[node]
 
+    def rows(self, node: str) -> int | None:
+        """As the index has them."""
+        profiles = (self._profiles.get(each.name) for each in self.declarations.get(node, ()))
+        return next((each.rows for each in profiles if each), None)
+
     def partitioning(self, node: str) -> Partitioning:
         return next(
             filter(None, (each.partitioning for each in self.declarations.get(node, ()))), Partitioning()
@@ -85,6 +92,11 @@ class Schemas:
             key: [each for each in nodes if key in self.partitioning(each).columns] for key in output.columns
         }
 
+    def inputs_of(self, transform: Transform) -> dict[str, Shape]:
+        """As its query sees them."""
+        drivers = self.drivers(transform)
+        return {node: self.whole(node, without=drivers) for node in map(node_of, transform.inputs)}
+
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
         begun = []
@@ -98,8 +110,7 @@ class Schemas:
         return found
 
     def _begin(self, transform: Transform, query: str) -> Callable[[], Analysis]:
-        drivers = self.drivers(transform)
-        inputs = {node: self.whole(node, without=drivers) for node in map(node_of, transform.inputs)}
+        drivers, inputs = self.drivers(transform), self.inputs_of(transform)
         keyed = {key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in drivers.items()}
         params = {**transform.params, **dict.fromkeys(drivers, "")}
         return self._analyser.begin(transform.name, query, inputs, params, keyed)
@@ -110,6 +121,11 @@ class Schemas:
             shape = analysis.shape
             if shape.open:
                 shape = _extended(shape, self._observed(node).columns)
+            if not all(map(keeps_types, self.declarations.get(node, ()))):  # Text reads back as 64 bits.
+                columns = (
+                    each._replace(exact=None) if each.type == "integer" else each for each in shape.columns
+                )
+                shape = shape._replace(columns=tuple(columns))
             self._shapes[node] = self._with_declared(node, shape)
 
     def whole(self, node: str, without: Container[str] = ()) -> Shape:
@@ -120,7 +136,12 @@ class Schemas:
     def _observed(self, node: str) -> Shape:
         for dataset in self.declarations.get(node, ()):
             if (profile := self._profiles.get(dataset.name)) and profile.rows is not None:
-                return Shape(tuple(QueryColumn(each.name, each.type) for each in profile.columns), open=False)
+                # The index does not say how wide a stored integer is. A narrow one always binds.
+                exact = {"integer": NARROW_INTEGER} if keeps_types(dataset) else {}
+                columns = (
+                    QueryColumn(each.name, each.type, exact.get(each.type)) for each in profile.columns
+                )
+                return Shape(tuple(columns), open=False)
         return Shape()
 
     def _with_declared(self, node: str, shape: Shape) -> Shape:
@@ -185,9 +206,9 @@ class Analyser:
         self._cache.flush()
 
 
-def unknown_columns(schemas: Schemas) -> list[Finding]:
+def query_errors(schemas: Schemas) -> list[Finding]:
     queries = [each for one in schemas.project.transforms.values() for each in _in_query(schemas, one)]
-    return [*queries, *_in_checks(schemas), *_in_declarations(schemas)]
+    return [*queries, *_in_checks(schemas), *_in_declarations(schemas), *_unbound(schemas)]
 
 
 def sql_findings(
@@ -208,10 +229,25 @@ def _in_query(schemas: Schemas, transform: Transform) -> Iterator[Finding]:
             yield _finding(schemas, each, f"transform '{transform.name}'", output, place)
 
 
+def _unbound(schemas: Schemas) -> Iterator[Finding]:
+    for transform in schemas.project.transforms.values():
+        if (
+            (analysis := schemas.analyses.get(transform.name))
+            and analysis.bind_error
+            and not transform.unresolved
+        ):
+            message = f"the query of '{transform.name}' cannot run: {analysis.bind_error}"
+            output = next(iter(transform.outputs), None)
+            yield Finding("sql-error", message, dataset=output, place=place_in(transform, 1, 1))
+
+
 def _in_checks(schemas: Schemas) -> Iterator[Finding]:
     for dataset, check, analysis in schemas.of_checks():
         for each in analysis.errors:
             yield _finding(schemas, each, f"check '{check.name}'", dataset.name, check.place)
+        if analysis.bind_error:
+            message = f"the check '{check.name}' of '{dataset.name}' cannot run: {analysis.bind_error}"
+            yield Finding("sql-error", message, dataset=dataset.name, place=check.place)
 
 
 def _in_declarations(schemas: Schemas) -> Iterator[Finding]:

@@ -15,6 +15,8 @@ class ColumnProfile(NamedTuple):
     """The order of day and month, where the column's dates could have been read both ways."""
     detail: str | None = None
     """What `type` leaves open in a text format: a decimal's precision and scale, or a time zone."""
+    absent: int | None = None
+    """How many of a collection's partitions lack it, if any does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +98,7 @@ def merge_profiles(profiles: Sequence[Profile]) -> Profile:
     columns: dict[str, dict[ColumnProfile, None]] = {}
     for profile in profiles:
         for column in profile.columns:
-            columns.setdefault(column.name, {})[column] = None
+            columns.setdefault(column.name, {})[column._replace(absent=None)] = None
     return replace(profiles[0], columns=tuple(_widest(list(each)) for each in columns.values()))
 
 
@@ -113,3 +115,15 @@ def _widest(variants: list[ColumnProfile]) -> ColumnProfile:
 def _decimal_size(column: ColumnProfile) -> tuple[int, int]:
     precision, _, scale = (column.detail or "19,0").partition(",")  # An integer has up to 19 digits.
     return int(precision), int(scale)
+
+
+def newly_uneven(before: Profile | None, after: Profile) -> set[str]:
+    """The columns that more partitions lack than when `before` was recorded."""
+    found = set()
+    for column in (each for each in after.columns if each.absent):
+        old = before and before.column(column.name)
+        # An index of version 1 does not count them, but it has the nulls that they give.
+        is_as_it_was = old and before and (old.nulls, before.members) == (column.nulls, after.members)
+        if not is_as_it_was and (column.absent or 0) > ((old and old.absent) or 0):
+            found.add(column.name)
+    return found

@@ -51,6 +51,7 @@ Rule = Literal[
     "io-error",
     "kept-as-template",
     "limit",
+    "lost-rows",
     "max",
     "min",
     "missing-column",

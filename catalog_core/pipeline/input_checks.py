@@ -10,6 +10,7 @@ from catalog_core.contracts.contract import (
     contract_digest,
     drift_findings,
     has_contract,
+    how_to_accept,
     naming_only,
     spans_datasets,
     spans_partitions,
@@ -17,9 +18,10 @@ from catalog_core.contracts.contract import (
 )
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.formats.registry import holds_tables
-from catalog_core.model.dataset import Dataset
+from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import ALL, Key
+from catalog_core.model.profile import Profile, newly_uneven
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import Plan
@@ -45,9 +47,47 @@ class InputChecks:
         self.tested: dict[str, list[Finding]] = {}
         """Outputs whose spanning rules passed while they were staged, with the warnings."""
 
-    def before_reading(self, name: str) -> Fitness:
+    def before_reading(self, name: str, reader: Transform | None = None) -> Fitness:
         """An error stops the steps that read it. Ask once the dataset is up to date."""
-        return self._once.get(name, partial(self._fitness, self._datasets[name]))
+        handle = self._datasets[name]
+        fitness = self._once.get(name, partial(self._fitness, handle))
+        is_blocked = errors_in(fitness.findings) and not fitness.bad
+        if reader is None or is_blocked or not (lacking := self._lacking(handle, reader)):
+            return fitness
+        found = [*fitness.findings, *(each for errors in lacking.values() for each in errors)]
+        return Fitness(found, {*fitness.bad, *lacking})
+
+    def _lacking(self, handle: DatasetHandle, reader: Transform) -> dict[Key, list[Finding]]:
+        """A source's partitions that lack a column which the transform uses, until a scan accepts that."""
+        dataset, found = handle.dataset, dict[Key, list[Finding]]()
+        indexed = self._datasets.indexed(dataset.name) if dataset.partitioning else None
+        if indexed is None or self._dag.producer(dataset.name) or not (now := handle.profile()):
+            return found
+        uneven = [name for name in newly_uneven(indexed, now) if indexed.column(name)]
+        for column in self._used(reader, dataset.name, uneven) if uneven else ():
+            for key, has in self._once.get(
+                ("columns", dataset.name), partial(_columns_by_key, handle)
+            ).items():
+                if column not in has:
+                    message = (
+                        f"{handle.location(key)} lacks the column '{column}', which '{reader.name}' uses"
+                    )
+                    about = (dataset.name, column, dataset.place, how_to_accept(self._plan.state.index))
+                    if not self._project.ignores(each := Finding("schema-drift", message, "error", *about)):
+                        found.setdefault(key, []).append(each)
+        return found
+
+    def _used(self, reader: Transform, name: str, columns: list[str]) -> list[str]:
+        """A function may use any."""
+        from catalog_core.lineage.schemas import Schemas
+
+        known = {**self._datasets.index, name: self._datasets[name].profile() or Profile()}
+        schemas = Schemas(self._project, known, self._plan.state, [reader], slot="build", trusted=True)
+        if (analysis := schemas.analyses.get(reader.name)) is None:
+            return sorted(columns)
+        origins = analysis.rows.union(analysis.rest, *analysis.origins)
+        used = {each[:2] for each in origins}
+        return sorted(column for column in columns if (node_of(name), column) in used)
 
     def before_publishing(self, transform: Transform) -> list[Dataset]:
         """The outputs that have rules on other datasets or all partitions, with those that need not wait."""
@@ -138,7 +178,7 @@ class InputChecks:
         has = {each.name for each in profile.columns}
         if indexed and not self._dag.producer(dataset.name):
             known = replace(indexed, columns=tuple(each for each in indexed.columns if each.name in has))
-            for each in drift_findings(dataset, known, profile, self._plan.state.index, may_grow=True):
+            for each in drift_findings(dataset, known, profile, self._plan.state.index):
                 yield replace(each, message=f"{each.message}, in {one.location(key)}")
         # A column that only other partitions have is null here, which the test of all of them will show.
         found = self._executor.call(check_rows, one, dataset.partitioning.where(key))
@@ -151,8 +191,8 @@ class InputChecks:
         if not self._dag.producer(dataset.name):
             before, now = self._datasets.indexed(dataset.name), handle.profile()
             if before and now:
-                yield from drift_findings(dataset, before, now, self._plan.state.index, may_grow=True)
-            yield from handle.warnings()
+                yield from drift_findings(dataset, before, now, self._plan.state.index)
+            yield from self._unsaid(handle)
             yield from absent_partitions(handle)
         elif holds_tables(dataset) and not has_contract(dataset) and handle.profile() is None:
             yield from _unreadable(handle)
@@ -160,6 +200,16 @@ class InputChecks:
             yield from self._rows(handle)
         if spans_datasets(dataset) and spans_datasets(early := self._early(dataset)):
             yield from self._across("early", early, self.tested.get(dataset.name))
+
+    def _unsaid(self, handle: DatasetHandle) -> Iterator[Finding]:
+        """Uneven partitions are warned of once. A step that they concern is blocked each time."""
+        cache = self._plan.state.cache("build")
+        for each in handle.warnings():
+            slot = f"uneven {handle.dataset.name} {each.column}"
+            if each.rule != "uneven-members" or not cache.recall(slot, each.message):
+                yield each
+            if each.rule == "uneven-members":
+                cache.remember(slot, each.message, True)
 
     def _rows(self, handle: DatasetHandle) -> list[Finding]:
         name, contract = handle.dataset.name, contract_digest(handle.dataset)
@@ -214,6 +264,16 @@ class InputChecks:
         if not errors_in(found) and own.is_unchanged():
             cache.remember(slot, basis, [(each.to_json(), each.in_data) for each in found])
         return found
+
+
+def _columns_by_key(handle: DatasetHandle) -> dict[Key, set[str]]:
+    alone = {key: handle.alone(key) for key in handle.partitions if key not in handle.excluded}
+    tables = {key: each.table() for key, each in alone.items() if not each.is_unreadable}
+    return {
+        key: {column.name for column in each.schema.columns}
+        for key, each in tables.items()
+        if each.schema.columns
+    }
 
 
 def _unreadable(handle: DatasetHandle) -> Iterator[Finding]:

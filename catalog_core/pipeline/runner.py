@@ -63,7 +63,7 @@ class Runner:
             status.stop(transform, planned)
             return []
         try:
-            fitness = {name: self._checks.before_reading(name) for name in transform.inputs}
+            fitness = {name: self._checks.before_reading(name, transform) for name in transform.inputs}
             status.note(each for found, _ in fitness.values() for each in found)
             due = self._decide(
                 transform, anew=any(self._datasets[name].excluded for name in transform.inputs)

@@ -116,8 +116,12 @@ class Scorer:
         return whole | self._with_phrase(found, list(words))
 
     def _with_phrase(self, scores: Scores, words: list[str]) -> Scores:
-        """Words count for more where they stand side by side."""
+        """Words count for more side by side, and a column of just that name beats them scattered anywhere."""
         bonus = self._word(phrase_matches(words, WEIGHTS)) if scores else {}
+        if bonus:
+            scattered = max((score for number, score in scores.items() if number not in bonus), default=0)
+            exact = self._field(phrase_matches(words, ["column"])[:1]).keys() & scores.keys()
+            scores = scores | {number: max(scores[number], scattered) for number in exact}
         return scores | {number: scores[number] + bonus[number] for number in bonus.keys() & scores.keys()}
 
     def _word(self, ways: list[WordMatch]) -> Scores:

@@ -22,7 +22,6 @@ Node = dict[str, Any]
 """As `json_serialize_sql` gives it. Keys whose value is null or empty are left out."""
 _LEAVES = ("COLUMN_REF", "CONSTANT")
 _NOWHERE = 2**64 - 1
-_LOCATION = re.compile(r'"query_location(_length)?": \d+')
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _BATCH, _MOST_KEPT = 200, 20_000
 _json: dict[str, str] = {}
@@ -124,9 +123,21 @@ def same_query(one: str, other: str) -> bool:
         return True
     try:
         with sandbox():
-            return len({_LOCATION.sub("", json.dumps(parse(each).root)) for each in (one, other)}) == 1
-    except SqlError:
+            return bool(without(parse(one).root) == without(parse(other).root))
+    except (SqlError, RecursionError):
         return False
+
+
+def without(tree: Any, *keys: str, deep: bool = True) -> Any:
+    """A tree without its places in the text, and without these keys at its top."""
+    if isinstance(tree, list):
+        return [without(each) for each in tree]
+    if not isinstance(tree, dict):
+        return tree
+    kept = (
+        (key, each) for key, each in tree.items() if key not in keys and not key.startswith("query_location")
+    )
+    return {key: without(each) if deep else each for key, each in kept}
 
 
 def not_a_query() -> SqlError:

@@ -13,13 +13,12 @@ from catalog_core.sql.parser import (
     Syntax,
     children,
     common_tables,
+    descendants,
     fold,
     not_a_query,
     parse,
     path_of,
 )
-
-__all__ = ["SqlError", "TableRef", "match_name", "parameters", "place_in", "tables"]
 
 # Every other table function reads a file, a table that it is told of in a string, or DuckDB's own state.
 _PURE_FUNCTIONS = {
@@ -117,3 +116,19 @@ def _refuse_file(syntax: Syntax, node: Node) -> None:
     if _PATH.search(name) or (_DATA_FILE.search(name) and syntax.query[len(syntax.before(node))] == "'"):
         message = f"the SQL reads the file '{name}', and may read only datasets, by name"
         raise SqlError("sql-reads-file", message, *syntax.position(node))
+
+
+def goes_by_position(query: str) -> bool:
+    """Whether it matches columns up by their order, or by whatever names they share."""
+    try:
+        nodes = list(descendants(parse(query).root))
+    except SqlError:
+        return False
+    return any(
+        each.get("setop_type", "UNION_BY_NAME") != "UNION_BY_NAME"
+        or each.get("ref_type") == "NATURAL"
+        or each.get("class") == "POSITIONAL_REFERENCE"
+        or "column_name_alias" in each
+        or "aliases" in each
+        for each in nodes
+    )

@@ -174,7 +174,7 @@ def test_a_function_is_looked_for_without_being_imported(project, entry):
     project.write("steps.py", "from elsewhere import taken\ndef make(): ...\nboom = open('ran', 'w')\n")
     for reference, is_there in {"steps:make": 1, "steps:taken": 1, "steps:mkae": 0, "stpes:make": 0}.items():
         project.declare(f"a: {{type: csv, {entry.format(reference)}}}")
-        assert faults(project) == ([] if is_there else [("unknown-function", "warning")])
+        assert faults(project) == ([] if is_there else [("unknown-function", "error")])
     assert not os.path.exists("ran") and not (project.root / "ran").exists()
 
 

@@ -50,7 +50,7 @@ def affected(change):
 
 def test_nothing_changed(shop):
     shop.declare("# A comment.\n" + CATALOG.replace("select id, price", "SELECT id, /* net */  price"))
-    rescan(shop, "id,price,stock,note", "a,1.5,3,x\nb,2.5,4,y")
+    rescan(shop, "id,price,stock,note", "b,2.5,4,y")
     assert shop.run("diff").lines == ["no changes since HEAD"]
 
 
@@ -171,7 +171,7 @@ def test_a_renamed_alias_needs_no_data_and_no_build(shop):
     shop.declare(CATALOG.replace("as gross", "as net"))
     found = changes(shop, code=1)
     assert breaking(found) == [("priced", "gross")]
-    assert found["priced", None, "edited"]["affects"] == [
+    assert found["priced", "gross", "removed"]["affects"] == [
         {"dataset": "total", "column": "amount", "via": "value", "owner": "board"}
     ]
 

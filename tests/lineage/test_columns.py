@@ -236,7 +236,7 @@ def test_the_binders_process_imports_nothing_of_the_project(shop, name):
 
 def test_a_renamed_alias_fails_the_check_until_its_consumers_are_fixed(shop, snapshot):
     shop.run("build")
-    shop.write("steps.py", "open('ran', 'w')")
+    shop.write("steps.py", "open('ran', 'w')\nfrom elsewhere import score, train")
     for path in SOURCES:
         (shop.root / path).unlink()
     renamed = (CATALOG + PYTHON).replace("as address", "as addr")

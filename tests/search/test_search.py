@@ -197,3 +197,11 @@ def test_any_text_gives_hits_or_a_finding(shop, query):
         assert refusal.findings[0].rule == "bad-query"
     else:
         assert all(0 < hit.score <= 1 and hit.matched for hit in hits)
+
+
+def test_a_column_of_just_that_name_beats_scattered_words(project):
+    project.declare("""
+        ship_log: {type: external, columns: {entry_date: date}}
+        orders: {type: external, columns: {ship_date: date, total: float}}
+    """)
+    assert [hit.name for hit in project.open().search("ship_date")] == ["orders", "ship_log"]

@@ -1,12 +1,14 @@
 """What `diff` found, as text and as Markdown for a pull request."""
 
 import re
+import shutil
+import textwrap
 from collections.abc import Iterator, Sequence
 
 import click
 
 from catalog_core.cli.render.lineage import column_notes
-from catalog_core.cli.render.terminal import printable
+from catalog_core.cli.render.terminal import on_terminal, printable
 from catalog_core.diff.compare import Change
 from catalog_core.util.text import counted
 
@@ -21,12 +23,12 @@ def text_lines(changes: Sequence[Change], ref: str) -> Iterator[str]:
         line = f"{change.change:8} {click.style(printable(change.subject), bold=True)}"
         notes = [printable(_details(change)), status and click.style(status, fg=_COLOURS[status])]
         yield "  ".join(filter(None, [line, *notes]))
+        if change.used_by and (change.cause is None or change.change == "added"):
+            yield from _wrapped(f"  used by {', '.join(change.used_by)}")
         if change.cause is None:
-            if change.used_by:
-                yield printable(f"  used by {', '.join(change.used_by)}")
             for at, (dataset, columns) in enumerate(_reach(change)):
-                yield printable(f"  {'' if at else 'reaches':7} {dataset}  [{columns}]")
-    yield printable(_summary(changes, ref))
+                yield from _wrapped(f"  {'' if at else 'reaches':7} {dataset}  [{columns}]", indent=12)
+    yield from _wrapped(_summary(changes, ref), indent=2)
 
 
 def markdown_lines(changes: Sequence[Change], ref: str) -> Iterator[str]:
@@ -45,8 +47,16 @@ def markdown_lines(changes: Sequence[Change], ref: str) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
+def _wrapped(line: str, indent: int = 10) -> list[str]:
+    """In a pipe it is as wide as a CI log shows."""
+    width = max(60, shutil.get_terminal_size((100, 0)).columns) if on_terminal() else 100
+    return textwrap.wrap(
+        printable(line), width, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
 def _gravest_first(changes: Sequence[Change]) -> list[Change]:
-    return sorted(changes, key=lambda each: not each.breaking)
+    return sorted(changes, key=lambda each: (not each.breaking, not each.allowed))
 
 
 def _status(change: Change) -> str:

@@ -35,11 +35,16 @@ from catalog_core.sql.analysis.scope import (
 )
 from catalog_core.sql.analysis.select import relation_of
 from catalog_core.sql.parser import SqlError, Syntax, descendants, fold, parse, sandbox
-from catalog_core.sql.tables import match_name, tables
+from catalog_core.sql.tables import goes_by_position, match_name, tables
 
 _ABSENT = re.compile(
     r'Referenced column "(.+?)" not found|does not have a column named "(.+?)"'
     r'|No matching columns found that match regex "(.+?)"'
+)
+_BIND_ERROR = re.compile(r"(?:Binder|Catalog) Error: (.*(?:\nDid you mean.*)?)")
+_WHATEVER_THE_TYPES = re.compile(
+    r"GROUP BY|Function with name .* does not exist|Type with name|same number of|cannot contain"
+    r"|cannot be nested|not allowed|out of range|Referenced table .* not found|Ambiguous reference to table"
 )
 _AMBIGUOUS = re.compile(r'Ambiguous reference to column name "(.+?)"')
 
@@ -72,7 +77,9 @@ def begin_analysis(
 
     def finish() -> Analysis:
         if isinstance(bound := collect(), str):
-            return _analysis(result, errors=errors or _from_refusal(bound, syntax, inputs))
+            if named := errors or _bad_columns(bound, syntax, inputs):
+                return _analysis(result, errors=named)
+            return _analysis(result)._replace(bind_error=_certain_error(bound, syntax, inputs))
         # A name that we cannot resolve is no error if DuckDB accepts the query.
         whole = replace(result, rows=result.rows | inputs.anything()) if errors else result
         return _reconciled(whole, bound, inputs)._replace(binds=True)
@@ -85,7 +92,17 @@ def _values(syntax: Syntax, params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: folded.get(fold(name)) for name in syntax.parameters}
 
 
-def _from_refusal(text: str, syntax: Syntax, inputs: QueryInputs) -> list[BadColumn]:
+def _certain_error(text: str, syntax: Syntax, inputs: QueryInputs) -> str | None:
+    """DuckDB's reason, unless a stand-in for a column that we do not fully know may be the cause."""
+    if not inputs.are_closed or not (found := _BIND_ERROR.match(text)):
+        return None
+    if not (_WHATEVER_THE_TYPES.search(found[1]) or inputs.are_exact(syntax)):
+        return None
+    reason = " ".join(found[1].split()).rstrip(".!")
+    return reason if reason[1:2].isupper() else reason[:1].lower() + reason[1:]
+
+
+def _bad_columns(text: str, syntax: Syntax, inputs: QueryInputs) -> list[BadColumn]:
     """What only the binder noticed. Its word holds only where it was told the whole truth."""
     ambiguous = _AMBIGUOUS.search(text) if inputs.are_closed else None
     if (found := ambiguous or (_ABSENT.search(text) if inputs.are_known else None)) is None:
@@ -184,12 +201,27 @@ class QueryInputs:
         columns = (each for shape in self._read.values() for each in shape.columns)
         return self.are_closed and all(has_exact_type(each) or each.type == "empty" for each in columns)
 
+    def are_exact(self, syntax: Syntax) -> bool:
+        """Whether the binder knew the real type of every column that the query can mean."""
+        nodes = list(descendants(syntax.root))
+        named = {fold(name) for each in nodes for name in each.get("column_names", ())}
+        inexact = {
+            fold(each.name)
+            for shape in self._read.values()
+            for each in shape.columns
+            if not has_exact_type(each)
+        }
+        means_any = goes_by_position(syntax.query) or any(
+            each.get("columns") or "pivots" in each for each in nodes
+        )
+        return not inexact or not (means_any or inexact & named)
+
     def are_typed(self, origins: Origins) -> bool:
         """Whether the binder knew the real types of all the values among these."""
-        return all(each.via == ROWS or each[:2] in self._settled for each in origins)
+        return all(each.via == ROWS or each[:2] in self._exact for each in origins)
 
     @cached_property
-    def _settled(self) -> set[tuple[str, str | None]]:
+    def _exact(self) -> set[tuple[str, str | None]]:
         columns = ((name, each) for name, shape in self.shapes.items() for each in shape.columns)
         keys = {each[:2] for origins in self.param_origins.values() for each in origins}
         return {(name, each.name) for name, each in columns if has_exact_type(each)} | keys

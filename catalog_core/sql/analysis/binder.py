@@ -21,7 +21,7 @@ from typing import Any
 
 from catalog_core.model.findings import error
 from catalog_core.sql.analysis.binder_worker import Answer, answer
-from catalog_core.sql.analysis.result import QueryColumn
+from catalog_core.sql.analysis.result import NARROW_INTEGER, QueryColumn
 from catalog_core.sql.analysis.scope import distinct
 from catalog_core.sql.parser import Node, fold, literal, sandbox
 from catalog_core.util.text import identifier
@@ -151,6 +151,8 @@ def _column(name: str, kind: str) -> QueryColumn:
     if "VARIANT" in kind:
         return QueryColumn(name, "list" if kind.endswith("]") else None)
     ours = found.lastgroup if (found := _TYPE.fullmatch(kind)) else "other"
+    if kind in ("TINYINT", "SMALLINT", "INTEGER"):  # Some functions take no wider one.
+        return QueryColumn(name, ours, NARROW_INTEGER)
     return QueryColumn(name, ours, kind if ours in ("list", "struct", "other", "decimal") else None)
 
 

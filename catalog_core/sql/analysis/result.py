@@ -13,6 +13,9 @@ ALL_ROWS = ""
 """Stands in for a column's name to mean which rows a dataset has, which is all that `count(*)` reads."""
 
 
+NARROW_INTEGER = "INTEGER"
+
+
 class Origin(NamedTuple):
     dataset: str
     column: str | None
@@ -71,16 +74,18 @@ class Analysis(NamedTuple):
     errors: tuple[BadColumn, ...] = ()
     binds: bool = False
     """DuckDB accepted the query over tables of the shapes given."""
+    bind_error: str | None = None
+    """Why it did not, if that is certain and no column's name is the cause."""
 
     def to_json(self) -> list[Any]:
         origins = [list(each) for each in (self.rows, self.rest, *self.origins)]
-        return [*self.shape, origins, self.errors, self.binds]
+        return [*self.shape, origins, self.errors, self.binds, self.bind_error]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Analysis":
-        columns, is_open, origins, errors, binds = stored
+        columns, is_open, origins, errors, *bound = stored
         rows, rest, *own = (frozenset(map(Origin._make, each)) for each in origins)
         found = tuple(BadColumn._make([*each[:3], tuple(each[3]), *each[4:]]) for each in errors)
         return cls(
-            Shape(tuple(map(QueryColumn._make, columns)), is_open), tuple(own), rows, rest, found, binds
+            Shape(tuple(map(QueryColumn._make, columns)), is_open), tuple(own), rows, rest, found, *bound
         )

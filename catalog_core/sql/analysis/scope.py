@@ -146,6 +146,8 @@ class QueryContext:
     query: Callable[[Node, "Scope"], Relation]
     errors: dict[str, BadColumn] = field(default_factory=dict)
     steps: int = 0
+    traces_items: bool = False
+    """Each item of a select list is an origin of its own columns, named by its text."""
 
     def spend(self, steps: int) -> None:
         self.steps += steps

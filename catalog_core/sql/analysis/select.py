@@ -1,5 +1,6 @@
 """Column lineage through a SELECT: its WITH, select list, FROM, set operations and ordering."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -8,9 +9,9 @@ from typing import NamedTuple
 from catalog_core.sql.analysis.binder import aggregate_functions, spelt
 from catalog_core.sql.analysis.expressions import expanded, origins_of, row_origins
 from catalog_core.sql.analysis.pivots import pivoted
-from catalog_core.sql.analysis.result import NOTHING, ROWS, UNKNOWN, Origins
+from catalog_core.sql.analysis.result import NOTHING, ROWS, UNKNOWN, VALUE, Origin, Origins
 from catalog_core.sql.analysis.scope import Field, FromTables, Relation, Scope, either_rest, joined, weakened
-from catalog_core.sql.parser import Node, children, common_tables, descendants, fold, path_of
+from catalog_core.sql.parser import Node, children, common_tables, descendants, fold, path_of, without
 
 _STEPS_OF_A_SELECT = 50
 """Beside one for each column that it can see, and one for each part of an expression."""
@@ -153,10 +154,24 @@ def items_of(nodes: list[Node], scope: Scope) -> Iterator[Item]:
     """Each item's alias is added to the scope, where later items and clauses may use it."""
     for node in nodes:
         columns = expanded(node, scope, origins_of) or _single(node, scope)
+        if scope.context.traces_items:
+            columns = _with_own_origin(node, columns)
         if "alias" in node:
             for field in columns.fields:
                 scope.aliases[fold(field.name)] = field.origins
         yield Item(node, columns)
+
+
+def _with_own_origin(node: Node, columns: Relation) -> Relation:
+    """A column that a `*` leaves out does not change the others."""
+    own = frozenset([Origin("", json.dumps(without(node, "exclude_list", "qualified_exclude_list")), VALUE)])
+    fields = [each._replace(origins=each.origins | own) for each in columns.fields]
+    rest = (
+        None
+        if columns.rest is None
+        else columns.rest | frozenset([Origin("", json.dumps(without(node)), VALUE)])
+    )
+    return Relation(fields, columns.rows | own if columns.rows else NOTHING, rest)
 
 
 def side_by_side(items: list[Item]) -> Relation:

@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
+from catalog_core.model.secrets import mask_urls
 from catalog_core.model.types import TYPES
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.hashes import file_digest
@@ -46,9 +48,7 @@ class Index:
         own = {
             name: Profile.from_json(entry)
             for name, (location, entry) in self._private_entries().items()
-            if (dataset := project.datasets.get(name))
-            and dataset.private
-            and digest(dataset.location) == location
+            if (dataset := project.datasets.get(name)) and dataset.private and _place(dataset) == location
         }
         return {**self.committed(), **own} if own else self.committed()
 
@@ -74,7 +74,7 @@ class Index:
             ):
                 profile = replace(profile, built=before[name].built)
             if (dataset := project.datasets.get(name)) and dataset.private:
-                own[name] = [digest(dataset.location), profile.to_json()]
+                own[name] = [_place(dataset), profile.to_json()]
             else:
                 shared[name] = profile
         if own != self._private_entries():
@@ -198,3 +198,8 @@ def _profile(entry: dict[str, Any]) -> Profile:
 def _corrupt(fault: str, place: Place) -> CatalogError:
     hint = f"restore it with `git checkout -- {place.file}`, or delete it and run `catalog scan`"
     return error("corrupt-index", f"the index {fault}", place=place, hint=hint)
+
+
+def _place(dataset: Dataset) -> str:
+    """The same whether or not the project was loaded with its secrets."""
+    return digest(dataset.location and mask_urls(dataset.location))

@@ -166,7 +166,8 @@ def random_query(rng, tables):
         return template.format(a=rng.choice("abc"), b=rng.choice("abc"), other=rng.choice(tables))
 
     items = [f"{filled(rng.choice(ITEMS))} as {name}" if rng.random() < 0.3 else name for name in "abc"]
-    return f"select {'*' if rng.random() < 0.2 else ', '.join(items)} from {rng.choice(tables)}{filled(rng.choice(TAILS))}"
+    selected = "*" if rng.random() < 0.2 else ", ".join(items)
+    return f"select {selected} from {rng.choice(tables)}{filled(rng.choice(TAILS))}"
 
 
 @pytest.mark.parametrize("seed", range(6))

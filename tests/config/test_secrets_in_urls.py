@@ -116,3 +116,10 @@ def test_the_names_of_secret_parameters(name):
 def test_other_parameters_stay():
     url = "https://example.invalid/a?code=US&sort_key=registration_date&author=me&design=1&token={day}"
     assert scrub(url) == url
+
+
+def test_a_private_dataset_with_a_token_keeps_its_index_entry(project, site):
+    project.declare("web: {type: csv}")
+    project.write("conf/local/catalog.yml", f"web: {{filepath: '{site}/a.csv?{QUERY}'}}")
+    project.run("scan")
+    assert project.run("show", "web", "--format", "json").json["rows"] == 1

@@ -101,3 +101,10 @@ def test_no_command_keeps_or_shows_the_row(project, type):
         [],
         [file],
     )
+
+
+def test_a_step_gets_no_such_names_from_pandas(project):
+    project.write("p.csv", PEOPLE)
+    project.write("m.py", "def f(p): return p")
+    project.declare("p: {type: pandas.CSVDataset, filepath: p.csv}\no: {type: csv, python: 'm:f', inputs: p}")
+    assert "doubtful-header" in project.run("build", code=1).text

@@ -9,12 +9,13 @@ def command() -> None:
     """Start a project in this folder.
 
     It gets conf/catalog.yml, and conf/schema.json, from which editors complete and check that file.
+    conf/.gitignore keeps credentials and conf/local/ out of git.
     """
-    from catalog_core.edit.init import CATALOG, SCHEMA, init, is_project
+    from catalog_core.edit.init import CATALOG, IGNORE, SCHEMA, init, is_project
 
     folder = working_directory()
     if is_project(folder):
         click.echo(f"{printable(folder.resolve())} is a project already")
     else:
         init(folder)
-        click.echo(f"created {CATALOG} and {SCHEMA}; declare your data with `catalog add PATH`")
+        click.echo(f"created {CATALOG}, {SCHEMA} and {IGNORE}; declare your data with `catalog add PATH`")

@@ -52,7 +52,10 @@ def read_entry(validator: Validator, name: str, entry: RawEntry) -> dict[str, An
         return validator.entry(rest, CLASS, name, entry.place)
     if schema is CLASS:
         _report_class(validator, name, entry.keys)
-    return validator.entry(entry.keys, schema, name, entry.place)
+    keys = validator.entry(entry.keys, schema, name, entry.place)
+    if own := kedro.own_type(keys.get("type", "")):
+        keys["type"] = own
+    return keys
 
 
 def dataset_of(
@@ -105,9 +108,9 @@ def _schema_for(validator: Validator, node: Map) -> Schema | None:
         validator.report("invalid-value", "'type' must be text", node.key_place("type"))
         return None
     type = real(given)
-    if type in BUILT_IN or type in NOT_FILES:
-        return dataset_schema(type)
-    if kedro.is_class(type) and type.lower() not in (*BUILT_IN, *NOT_FILES):
+    if own := kedro.own_type(type):
+        return dataset_schema(own)
+    if kedro.is_class(type):
         return CLASS
     validator.note_plugin(type)
     try:
@@ -192,7 +195,11 @@ def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:
     if "type" in inner and "path" in keys and name.endswith(kedro.PARTITIONED):
         return _partitioned(keys, inner)
     if "type" in inner and "filepath" in inner and "filepath" not in keys:
-        wrapped = {"format": _kind(kedro.class_name(inner["type"]), inner, inner["filepath"]).format}
+        wrapped: dict[str, Any] = {
+            "format": _kind(kedro.class_name(inner["type"]), inner, inner["filepath"]).format
+        }
+        if isinstance(inner.get("load_args"), dict) and "load_args" not in keys:
+            wrapped["load_args"] = inner["load_args"]
         versioned = True in (inner.get("versioned"), keys.get("versioned"))
         return {**wrapped, "loader": "kedro", "filepath": inner["filepath"], "versioned": versioned}
     filepath = keys.get("filepath", keys.get("path"))
@@ -210,6 +217,7 @@ def _partitioned(keys: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
         "loader": loader,
         "filepath": filepath,
         "partitioning": Partitioning(("key",)),
+        "versioned": True in (inner.get("versioned"), keys.get("versioned")),
     }
     return found | {
         key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, LANGUAGES, Schema
+from catalog_core.config.schema import CHECK, CLASS, CODE, DOCUMENTATION, LANGUAGES, NOT_FILES, Schema
 from catalog_core.config.validation import Validator, kinds_of
 from catalog_core.config.yaml.nodes import Map, Noted, is_null
 from catalog_core.formats.registry import BUILT_IN
@@ -25,6 +25,7 @@ CONSTRUCTOR_KEYS = frozenset(
 
 _COLLECTION = ("keys", "members", "retain")
 _OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *_COLLECTION)}
+_QUERY = re.compile(r"[\s(]*(--|/\*|\$\{|(select|from|with|pivot|unpivot)\b)", re.IGNORECASE)
 FOREIGN = "\0"
 """Put before a key that has one of our names but is meant for a Kedro class."""
 
@@ -61,8 +62,16 @@ def class_name(typed: str) -> str:
 
 
 @cache
+def own_type(typed: str) -> str | None:
+    """The built-in type that this spells, in any letter case."""
+    return typed.lower() if typed.lower() in (*BUILT_IN, *NOT_FILES) else None
+
+
+@cache
 def is_class(typed: str) -> bool:
     """What has a capital, a module or a variable. A lower-case word, or `csv.gz`, is meant as one of ours."""
+    if own_type(typed):
+        return False
     is_dotted = re.fullmatch(r"\w+(\.\w+)+", typed) and typed.partition(".")[0] not in BUILT_IN
     return typed != typed.lower() or "{" in typed or bool(is_dotted)
 
@@ -98,19 +107,40 @@ def sorted_keys(validator: Validator, keys: Map, under: Map | None = None) -> Ma
     is_kedros = isinstance(type, str) and is_class(type)
     foreign = _foreign(keys, str(type), has_code) if is_kedros else []
     notes = keys.get("metadata")
-    if not foreign and not isinstance(notes, Map):
+    if not foreign and notes is None:
         return keys
     made = Map.of(keys)
     for key in foreign:
         made[FOREIGN + key] = made.pop(key)
         made.marks[FOREIGN + key] = made.marks.pop(key)
+    made.pop("metadata", None)
     if isinstance(notes, Map):
-        del made["metadata"]
+        if is_kedros:
+            notes = _without_foreign_checks(validator, notes)
         for key in _ours_among(validator, notes, made, has_code):
             made.take(Noted(key) if is_kedros else key, notes)
         viz = notes.get("kedro-viz")
         if isinstance(viz, Map) and isinstance(viz.get("layer"), str) and "layer" not in notes:
             made.take("layer", viz)
+    return made
+
+
+def _without_foreign_checks(validator: Validator, notes: Map) -> Map:
+    """Each of ours is a query. A null one removes an inherited check."""
+    if not isinstance(checks := notes.get("checks"), Map):
+        return notes
+    made, ours = Map.of(notes), Map.of()
+    for name, check in checks.items():
+        if isinstance(check, Map):
+            is_ours = "sql" in check or all(key in CHECK["properties"] for key in check)
+        else:
+            is_ours = is_null(check) or (isinstance(check, str) and bool(_QUERY.match(check)))
+        if is_ours:
+            ours.take(name, checks)
+        else:
+            message = f"the check '{name}' under 'metadata' is no query, so it is left to other tools"
+            validator.report("invalid-value", message, checks.key_place(name), severity="warning")
+    made["checks"] = ours
     return made
 
 
@@ -149,7 +179,7 @@ def _is_unlike_ours(key: str, keys: Map, class_name: str) -> bool:
         return not class_name.endswith(PARTITIONED)
     if key == "columns" and isinstance(value, Map):
         return not all(isinstance(each, Map) or is_null(each) or each in TYPES for each in value.values())
-    checked = key in CLASS["properties"] and key not in ("credentials", "versioned")
+    checked = key in CLASS["properties"] and key not in ("credentials", "versioned", "metadata")
     return checked and not _has_shape(value, CLASS["properties"][key])
 
 

@@ -54,7 +54,7 @@ class Loader:
             raise error(
                 "no-project", message, hint="start a project with `catalog init` or `catalog add FILE`"
             )
-        chosen = _environment(root, env or os.environ.get("CATALOG_ENV"))
+        chosen = _environment(root, env or os.environ.get("CATALOG_ENV") or _kedro_environment(root))
         return cls(root, chosen, None if data_root is None else os.fspath(data_root), params)
 
     def project(self, *, secrets: bool = False) -> Project:
@@ -143,6 +143,19 @@ def plain_params(params: Any) -> Any:
     if isinstance(params, list):
         return [plain_params(each) for each in params]
     return as_param(params) if type(params) is Plain else params
+
+
+def _kedro_environment(root: Path) -> str | None:
+    """To Kedro, a folder that holds only parameters is an environment too. It changes no dataset."""
+    name = os.environ.get("KEDRO_ENV")
+    if not name or name == LOCAL:
+        return None
+    if name in ProjectFiles(root).environments():
+        return name
+    if name == BASE or (root / "conf" / name).is_dir():
+        return BASE
+    hint = f"create conf/{name}/, unset the variable, or choose an environment with `-e`"
+    raise error("unknown-environment", f"KEDRO_ENV is '{name}', and there is no such environment", hint=hint)
 
 
 def _environment(root: Path, name: str | None) -> str | None:

@@ -66,6 +66,7 @@ _ELSEWHERE: dict[str, str] = {
     "delimiter": "sep",
     "separator": "sep",
     "sheet": "sheet_name",
+    "dtype": "type",
     "not_null": "required",
     "enum": "values",
     "query": "sql",
@@ -136,13 +137,15 @@ class Validator:
                 made[str(key)] = value
         for key in schema.get("required", ()):
             if is_null(node.get(key)):
-                self.report("missing-key", f"'{label}' has no '{key}'", place)
+                severity = "error" if top else self._severity()
+                self.report("missing-key", f"'{label}' has no '{key}'", place, severity=severity)
         return made
 
     def _unknown(self, key: str, node: Map, known: Schema, label: str) -> None:
         near = _misplaced(key, known) or suggestion(str(key), known)
         hint = near or f"it takes {listed(known, 'and', 30) if known else 'no keys'}"
-        severity = "error" if near else self._severity()
+        is_typo = near and str(key).lower() not in _ELSEWHERE
+        severity = "error" if is_typo else self._severity()
         self.report("unknown-key", f"unknown key '{key}' in '{label}'", node.key_place(key), hint, severity)
 
     def _severity(self) -> Severity:

@@ -92,9 +92,10 @@ def _instance(dataset: Dataset, root: Path, key: Key, staged: Path | None = None
     # Kedro puts a project's `src` on the path in the same way, for the project's own classes.
     sys.path += [folder for folder in map(str, (root / "src", root)) if folder not in sys.path]
     entry = own_entry(dataset)
-    entry |= {
-        which: given for which in ("load_args", "save_args") if (given := dataset.options_for(key, which))
-    }
+    for which in ("load_args", "save_args"):
+        # A wrapper does not take the arguments of the entry inside it.
+        if (given := dataset.options_for(key, which)) and given != innermost_entry(dataset).get(which):
+            entry[which] = given
     if staged is None:
         reach = {"credentials": dict(dataset.credentials), "fs_args": dict(dataset.fs_args)}
         entry |= {name: each for name, each in (reach | {"versioned": dataset.versioned}).items() if each}

@@ -40,7 +40,10 @@ class Listing(Storage):
     def location(self, key: Key = ()) -> str:
         if not key or self._template is None:
             return self._location
-        if fault := self._template.fault_in(key):
+        fault = self._template.fault_in(key)
+        if not fault and self._is_checkpoint(self._template.location(key)):
+            fault = "it names the checkpoint of a Kedro dataset"
+        if fault:
             raise error(
                 "bad-key", f"{label(key)!r} cannot be a key of '{self.dataset.name}': {fault}", **self._about
             )
@@ -95,11 +98,24 @@ class Listing(Storage):
         """Each key's files, from one listing. They are named from the partition's own location."""
         partitions = defaultdict(list)
         for entry in self._walk(template.folder, template.stem):
+            if self._is_checkpoint(template.folder + entry.name):
+                continue
             for path in self._possible_partitions(template, entry.name):
                 if (key := template.key_of(path)) is not None:
                     partitions[key].append(PathInfo(entry.name[len(path) + 1 :], *entry[1:]))
                     break
         return partitions
+
+    def _is_checkpoint(self, location: str) -> bool:
+        """Kedro's IncrementalDataset notes how far it has read in a file among its partitions."""
+        return location.rpartition("/")[2] == "CHECKPOINT" or location == self._declared_checkpoint
+
+    @cached_property
+    def _declared_checkpoint(self) -> str | None:
+        checkpoint, folder = (self.dataset.options.get(key) for key in ("checkpoint", "path"))
+        if not (self._template and folder and isinstance(checkpoint, dict) and checkpoint.get("filepath")):
+            return None
+        return self._template.folder + posixpath.relpath(str(checkpoint["filepath"]), folder)
 
     def _possible_partitions(self, template: PathTemplate, name: str) -> list[str]:
         """The file itself, after those folders above it that could be a partition."""

@@ -65,7 +65,6 @@ def test_our_keys_under_metadata(project, sound):
         ("type: my.Own, file_path: a.csv", "warning", "filepath"),
         ("type: pandas.CSVDatset", "warning", "pandas.CSVDataset"),
         ("type: T, metadata: {descripton: x}", "warning", "description"),
-        ("type: CSV", "error", "csv"),
     ],
 )
 def test_near_misses(load, keys, severity, meant):
@@ -111,3 +110,59 @@ def test_metadata_meant_for_another_tool_does_not_stop_the_catalog(load):
     assert model.datasets["a"].columns[0].unique
     for slip in (entry.format("pandas.CSVDataset", "uniqe"), entry.format("csv", "unique")):
         assert "error" in [each.severity for each in load(slip).findings]
+
+
+@pytest.mark.parametrize("type", ["CSV", "Csv"])
+def test_our_types_in_any_letter_case(project, type):
+    project.write("data/t.csv", "zip\n02134\n")
+    project.declare(f"t: {{type: {type}}}\no: {{type: PARQUET, sql: from t}}\nm: {{type: Memory}}")
+    project.run("build")
+    assert project.open().load("o").zip.tolist() == ["02134"]
+    assert [each["type"] for each in project.run("list", "--format", "json").json] == [
+        "csv",
+        "parquet",
+        "memory",
+    ]
+
+
+@pytest.mark.parametrize("type", ["pandas.CSVDataset", "my.Own", "csv"])
+@pytest.mark.parametrize("notes", ["From the shop", "[a, b]", "3", "null"])
+def test_metadata_need_not_be_a_mapping(sound, type, notes):
+    assert sound(f"a: {{type: {type}, filepath: a.csv, metadata: {notes}}}").datasets["a"].options == {}
+
+
+@pytest.mark.parametrize(
+    "check", ["24h", "true", "[id]", "{min: 1}", "{query: x, severity: warn}", "{severity: error}", "id > 0"]
+)
+def test_another_tools_checks_stand_beside_ours(load, check):
+    model = load(f"a: {{type: pandas.CSVDataset, metadata: {{checks: {{theirs: {check}, ours: from a}}}}}}")
+    assert [each.severity for each in model.findings] == ["warning"]
+    assert [each.name for each in model.datasets["a"].checks] == ["ours"]
+
+
+def test_another_tools_words_for_a_column_are_no_typos(load):
+    model = load("a: {type: pandas.CSVDataset, metadata: {columns: {id: {dtype: int64, not_null: true}}}}")
+    assert [each.severity for each in model.findings] == ["warning", "warning"]
+
+
+def test_kedro_env_chooses_the_environment_if_nothing_else_does(project, monkeypatch):
+    for env in ("base", "local", "prod", "test"):
+        project.write(f"conf/{env}/catalog.yml", f"a: {{type: pandas.CSVDataset, filepath: {env}.csv}}")
+    project.write("conf/tuned/parameters.yml", "rate: 1")
+
+    def chosen(*options):
+        return project.run("list", "--format", "json", *options).json[0]["filepath"]
+
+    for name, file in (
+        ("", "local.csv"),
+        ("local", "local.csv"),
+        ("tuned", "base.csv"),
+        ("prod", "prod.csv"),
+    ):
+        monkeypatch.setenv("KEDRO_ENV", name)
+        assert chosen() == file
+    monkeypatch.setenv("KEDRO_ENV", "prdo")
+    assert "KEDRO_ENV is 'prdo'" in project.run("list", code=None).err
+    assert chosen("-e", "test") == "test.csv"
+    monkeypatch.setenv("CATALOG_ENV", "test")
+    assert chosen() == "test.csv"

@@ -149,3 +149,34 @@ def test_an_index_that_cannot_go_back_to_its_position_is_refused(project):
     project.declare("a: {type: pandas.CSVDataset, filepath: a.csv, load_args: {index_col: 1}}")
     with pytest.raises(CatalogError, match="would not load back"):
         project.open().save("a", project.open().load("a"))
+
+
+def test_versioned_partitions_give_their_latest_version(project):
+    for key, day, n in (("north", "01", 1), ("north", "02", 2), ("far/south", "01", 30)):
+        name = key.rpartition("/")[2]
+        project.write(f"in/{key}.csv/2026-01-{day}T00.00.00.000Z/{name}.csv", f"n\n{n}\n")
+    project.declare("""
+        t:
+          type: partitions.PartitionedDataset
+          path: in
+          filename_suffix: .csv
+          dataset: {type: pandas.CSVDataset, versioned: true}
+    """)
+    assert project.run("query", "select sum(n)::int as n from t", "--format", "json").json == [{"n": 32}]
+    project.open().save("t", {"north": pd.DataFrame({"n": [3]})})
+    assert {key: each.n[0] for key, each in project.open().load("t").items()} == {"north": 3, "far/south": 30}
+    assert len(list((project.root / "in/north.csv").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("file", "keys"), [("CHECKPOINT", ""), ("seen", "checkpoint: {filepath: ./in/seen}")]
+)
+def test_a_checkpoint_is_no_partition(project, file, keys):
+    project.write("in/a", "n\n1\n")
+    project.write(f"in/{file}", "a")
+    project.declare(
+        f"t: {{type: partitions.IncrementalDataset, path: in, dataset: pandas.CSVDataset, {keys}}}"
+    )
+    assert list(project.open().load("t")) == ["a"]
+    with pytest.raises(CatalogError, match="checkpoint"):
+        project.open().save("t", {file: pd.DataFrame({"n": [2]})})

@@ -14,11 +14,12 @@ from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import Datasets
 from catalog_core.datasets.scan import scan
-from catalog_core.edit.discover import Discovery, Found, Owners, top_of
+from catalog_core.edit.discover import Discovery, Found, Owners, by_sheet, top_of
 from catalog_core.edit.importers.kedro import is_kedro_project
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.transaction import Transaction, environments
 from catalog_core.edit.yaml_text import Value, adding, inline
+from catalog_core.formats.header import distinct
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
@@ -57,7 +58,7 @@ class Added(NamedTuple):
 def add(
     loader: Loader, paths: Sequence[Path], *, name: str | None = None, progress: Progress = silent
 ) -> Added:
-    """Nothing is written until every file has been read. Only folders may be added in part."""
+    """Nothing is written until every file has been read. Only folders and workbooks may be added in part."""
     with loader.state.lock():
         before = loader.project().without_errors()
         found, known, notes = _surveyed(before, paths, name)
@@ -69,7 +70,8 @@ def add(
         if errors := errors_in(report.findings):
             unread = [each for each in new if each not in report.profiles]
             left_out = [_left_out(each, *new.pop(each)) for each in unread]
-            if not report.profiles or any(_existing(loader.root, path).is_file() for path in paths):
+            names_files = any(_existing(loader.root, path).is_file() for path in paths)
+            if not report.profiles or (names_files and (len(paths) > 1 or not new)):
                 raise CatalogError(*errors, *left_out, *([_NOTHING_ADDED] if new else []))
             draft, project = _declared(loader, before, new)
             known, notes = [each for each in known if each in report.profiles], [*notes, *left_out]
@@ -145,8 +147,7 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
     errors = []
     # An entry of that name in another environment would come to lie over the new one.
     everywhere = [project, *(each.project() for each in environments(loader) if each.env != loader.env)]
-    for each in found:
-        name = name_for(each.stem) if given is None else check_name(given)
+    for name, each in (pair for whole in found for pair in _with_names(whole, given)):
         path = os.path.relpath(each.path, project.root)
         hint = "add it by itself first, with another name under `--name`"
         if taken := next((other.datasets[name] for other in everywhere if name in other.datasets), None):
@@ -158,6 +159,15 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
     if errors:
         raise CatalogError(*errors)
     return named
+
+
+def _with_names(found: Found, given: str | None) -> list[tuple[str, Found]]:
+    """Where a workbook gives several datasets, each name ends in that of its sheet."""
+    name, sheets = name_for(found.stem) if given is None else check_name(given), by_sheet(found)
+    if len(sheets) == 1:
+        return [(name, sheets[0])]
+    endings = distinct([re.sub(r"\W+", "_", str(each.sheet)).strip("_").lower() for each in sheets])
+    return [(f"{name}_{ending}", each) for ending, each in zip(endings, sheets, strict=True)]
 
 
 def _left_out(name: str, file: str, entry: dict[str, Value]) -> Finding:
@@ -201,7 +211,7 @@ class Entries:
         if self._is_kedro and "{" not in path.replace("${", "") and (entry := _as_kedro(found, path)):
             return self._kedros, entry
         partitions = "" if found.partitions is None else f"/{{key}}{found.partitions}"
-        return self._ours, {"type": found.format, "filepath": path + partitions}
+        return self._ours, {"type": found.format, "filepath": path + partitions} | _sheet_options(found)
 
     def _filepath(self, path: Path) -> str:
         start = next((each for each in self._starts if path.is_relative_to(each)), None)
@@ -224,13 +234,17 @@ def _spelt(file: str, files: list[str]) -> str:
     return other if other in files and file not in files else file
 
 
+def _sheet_options(found: Found) -> dict[str, Value]:
+    return {"load_args": {"sheet_name": found.sheet.replace("${", "\\${")}} if found.sheet else {}
+
+
 def _as_kedro(found: Found, path: str) -> dict[str, Value] | None:
     """None where no class of Kedro's would read what we do."""
     schema = top_of(found.sample or found.path)
     kind = _CLASSES.get(found.format)
     if kind is None or (found.format == "json" and schema is None):
         return None
-    entry: dict[str, Value] = {"type": kind}
+    entry: dict[str, Value] = {"type": kind} | _sheet_options(found)
     if schema and (sep := (schema.metadata or {}).get(b"catalog.sep", b",").decode()) != ",":
         entry["load_args"] = entry["save_args"] = {"sep": sep}
     if found.partitions is None:

@@ -101,6 +101,7 @@ class Found(NamedTuple):
     """For a collection, whose path is its folder: what the names of its partitions end with."""
     sample: Path | None = None
     """One of a folder's files."""
+    sheet: str | None = None
 
     @property
     def stem(self) -> str:
@@ -164,11 +165,32 @@ def _columns(path: Path) -> frozenset[str]:
     return frozenset(schema.names if schema else ()) - {LINE}
 
 
+def by_sheet(found: Found) -> list[Found]:
+    """A dataset for each sheet that holds a table. In a series of workbooks, for each that they all have."""
+    if found.format != "excel":
+        return [found]
+    from catalog_core.formats.excel.reader import sheet_names
+    from catalog_core.formats.excel.sheets import table_sheets
+
+    try:
+        sheets = table_sheets(_source(found.sample or found.path))
+        for path in found.path.rglob(f"*{found.partitions}") if sheets and found.partitions else ():
+            if not is_clutter(path.name):
+                names = sheet_names(_source(path))
+                sheets = [each for each in sheets if each in names]
+    except Exception:  # As in `top_of`.
+        return [found]
+    return [found._replace(sheet=each) for each in sheets] or [found]
+
+
+def _source(path: Path) -> Source:
+    return Source(path.name, lambda: path.open("rb"), path)
+
+
 def top_of(path: Path) -> Any:
     """The Arrow schema of a file's first rows, or None if it holds no table that can be read."""
-    source = Source(path.name, lambda: path.open("rb"), path)
     try:
-        return next(get_format(format_for(path.name) or "file").read(source, {})).schema
+        return next(get_format(format_for(path.name) or "file").read(_source(path), {})).schema
     except Exception:  # Each format's library has its own. The scan that follows says what is wrong.
         return None
 

@@ -111,6 +111,7 @@ Rule = Literal[
     "unreachable-path",
     "unreadable-data",
     "unresolved-value",
+    "unsaved-formula",
     "unused-allow",
     "unused-param",
     "unwritable-value",

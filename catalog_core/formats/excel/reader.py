@@ -3,40 +3,38 @@
 import datetime
 import io
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError
 
 from catalog_core.formats import cells, values
+from catalog_core.formats.excel.sheets import choose_sheet
+from catalog_core.formats.excel.survey import column_letters
+from catalog_core.formats.excel.workbook import Line, Sheet, Unsaved, Workbook, is_filled
+from catalog_core.formats.excel.xls import COMPOUND_FILE
 from catalog_core.formats.header import Row, read_header, rows_above_header, skipped_lines, take_top
 from catalog_core.formats.seam import Options, Source
-from catalog_core.util.text import listed
-
-Line = tuple[int, list[Any]]
 
 _BATCH_CELLS = 200_000
-_ENCRYPTED = b"\xd0\xcf\x11\xe0"  # The container that Office puts an encrypted workbook in.
+_FAR_BELOW = 1000
 
 
 def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
-    sheet = _sheet(source, options)
+    sheet = choose_sheet(Workbook(source), options.get("sheet_name"), source)
     shown = (Row(line, [*map(_shown, row)]) for line, row in _lines(sheet, source, options))
     top = list(islice(shown, 1)) if source.verbatim else take_top(shown)
     header = read_header(top, source, options)
     if len(header.names) != len(top[0].cells):
         message = f"`names` gives {len(header.names)} columns, but the sheet has {len(top[0].cells)}"
         raise source.error("ragged-row", message, header.line)
-    rest = (each for each in _lines(sheet, source, options) if each[0] >= header.line + (not header.is_data))
+    first = header.line + (not header.is_data)
+    if sheet.survey.unsaved:
+        _refuse_unsaved(sheet, _lines(sheet, source, options), header.line, source)
+    rest: Iterator[Line] = (each for each in _lines(sheet, source, options, first) if each[0] >= first)
+    if not source.verbatim:
+        rest = _noting_strays(rest, sheet, header.line, source)
     size = max(1, _BATCH_CELLS // len(header.names))
     for batch in chain([list(islice(rest, size))], iter(lambda: list(islice(rest, size)), [])):
         by_column = zip(*(row for _, row in batch), strict=True) if batch else [()] * len(header.names)
@@ -55,54 +53,84 @@ def sheet_names(source: Source) -> list[str]:
     try:
         return CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names
     except CalamineError as failure:
-        if isinstance(failure, PasswordError) or content.startswith(_ENCRYPTED):
+        if isinstance(failure, PasswordError) or content.startswith(COMPOUND_FILE):
             raise source.error(
                 "unreadable-data", "the workbook has a password, so its sheets are not known"
             ) from None
         return []
 
 
-def _sheet(source: Source, options: Options) -> CalamineSheet:
-    with source.open() as stream:
-        if not stream.read(1):
-            raise source.error("empty-file", "the file is empty")
-        stream.seek(0)
-        book = CalamineWorkbook.from_filelike(stream)
-    if (wanted := options.get("sheet_name")) is not None:
-        return book.get_sheet_by_name(_name_of(wanted, book.sheet_names, source), load_merged_cells=False)
-    usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == usual]
-    for name in names or book.sheet_names:
-        if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).start is not None:
-            break
-    if len(names) > 1:
-        message = f"the workbook has the sheets {listed(names)}, and '{sheet.name}' was read"
-        source.note("several-sheets", message, hint="choose one with `sheet_name` under `load_args`")
-    return sheet
-
-
-def _name_of(wanted: str | int, names: list[str], source: Source) -> str:
-    if str(wanted) in names and not (isinstance(wanted, int) and wanted < len(names)):
-        return str(wanted)
-    if str(wanted).isdecimal() and int(wanted) < len(names):
-        return names[int(wanted)]
-    message = f"the workbook has no sheet '{wanted}'"
-    raise source.error("unreadable-data", message, hint=f"set `sheet_name` to {listed(names, 'or', 10)}")
-
-
-def _lines(sheet: CalamineSheet, source: Source, options: Options) -> Iterator[Line]:
-    """The rows that count, each with its number in the sheet."""
-    if sheet.start is None:
-        return iter(())
-    # The rows begin at the top of the sheet, but at its first filled column.
-    rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
+def _lines(sheet: Sheet, source: Source, options: Options, first: int | None = None) -> Iterator[Line]:
+    """The rows that count. Merged cells are filled from the line `first` on, so not in a header."""
     if source.verbatim:
-        return _without_end_mark(rows)
-    skipped = skipped_lines(options)
-    last = sheet.start[0] + sheet.height - (options.get("skipfooter") or 0)
-    kept = (each for each in rows if each[0] - 1 not in skipped and each[0] <= last)
-    from_header = islice(kept, rows_above_header(options), None)
-    return (each for each in from_header if any(map(_is_filled, each[1])))
+        return _without_end_mark(_whole(sheet, source)) if sheet.last_line else iter(())
+    rows = sheet.rows() if first is None or not sheet.survey.merges else _unmerged(sheet, first)
+    skipped, last = skipped_lines(options), sheet.last_line - (options.get("skipfooter") or 0)
+    above = 0
+    if wanted := rows_above_header(options):  # Blank rows count, as in pandas.
+        above = next(
+            islice((line for line in count() if line not in skipped), min(wanted, sheet.last_line), None)
+        )
+    kept = (each for each in rows if above < each[0] <= last and each[0] - 1 not in skipped)
+    return (each for each in kept if any(map(is_filled, each[1])))
+
+
+def _unmerged(sheet: Sheet, first: int) -> Iterator[Line]:
+    """A merged cell's value goes into each of its rows that has something else in it."""
+    starts: dict[int, list[tuple[int, int]]] = {}
+    for top, bottom, column in sheet.survey.merges:
+        if bottom > top >= first - 1 and (at := sheet.position(column)) is not None:
+            starts.setdefault(top + 1, []).append((at, bottom + 1))
+    held: dict[int, tuple[int, Any]] = {}
+    for line, row in sheet.rows():
+        if held and any(map(is_filled, row)):
+            held = {at: each for at, each in held.items() if line <= each[0]}
+            for at, (_, value) in held.items():
+                row[at] = row[at] if is_filled(row[at]) else value
+        held.update((at, (bottom, row[at])) for at, bottom in starts.get(line, ()))
+        yield line, row
+
+
+def _refuse_unsaved(sheet: Sheet, lines: Iterator[Line], first: int, source: Source) -> None:
+    for line, row in lines:
+        if line >= first and Unsaved in (kinds := list(map(type, row))):
+            cell = f"{column_letters(sheet.columns[kinds.index(Unsaved)])}{line}"
+            message = f"the formula in cell {cell} of the sheet '{sheet.name}' has no saved value"
+            hint = "open the workbook in Excel or LibreOffice, recalculate it and save it"
+            raise source.error("unsaved-formula", message, line, hint)
+
+
+def _noting_strays(lines: Iterator[Line], sheet: Sheet, before: int, source: Source) -> Iterator[Line]:
+    for line, row in lines:
+        if (
+            line - before > _FAR_BELOW
+            and sheet.last_line - line < _FAR_BELOW
+            and _is_blank(sheet, before, line)
+        ):
+            message = f"line {line} stands far below the table, and was read as a row of it"
+            hint = f"delete it, or set `load_args: {{skipfooter: {sheet.last_line - line + 1}}}`"
+            source.note("stray-value", message, line, hint, "warning")
+        before = line
+        yield line, row
+
+
+def _is_blank(sheet: Sheet, after: int, before: int) -> bool:
+    """Whether the lines between are blank, and not only skipped."""
+    return not any(any(map(is_filled, row)) for line, row in sheet.stored_rows() if after < line < before)
+
+
+def _whole(sheet: Sheet, source: Source) -> Iterator[Line]:
+    """Every row and column from the corner on, blank or not."""
+    if sheet.survey.columns and sheet.columns[-1] - sheet.columns[0] >= len(sheet.columns):
+        message = f"the sheet '{sheet.name}' has a cell far beside its table, in the column "
+        hint = "delete that cell, or declare the dataset with `type: excel`"
+        raise source.error("limit", message + column_letters(sheet.columns[-1]), hint=hint)
+    margin, before = [None] * sheet.columns[0], 0
+    for line, row in sheet.rows() if sheet.survey.unsaved else sheet.stored_rows():
+        if line > before + 1:
+            yield from ((each, margin + [None] * len(row)) for each in range(before + 1, line))
+        yield line, margin + row if margin else row
+        before = line
 
 
 def _without_end_mark(rows: Iterator[Line]) -> Iterator[Line]:
@@ -110,11 +138,7 @@ def _without_end_mark(rows: Iterator[Line]) -> Iterator[Line]:
     header = next(rows)
     width = len(header[1]) - (header[1][-1] is None)
     for line, row in chain([header], rows):
-        yield line, row if any(map(_is_filled, row[width:])) else row[:width]
-
-
-def _is_filled(cell: Any) -> bool:
-    return cell is not None and not (type(cell) is str and not cell.strip())
+        yield line, row if any(map(is_filled, row[width:])) else row[:width]
 
 
 def _shown(cell: Any) -> str:

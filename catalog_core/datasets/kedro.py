@@ -1,4 +1,4 @@
-"""Loading and saving Kedro's dataset types: through their class, or through pandas or polars."""
+"""Loading Kedro's dataset types through their class, and saving them through that or pandas or polars."""
 
 import shutil
 import sys
@@ -13,17 +13,21 @@ from typing import Any
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.formats.header import has_header
+from catalog_core.formats.library import (
+    innermost_entry,
+    library_arguments,
+    library_errors,
+    library_kind,
+    own_entry,
+)
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, PathTemplate
 from catalog_core.model.rules import Rule
-from catalog_core.util.extras import is_frame, kind_of, require
+from catalog_core.util.extras import is_frame, kind_of
 
 # What Kedro's classes pass unless they are told otherwise.
 _WITHOUT_INDEX = ("csv", "excel", "xml")
-_POLARS_NAMES = {"jsonl": "ndjson", "feather": "ipc"}
-# Kedro takes these out, since the dataset opens the file.
-_NOT_PASSED = ("storage_options",)
 # A file that is written without the layout that its `load_args` state would not load back.
 _LAYOUT = {
     ("pandas", "csv"): ("sep", "decimal", "encoding", "quotechar", "compression"),
@@ -31,11 +35,6 @@ _LAYOUT = {
     ("pandas", "excel"): ("sheet_name",),
     ("polars", "csv"): ("separator", "quote_char", "decimal_comma"),
 }
-
-
-def class_of(dataset: Dataset) -> str:
-    """The class that reads one file: for a partitioned dataset, the one inside."""
-    return str(own_entry(dataset)["type"])
 
 
 def load_with_class(dataset: Dataset, root: Path, key: Key) -> Any:
@@ -65,22 +64,6 @@ def stage_with_class(dataset: Dataset, root: Path, value: Any, key: Key, staged:
             return False
         shutil.move(file, staged)
         return True
-
-
-def own_entry(dataset: Dataset) -> dict[str, Any]:
-    """The type and constructor's keys for one file."""
-    inner = dataset.options.get("dataset", dataset.options.get("data_set")) if dataset.partitioning else None
-    if inner is None:
-        return {**dataset.options, "type": dataset.type}
-    return dict(inner) if isinstance(inner, Mapping) else {"type": inner}
-
-
-def innermost_entry(dataset: Dataset) -> Mapping[str, Any]:
-    """As `own_entry`, inside any wrappers."""
-    entry: Mapping[str, Any] = own_entry(dataset)
-    while isinstance(inner := entry.get("dataset", entry.get("data_set")), Mapping) and "type" in inner:
-        entry = inner
-    return entry
 
 
 def _instance(dataset: Dataset, root: Path, key: Key, staged: Path | None = None) -> Any:
@@ -132,29 +115,18 @@ def _class_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
         raise error(rule, message, dataset=dataset.name, place=dataset.place) from failure
 
 
-def load_with_library(dataset: Dataset, path: Path, key: Key) -> Any:
-    library, kind = require(dataset.loader or "", "polars"), _kind(dataset)
-    arguments = _arguments(dataset, key, "load_args")
-    verb = "scan" if class_of(dataset).lower().endswith("lazypolarsdataset") else "read"
-    if kind == "excel" and dataset.loader == "pandas" and arguments.get("engine", "openpyxl") == "openpyxl":
-        # Kedro's choice, where it is installed and reads the file.
-        is_usable = find_spec("openpyxl") and path.suffix.lower() in (".xlsx", ".xlsm")
-        arguments["engine"] = "openpyxl" if is_usable else "calamine"
-    if dataset.loader == "polars" and kind in ("csv", "parquet") and path.is_file():
-        arguments.setdefault("glob", False)
-    with _library_errors(dataset, "unreadable-data", "load"):
-        return getattr(library, f"{verb}_{kind}")(path, **arguments)
-
-
 def save_with_library(
     dataset: Dataset, value: Any, path: Path, key: Key, made_from: Iterable[KeySource]
 ) -> None:
-    kind, arguments = _kind(dataset), _layout(dataset, key) | _arguments(dataset, key, "save_args")
+    kind, arguments = (
+        library_kind(dataset),
+        _layout(dataset, key) | library_arguments(dataset, key, "save_args"),
+    )
     if "partition_cols" in arguments:
         raise error("unwritable-value", f"'{dataset.name}' is one file, so it takes no `partition_cols`")
     if dataset.loader == "pandas" and kind in _WITHOUT_INDEX and "file_format" not in own_entry(dataset):
         arguments.setdefault("index", _writes_index(dataset, key, value))
-    with _library_errors(dataset, "unwritable-value", "save"):
+    with library_errors(dataset, "unwritable-value", "save"):
         if dataset.loader == "polars":
             getattr(_frame(value, "polars", made_from).lazy().collect(), f"write_{kind}")(path, **arguments)
         elif kind == "excel":
@@ -165,7 +137,11 @@ def save_with_library(
 
 def _layout(dataset: Dataset, key: Key) -> dict[str, Any]:
     """The arguments for writing that follow from those for reading."""
-    read, library, kind = _arguments(dataset, key, "load_args"), str(dataset.loader), _kind(dataset)
+    read, library, kind = (
+        library_arguments(dataset, key, "load_args"),
+        str(dataset.loader),
+        library_kind(dataset),
+    )
     read = {"sep": read.get("delimiter"), **read}
     layout = {
         name: read[name]
@@ -222,40 +198,3 @@ def _frame(value: Any, library: str, made_from: Iterable[KeySource]) -> Any:
     from catalog_core.datasets.to_arrow import as_table
 
     return value if kind_of(value) == library else convert(as_table(value, made_from), library)
-
-
-def _kind(dataset: Dataset) -> str:
-    """The word in the library's `read_...` and `to_...`."""
-    named = class_of(dataset).rpartition(".")[2].lower().removesuffix("dataset")
-    kind = str(own_entry(dataset).get("file_format") or named).lower()
-    kind = dataset.format or kind if kind in ("generic", "eagerpolars", "lazypolars") else kind
-    return _POLARS_NAMES.get(kind, kind) if dataset.loader == "polars" else kind
-
-
-def _arguments(dataset: Dataset, key: Key, which: str) -> dict[str, Any]:
-    arguments = {
-        name: each for name, each in dataset.options_for(key, which).items() if name not in _NOT_PASSED
-    }
-    opening = dataset.fs_args.get(f"open_args_{which.removesuffix('_args')}") or {}
-    if dataset.loader == "pandas" and _kind(dataset) in ("csv", "json"):
-        if "encoding" in opening and (_kind(dataset), which) != ("json", "save_args"):
-            arguments.setdefault("encoding", opening["encoding"])
-        if str(opening.get("mode")).startswith("a"):
-            arguments.setdefault("mode", "a")
-    if dataset.loader == "pandas" and _kind(dataset) == "hdf":
-        arguments.setdefault("key", own_entry(dataset).get("key"))
-    return arguments
-
-
-@contextmanager
-def _library_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
-    try:
-        yield
-    except (CatalogError, OSError):
-        raise
-    except Exception as failure:
-        # A TypeError is about an argument. Any other message may quote a cell.
-        told = isinstance(failure, TypeError | ImportError | AttributeError | UnicodeError)
-        reason = str(failure) if told else type(failure).__name__
-        message = f"{dataset.loader} cannot {verb} '{dataset.name}': {reason}"
-        raise error(rule, message, hint=f"see its `{verb}_args`", cells=(str(failure),)) from failure

@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from catalog_core.datasets.frames import convert
-from catalog_core.datasets.kedro import load_with_class, load_with_library
-from catalog_core.inference.collect import raw_batches
+from catalog_core.datasets.kedro import load_with_class
+from catalog_core.formats.as_loaded import AsLoaded, refuse
+from catalog_core.formats.library import library_arguments, load_with_library
 from catalog_core.inference.options import read_options
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, error
@@ -33,25 +34,24 @@ def load_partition(
                 raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")
             return _local_path(storage, key, files)
         if storage and files and dataset.library and dataset.format in ("csv", "excel"):
-            _refuse_data_as_header(storage, files[0])
+            _refuse_misreading(storage, files[0])
         if storage is None or dataset.library == "kedro":
             return convert(load_with_class(dataset, root, key), as_)
         if dataset.library:
-            return convert(load_with_library(dataset, _local_path(storage, key, files), key), as_)
+            arguments = library_arguments(dataset, key, "load_args")
+            return convert(load_with_library(dataset, _local_path(storage, key, files), arguments), as_)
         with handling_objects(dataset, root, "load"):
             return storage.format.load(storage.source(files[0]), dataset.options_for(key))
 
 
-def _refuse_data_as_header(storage: Storage, file: DataFile) -> None:
+def _refuse_misreading(storage: Storage, file: DataFile) -> None:
     """A library takes any first row for names, and a step would carry those into the index."""
-    if storage.dataset.options_for(file.key).keys() & {"header", "has_header", "names"}:
-        return
-    options = read_options(storage.dataset, storage.format, file.key, None)
-    try:
-        next(raw_batches(storage.format, storage.source(file), options))
-    except CatalogError as failure:  # Whatever else we cannot read, the library may.
-        if failure.findings[0].rule == "doubtful-header":
-            raise
+    format, source = storage.format, storage.source(file)
+    options = read_options(storage.dataset, format, file.key, None).args
+    if isinstance(format, AsLoaded):
+        format.refuse_misreading(source, options)
+    elif storage.dataset.options_for(file.key).keys().isdisjoint(("header", "has_header", "names")):
+        refuse(format, source, options, {"doubtful-header"})
 
 
 def _local_path(storage: Storage, key: Key, files: Sequence[DataFile]) -> Path:

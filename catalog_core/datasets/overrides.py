@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
 from catalog_core.datasets.handle import DatasetHandle, Datasets, Listing
-from catalog_core.datasets.kedro import own_entry
 from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions
+from catalog_core.formats.library import own_entry
 from catalog_core.formats.registry import format_for, holds_tables
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import error

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from catalog_core.datasets.kedro import innermost_entry, load_with_library
 from catalog_core.datasets.load import load_partition
 from catalog_core.formats import streams
 from catalog_core.formats.header import rows_above_header
+from catalog_core.formats.library import BY_PIECES, innermost_entry, library_arguments, load_with_library
 from catalog_core.formats.seam import LINE, Format, Options, Source
 from catalog_core.inference.options import ReadOptions, save_options
 from catalog_core.model.dataset import Dataset
@@ -29,7 +29,6 @@ _SELECTING = (
     *("skiprows", "skip_rows", "skip_lines", "skip_rows_after_header", "skipfooter"),
     *("xpath", "layer", "group", "bbox", "rows", "drop_variables"),
 )
-_BY_PIECES = ("chunksize", "iterator")
 _TAR = re.compile(r"\.tar(\.\w+)?$")
 
 
@@ -166,10 +165,10 @@ def _unread(storage: Storage, files: list[DataFile], staged: Path) -> str | None
     unknown = f"what {listed(selecting)} under `load_args` may leave out"
     if dataset.library == "kedro":
         return unknown
-    part, whole = (_without(dataset, key, *names) for names in (_BY_PIECES, (*_BY_PIECES, *selecting)))
+    part, whole = (_without(dataset, key, *names) for names in (BY_PIECES, (*BY_PIECES, *selecting)))
     try:
         read, old = (load_partition(each, storage.root, storage, key, files, None) for each in (part, whole))
-        new = load_with_library(whole, staged, key)
+        new = load_with_library(whole, staged, library_arguments(whole, key, "load_args"))
     except CatalogError:
         return unknown
     read, old, new = (each if isinstance(each, dict) else {None: each} for each in (read, old, new))

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.datasets.frames import convert
-from catalog_core.datasets.kedro import class_of, save_with_class, save_with_library, stage_with_class
+from catalog_core.datasets.kedro import save_with_class, save_with_library, stage_with_class
 from catalog_core.datasets.load import handling_objects
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.shared_files import refuse_destroying
+from catalog_core.formats.library import class_of
 from catalog_core.formats.registry import holds_tables
 from catalog_core.formats.seam import Format, Options
 from catalog_core.inference.options import save_options

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from catalog_core.formats.as_loaded import AsLoaded
 from catalog_core.formats.header import has_header
 from catalog_core.formats.seam import Format, Options
 from catalog_core.model.dataset import Dataset
@@ -70,6 +71,8 @@ def read_options(dataset: Dataset, format: Format, key: Key, written: Profile | 
     declared = dict(dataset.declared_types)
     if written is None:
         options = dataset.options_for(key)
+        if isinstance(format, AsLoaded):
+            return ReadOptions(format.options(key, _understood(options, format.own)), declared, None)
         return ReadOptions(_understood(options, format) if dataset.loader else options, declared, None)
     options = save_options(format, dataset, key)
     types = {column.name: column.type for column in written.columns}

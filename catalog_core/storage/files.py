@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
+from catalog_core.formats.as_loaded import as_loaded
 from catalog_core.formats.registry import get_format
 from catalog_core.formats.seam import Format
 from catalog_core.model.findings import CatalogError, error
@@ -33,9 +34,9 @@ _VERSION = "%Y-%m-%dT%H.%M.%S.%fZ"
 
 
 class Listing(Storage):
-    @property
+    @cached_property
     def format(self) -> Format:
-        return get_format(self.dataset.format or "file")
+        return as_loaded(self.dataset, get_format(self.dataset.format or "file"), self._location)
 
     def location(self, key: Key = ()) -> str:
         if not key or self._template is None:
@@ -164,7 +165,10 @@ class Listing(Storage):
             raise error(
                 "io-error", f"'{path}' is a link to a file that is not there", hint=hint, **self._about
             )
-        return DataFile(path, key, hive_columns(entry.name) if entry.name else (), entry.size, entry.version)
+        hive = hive_columns(entry.name) if entry.name else ()
+        if hive and self.dataset.library and (chosen := self.dataset.options_for(key).get("columns")):
+            hive = tuple(each for each in hive if each[0] in chosen)
+        return DataFile(path, key, hive, entry.size, entry.version)
 
     def _latest_version(self, location: str, entries: list[PathInfo]) -> str | None:
         if entries and not entries[0].name:

@@ -18,9 +18,9 @@ from catalog_core.formats.excel.survey import (
     repacked,
 )
 
-_PIECE_BYTES = 4 << 20
+_PIECE_BYTES = 1 << 18
 _TAG = rb"(?:\w+:)?"
-_PLACE = re.compile(rb' r="([A-Z]+|\d+)')
+_LETTERS = re.compile(rb' r="([A-Z]+)')
 _ATTRIBUTE = re.compile(rb"""\s(\w+)\s*=\s*["']([^"']*)""")
 _ROW_OR_CELL = re.compile(rb"<%brow\b([^>]*)>|<%bc\b([^>]*?)(?:/>|>(.*?)</%bc>)" % ((_TAG,) * 3), re.DOTALL)
 _FORMULA = rb"\s*<%bf\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<%b(v|is)\b[^>]*>([^<]*))?" % (_TAG, _TAG)
@@ -66,19 +66,21 @@ class Xlsx:
     def survey(self, name: str) -> tuple[Survey, io.BytesIO | None]:
         """With a workbook to read the sheet from, if it had to be packed."""
         survey, part = Survey(), self._names[self._sheets[name].lower()]
-        places, results, cells, has_masks = set[bytes](), set[bytes | None](), 0, False
+        results, has_masks = set[bytes | None](), False
+        height = width = cells = 0
         for piece in self._pieces(part):
-            places.update(found := _PLACE.findall(piece))
-            cells += len(found)
-            if b"</f>" in piece or b":f>" in piece:
+            if _beyond(width).search(piece):
+                width = max(map(_column, set(_LETTERS.findall(piece)))) + 1
+            if last := _REFERENCE.match(piece, piece.rfind(b'c r="') + 5):
+                height = max(height, int(last[2]))
+            cells += piece.count(b'c r="')
+            if b"f>" in piece:
                 results.update(_result(*each) for each in _FORMULA_CELL.findall(piece))
             has_masks = has_masks or any(b' s="%b"' % style in piece for style in self._masks)
-            survey.merges += [
-                (int(top) - 1, int(bottom) - 1, _column(letters))
-                for letters, top, bottom in _MERGE.findall(piece)
-            ]
-        height = max((int(each) for each in places if each.isdigit()), default=0)
-        width = max((_column(each) + 1 for each in places if each.isalpha()), default=0)
+        survey.merges = [  # They come after the last row.
+            (int(top) - 1, int(bottom) - 1, _column(letters))
+            for letters, top, bottom in _MERGE.findall(piece)
+        ]
         # XlsxWriter, and so pandas, saves 0 for every formula and asks whoever opens the file to calculate.
         unsaved: set[bytes | None] = {None}
         if self._is_uncalculated and results <= {None, b"0"}:
@@ -134,7 +136,8 @@ class Xlsx:
         with self._archive.open(part) as stream:
             while more := stream.read(max(_PIECE_BYTES, len(rest))):
                 piece = rest + more
-                end = max(piece.rfind(b"</row>"), piece.rfind(b"</x:row>"), 0)
+                end = piece.rfind(b"</row>")
+                end = max(piece.rfind(b"</", 0, piece.rfind(b":row>") + 1), 0) if end < 0 else end
                 yield piece[:end]
                 rest = piece[end:]
         yield rest
@@ -158,6 +161,18 @@ class Xlsx:
 def _result(attributes: bytes, tag: bytes, value: bytes) -> bytes | None:
     """A formula's saved value, or None. Only one that gives text can have an empty value."""
     return value if value or tag == b"is" or (tag and b'"str"' in attributes) else None
+
+
+@cache
+def _beyond(width: int) -> re.Pattern[bytes]:
+    """Finds a cell to the right of so many columns, several times faster than a list of all is made."""
+    last = column_letters(width - 1) if width else ""
+    later = [
+        f"{last[:at]}[{chr(ord(letter) + 1)}-Z]{'[A-Z]' * (len(last) - at - 1)}"
+        for at, letter in enumerate(last)
+        if letter != "Z"
+    ]
+    return re.compile(b' r="(?:%b)' % "|".join([*later, "[A-Z]" * (len(last) + 1)]).encode())
 
 
 @cache

@@ -104,4 +104,6 @@ def library_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
         told = isinstance(failure, TypeError | ImportError | AttributeError | UnicodeError)
         reason = str(failure) if told else type(failure).__name__
         message = f"{dataset.loader} cannot {verb} '{dataset.name}': {reason}"
-        raise error(rule, message, hint=f"see its `{verb}_args`", cells=(str(failure),)) from failure
+        words = set(re.findall(r"\w+", str(failure)))
+        blamed = next((f"`{name}` in " for name in getattr(dataset, f"{verb}_args") if name in words), "")
+        raise error(rule, message, hint=f"see {blamed}its `{verb}_args`", cells=(str(failure),)) from failure

@@ -127,6 +127,8 @@ def test_contracts_and_declared_types_see_what_is_loaded(project):
 def test_what_cannot_be_loaded_is_not_scanned(project):
     declared(project, CSV, "pandas.CSVDataset", "t.csv", load_args={"nrow": 2})
     assert "nrow" in project.run("scan", code=1).text
+    declared(project, CSV, "pandas.CSVDataset", "t.csv", load_args={"nrows": "2"})
+    assert "see `nrows` in" in project.run("scan", code=1).text
 
 
 @pytest.mark.parametrize(("content", "words"), [(None, "far beside"), ("=1+1", "no saved value")])

@@ -16,6 +16,7 @@ from catalog_core.util.logging import Progress, silent
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+    from datetime import date
 
     import networkx as nx
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from catalog_core.diff.compare import Change
     from catalog_core.edit.add import Added
     from catalog_core.lineage.graph import Trace
+    from catalog_core.model.dataset import KeyArgument
     from catalog_core.pipeline.report import BuildReport
     from catalog_core.search.filters import Listed
     from catalog_core.search.ranking import Hit
@@ -180,18 +182,18 @@ class Catalog:
 
     # Data
 
-    def exists(self, name: str, *, key: str | None = None) -> bool:
+    def exists(self, name: str, *, key: KeyArgument = None) -> bool:
         handle = self._datasets()[name]
         return handle.exists(handle.dataset.where(key))
 
-    def load(self, name: str, *, key: str | None = None, as_: Frame | None = None) -> Any:
+    def load(self, name: str, *, key: KeyArgument = None, as_: Frame | None = None) -> Any:
         """A table as a frame (pandas unless told), an object as itself, a collection as a mapping by key."""
         from catalog_core.datasets.frames import refuse_unknown_kind
 
         refuse_unknown_kind(as_, None, "path")
         return self._datasets().load(name, key, as_)
 
-    def save(self, name: str, value: Any, *, key: str | None = None) -> None:
+    def save(self, name: str, value: Any, *, key: KeyArgument = None) -> None:
         """Replace a dataset, or one partition, if the value passes its contract."""
         from catalog_core.pipeline.save import save
 
@@ -210,7 +212,7 @@ class Catalog:
 
         return select(self._datasets(), sql, params)
 
-    def profile(self, name: str, *, key: str | None = None) -> Statistics:
+    def profile(self, name: str, *, key: KeyArgument = None) -> Statistics:
         """Read a table now, for its ranges, distinct counts, commonest values and histograms."""
         from catalog_core.describe.statistics import statistics
 
@@ -251,6 +253,8 @@ class Catalog:
         force: bool = False,
         prune: bool = False,
         adopt: bool = False,
+        key: Mapping[str, Any] | None = None,
+        now: str | date | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
         progress: Progress = silent,
@@ -259,13 +263,15 @@ class Catalog:
         """Bring datasets, and what they need, up to date. A failed step is in the report, not raised."""
         from catalog_core.pipeline.build import build
         from catalog_core.pipeline.plan import BuildOptions
+        from catalog_core.pipeline.selection import parse_selection
 
+        plain, keys = parse_selection(self._project(), names, key)
         return build(
             self._loader,
-            self._datasets(),
-            self._chosen(names, filters),
+            self._datasets(now=now),
+            self._chosen(plain, filters),
             dry_run=dry_run,
-            options=BuildOptions(force, prune, adopt),
+            options=BuildOptions(force, prune, adopt, keys),
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
@@ -277,7 +283,7 @@ class Catalog:
 
         return task_graph(self._loader, self._datasets(), self._chosen(names, {}), force=force)
 
-    def run(self, transform: str, *, key: str | None = None) -> dict[str, Any]:
+    def run(self, transform: str, *, key: KeyArgument = None) -> dict[str, Any]:
         """One transform's outputs by name. It writes nothing."""
         from catalog_core.pipeline.preview import run
 
@@ -296,14 +302,19 @@ class Catalog:
         self._project()
 
     def check(
-        self, *names: str, data: bool = True, ignore: Words = (), **filters: Words
+        self,
+        *names: str,
+        data: bool = True,
+        ignore: Words = (),
+        now: str | date | None = None,
+        **filters: Words,
     ) -> builtins.list[Finding]:
         """All findings, in every environment and, unless `data` is false, in this one's data."""
         from catalog_core.check.run import check
 
         broken = errors_in(self._loader.project().findings)
         chosen = None if broken else self._chosen(names, filters)
-        at_hand = self._datasets() if data and not broken else None
+        at_hand = self._datasets(now=now) if data and not broken else None
         return check(self._loader, at_hand, chosen, ignore=as_tuple(ignore))
 
     def diff(self, ref: str = "HEAD", *, allow: Words = ()) -> builtins.list[Change]:
@@ -352,8 +363,12 @@ class Catalog:
             raise error("read-only", "a catalog with overrides cannot change the project")
         return self._loader
 
-    def _datasets(self, executor: Executor | None = None) -> Datasets:
+    def _datasets(self, executor: Executor | None = None, now: str | date | None = None) -> Datasets:
         project = self._project(secrets=True)
+        if now is not None:
+            from catalog_core.model.keys import seconds_at
+
+            project = project.at(seconds_at(now))
         if self._overrides:
             from catalog_core.datasets.overrides import OverriddenDatasets
 

@@ -22,6 +22,7 @@ def structure_findings(project: Project, selected: Container[str] = ()) -> list[
         *unprovided_inputs(project),
         *unrunnable(project),
         *_shared_paths(project, locations, selected),
+        *(finding for output in built for finding in _inside_split(project, locations, output)),
         *(finding for output in built for finding in writes_on_source(project, locations, output)),
     ]
 
@@ -46,6 +47,22 @@ def writes_on_source(
         for name, source in holders.items()
         if not project.is_built(name)
     ]
+
+
+def _inside_split(project: Project, locations: LocationIndex, output: Dataset) -> Iterator[Finding]:
+    """A step that splits its result replaces all that matches the path."""
+    if (producer := project.producer(output.name)) and project.split(producer):
+        own = LocationIndex(project.root, [output])
+        inside = (
+            each
+            for place, there in locations.exact.items()
+            if place not in own.exact and own.stored_at(place)
+            for each in there
+        )
+        for other in inside:
+            message = f"'{other.name}' at {_shown(other)} would be taken for a partition of '{output.name}'"
+            hint = f"give '{output.name}' a folder of its own"
+            yield Finding("shared-path", message, dataset=output.name, place=path_place(output), hint=hint)
 
 
 def path_place(dataset: Dataset) -> Place | None:
@@ -169,17 +186,20 @@ def unrunnable(project: Project) -> Iterator[Finding]:
 
 def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
     outputs = [project.datasets[name] for name in transform.outputs]
-    key = project.partitioning(transform)
+    key = next(filter(None, (each.partitioning for each in outputs)), None)
     if external := [each.name for each in outputs if each.format == "external"]:
         message = f"'{transform.name}' cannot write {listed(external)}: an external dataset has no data here"
         hint = "give it a type that is stored, or take the code off the transform"
         yield Finding("not-stored", message, dataset=external[0], place=transform.place, hint=hint)
-    elif len({(each.partitioning, each.keys) for each in outputs}) > 1:
-        message = f"'{transform.name}' runs once per {key}, so all its outputs must be collections "
-        message += f"with the placeholder {{{key}}} and the same `keys`"
+    elif any(
+        (each.partitioning, each.keys) != (outputs[0].partitioning, outputs[0].keys) for each in outputs
+    ):
+        message = f"'{transform.name}' writes a collection by {key}, so all its outputs must be collections "
+        message += "with the same placeholders and `keys`"
         hint = "split the transform in two"
         yield Finding("mixed-outputs", message, dataset=outputs[0].name, place=transform.place, hint=hint)
-    elif key and outputs[0].keys is None and not project.driving_inputs(transform):
-        message = f"'{transform.name}' runs once per {key}, but nothing says for which"
-        hint = f"give the output `keys`, or add an input with {{{key}}} in its path"
-        yield Finding("no-keys", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+    for name in transform.window:
+        if not project.mapping(transform, name).shared:
+            message = f"'{transform.name}' has a window on '{name}', but shares no placeholder with it"
+            hint = "give the output a placeholder of that input, such as {day}"
+            yield Finding("invalid-value", message, dataset=outputs[0].name, place=transform.place, hint=hint)

@@ -100,3 +100,6 @@ def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> li
         return [CompletionItem(name) for name in open_catalog(ctx=ctx).list() if name.startswith(start)]
     except CatalogError:
         return []
+
+
+now_option = click.option("--now", metavar="TIME", help="Take this for the time, such as 2026-03-06T14:30Z.")

@@ -22,7 +22,7 @@ from catalog_core.util import atomic
 T = TypeVar("T")
 _CHECKSUM = 16
 _SETTINGS = ("env", "inherited", "ignore", "ignore_place", "fingerprint", "data_root")
-_FREE = ("load_args", "save_args", "fs_args", "options", "members", "params")
+_FREE = ("load_args", "save_args", "fs_args", "options", "members", "params", "window")
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"
 
@@ -174,7 +174,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("values", "references", "inherited"), tuple),
     **dict.fromkeys(("place", "sql_place", "ignore_place"), Place._make),
     "partitioning": lambda stored: Partitioning(tuple(stored[0])),
-    "keys": lambda keys: keys if isinstance(keys, str) else tuple(keys),
+    "keys": lambda keys: tuple(keys) if isinstance(keys, list) else keys,
     "derived_from": lambda sources: tuple(map(tuple, sources)),
     "origins": _Origins,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),

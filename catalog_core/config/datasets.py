@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 from catalog_core.config import kedro
@@ -16,9 +17,10 @@ from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, r
 from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
 from catalog_core.model.dataset import Check, Column, Dataset
 from catalog_core.model.findings import CatalogError, Severity
+from catalog_core.model.keys import Grid, fault_in_range
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Transform
-from catalog_core.util.text import listed
+from catalog_core.util.text import did_you_mean, listed
 
 _AS_GIVEN = {
     "load_args",
@@ -159,19 +161,26 @@ def _storage_fields(
     # What `*` and braces mean in the path of a class that we do not know is up to that class.
     if fields.get("loader") != "kedro" and "partitioning" not in fields:
         path, found = with_placeholders(path, name)
-        if len(found) == 1 and path.count(f"{{{found[0]}}}") == 1:
-            fields["partitioning"] = Partitioning((found[0],))
+        if fault := _fault_in_placeholders(fields["filepath"], path, found):
+            validator.gaps.append(("filepath", fault[0]))
+            severity: Severity = "warning" if kedro.is_class(type) else "error"
+            validator.report("invalid-value", fault[0], node.value_place("filepath"), fault[1], severity)
         elif found:
-            _report_placeholders(validator, node, is_ours=not kedro.is_class(type))
+            fields["partitioning"] = Partitioning(tuple(dict.fromkeys(found)))
     return fields | _collection_fields(validator, node, keys, fields) | {"location": located(path, root)}
 
 
-def _report_placeholders(validator: Validator, node: Map, *, is_ours: bool) -> None:
-    message, hint = "a filepath may have only one placeholder", "one can span folders, as in `2026/02`"
-    validator.gaps.append(("filepath", message))
-    validator.report(
-        "invalid-value", message, node.value_place("filepath"), hint, "error" if is_ours else "warning"
-    )
+def _fault_in_placeholders(typed: str, path: str, found: list[str]) -> tuple[str, str] | None:
+    """With its hint."""
+    if not found:
+        return None
+    if found.count("key") > max(1, typed.count("{key}")):
+        return "a filepath may have only one `*`", "name each placeholder, as in {day}/{region}.csv"
+    if any(path.count(f"{{{each}}}") != found.count(each) for each in found):
+        return "a filepath cannot have one name both as a placeholder and as text", "rename the placeholder"
+    if any(f"{{{one}}}{{{other}}}" in path for one, other in pairwise(found)):
+        return "two placeholders need some text between them", "join them into one"
+    return None
 
 
 def _collection_fields(
@@ -184,7 +193,30 @@ def _collection_fields(
                 "invalid-value", f"only a collection can have '{key}'", node.key_place(key), hint
             )
     given = keys.get("keys")
+    if isinstance(given, dict) and "partitioning" in fields:
+        return {"keys": _grid(validator, node["keys"], given, fields["partitioning"]) or None}
     return {"keys": tuple(dict.fromkeys(given)) if isinstance(given, list) else given}
+
+
+def _grid(validator: Validator, node: Map, given: dict[str, Any], partitioning: Partitioning) -> Grid:
+    if given.keys() == {"from", "to"} and len(partitioning.columns) == 1:
+        node, given = Map.of(node), {partitioning.columns[0]: given}
+        node.marks[partitioning.columns[0]] = node.marks["from"]
+    grid: dict[str, Any] = {}
+    for column, values in given.items():
+        if column not in partitioning.columns:
+            message, hint = (
+                f"the filepath has no placeholder {{{column}}}",
+                did_you_mean(column, partitioning.columns),
+            )
+            validator.report("invalid-value", message, node.key_place(column), hint)
+        elif not isinstance(values, dict):
+            grid[column] = list(words(values))
+        elif values.keys() == {"from", "to"}:
+            grid[column] = [] if (fault := fault_in_range(values)) else values
+            if fault:
+                validator.report("invalid-value", f"the range of '{column}' {fault}", node.key_place(column))
+    return grid
 
 
 def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:

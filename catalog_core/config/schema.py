@@ -88,6 +88,10 @@ CODE = {
     "python": text("The function that computes it.", **FUNCTION),
     "inputs": texts("The datasets that it reads, in the order of the function's parameters.", format=NAME),
     "params": named("Values for the query or the function, by name."),
+    "window": named(
+        "By input, how many keys a step gets: its own and those before it.",
+        {"type": "integer", "minimum": 1, "maximum": 100_000},
+    ),
     "refresh": text(
         "How often to run it even though nothing changed.",
         pattern=r"^(always|never|[0-9]{1,9}(\.[0-9]+)? ?[smhdw])$",
@@ -125,10 +129,25 @@ _COMMON = {
     "metadata": named("Free notes. Our keys may stand here too, where Kedro ignores them."),
 }
 
+_KEY_VALUES = record(
+    "A placeholder's values, or a range of days or months.",
+    {
+        end: text(
+            f"The {which} day or month.",
+            pattern=r"^([0-9]{4}-[0-9]{2}(-[0-9]{2})?|today|yesterday)$",
+            examples=["2026-01-31", "2026-01", "today", "yesterday"],
+        )
+        for end, which in (("from", "first"), ("to", "last"))
+    },
+    "from",
+    "to",
+) | {"type": ["array", "object", "string"], "items": {"type": "string"}}
+
 
 def _files(load: Schema, save: Schema) -> Schema:
     options = {"load_args": load, "save_args": save}
-    keys = texts("A collection's keys, or the function that gives them.") | FUNCTION
+    keys = texts("A collection's keys, values by placeholder, or the function that gives keys.") | FUNCTION
+    keys |= {"type": ["array", "string", "object"], "additionalProperties": _KEY_VALUES}
     return {
         "filepath": _FILEPATH,
         **options,

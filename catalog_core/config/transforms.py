@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from catalog_core.config.datasets import as_list, credential_fields, words
@@ -18,7 +19,7 @@ from catalog_core.config.yaml.limits import MOST_BYTES
 from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null, real
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding, Place
-from catalog_core.model.project import Transform
+from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import did_you_mean, listed
 
 _DURATION = re.compile(r"([0-9.]+) ?(\w)")
@@ -82,7 +83,7 @@ class Transforms:
     def on_dataset(self, name: str, entry: RawEntry, keys: dict[str, Any]) -> Transform | None:
         """Call it right after the entry was read."""
         if not has_code(entry.keys):
-            for key in sorted(keys.keys() & {"params", "refresh"}):
+            for key in sorted(keys.keys() & {"params", "refresh", "window"}):
                 message = f"'{key}' needs code: 'sql', 'sql_file' or 'python'"
                 self.validator.report("missing-key", message, entry.keys.key_place(key))
             if "inputs" not in keys:
@@ -97,15 +98,17 @@ class Transforms:
     def unknown_params(
         self, transforms: Mapping[str, Transform], datasets: Mapping[str, Dataset]
     ) -> Iterator[Finding]:
-        """A query may use its params, and the placeholder of its output."""
+        """A query may use its params, and the key of its step."""
+        project = Project(Path(), datasets=datasets)
         for name, wanted in self._wanted.items():
             each = transforms[name]
             if each.unresolved or not all(output in datasets for output in each.outputs):
                 continue
-            keys = (key for output in each.outputs for key in datasets[output].partitioning.columns)
-            known = [*map(str, each.params), *filter(None, keys)]
+            known = [*map(str, each.params), *project.partitioning(each).columns]
             for param in sorted(p for p in wanted if p.casefold() not in map(str.casefold, known)):
                 hint = did_you_mean(param, known) or "give it a value under `params`"
+                if param in project.split(each).columns:
+                    hint = f"give the output `keys`, or add an input with {{{param}}} in its path"
                 message = f"the query uses '${param}', which is not one of the params of '{name}'"
                 yield Finding("unknown-param", message, place=each.sql_place, hint=hint)
 
@@ -130,7 +133,15 @@ class Transforms:
         if source and not isinstance(source, Unresolved):
             read, self._wanted[transform.name] = self.names.in_query(replace(transform, sql=real(source)))
             inputs = tuple(dict.fromkeys([*read, *inputs]))
-        return replace(transform, inputs=inputs)
+        return replace(transform, inputs=inputs, window=self._window(node, keys, inputs))
+
+    def _window(self, node: Map, keys: dict[str, Any], inputs: tuple[str, ...]) -> dict[str, int]:
+        for name, size in keys.get("window", {}).items():
+            if name not in inputs or not isinstance(size, int):
+                fault = "is not one of its inputs" if name not in inputs else "has no size"
+                place, hint = node["window"].key_place(name), did_you_mean(name, inputs)
+                self.validator.report("invalid-value", f"'{name}' under `window` {fault}", place, hint)
+        return {name: size for name, size in keys.get("window", {}).items() if name in inputs and size}
 
     def _datasets(self, node: Map, keys: dict[str, Any], key: str) -> tuple[str, ...]:
         lenient = not has_code(node)

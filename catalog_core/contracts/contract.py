@@ -58,7 +58,7 @@ def contract_digest(dataset: Dataset) -> str:
         (each.name, each.type, each.required, each.unique, each.min, each.max, each.values, each.references)
         for each in dataset.columns
     ]
-    checks = [(each.name, each.sql, each.severity) for each in dataset.checks]
+    checks = [(each.name, each.sql, each.severity, each.now) for each in dataset.checks]
     return value_digest([columns, dataset.primary_key, checks])
 
 

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.config.lookup import find
-from catalog_core.datasets.partitions import KeySource, Partitions, expected_keys, without_renamed
+from catalog_core.datasets.keys import KeySet, combined, declared_keys, without_renamed
+from catalog_core.datasets.partitions import KeySource, Partitions
 from catalog_core.formats.registry import holds_tables
-from catalog_core.model.dataset import Dataset, about, node_of
+from catalog_core.model.dataset import Dataset, KeyArgument, about, node_of
 from catalog_core.model.findings import CatalogError, Finding, error
-from catalog_core.model.partitioning import ALL, Key, Where, label
+from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where, label
 from catalog_core.model.profile import Profile, merge_profiles, newly_uneven
-from catalog_core.model.project import Project
+from catalog_core.model.project import Project, Transform
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes, is_stable
@@ -84,7 +85,7 @@ class DatasetHandle:
     @property
     def expected_keys(self) -> list[Key] | None:
         """A collection's declared keys, or those of what it is built from. None means whatever matches."""
-        return self._listed.get("keys", lambda: self._datasets.expected_keys(self.dataset))
+        return self._listed.get("keys", lambda: self._datasets.expected_keys(self))
 
     @property
     def partitions(self) -> Listing:
@@ -122,6 +123,15 @@ class DatasetHandle:
         return {key: files for key, files in self.matching.items() if key in keys}
 
     @property
+    def final_keys(self) -> Collection[Key] | None:
+        """Those that it has once it is up to date, if that is known."""
+        if not self._datasets.project.is_built(self.dataset.name):
+            is_listed = self.expected_keys is None and self.dataset.is_stored
+            return (self.partitions or None) if is_listed else self.expected_keys
+        expected = self.expected_keys
+        return expected if expected is None else without_renamed(self.retained_keys, expected).union(expected)
+
+    @property
     def absent_keys(self) -> list[Key]:
         """Those that are expected and have no data."""
         return [key for key in self.expected_keys or () if key not in self.partitions]
@@ -149,14 +159,31 @@ class DatasetHandle:
         """As `select`, but it is an error if there is no data."""
         if found := self.select(where):
             return found
-        dataset, key = self.dataset, self.dataset.partitioning.key(where) or ()
-        what = f"no partition '{label(key)}'" if key else "no data"
+        raise self._missing(where, hint)
+
+    def taken_by(self, mapping: PartitionMapping, step: Key) -> list[Key]:
+        """The partitions that a step gets."""
+        if (key := self.dataset.partitioning.key(mapping.where(step))) is not None:
+            return [key] if key in self.partitions else []
+        return self._derived.get(("taken", mapping), lambda: mapping.over(self.partitions))(step)
+
+    def for_step(self, mapping: PartitionMapping, step: Key) -> DatasetHandle:
+        """What a step gets, to send to a worker. It is an error if that is nothing."""
+        if not (keys := self.taken_by(mapping, step)):
+            raise self._missing(mapping._replace(window=None).where(step))
+        return self.detached(keys if mapping.shared else None)
+
+    def _missing(self, where: Where, hint: str | None = None) -> CatalogError:
+        dataset, wanted = self.dataset, label(tuple(where.values()))
+        what = f"no partition '{wanted}'" if where else "no data"
         if hint is None and self.partitions:
-            hint = did_you_mean(label(key), map(label, self.partitions))
+            hint = did_you_mean(
+                wanted, map(label, map(dataset.partitioning.projection(where), self.partitions))
+            )
         elif hint is None and self._datasets.project.is_built(dataset.name):
             hint = f"run `catalog build {dataset.name}`"
-        message = f"'{dataset.name}' has {what} at {self.location(key)}"
-        raise error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
+        message = f"'{dataset.name}' has {what} at {self.location(dataset.partitioning.key(where) or ())}"
+        return error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
 
     def exists(self, where: Where = ALL) -> bool:
         if self.dataset.is_kedro_managed:
@@ -171,17 +198,17 @@ class DatasetHandle:
     def versions(self) -> dict[Key, Version]:
         return self._listed.get("versions", lambda: self.versions_of(self.partitions))
 
-    def version(self, where: Where = ALL) -> str | None:
-        """Changes with the content of these partitions. None if the store cannot say."""
-        partitioning, versions = self.dataset.partitioning, self.versions
-        if (key := partitioning.key(where)) is not None:
-            return versions[key].content if key in versions else "missing"
+    def version(self, keys: Sequence[Key] | None = None) -> str | None:
+        """Changes with the content of these partitions, or of all. None if the store cannot say."""
+        if not self.dataset.partitioning:
+            return self.content_of(())
+        if keys is None:
+            return self._derived.get("version", lambda: self.version(sorted(self.versions)))
+        found = [(key, self.content_of(key)) for key in keys]
+        return digest(found) if all(content for _, content in found) else None
 
-        def joined() -> str | None:
-            found = sorted((key, versions[key].content) for key in partitioning.select(where, versions))
-            return digest(found) if all(content for _, content in found) else None
-
-        return self._derived.get(("version", *where.items()), joined)
+    def content_of(self, key: Key) -> str | None:
+        return self.versions[key].content if key in self.versions else "missing"
 
     def versions_of(self, listing: Listing) -> dict[Key, Version]:
         files = [file for each in listing.values() for file in each]
@@ -199,8 +226,8 @@ class DatasetHandle:
             return False
         return before.is_stable or self.versions_of({(): files})[()].content == before.content
 
-    def note_written(self, key: Key) -> None:
-        listing = self.list_now([key] if key else None)
+    def note_written(self, keys: Sequence[Key]) -> None:
+        listing = self.list_now(keys if self.dataset.partitioning else None)
         self.versions.update(self.versions_of(listing))
         self.partitions.update(listing)
         self._was_written, self._derived = True, Once()
@@ -303,7 +330,19 @@ class DatasetHandle:
         return self.dataset, self.table().profile
 
     def types_digest(self) -> str:
-        return self._derived.get("types", lambda: digest((found := self.profile()) and found.types))
+        """A collection's types are kept under it, to tell later which columns changed."""
+
+        def find() -> str:
+            mark = digest(types := (found := self.profile()) and found.types)
+            if self.dataset.partitioning and self.types_at(mark) is None:
+                self._datasets.state.cache("build").put(f"types {mark}", types or [])
+            return mark
+
+        return self._derived.get("types", find)
+
+    def types_at(self, mark: str) -> Any:
+        """Those that had this digest, as JSON."""
+        return self._datasets.state.cache("build").get(f"types {mark}")
 
     def warnings(self) -> list[Finding]:
         """What reading it warned of, if it had to be read."""
@@ -382,25 +421,23 @@ class DatasetHandle:
                 return from_arrow(self.reader(dataset.partitioning.where(key)).table(), as_)
 
         key = dataset.partitioning.key(where)
-        return Partitions(dataset, listing, load) if key is None else load(key)
+        return Partitions(dataset, listing, load, where) if key is None else load(key)
 
     def needs_schema(self, as_: str | None) -> bool:
         """Whether loading it takes inferred types."""
         return as_ != "path" and self.dataset.library is None and holds_tables(self.dataset)
 
-    def detached(self, where: Where = ALL, *, sound: bool = False) -> DetachedHandle:
-        """These partitions with their schema, to send to a worker. With `sound`, none that is excluded."""
-        listing = {
-            key: files for key, files in self.select(where).items() if not (sound and key in self.excluded)
-        }
-        dataset = self.dataset
-        dataset = dataset.only(listing) if where else dataset
+    def detached(self, keys: Iterable[Key] | None = None, *, sound: bool = False) -> DetachedHandle:
+        """Some partitions or all, with their schema, for a worker. With `sound`, none that is excluded."""
+        wanted = self.partitions if keys is None else keys
+        listing = {key: self.partitions[key] for key in wanted if not (sound and key in self.excluded)}
+        dataset = self.dataset if keys is None else self.dataset.only(listing)
         table: InferredTable | CatalogError | None = None
         try:
             if errors := [each for key in listing.keys() & self.excluded for each in self.excluded[key]]:
                 raise CatalogError(*errors)
             if holds_tables(dataset) and not dataset.is_kedro_managed:
-                table = self.table().only(listing, dataset) if where else self.table()
+                table = self.table() if keys is None else self.table().only(listing, dataset)
         except CatalogError as unreadable:  # A function that takes the path may still make sense of the file.
             table = unreadable
         versions = {key: self.versions[key] for key in listing}
@@ -419,6 +456,7 @@ class DatasetHandle:
     def remove(self, key: Key) -> None:
         """Delete a partition. On some disks it is the same file as one that was renamed only in case."""
         path = self.root / self.location(key)
+        self.partitions.pop(key, None)
         for other in self.partitions if path.exists() else ():
             if label(other).casefold() == label(key).casefold() and path.samefile(
                 new := self.root / self.location(other)
@@ -518,6 +556,8 @@ class Datasets:
         self.project, self.state, self.written, self.pruned = project, state, written, pruned
         self.executor = executor
         self._handles: dict[str, DatasetHandle] = {}
+        self._steps: dict[str, list[Key] | None] = {}
+        self._settled: set[str] = set()
 
     def __getitem__(self, name: str) -> DatasetHandle:
         if (handle := self._handles.get(name)) is None:
@@ -555,22 +595,67 @@ class Datasets:
 
     def retains(self, dataset: Dataset) -> bool:
         """Whether it is a built collection that keeps a partition whose source is gone."""
-        if not dataset.partitioning or dataset.keys is not None or dataset.name in self.pruned:
+        if not dataset.partitioning or dataset.declares_all_keys or dataset.name in self.pruned:
             return False
         # Kedro's versions are never deleted, so there is nothing to ask.
         return self.project.is_built(dataset.name) and (
             dataset.retain if dataset.retain is not None else not dataset.versioned
         )
 
-    def expected_keys(self, dataset: Dataset) -> list[Key] | None:
-        return expected_keys(self.project, dataset, self._own_keys) if dataset.partitioning else None
+    def expected_keys(self, handle: DatasetHandle) -> list[Key] | None:
+        dataset, producer = handle.dataset, self.project.producer(handle.dataset.name)
+        if not dataset.partitioning:
+            return None
+        if not (producer and producer.has_code):
+            if dataset.keys is None:
+                return None
+            left = dataset.partitioning.without(dataset.declared_key_columns).columns
+            found = [KeySet(dataset.partitioning, handle.matching).only(left)] if left else []
+            return combined(dataset.partitioning, declared_keys(self.project, dataset), found)
+        steps = self.steps(producer)
+        if steps is None or not self.project.split(producer):
+            return steps
+        step_of, wanted = (
+            dataset.partitioning.projection(self.project.partitioning(producer).columns),
+            set(steps),
+        )
+        is_known = handle.matching or dataset.name in self._settled
+        return sorted(key for key in handle.matching if step_of(key) in wanted) if is_known else None
 
-    def _own_keys(self, dataset: Dataset) -> Collection[Key]:
-        """From the handle, so that all of a build's steps agree on them."""
-        handle = self[dataset.name]
-        if dataset.keys is not None:
-            return handle.expected_keys or ()
-        return handle.retained_keys if self.project.is_built(dataset.name) else handle.partitions
+    def steps(self, transform: Transform) -> list[Key] | None:
+        """The keys of its steps, if they are known. All of a build agrees on them."""
+        pending, seen = [transform], {transform.name}
+        while transform.name not in self._steps:  # Not by recursion, as a chain may be long.
+            makers = (self.project.producer(each.name) for each in self.project.driving_inputs(pending[-1]))
+            unknown = (each for each in makers if each and each.has_code and each.name not in self._steps)
+            if maker := next((each for each in unknown if each.name not in seen), None):
+                pending.append(maker)
+                seen.add(maker.name)
+            else:
+                last = pending.pop()
+                self._steps[last.name] = self._steps_from_inputs(last)
+        return self._steps[transform.name]
+
+    def _steps_from_inputs(self, transform: Transform) -> list[Key] | None:
+        project = self.project
+        if (output := project.collection_of(transform)) is None:
+            return [()]
+        given = []
+        for each in project.driving_inputs(transform):
+            maker = project.producer(each.name)
+            is_loop = maker and maker.has_code and maker.name not in self._steps
+            given.append(KeySet(each.partitioning, None if is_loop else self._final_keys(each)))
+        return combined(project.partitioning(transform), declared_keys(project, output), given)
+
+    def _final_keys(self, dataset: Dataset) -> Collection[Key] | None:
+        return self[dataset.name].final_keys
+
+    def reopen(self, transform: Transform, *, settled: bool = False) -> None:
+        """Forget its steps and outputs, as data has given new keys. `settled` outputs may be empty."""
+        self._steps.pop(transform.name, None)
+        for name in transform.outputs:
+            self._handles.pop(name, None)
+        self._settled.update(transform.outputs if settled else ())
 
     def prefetch(self, names: Iterable[str]) -> None:
         """Ask distant stores about many datasets at once. An error is kept for whoever needs that one."""
@@ -614,22 +699,22 @@ class Datasets:
             self.state.flush()
         return handle
 
-    def load(self, name: str, key: str | None, as_: str | None) -> Any:
+    def load(self, name: str, key: KeyArgument, as_: str | None) -> Any:
         handle = self[name]
         where = handle.dataset.where(key)
         if not handle.needs_schema(as_) or handle.dataset.name in self.values:
             return handle.load(where, as_)
         value = self.for_reading(name).load(where, as_)
-        return self._kept_current(value, handle, as_) if isinstance(value, Partitions) else value
+        return self._kept_current(handle, where, as_) if isinstance(value, Partitions) else value
 
-    def _kept_current(self, loaded: Partitions, handle: DatasetHandle, as_: str | None) -> Partitions:
+    def _kept_current(self, handle: DatasetHandle, where: Where, as_: str | None) -> Partitions:
         """A partition that changes while the mapping is held may no longer have the inferred types."""
         stamp = partial(handle.storage.version, hashes=self.state.hashes, exact=False)
-        stamps = {key: [*map(stamp, files)] for key, files in handle.partitions.items()}
+        stamps = {key: [*map(stamp, files)] for key, files in handle.select(where).items()}
 
         def load(key: Key) -> Any:
-            if [*map(stamp, handle.partitions[key])] == stamps[key]:
-                return loaded[label(key)]
-            return DatasetHandle(handle.dataset, self).load(handle.dataset.partitioning.where(key), as_)
+            is_same = [*map(stamp, handle.partitions[key])] == stamps[key]
+            current = handle if is_same else DatasetHandle(handle.dataset, self)
+            return current.load(handle.dataset.partitioning.where(key), as_)
 
-        return Partitions(handle.dataset, stamps, load)
+        return Partitions(handle.dataset, stamps, load, where)

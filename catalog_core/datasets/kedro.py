@@ -22,7 +22,8 @@ from catalog_core.formats.library import (
 )
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
-from catalog_core.model.partitioning import Key, PathTemplate
+from catalog_core.model.partitioning import Key
+from catalog_core.model.path_template import PathTemplate
 from catalog_core.model.rules import Rule
 from catalog_core.util.extras import is_frame, kind_of
 

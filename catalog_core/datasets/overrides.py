@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Any
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
 from catalog_core.datasets.handle import DatasetHandle, Datasets, Listing
+from catalog_core.datasets.kedro import own_entry
+from catalog_core.datasets.keys import label_of
 from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions
 from catalog_core.formats.library import own_entry
 from catalog_core.formats.registry import format_for, holds_tables
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import error
-from catalog_core.model.partitioning import ALL, Key, Where, label
+from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.state.directory import StateDirectory
@@ -68,15 +70,15 @@ class OverriddenDatasets(Datasets):
             return None
         return replace(profile, written=False, saved=(), decimal=None) if name in self.overridden else profile
 
-    def expected_keys(self, dataset: Dataset) -> list[Key] | None:
-        is_free = dataset.name in self.overridden and dataset.keys is None
-        return None if is_free else super().expected_keys(dataset)
+    def expected_keys(self, handle: DatasetHandle) -> list[Key] | None:
+        is_free = handle.dataset.name in self.overridden and handle.dataset.keys is None
+        return None if is_free else super().expected_keys(handle)
 
-    def _own_keys(self, dataset: Dataset) -> Collection[Key]:
+    def _final_keys(self, dataset: Dataset) -> Collection[Key] | None:
         """What was built from a dataset was built from its files, and not from a frame given in its place."""
-        if dataset.name in self.values and dataset.keys is None and not self.project.is_built(dataset.name):
-            return DatasetHandle(dataset, self).partitions
-        return () if dataset.name in self.values and dataset.keys is None else super()._own_keys(dataset)
+        if dataset.name in self.values:
+            return DatasetHandle(dataset, self).final_keys
+        return super()._final_keys(dataset)
 
 
 class ValueHandle(DatasetHandle):
@@ -102,6 +104,13 @@ class ValueHandle(DatasetHandle):
     def exists(self, where: Where = ALL) -> bool:
         return not where or bool(self.select(where))
 
+    def for_step(self, mapping: PartitionMapping, step: Key) -> DatasetHandle:
+        """A frame without the partition columns serves every step."""
+        if not mapping.shared or (is_frame(self._value) and self._with_keys is None):
+            return self
+        keys = self.taken_by(mapping, step) or [tuple(mapping._replace(window=None).where(step).values())]
+        return ValueHandle(self.dataset, self._datasets, {key: self._partition(key) for key in keys})
+
     def infer(self, **options: Any) -> InferredTable:
         return self._copy().infer(**options)
 
@@ -117,7 +126,8 @@ class ValueHandle(DatasetHandle):
         if as_ == "path":
             return self._copy(self.dataset.format).load(where, as_)
         if (key := self.dataset.partitioning.key(where)) is None:
-            return Partitions(self.dataset, self._by_key, lambda each: self._loaded(self._by_key[each], as_))
+            keys = self.require(where)
+            return Partitions(self.dataset, keys, lambda each: self._loaded(self._by_key[each], as_), where)
         return self._loaded(self._partition(key), as_)
 
     def query_input(self, where: Where = ALL) -> pa.Table:
@@ -129,9 +139,9 @@ class ValueHandle(DatasetHandle):
         tables = []
         for key, value in self._by_key.items():
             table = self._typed(value)
-            for name, text in partitioning.where(key).items():
-                if name not in table.column_names:
-                    table = table.append_column(name, pa.repeat(text, len(table)))
+            for name, each in self.dataset.key_values(partitioning.where(key)).items():
+                if name not in table.column_names and name not in where:
+                    table = table.append_column(name, pa.repeat(each, len(table)))
             tables.append(table)
         return pa.concat_tables(tables, promote_options="permissive")
 
@@ -142,19 +152,18 @@ class ValueHandle(DatasetHandle):
         if not dataset.partitioning:
             return {(): value}
         if isinstance(value, Mapping) and value:
-            return {dataset.partitioning.parse(str(key)): each for key, each in value.items()}
+            return {
+                dataset.partitioning.parse(label_of(key, dataset.partitioning)): each
+                for key, each in value.items()
+            }
         if (whole := self._with_keys) is None:
             message = f"'{dataset.name}' is a collection, and what overrides it has no keys"
             hint = f"give a mapping from key to partition, or a frame with a column '{dataset.partitioning}'"
             raise error("bad-key", message, dataset=dataset.name, hint=hint)
-        rows: dict[Key, list[int]] = {}
-        columns = dataset.partitioning.columns
-        for row, key in enumerate(
-            zip(*(whole[name].cast("string").to_pylist() for name in columns), strict=True)
-        ):
-            rows.setdefault(key, []).append(row)
-        rest = whole.drop_columns(list(columns))
-        return {key: rest.take(rows[key]) for key in sorted(each for each in rows if None not in each)}
+        from catalog_core.datasets.split import split
+
+        with about(dataset):
+            return dict(split(dataset, whole, dataset.partitioning))
 
     @cached_property
     def _with_keys(self) -> pa.Table | None:

@@ -24,6 +24,15 @@ from catalog_core.util.threads import AFTER_PARSING, ahead
 
 _REQUESTS = 8
 _SMALL_BYTES = 4 << 20
+_KEY_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "boolean": pa.bool_(),
+    "decimal": pa.decimal128(38, 18),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+}
 
 
 class EvenRuns:
@@ -60,7 +69,11 @@ class Reader:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema([(column.name, arrow_type(column)) for column in self._columns])
+        kinds = (
+            _KEY_TYPES[each.type] if each.name in self.key_columns else arrow_type(each)
+            for each in self._columns
+        )
+        return pa.schema(zip((each.name for each in self._columns), kinds, strict=True))
 
     @property
     def rows(self) -> int:
@@ -111,7 +124,9 @@ class Reader:
 
     @cached_property
     def _columns(self) -> list[ReadColumn]:
-        columns = [*self.inferred.columns, *(ReadColumn(name, "text", 0) for name in self.key_columns)]
+        types = self.storage.dataset.key_types
+        keys = (ReadColumn(name, types.get(name, "text"), 0) for name in self.key_columns)
+        columns = [*self.inferred.columns, *keys]
         by_name = {column.name: column for column in columns}
         return columns if self.chosen is None else [by_name[name] for name in self.chosen]
 
@@ -149,14 +164,15 @@ class Reader:
         if not self._columns:
             return batch.select([])
         raw = {each.name: (each, column) for each, column in zip(batch.schema, batch.columns, strict=True)}
-        key = self.storage.dataset.partitioning.where(file.key)
-        for name, value in (*file.hive, *((name, key[name]) for name in self.key_columns)):
+        for name, value in file.hive:
             if name not in raw:
-                added = pa.field(name, pa.string()) if name in self.key_columns else cells.cell_field(name)
-                raw[name] = added, pa.repeat(arrays.text(value), batch.num_rows)
+                raw[name] = cells.cell_field(name), pa.repeat(arrays.text(value), batch.num_rows)
         columns = []
         with as_findings(source):
             for read_as, kind in zip(self._columns, self.schema.types, strict=True):
+                if read_as.name in self.key_columns:
+                    columns.append(pa.repeat(self._key_scalar(file, read_as.name, kind), batch.num_rows))
+                    continue
                 column, flavour = pa.nulls(batch.num_rows), None
                 if read_as.name in raw:
                     column, flavour = prepared(
@@ -170,6 +186,12 @@ class Reader:
                     )
                     raise source.error("wrong-type", message) from None
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _key_scalar(self, file: DataFile, column: str, kind: pa.DataType) -> pa.Scalar:
+        """Cast from text, since Arrow imports pandas to convert a Python value."""
+        dataset = self.storage.dataset
+        value = dataset.key_values({column: dataset.partitioning.where(file.key)[column]})[column]
+        return arrays.text(str(value)).cast(kind)
 
     def _file_of(self, row: int) -> tuple[DataFile, int]:
         for file, rows in zip(self.files, self.inferred.rows or (), strict=True):

@@ -137,6 +137,7 @@ class Entry:
             **{key: getattr(self, key) for key in plain},
             **{key: getattr(said, key) for key in ("location", "keys", "retain", "versioned")},
             "placeholder": str(said.partitioning) or None,
+            "placeholders": said.partitioning.columns,
             **{key: getattr(said, key) for key in ("primary_key", "ignore", "unresolved")},
             **{key.replace("members", "member_args"): _masked(getattr(said, key)) for key in _SETTINGS},
             "credentials": said.credentials_name,
@@ -184,6 +185,7 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
     return {
         **{key: getattr(transform, key) for key in keys},
         "params": transform.params,
+        "window": transform.window,
         "credentials": transform.credentials_name,
         "declared_at": transform.place and str(transform.place),
     }

@@ -59,7 +59,7 @@ def transform_edit(old: Transform | None, new: Transform | None, edited_function
         material.append("python")
     # Those of SQL are read off the query.
     edges = () if old.sql is not None and new.sql is not None else ("inputs", "outputs")
-    material += _differing([old], [new], (*edges, "params", "credentials_name"))
+    material += _differing([old], [new], (*edges, "params", "window", "credentials_name"))
     return Edit(material, [f"transform's {key}" for key in _differing([old], [new], _ABOUT_TRANSFORMS)])
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from catalog_core.formats.registry import COMPRESSIONS, extension_of, format_for, get_format
 from catalog_core.formats.seam import LINE, Source
 from catalog_core.model.findings import Finding
-from catalog_core.model.partitioning import PathTemplate, is_clutter
+from catalog_core.model.path_template import PathTemplate, is_clutter
 from catalog_core.model.project import Project
 from catalog_core.storage.files import PathInfo, data_files, hive_columns
 from catalog_core.util.text import counted, listed
@@ -204,7 +204,7 @@ class Owners:
                 continue
             location = dataset.location.removeprefix("file://")
             if dataset.partitioning:
-                pattern = PathTemplate(location, dataset.partitioning)
+                pattern = PathTemplate(location, dataset.partitioning, dataset.key_types)
                 folder = os.path.realpath(project.root / pattern.folder)
                 self._partitions.setdefault(folder, []).append((pattern, name))
             else:

@@ -10,6 +10,7 @@ from catalog_core.formats.registry import keeps_types
 from catalog_core.lineage.dag import in_waves
 from catalog_core.model.dataset import Check, Dataset, node_of
 from catalog_core.model.findings import Finding, Place
+from catalog_core.model.keys import EXAMPLES
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
@@ -29,7 +30,7 @@ from catalog_core.sql.parser import fold
 from catalog_core.sql.tables import match_name, place_in
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
-from catalog_core.util.text import listed
+from catalog_core.util.text import did_you_mean, listed
 
 _AT_ONCE = 100
 
@@ -52,11 +53,16 @@ class Schemas:
         """By transform."""
         self._profiles = profiles
         self._shapes: dict[str, Shape] = {}
+        self._naming_keys: set[str] = set()
         self._analyser = Analyser(state, project.env, slot, trusted)
         for wave in in_waves(project, wanted, _AT_ONCE):
             begun = [(each, self._begin(each, each.sql)) for each in wave if each.sql is not None]
             for transform, finish in begun:
-                self._note(transform, finish())
+                analysis, fixed = finish(), set(map(fold, self.drivers(transform)))
+                if any(fold(each.name) in fixed for each in analysis.errors):
+                    self._naming_keys.add(transform.name)
+                    analysis = self._begin(transform, transform.sql or "")()
+                self._note(transform, analysis)
         self._analyser.save()
 
     @cached_property
@@ -83,19 +89,17 @@ class Schemas:
         )
 
     def drivers(self, transform: Transform) -> dict[str, list[str]]:
-        """For each partition column of a transform's outputs, the inputs that have it too."""
-        output = next(
-            filter(None, (self.partitioning(node_of(each)) for each in transform.outputs)), Partitioning()
-        )
-        nodes = list(map(node_of, transform.inputs))
-        return {
-            key: [each for each in nodes if key in self.partitioning(each).columns] for key in output.columns
-        }
+        """For each column of its steps' keys, the inputs that have it too."""
+        nodes, columns = list(map(node_of, transform.inputs)), self.project.partitioning(transform).columns
+        return {key: [each for each in nodes if key in self.partitioning(each).columns] for key in columns}
 
     def inputs_of(self, transform: Transform) -> dict[str, Shape]:
-        """As its query sees them."""
-        drivers = self.drivers(transform)
-        return {node: self.whole(node, without=drivers) for node in map(node_of, transform.inputs)}
+        """As its query sees them: without what its key fixes, unless it needs that."""
+        fixed = () if transform.name in self._naming_keys else self.drivers(transform)
+        return {
+            node_of(name): self.whole(node_of(name), without=() if name in transform.window else fixed)
+            for name in transform.inputs
+        }
 
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
@@ -112,8 +116,10 @@ class Schemas:
     def _begin(self, transform: Transform, query: str) -> Callable[[], Analysis]:
         drivers, inputs = self.drivers(transform), self.inputs_of(transform)
         keyed = {key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in drivers.items()}
-        params = {**transform.params, **dict.fromkeys(drivers, "")}
-        return self._analyser.begin(transform.name, query, inputs, params, keyed)
+        types = output.key_types if (output := self.project.collection_of(transform)) else {}
+        params = {**transform.params, **{key: EXAMPLES[types.get(key, "text")] for key in drivers}}
+        name = transform.name + " with keys" * (transform.name in self._naming_keys)
+        return self._analyser.begin(name, query, inputs, params, keyed)
 
     def _note(self, transform: Transform, analysis: Analysis) -> None:
         self.analyses[transform.name] = analysis
@@ -126,12 +132,26 @@ class Schemas:
                     each._replace(exact=None) if each.type == "integer" else each for each in shape.columns
                 )
                 shape = shape._replace(columns=tuple(columns))
+            if split := self.project.split(
+                transform
+            ).columns:  # The path holds them, as text unless declared.
+                kept = (
+                    QueryColumn(each.name, "text") if each.name in split else each for each in shape.columns
+                )
+                shape = shape._replace(columns=tuple(sorted(kept, key=lambda each: each.name in split)))
             self._shapes[node] = self._with_declared(node, shape)
 
     def whole(self, node: str, without: Container[str] = ()) -> Shape:
         """A dataset's shape with its partition columns."""
-        keys = [QueryColumn(each, "text") for each in self.partitioning(node).columns if each not in without]
-        return _extended(self.shape(node), keys) if keys else self.shape(node)
+        shape, columns = self.shape(node), self.partitioning(node).columns
+        if not columns:
+            return shape
+        types = {name: kind for each in self.declarations[node] for name, kind in each.key_types.items()}
+        producer = self.project.producer(node)
+        in_path = self.project.split(producer).columns if producer and producer.sql else ()
+        own = tuple(each for each in shape.columns if each.name not in in_path)
+        keys = [QueryColumn(each, types.get(each, "text")) for each in columns if each not in without]
+        return _extended(shape._replace(columns=own), keys)
 
     def _observed(self, node: str) -> Shape:
         for dataset in self.declarations.get(node, ()):
@@ -227,6 +247,17 @@ def _in_query(schemas: Schemas, transform: Transform) -> Iterator[Finding]:
         for each in analysis.errors:
             place, output = place_in(transform, each.line, each.col), next(iter(transform.outputs), None)
             yield _finding(schemas, each, f"transform '{transform.name}'", output, place)
+        for name in () if analysis.shape.open else schemas.project.split(transform).columns:
+            if name not in analysis.shape.names:
+                message = f"nothing gives the placeholder {{{name}}} of '{transform.outputs[0]}'"
+                hint = did_you_mean(name, analysis.shape.names)
+                hint = (
+                    hint
+                    or "select a column of that name, add an input that has it, or give the output `keys`"
+                )
+                yield Finding(
+                    "no-keys", message, dataset=transform.outputs[0], place=transform.place, hint=hint
+                )
 
 
 def _unbound(schemas: Schemas) -> Iterator[Finding]:

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from catalog_core.model.findings import CatalogError, Place, Severity, error
+from catalog_core.model.keys import KEY_TYPES, Grid, key_text, key_value
 from catalog_core.model.partitioning import ALL, Key, Partitioning, Where, label
+
+KeyArgument = str | Mapping[str, Any] | None
+"""A key as callers give it: its label, or values for some or all of the placeholders."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,8 @@ class Check:
     inputs: tuple[str, ...] = ()
     severity: Severity = "error"
     place: Place | None = None
+    now: float | None = None
+    """What its clock shows, if not the real time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +61,9 @@ class Dataset:
     location: str | None = None
     """The filepath under its data root: a URL, an absolute path, or a POSIX path from the project root."""
     partitioning: Partitioning = Partitioning()  # noqa: RUF009
-    """Of a collection, whose location holds each partition column once, as `{column}`."""
-    keys: tuple[str, ...] | str | None = None
-    """A collection's declared keys, or the `module:function` that gives them."""
+    """Of a collection, whose location holds each partition column as `{column}`."""
+    keys: tuple[str, ...] | Grid | str | None = None
+    """A collection's declared keys, the values of its placeholders, or a `module:function` for keys."""
     members: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The options of single partitions, by their labels."""
     retain: bool | None = None
@@ -110,12 +116,34 @@ class Dataset:
         return sorted((column.name, column.type) for column in self.columns if column.type)
 
     @property
+    def key_types(self) -> dict[str, str]:
+        """Of the partition columns that are not text."""
+        keyed = (each for each in self.columns if each.name in self.partitioning.columns)
+        return {each.name: each.type for each in keyed if each.type and each.type in KEY_TYPES}
+
+    def key_values(self, where: Where) -> dict[str, Any]:
+        """In their columns' declared types."""
+        types = self.key_types
+        return {column: key_value(text, types.get(column), column) for column, text in where.items()}
+
+    @property
+    def declared_key_columns(self) -> tuple[str, ...]:
+        """The partition columns that its `keys` give."""
+        if isinstance(self.keys, Mapping):
+            return tuple(self.keys)
+        return () if self.keys is None else self.partitioning.columns
+
+    @property
+    def declares_all_keys(self) -> bool:
+        return self.keys is not None and len(self.declared_key_columns) == len(self.partitioning.columns)
+
+    @property
     def contract_inputs(self) -> list[str]:
         """The datasets that its `references` and `checks` read."""
         referenced = (column.references[0] for column in self.columns if column.references)
         return list(dict.fromkeys([*referenced, *(name for check in self.checks for name in check.inputs)]))
 
-    def where(self, key: str | None) -> Where:
+    def where(self, key: KeyArgument) -> Where:
         """The partitions that a caller's `key` selects."""
         if key is None:
             return ALL
@@ -123,9 +151,15 @@ class Dataset:
             raise error(
                 "bad-key", f"'{self.name}' is not a collection, so it takes no key", dataset=self.name
             )
-        if not isinstance(key, str):
-            raise error("bad-key", f"a key is text, and {key!r} is not", dataset=self.name)
-        return self.partitioning.where(self.partitioning.parse(key))
+        if isinstance(key, str):
+            return self.partitioning.where(self.partitioning.parse(key))
+        if not isinstance(key, Mapping):
+            message = f"a key is text, or a mapping by placeholder, and {key!r} is neither"
+            raise error("bad-key", message, dataset=self.name)
+        if unknown := [each for each in key if each not in self.partitioning.columns]:
+            message = f"'{self.name}' has no placeholder '{unknown[0]}': it is split by {self.partitioning}"
+            raise error("bad-key", message, dataset=self.name)
+        return {column: key_text(key[column]) for column in self.partitioning.columns if column in key}
 
     def options_for(self, key: Key = (), kind: str = "load_args") -> dict[str, Any]:
         """The `load_args` or `save_args` of one partition."""
@@ -138,7 +172,7 @@ class Dataset:
         kind = self.type if self.loader == "kedro" else (self.format, self.loader)
         return [
             kind,
-            self.partitioning.columns,
+            self.partitioning.columns + tuple(self.key_types.items()),
             *map(_sorted, (self.options_for(key), self.options, self.fs_args, own)),
         ]
 
@@ -148,7 +182,7 @@ class Dataset:
             return self
         labels = tuple(map(label, keys))
         members = {each: self.members[each] for each in labels if each in self.members}
-        return replace(self, keys=self.keys and labels, members=members)
+        return replace(self, keys=labels if isinstance(self.keys, tuple) else self.keys, members=members)
 
 
 def node_of(name: str) -> str:

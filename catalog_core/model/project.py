@@ -1,7 +1,8 @@
 """A project as it is declared in one environment: its transforms, and how they connect its datasets."""
 
+import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -26,6 +27,8 @@ class Transform:
     """Where the query's first character stands, so that a position in it can be found in its file."""
     python: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    window: Mapping[str, int] = field(default_factory=dict)
+    """By input, how many keys a step gets of it: its own, and those before."""
     refresh: float | Literal["never"] | None = None
     """Seconds after which it is due again; 0 for `always`."""
     credentials_name: str | None = None
@@ -36,6 +39,8 @@ class Transform:
     unresolved: tuple[str, ...] = ()
     """Why it cannot run, as one clause for each variable or credential that has no value."""
     place: Place | None = None
+    now: float | None = None
+    """What its clock shows, if not the real time."""
 
     @property
     def has_code(self) -> bool:
@@ -65,6 +70,19 @@ class Project:
     ignore_place: Place | None = None
     data_root: str | None = None
     """Where the relative filepaths of sources start, if not at the root."""
+    now: float | None = None
+
+    def at(self, now: float) -> "Project":
+        """With the clock of its date ranges, queries and histories set to a time."""
+        transforms = {name: replace(each, now=now) for name, each in self.transforms.items()}
+        datasets = {
+            name: replace(each, checks=tuple(replace(check, now=now) for check in each.checks))
+            for name, each in self.datasets.items()
+        }
+        return replace(self, transforms=transforms, datasets=datasets, now=now)
+
+    def time(self) -> float:
+        return time.time() if self.now is None else self.now
 
     def without_errors(self) -> "Project":
         """Raises the errors that keep it from being used."""
@@ -82,22 +100,58 @@ class Project:
         return producer is not None and producer.has_code
 
     def partitioning(self, transform: Transform) -> Partitioning:
-        """A transform that writes collections has a step for each of their keys."""
-        return next(
-            filter(None, (self.datasets[name].partitioning for name in transform.outputs)), Partitioning()
-        )
+        """A transform has a step for each key of these: the placeholders that its inputs or `keys` give."""
+        return self._partitionings(transform)[0]
+
+    def split(self, transform: Transform) -> Partitioning:
+        """The other placeholders of its outputs. The data of each step's result gives those."""
+        return self._partitionings(transform)[1]
+
+    def _partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
+        if (edges := (transform.inputs, transform.outputs)) not in self._known:
+            self._known[edges] = self._find_partitionings(transform)
+        return self._known[edges]
+
+    @cached_property
+    def _known(self) -> dict[object, tuple[Partitioning, Partitioning]]:
+        return {}
+
+    def _find_partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
+        if (output := self.collection_of(transform)) is None:
+            return Partitioning(), Partitioning()
+        inputs = filter(None, map(self.datasets.get, transform.inputs))
+        given = {
+            *output.declared_key_columns,
+            *(name for each in inputs for name in each.partitioning.columns),
+        }
+        return output.partitioning.only(given), output.partitioning.without(given)
+
+    def collection_of(self, transform: Transform) -> Dataset | None:
+        """The first of its outputs that is one. All must be partitioned alike."""
+        outputs = map(self.datasets.get, transform.outputs)
+        return next((each for each in outputs if each and each.partitioning), None)
 
     def mapping(self, transform: Transform, name: str) -> PartitionMapping:
         """Which partitions of this input each of its steps gets."""
+        return PartitionMapping(
+            self.partitioning(transform), self.datasets[name].partitioning, transform.window.get(name)
+        )
+
+    def step_mapping(self, transform: Transform, name: str) -> PartitionMapping:
+        """The same for the steps that make this input, each of which may write many partitions."""
+        mapping, maker = self.mapping(transform, name), self.producer(name)
+        return mapping._replace(input=self.partitioning(maker)) if maker else mapping
+
+    def output_mapping(self, transform: Transform, name: str) -> PartitionMapping:
+        """Which partitions of this output each of its steps writes."""
         return PartitionMapping(self.partitioning(transform), self.datasets[name].partitioning)
 
     def driving_inputs(self, transform: Transform) -> list[Dataset]:
-        """The inputs that have all the partition columns of its outputs, and so give it its keys."""
-        columns, inputs = (
-            set(self.partitioning(transform).columns),
-            map(self.datasets.__getitem__, transform.inputs),
-        )
-        return [each for each in inputs if columns and columns.issubset(each.partitioning.columns)]
+        """The inputs that give its steps their keys."""
+        output = self.collection_of(transform)
+        columns = set(output.partitioning.without(output.declared_key_columns).columns if output else ())
+        inputs = map(self.datasets.__getitem__, transform.inputs)
+        return [each for each in inputs if not columns.isdisjoint(each.partitioning.columns)]
 
     def ignores(self, finding: Finding) -> bool:
         """Whether the project, or the finding's dataset, lists its rule under `ignore`."""

@@ -5,7 +5,7 @@ Prose, such as descriptions and tags, is left out.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,7 @@ from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key, Where, label
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.used_columns import used_columns
 from catalog_core.sql.fingerprint import sql_fingerprint
 from catalog_core.state.cache import digest, value_digest
 from catalog_core.util.threads import Once
@@ -23,7 +24,7 @@ from catalog_core.util.threads import Once
 if TYPE_CHECKING:
     from catalog_core.python.fingerprint import CodeFingerprints
 
-Changing = Mapping[str, Collection[Key]]
+Changing = Mapping[str, frozenset[Key]]
 """By node, the partitions that an earlier step is about to write or remove."""
 
 Usage = Mapping[str, Any]
@@ -156,7 +157,7 @@ class Fingerprinter:
         dataset = self._project.datasets[output]
         written = self._once.get(("written", output, _alike(dataset, key)), lambda: _written(dataset, key))
         params = self._once.get(("params", transform.name), lambda: _params(transform))
-        position = [key, transform.outputs.index(output), len(transform.outputs)]
+        position = [key, transform.outputs.index(output), len(transform.outputs), *transform.window.items()]
         inputs = tuple(self._input(transform, key, name, changing) for name in transform.inputs)
         return Fingerprint(self.code(transform), params, digest([position, written]), inputs)
 
@@ -173,12 +174,27 @@ class Fingerprinter:
             inline = self._project.datasets[name].options.get("data")
             return self._in_memory.get(node_of(name)) or InputFingerprint(value_digest(inline))
         handle, mapping = self._datasets[name], self._project.mapping(transform, name)
-        where, pending = mapping.where(key), changing.get(node_of(name))
-        return InputFingerprint(
-            _AWAITED if pending and mapping.takes_any(key, pending) else handle.version(where),
-            self.read_options(name, where),
-            _AWAITED if pending else handle.types_digest(),
-        )
+        options = self.read_options(name, mapping.where(key))
+        if (pending := changing.get(node_of(name))) is not None:
+            asked = ("takers", mapping, name, pending)
+            if not mapping.shared or self._once.get(
+                asked, lambda: mapping.takers(pending, handle.partitions)
+            )(key):
+                return InputFingerprint(_AWAITED, options, _AWAITED)
+        content = handle.version(handle.taken_by(mapping, key) if mapping.shared else None)
+        return InputFingerprint(content, options, handle.types_digest() if pending is None else _AWAITED)
+
+    def is_unused_change(self, transform: Transform, name: str, old: Fingerprint) -> bool:
+        """Whether a collection has only gained or retyped columns that the transform does not use."""
+
+        def find() -> bool:
+            handle = self._datasets[name]
+            before, now = map(handle.types_at, (mark, handle.types_digest()))
+            used = used_columns(self._datasets, transform, name) if before and now else None
+            return used is not None and _only(before, used, now) == _only(now, used, now)
+
+        mark = old.inputs[transform.inputs.index(name)].types
+        return self._once.get(("unused", transform.name, name, mark), find)
 
 
 def _standing_for(step: Fingerprint) -> InputFingerprint:
@@ -186,6 +202,13 @@ def _standing_for(step: Fingerprint) -> InputFingerprint:
     if any(_AWAITED in (each.content, each.value) for each in step.inputs):
         return InputFingerprint(_AWAITED)
     return InputFingerprint(digest(step) if all(each.content for each in step.inputs) else None)
+
+
+def _only(types: list[Any], used: set[str], now: list[Any]) -> list[Any]:
+    """A column that is gone counts as used, since a `*` would have taken it."""
+    columns, *notation = types
+    names = {each[0] for each in now[0]}
+    return [notation, [each for each in columns if each[0] in used or each[0] not in names]]
 
 
 def _params(transform: Transform) -> dict[str, str]:

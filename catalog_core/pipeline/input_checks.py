@@ -18,13 +18,14 @@ from catalog_core.contracts.contract import (
 )
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.formats.registry import holds_tables
-from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import ALL, Key
-from catalog_core.model.profile import Profile, newly_uneven
+from catalog_core.model.profile import newly_uneven
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import Plan
+from catalog_core.pipeline.used_columns import used_columns
 from catalog_core.sql.volatility import volatility
 from catalog_core.util.threads import Once
 
@@ -64,7 +65,8 @@ class InputChecks:
         if indexed is None or self._dag.producer(dataset.name) or not (now := handle.profile()):
             return found
         uneven = [name for name in newly_uneven(indexed, now) if indexed.column(name)]
-        for column in self._used(reader, dataset.name, uneven) if uneven else ():
+        used = used_columns(self._datasets, reader, dataset.name) if uneven else ()
+        for column in sorted(each for each in uneven if used is None or each in used):
             for key, has in self._once.get(
                 ("columns", dataset.name), partial(_columns_by_key, handle)
             ).items():
@@ -76,18 +78,6 @@ class InputChecks:
                     if not self._project.ignores(each := Finding("schema-drift", message, "error", *about)):
                         found.setdefault(key, []).append(each)
         return found
-
-    def _used(self, reader: Transform, name: str, columns: list[str]) -> list[str]:
-        """A function may use any."""
-        from catalog_core.lineage.schemas import Schemas
-
-        known = {**self._datasets.index, name: self._datasets[name].profile() or Profile()}
-        schemas = Schemas(self._project, known, self._plan.state, [reader], slot="build", trusted=True)
-        if (analysis := schemas.analyses.get(reader.name)) is None:
-            return sorted(columns)
-        origins = analysis.rows.union(analysis.rest, *analysis.origins)
-        used = {each[:2] for each in origins}
-        return sorted(column for column in columns if (node_of(name), column) in used)
 
     def before_publishing(self, transform: Transform) -> list[Dataset]:
         """The outputs that have rules on other datasets or all partitions, with those that need not wait."""

@@ -1,15 +1,14 @@
 """Deciding which steps are stale, and why. Nothing is written, and none of the project's code is imported."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import NamedTuple
 
 from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
+from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.ownership import location_mark
-from catalog_core.datasets.partitions import without_renamed
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Severity
@@ -19,6 +18,7 @@ from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.fingerprint import Changing, Fingerprinter, Reason
 from catalog_core.pipeline.records import Record, Records
 from catalog_core.pipeline.report import BuildReport, Ran, Removed, Step
+from catalog_core.pipeline.selection import KeySelection, NarrowedSteps, having_columns
 from catalog_core.sql.volatility import volatility
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.text import counted, listed
@@ -32,6 +32,7 @@ class BuildOptions(NamedTuple):
     force: bool = False
     prune: bool = False
     adopt: bool = False
+    keys: KeySelection = KeySelection()
 
 
 class Plan:
@@ -45,7 +46,7 @@ class Plan:
     ) -> None:
         """It is empty until `make` is called."""
         self.project, self.state, self.options = project, state, options
-        self.dag = Dag(project, names)
+        self.dag = Dag(project, having_columns(project, names, options.keys))
         self.records = Records(state)
         # `retain: true` gives way only for a dataset that is named.
         pruned = {
@@ -55,25 +56,29 @@ class Plan:
         }
         self.datasets = Datasets(project, state, executor, self._written, pruned)
         self.fingerprinter = Fingerprinter(self.dag, self.datasets)
+        self.steps = NarrowedSteps(self.dag, self.datasets, options.keys)
         self.due: dict[str, Due] = {}
         """By transform, the keys that will run, or may once those before them have."""
         self.remade: set[str] = set()
         """Steps that make their `memory` values in their own turn, so that all consumers can compare them."""
         self.obsolete: dict[str, list[Key]] = {}
         """By dataset, the partitions to remove."""
-        self.changing: dict[str, set[Key]] = {}
-        self.findings: list[Finding] = []
+        self.orphans: dict[str, list[Finding]] = {}
+        """By dataset, what is to be said of files that have no key."""
+        self.changing: dict[str, frozenset[Key]] = {}
+        self._growing: set[str] = set()
+        """The nodes whose keys will come from data that is still to be made."""
         self._refreshed: dict[str, list[Transform]] = {}
 
     def make(self) -> None:
-        for name in filter(self.dag.is_stored, self.dag.outputs):
-            self.obsolete[name] = self._orphans(self.datasets[name])
+        self.steps.find()
         while self._make_once():  # A value that is made again may make more steps due, which need more.
             pass
 
     def _make_once(self) -> bool:
         self.changing = {}
         for transform in self.dag.transforms:
+            self.find_orphans(transform, known=not self.awaits_keys(transform))
             self.due[transform.name] = self.decide(transform, self.changing)
             if transform.name in self.remade:
                 self.fingerprinter.prepare(transform, self.changing, None)
@@ -89,9 +94,46 @@ class Plan:
 
     def keys(self, transform: Transform) -> list[Key]:
         """One for each of its steps."""
-        if not self.project.partitioning(transform):
-            return [()]
-        return self.datasets[transform.outputs[0]].expected_keys or []
+        return self.steps.of(transform)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [each for found in self.orphans.values() for each in found]
+
+    def awaits_keys(self, transform: Transform) -> bool:
+        """Whether its steps are known only once an earlier step has split its result."""
+        drivers = self.project.driving_inputs(transform) if self._growing else ()
+        return any(node_of(each.name) in self._growing for each in drivers)
+
+    def written_by(self, transform: Transform, name: str, keys: Iterable[Key]) -> list[Key]:
+        """The partitions of an output that these steps replace."""
+        if not self.project.split(transform):
+            return list(keys)
+        handle, mapping = self.datasets[name], self.project.output_mapping(transform, name)
+        return [each for key in keys for each in handle.taken_by(mapping, key)]
+
+    def find_orphans(self, transform: Transform, *, known: bool = True) -> None:
+        for name in self.dag.stored_outputs(transform):
+            self.orphans[name] = []
+            self.obsolete[name] = self._orphans(transform, self.datasets[name]) if known else []
+
+    def slot(self, transform: Transform, handle: DatasetHandle, key: Key) -> str:
+        """Where the record of a step is kept. One that splits its result has one besides its files'."""
+        return f"{handle.location()}[{label(key)}]" if self.project.split(transform) else handle.location(key)
+
+    def record(
+        self, transform: Transform, key: Key, name: str, record: Record, written: WrittenSchemas
+    ) -> None:
+        """Note what a step left in an output. `record` lacks only the version and the schema."""
+        handle, is_split = self.datasets[name], bool(self.project.split(transform))
+        handle.note_written(keys := sorted(written))
+        for each in keys:
+            own = replace(record, version=handle.content_of(each), schema=written[each])
+            self.records.put(handle, each, replace(own, fingerprint=None) if is_split else own)
+        if is_split:
+            self.records.put_at(
+                self.slot(transform, handle, key), replace(record, version=handle.version(keys))
+            )
 
     def decide(self, transform: Transform, changing: Changing) -> Due:
         """The steps that are due for their own outputs, and not just because a consumer needs a value."""
@@ -105,10 +147,19 @@ class Plan:
             [transform] if transform.refresh is not None or volatility(transform.sql or "") != "never" else []
         )
         self._refreshed[transform.name] = list({each.name: each for each in (*own, *feeders)}.values())
-        if self.options.force and transform.name in self.dag.selected:
-            return dict.fromkeys(self.keys(transform), Reason("forced"))
-        reasons = ((key, self._reason(transform, key, changing)) for key in self.keys(transform))
+        reasons = (
+            (
+                key,
+                Reason("forced")
+                if self.is_forced(transform, key)
+                else self._reason(transform, key, changing),
+            )
+            for key in self.keys(transform)
+        )
         return {key: reason for key, reason in reasons if reason}
+
+    def is_forced(self, transform: Transform, key: Key) -> bool:
+        return self.options.force and self.steps.is_chosen(transform, key)
 
     def needed(self, transform: Transform) -> Reason:
         return Reason("needed", self.dag.memory_outputs(transform)[0])
@@ -123,7 +174,7 @@ class Plan:
 
     def is_removable(self, handle: DatasetHandle, key: Key) -> bool:
         """What was made for a declared key may not be had again, so it stays. So do Kedro's versions."""
-        if handle.dataset.keys is not None or handle.dataset.versioned or key not in handle.built_keys:
+        if handle.dataset.declares_all_keys or handle.dataset.versioned or key not in handle.built_keys:
             return False
         if handle.dataset.name in self.datasets.pruned:
             return True
@@ -174,16 +225,20 @@ class Plan:
         self, transform: Transform, key: Key, name: str, changing: Changing
     ) -> Iterator[Reason]:
         handle = self.datasets[name]
-        if (record := self.records.get(handle.location(key))) is None:
+        written, is_split = self.written_by(transform, name, [key]), bool(self.project.split(transform))
+        if (record := self.records.get(self.slot(transform, handle, key))) is None:
             yield Reason("never-built")
-        elif (version := handle.versions.get(key)) is None:
+        elif not all(each in handle.versions for each in written):
             yield Reason("output-missing", name)
-        elif version.content not in (None, record.version):
+        elif (version := handle.version(written) if is_split else handle.content_of(key)) not in (
+            None,
+            record.version,
+        ):
             yield Reason("output-changed", name)
         else:
             yield from self.fingerprinter.usage_changes(record.usage)
             yield from self._changes(transform, key, name, changing, record)
-            if version.content is None:
+            if version is None:
                 yield Reason("output-unknown", name)
 
     def _memory_reasons(
@@ -209,39 +264,55 @@ class Plan:
             yield Reason("unsteady")
             return
         now = self.fingerprinter.of(transform, key, name, changing)
-        yield from now.changes_since(record.fingerprint, transform, name)
-        yield from filter(None, (_expired(each, record.started) for each in self._refreshed[transform.name]))
+        for reason in now.changes_since(record.fingerprint, transform, name):
+            input = reason.subject if reason.cause == "types" else None
+            if not (input and self.fingerprinter.is_unused_change(transform, input, record.fingerprint)):
+                yield reason
+        yield from filter(
+            None,
+            (_expired(each, record.started, self.project.time()) for each in self._refreshed[transform.name]),
+        )
 
     def _note_changes(self, transform: Transform) -> None:
+        due = self.due[transform.name]
+        may_grow = self.awaits_keys(transform) or bool(
+            self.project.split(transform) and (due or self.is_touched(transform))
+        )
         for name in transform.outputs:
+            self._growing.update([node_of(name)] * may_grow)
             if self.dag.is_stored(name):
-                keys = {*self.due[transform.name], *self.obsolete[name]}
+                keys = {*self.written_by(transform, name, due), *self.obsolete[name]}
             else:
                 keys = {()} if self.is_touched(transform) or transform.name in self.remade else set()
-            if keys:
-                self.changing[node_of(name)] = keys
+            if keys or may_grow:
+                self.changing[node_of(name)] = frozenset(keys)
 
-    def _orphans(self, handle: DatasetHandle) -> list[Key]:
+    def _orphans(self, transform: Transform, handle: DatasetHandle) -> list[Key]:
         """Files of a built collection whose key is gone. Gives those to remove, and reports the rest."""
         dataset, expected = handle.dataset, handle.expected_keys or ()
         if not dataset.partitioning or dataset.is_kedro_managed:
             return []
         orphans = handle.matching.keys() - set(expected)
+        if not self.steps.is_whole(transform):
+            step_of = dataset.partitioning.projection(self.project.partitioning(transform).columns)
+            orphans = {key for key in orphans if self.steps.is_chosen(transform, step_of(key))}
         retained = without_renamed(orphans.intersection(handle.retained_keys), expected) if orphans else set()
         if retained and dataset.retain is None:
-            self.findings.append(_undecided(handle, retained))
+            self.orphans[dataset.name].append(_undecided(handle, retained))
         removable = {key for key in orphans - retained if self.is_removable(handle, key)}
         if others := [handle.location(key) for key in sorted(orphans - retained - removable)]:
             message = f"'{dataset.name}' has no key for {counted(len(others), 'file')} among its partitions: "
-            severity: Severity = "warning" if dataset.keys is None else "note"
+            severity: Severity = "note" if dataset.declares_all_keys else "warning"
             about = (dataset.name, None, dataset.place, "such files are never read; delete or move them")
-            self.findings.append(Finding("stray-member", message + listed(others), severity, *about))
+            self.orphans[dataset.name].append(
+                Finding("stray-member", message + listed(others), severity, *about)
+            )
         return sorted(removable)
 
 
-def _expired(transform: Transform, started: float) -> Reason | None:
+def _expired(transform: Transform, started: float, now: float) -> Reason | None:
     """A query that reads only the date gives the same until midnight, in UTC as all queries run."""
-    now, refresh = time.time(), transform.refresh
+    refresh = transform.refresh
     if refresh is None:
         is_same_day = volatility(transform.sql or "") == "daily" and now // _DAY == started // _DAY
         return None if is_same_day else Reason("clock")

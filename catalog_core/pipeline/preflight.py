@@ -1,6 +1,6 @@
 """What is refused before any step runs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -16,6 +16,7 @@ from catalog_core.model.partitioning import Key, Partitioning
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Plan
+from catalog_core.pipeline.split_outputs import was_cut_short
 from catalog_core.python.importer import is_inside_function
 from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.text import listed
@@ -53,7 +54,12 @@ def make_checked(plan: Plan, loader: Loader) -> None:
             plan.fingerprinter.python.remember()
         _refuse([*_over_sources(plan), *_collisions(plan)])
         if not plan.options.adopt:
-            _refuse([*_foreign_outputs(plan), *_unknown_columns(plan)])
+            foreign = (
+                found
+                for each in dag.transforms
+                for found in _foreign_outputs(plan, each, plan.due[each.name])
+            )
+            _refuse([*foreign, *_unknown_columns(plan)])
     finally:
         plan.state.flush()
 
@@ -96,21 +102,36 @@ def _is_drained(plan: Plan, name: str) -> bool:
     return is_driving and all(each.dataset.retain and each.retained_keys for each in outputs)
 
 
-def _foreign_outputs(plan: Plan) -> Iterator[Finding]:
+def refuse_steps(plan: Plan, transform: Transform, keys: Collection[Key]) -> None:
+    """The same tests for steps whose keys came from data, and so were not known beforehand."""
+    locations, outputs = (
+        LocationIndex(plan.project.root, plan.project.datasets.values()),
+        plan.dag.stored_outputs(transform),
+    )
+    targets = (
+        (plan.project.datasets[name], key)
+        for name in outputs
+        for key in plan.written_by(transform, name, keys)
+    )
+    _refuse(each for target in targets for each in writes_on_source(plan.project, locations, *target))
+    _refuse([*_collisions(plan, transform), *_foreign_outputs(plan, transform, keys)])
+
+
+def _foreign_outputs(plan: Plan, transform: Transform, keys: Collection[Key]) -> Iterator[Finding]:
     """Data that no build wrote may be the only copy."""
-    for transform in plan.dag.transforms:
-        is_forced = plan.options.force and transform.name in plan.dag.selected
-        for name in () if is_forced or not plan.due[transform.name] else plan.dag.stored_outputs(transform):
-            if foreign := _foreign(plan, plan.datasets[name], plan.due[transform.name]):
-                message = f"'{name}' would replace {listed(foreign)}, which no build wrote"
-                hint = f"`catalog build {name} --force` replaces it; `--adopt` takes it for up to date"
-                yield Finding(
-                    "foreign-output",
-                    message,
-                    dataset=name,
-                    place=path_place(plan.project.datasets[name]),
-                    hint=hint,
-                )
+    for name in plan.dag.stored_outputs(transform) if keys else ():
+        handle = plan.datasets[name]
+        steps = (
+            key
+            for key in keys
+            if not (plan.is_forced(transform, key) or was_cut_short(plan, transform, handle, key))
+        )
+        if foreign := _foreign(plan, handle, plan.written_by(transform, name, steps)):
+            message = f"'{name}' would replace {listed(foreign)}, which no build wrote"
+            hint = f"`catalog build {name} --force` replaces it; `--adopt` takes it for up to date"
+            yield Finding(
+                "foreign-output", message, dataset=name, place=path_place(handle.dataset), hint=hint
+            )
 
 
 def _foreign(plan: Plan, handle: DatasetHandle, keys: Iterable[Key]) -> list[str]:
@@ -160,11 +181,12 @@ def _targets(plan: Plan) -> Iterator[tuple[Dataset, Key]]:
                     yield replace(handle.dataset, location=location, partitioning=Partitioning()), ()
 
 
-def _collisions(plan: Plan) -> Iterator[Finding]:
+def _collisions(plan: Plan, only: Transform | None = None) -> Iterator[Finding]:
     """A key can lead to the file of another output."""
     taken: dict[str, tuple[str, str]] = {}
-    for transform in plan.dag.transforms if plan.changing else ():
-        for name, key in product(plan.dag.stored_outputs(transform), plan.keys(transform)):
+    for transform in [only] if only else plan.dag.transforms if plan.changing else ():
+        keys = [] if plan.project.split(transform) else plan.keys(transform)
+        for name, key in product(plan.dag.stored_outputs(transform), keys):
             location = plan.datasets[name].location(key)
             is_table = plan.project.datasets[name].is_in_table_store
             other, first = taken.setdefault(location if is_table else folded(location), (name, location))

@@ -4,7 +4,8 @@ from typing import Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import Datasets
-from catalog_core.model.dataset import node_of
+from catalog_core.datasets.keys import KeySet, combined, declared_keys
+from catalog_core.model.dataset import KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
@@ -14,15 +15,21 @@ from catalog_core.util.extras import kind_of
 from catalog_core.util.text import did_you_mean
 
 
-def run(datasets: Datasets, name: str, *, key: str | None = None) -> dict[str, Any]:
+def run(datasets: Datasets, name: str, *, key: KeyArgument = None) -> dict[str, Any]:
     """For a transform that runs once per key, and no `key`, each output is a mapping by key."""
     transform, preview = _runnable(datasets, name), _Preview(datasets)
     partitioning = datasets.project.partitioning(transform)
-    if not partitioning and key is not None:
+    if not datasets.project.collection_of(transform) and key is not None:
         raise error("bad-key", f"'{transform.name}' does not write a collection, so it takes no key")
-    if (one := partitioning.key(datasets[transform.outputs[0]].dataset.where(key))) is not None:
+    where = datasets[transform.outputs[0]].dataset.where(key)
+    if unknown := [each for each in where if each not in partitioning.columns]:
+        raise error("bad-key", f"the result of '{transform.name}' gives its '{unknown[0]}', so no key can")
+    if (one := partitioning.key(where)) is not None:
         return preview.results(transform, one)
-    by_key = {label(each): preview.results(transform, each) for each in _keys(datasets, transform)}
+    left, keys = partitioning.projection(partitioning.without(where).columns), _keys(datasets, transform)
+    by_key = {
+        label(left(each)): preview.results(transform, each) for each in partitioning.select(where, keys)
+    }
     return {
         output: {each: results[output] for each, results in by_key.items()} for output in transform.outputs
     }
@@ -42,7 +49,8 @@ class _Preview:
             raise CatalogError(transform.unresolved_finding())
         inputs = tuple(self._input(transform, key, name) for name in transform.inputs)
         where, sources = self._project.partitioning(transform).where(key), transform.python and self._sources
-        task = Task(transform, self._project.root, inputs, where, sources=sources or None)
+        outputs = tuple(self._project.datasets[name] for name in transform.outputs)
+        task = Task(transform, self._project.root, inputs, where, outputs, sources=sources or None)
         with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results
@@ -56,7 +64,7 @@ class _Preview:
                 return self._made(name, maker)
             if "data" in handle.dataset.options:
                 return MemoryInput.inline(handle.dataset)
-        return StoredInput(handle, self._project.mapping(transform, name).where(key))
+        return StoredInput.of(handle, self._project.mapping(transform, name), key)
 
     def _made(self, name: str, maker: Transform) -> MemoryInput:
         """A `memory` input exists only while it is used, so its transform runs first."""
@@ -82,11 +90,16 @@ def _runnable(datasets: Datasets, name: str) -> Transform:
 
 
 def _keys(datasets: Datasets, transform: Transform) -> list[Key]:
-    """An input that is overridden decides them alone."""
-    output = datasets[transform.outputs[0]]
-    drivers = (each.name for each in datasets.project.driving_inputs(transform))
-    if output.dataset.keys is None and (
-        name := next(filter(datasets.overridden.__contains__, drivers), None)
-    ):
-        return list(map(datasets.project.mapping(transform, name).output_key, datasets[name].require()))
-    return output.expected_keys or []
+    """Inputs that are overridden decide the keys that they can."""
+    project, wanted = datasets.project, datasets.project.partitioning(transform)
+    drivers = (each for each in project.driving_inputs(transform) if each.name in datasets.overridden)
+    if not (given := [KeySet(each.partitioning, datasets[each.name].require()) for each in drivers]):
+        return datasets.steps(transform) or []
+    known = {column for each in given for column in each.partitioning.columns}
+    others = (
+        each
+        for each in project.driving_inputs(transform)
+        if not known.issuperset(wanted.only(each.partitioning.columns).columns)
+    )
+    given += [KeySet(each.partitioning, datasets[each.name].final_keys) for each in others]
+    return combined(wanted, declared_keys(project, project.datasets[transform.outputs[0]]), given) or []

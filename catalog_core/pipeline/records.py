@@ -87,8 +87,9 @@ class Records:
 
     def claim(self, partitions: Iterable[tuple[DatasetHandle, Key]]) -> None:
         """Note what is about to be written for the first time, in case the build is killed meanwhile."""
-        self.claimed = {handle.location(key): (handle, key) for handle, key in partitions}
-        self._ownership.claim({location: handle.location() for location, (handle, _) in self.claimed.items()})
+        new = {handle.location(key): (handle, key) for handle, key in partitions}
+        self.claimed.update(new)
+        self._ownership.claim({location: handle.location() for location, (handle, _) in new.items()})
 
     def release_unwritten(self) -> None:
         for location, (handle, key) in list(self.claimed.items()):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding
-from catalog_core.model.partitioning import Key
+from catalog_core.model.partitioning import Key, PartitionMapping
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.fingerprint import Reason
 from catalog_core.pipeline.plan import Due, Plan
@@ -46,26 +46,32 @@ class RunStatus:
     def is_cut_off(self, transform: Transform) -> bool:
         """Whether every step of the transform takes something that is not up to date."""
         return any(
-            producer in self._stopped or not self._plan.project.mapping(transform, name).shared
+            producer in self._stopped or not self._plan.project.step_mapping(transform, name).shared
             for name, producer in self._stale_inputs(transform)
         )
 
     def admit(self, transform: Transform, due: Due, bad: Mapping[str, Collection[Key]]) -> Due:
         """Those of the due steps that can run. `bad` has the partitions of its inputs that have errors."""
 
-        def taking(name: str, partitions: Collection[Key]) -> set[Key]:
-            mapping = self._plan.project.mapping(transform, name)
-            return {key for key in self._plan.keys(transform) if mapping.takes_any(key, partitions)}
+        def taking(mapping: PartitionMapping, some: Collection[Key], others: Iterable[Key]) -> set[Key]:
+            return set(filter(mapping.takers(some, others), self._plan.keys(transform)))
 
+        project, datasets = self._plan.project, self._plan.datasets
         planned = self._plan.due[transform.name]
         cut_off = {
             key
             for name, producer in self._stale_inputs(transform)
-            for key in taking(name, self._stale[producer])
+            for key in taking(
+                project.step_mapping(transform, name),
+                self._stale[producer],
+                datasets.steps(project.transforms[producer]) or (),
+            )
         }
         self._skipped += (Step.of(transform.name, key) for key in planned if key in cut_off)
         for name, partitions in bad.items():
-            blocked = taking(name, partitions) - cut_off
+            blocked = (
+                taking(project.mapping(transform, name), partitions, datasets[name].partitions) - cut_off
+            )
             self._failed += (Step.of(transform.name, key) for key in blocked if key in due)
             self._blocked_steps |= {Step.of(transform.name, key): name for key in blocked}
             cut_off |= blocked

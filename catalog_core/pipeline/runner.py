@@ -6,7 +6,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 
 from catalog_core.contracts.contract import contract_digest, spans_partitions
 from catalog_core.datasets.handle import DatasetHandle
-from catalog_core.datasets.partitions import KeySource, without_renamed
+from catalog_core.datasets.keys import without_renamed
+from catalog_core.datasets.partitions import KeySource
 from catalog_core.lineage.dag import Dag
+from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile
@@ -24,9 +26,11 @@ from catalog_core.pipeline.executors.local import SPILL_PREFIX, LocalExecutor
 from catalog_core.pipeline.fingerprint import Reason
 from catalog_core.pipeline.input_checks import InputChecks
 from catalog_core.pipeline.plan import Due, Plan
+from catalog_core.pipeline.preflight import refuse_steps
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
 from catalog_core.pipeline.run_status import RunStatus
+from catalog_core.pipeline.split_outputs import SplitOutputs
 from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
 from catalog_core.util import atomic
 from catalog_core.util.logging import Progress
@@ -53,6 +57,7 @@ class Runner:
         self._refcounts = MemoryRefCounts(plan.dag)
         self._made = Once()
         self._values: dict[str, dict[str, object]] = {}
+        self._splits: dict[str, SplitOutputs] = {}
         self._unindexed: dict[str, Profile] = {}
         self._next_index_write = time.monotonic() + _SECONDS_BETWEEN_INDEX_WRITES
 
@@ -82,6 +87,8 @@ class Runner:
             status.stop(transform, due)  # Its rules cannot be tested.
             return []
         due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
+        if self._project.split(transform):
+            self._splits[transform.name] = SplitOutputs(self.plan, transform, due)
         if due and any(map(spans_partitions, self._checks.before_publishing(transform))):
             return [due]
         return [{key: reason} for key, reason in due.items()]
@@ -100,6 +107,11 @@ class Runner:
     def close(self, transform: Transform) -> None:
         if not self._refcounts.may_be_needed(transform):
             self._release(transform)
+        if (split := self._splits.pop(transform.name, None)) and node_of(
+            transform.outputs[0]
+        ) in self.plan.changing:
+            split.close()
+            self._datasets.reopen(transform, settled=self._status.is_done(transform))
         for name in self._dag.stored_outputs(transform):
             try:
                 self._datasets.note_rewritten(name)
@@ -140,7 +152,10 @@ class Runner:
 
     def begin(self) -> None:
         self.clear_leftovers()
-        due = ((each, key) for each in self._dag.transforms for key in self.plan.due[each.name])
+        self._claim((each, key) for each in self._dag.transforms for key in self.plan.due[each.name])
+
+    def _claim(self, steps: Iterable[tuple[Transform, Key]]) -> None:
+        due = ((each, key) for each, key in steps if not self._project.split(each))
         writes = ((self._datasets[name], key) for each, key in due for name in self._dag.stored_outputs(each))
         self.plan.records.claim((handle, key) for handle, key in writes if key not in handle.partitions)
 
@@ -158,11 +173,22 @@ class Runner:
 
     def _decide(self, transform: Transform, *, anew: bool) -> Due:
         plan = self.plan
+        if plan.awaits_keys(transform):
+            return self._decide_with_new_keys(transform)
         if anew or plan.is_touched(transform) or transform.name in plan.remade:
             due = plan.decide(transform, {})
         else:
             due = {key: each for key, each in plan.due[transform.name].items() if each.cause != "needed"}
         return due or ({(): plan.needed(transform)} if transform.name in plan.remade else {})
+
+    def _decide_with_new_keys(self, transform: Transform) -> Due:
+        plan = self.plan
+        self._datasets.reopen(transform)
+        plan.find_orphans(transform)
+        self._status.note(each for name in transform.outputs for each in plan.orphans[name])
+        refuse_steps(plan, transform, due := plan.decide(transform, {}))
+        self._claim((transform, key) for key in due)
+        return due
 
     def _attempt(self, transform: Transform, due: Due) -> None:
         with suppress(CatalogError):
@@ -190,7 +216,11 @@ class Runner:
             for key in due:
                 status.skip(transform, key)
             raise
-        started, tasks, outcomes = time.time(), dict[Key, Task](), dict[Key, TaskResult | CatalogError]()
+        started, tasks, outcomes = (
+            self._project.time(),
+            dict[Key, Task](),
+            dict[Key, TaskResult | CatalogError](),
+        )
         for key, reason in due.items():
             status.start(transform, key, reason)
             try:
@@ -225,9 +255,11 @@ class Runner:
         self, transform: Transform, tasks: Mapping[Key, Task], fed: Mapping[str, _Made]
     ) -> tuple[list[TaskResult | CatalogError], dict[str, Any]]:
         contracts = self._checks.before_publishing(transform)
-        batch = Batch(
-            tuple(tasks.values()), tuple(contracts), self._checks.published(contracts, transform.outputs)
-        )
+        published = self._checks.published(contracts, transform.outputs)
+        if split := self._splits.get(transform.name):
+            published = split.without_replaced(published, tasks)
+            split.begin(tasks)
+        batch = Batch(tuple(tasks.values()), tuple(contracts), published)
         done, values = self.executor.run(batch, {name: made.values[name] for name, made in fed.items()})
         for each in contracts:
             self._status.note(done.tested.get(each.name, ()))
@@ -243,16 +275,14 @@ class Runner:
             handle = self._datasets[name]
             fingerprint = plan.fingerprinter.of(transform, key, name, {}) if steady else None
             record = Record(
-                result.value,
-                fingerprint,
-                started,
-                usage,
-                result.schemas.get(name),
-                contract_digest(handle.dataset),
+                result.value, fingerprint, started, usage, contract=contract_digest(handle.dataset)
             )
             if handle.dataset.is_stored:
-                handle.note_written(key)
-                plan.records.put(handle, key, replace(record, version=handle.version(task.where)))
+                written = result.schemas[name]
+                if split := self._splits.get(transform.name):
+                    written, removed = split.finish(key, name, written)
+                    self._status.removed += removed
+                plan.record(transform, key, name, record, written)
             else:
                 plan.records.put_at(plan.memory_slot(name), record)
         plan.fingerprinter.prepare(transform, {}, result.value or "")
@@ -283,9 +313,11 @@ class Runner:
         inputs = tuple(self._input(transform, key, name, fed) for name in transform.inputs)
         outputs = tuple(project.datasets[name].only([key]) for name in transform.outputs)
         made_from = [each for made in fed.values() for each in made.made_from]
-        for handle in (each.handle for each in inputs if isinstance(each, StoredInput)):
+        for handle, fixed in (each for each in inputs if isinstance(each, StoredInput)):
             made_from += (
-                [KeySource.of(handle.dataset, handle.partitions)] if handle.dataset.partitioning else []
+                [KeySource.of(handle.dataset, handle.partitions, fixed)]
+                if handle.dataset.partitioning
+                else []
             )
         where = project.partitioning(transform).where(key)
         task = Task(
@@ -303,8 +335,7 @@ class Runner:
     def _input(self, transform: Transform, key: Key, name: str, fed: Mapping[str, _Made]) -> TaskInput:
         handle = self._datasets[name]
         if handle.dataset.is_stored:
-            handle.require(where := dict(self._project.mapping(transform, name).where(key)))
-            return StoredInput(handle.detached(where), where)
+            return StoredInput.of(handle, self._project.mapping(transform, name), key)
         if (producer := self._dag.producer(name)) is None:
             return MemoryInput.inline(handle.dataset)
         return MemoryInput(

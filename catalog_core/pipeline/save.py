@@ -13,9 +13,10 @@ from catalog_core.contracts.contract import naming_only, spans_datasets, spans_p
 from catalog_core.contracts.staged import check_outcome, check_staged
 from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
 from catalog_core.datasets.partitions import KeySource
+from catalog_core.datasets.split import partitions_of
 from catalog_core.formats.registry import holds_tables
 from catalog_core.lineage.dag import in_order
-from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
@@ -29,9 +30,9 @@ if TYPE_CHECKING:
     from catalog_core.datasets.write import StagedWrite
 
 
-def save(loader: Loader, datasets: Datasets, name: str, value: Any, *, key: str | None = None) -> None:
+def save(loader: Loader, datasets: Datasets, name: str, value: Any, *, key: KeyArgument = None) -> None:
     handle, state = datasets[name], datasets.state
-    values = _by_key(handle.dataset, value, key)
+    values = dict(partitions_of(handle.dataset, value, handle.dataset.where(key)))
     if datasets.overridden:
         _refuse_real_location(loader, datasets, handle.dataset, list(values))
         with _checked(datasets, handle, values) as writes:
@@ -64,17 +65,6 @@ def finish_killed_save(project: Project, state: StateDirectory) -> None:
             if location_now == location and versions_now != versions:
                 _index(project, state, name, written)
         notes.delete([_slot(state)])
-
-
-def _by_key(dataset: Dataset, value: Any, key: str | None) -> dict[Key, Any]:
-    """A whole collection is a mapping, whose values may be functions, as in Kedro."""
-    if (one := dataset.partitioning.key(dataset.where(key))) is not None:
-        return {one: value}
-    if not isinstance(value, Mapping) or not all(isinstance(each, str) for each in value):
-        message = f"'{dataset.name}' is a collection: give a `key`, or a mapping from text keys to partitions"
-        raise error("bad-key", message, dataset=dataset.name, place=dataset.place)
-    lazy, parse = holds_tables(dataset), dataset.partitioning.parse
-    return {parse(name): each() if lazy and callable(each) else each for name, each in value.items()}
 
 
 @contextmanager
@@ -154,9 +144,9 @@ def _identity(handle: DatasetHandle, state: StateDirectory, written: WrittenSche
 
 
 class _AfterSave(Datasets):
-    def expected_keys(self, dataset: Dataset) -> list[Key] | None:
+    def expected_keys(self, handle: DatasetHandle) -> list[Key] | None:
         with suppress(CatalogError):  # The input that gives a built collection its keys need not be at hand.
-            return super().expected_keys(dataset)
+            return super().expected_keys(handle)
         return None
 
 

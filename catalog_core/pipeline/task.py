@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,11 +22,12 @@ from xxhash import xxh3_128
 
 from catalog_core.contracts.staged import check_outcome, check_staged, check_value
 from catalog_core.datasets.frames import convert
-from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
+from catalog_core.datasets.handle import DatasetHandle, DetachedHandle, WrittenSchemas
 from catalog_core.datasets.partitions import KeySource
+from catalog_core.datasets.split import partitions_of
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
-from catalog_core.model.partitioning import ALL, Key, Where
+from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.util.extras import is_frame
@@ -46,6 +48,10 @@ class StoredInput(NamedTuple):
 
     handle: DatasetHandle
     where: Where
+
+    @classmethod
+    def of(cls, handle: DatasetHandle, mapping: PartitionMapping, step: Key) -> StoredInput:
+        return cls(handle.for_step(mapping, step), dict(mapping.where(step)))
 
     def load(self, as_: str | None) -> Any:
         return self.handle.load(self.where, as_)
@@ -107,6 +113,10 @@ class Task(NamedTuple):
     def key(self) -> Key:
         return tuple(self.where.values())
 
+    @property
+    def key_values(self) -> dict[str, Any]:
+        return self.outputs[0].key_values(self.where) if self.where else {}
+
 
 class Batch(NamedTuple):
     """Tasks of one transform that are published together. Most are alone."""
@@ -119,8 +129,8 @@ class Batch(NamedTuple):
 
 
 class TaskResult(NamedTuple):
-    schemas: dict[str, Profile | None]
-    """What each output that was stored is to be read back with."""
+    schemas: dict[str, WrittenSchemas]
+    """For each output that was stored, the partitions and what each is to be read back with."""
     usage: dict[str, Any]
     """What it was seen to use. `Fingerprinter.usage` makes a record of that."""
     findings: list[Finding]
@@ -200,15 +210,18 @@ def _write_aside(task: Task, computed: Computed, stack: ExitStack) -> _Staged:
     }
     findings = [found for each in in_memory for found in check_value(each, values[each.name], task.ignore)]
     value, writes = _digest_of(values) if values else None, []
+    schemas: dict[str, WrittenSchemas] = {}
     for dataset in task.outputs if value is None or value != task.last_value else ():
         if dataset.is_stored:
             _require_value(task.transform, dataset, results[dataset.name])
-            handle = DetachedHandle(dataset, task.root, {}, None)
-            writes.append(stack.enter_context(handle.stage(results[dataset.name], task.key, task.made_from)))
-            findings += check_staged(writes[-1], task.ignore)
+            handle, own = DetachedHandle(dataset, task.root, {}, None), dict[Key, Profile | None]()
+            schemas[dataset.name] = own
+            for key, part in partitions_of(dataset, results[dataset.name], task.where, task.made_from):
+                writes.append(stack.enter_context(handle.stage(part, key, task.made_from)))
+                findings += check_staged(writes[-1], task.ignore)
+                own[key] = writes[-1].schema
     if errors_in(findings):
         raise CatalogError(*findings)
-    schemas = {each.dataset.name: each.schema for each in writes}
     return _Staged(
         task,
         writes,
@@ -282,19 +295,32 @@ def computing(task: Task, engine: Engine | None) -> Iterator[Computed]:
     what = f"'{transform.name}'" + "".join(f" for '{value}'" for value in task.key)
     tidying = _tidying_up() if task.alone else nullcontext()
     with importing(sources, alone=task.alone), blaming(sources.root, what), tidying:
-        call = Call(import_function(sources, transform.python or ""), transform, task.where)
+        call = Call(import_function(sources, transform.python or ""), transform, task.key_values)
         given = [each.load(kind) for each, kind in zip(task.inputs, call.kinds, strict=True)]
         yield Computed(call.results(given), given)
 
 
 def _query(task: Task, engine: Engine | None) -> Any:
     from catalog_core.sql.engine.query import shared_engine
-    from catalog_core.sql.tables import place_in
+    from catalog_core.sql.parser import fold
+    from catalog_core.sql.tables import column_names, place_in
 
     transform = task.transform
     tables = {name: each.query_input() for name, each in zip(transform.inputs, task.inputs, strict=True)}
-    params, place = {**transform.params, **task.where}, partial(place_in, transform)
-    return (engine or shared_engine()).query(transform.sql or "", tables, params, place=place)
+    params, place = {**transform.params, **task.key_values}, partial(place_in, transform)
+    query = (engine or shared_engine()).query(
+        transform.sql or "", tables, params, place=place, now=transform.now
+    )
+    if task.where and not column_names(query.sql).isdisjoint(map(fold, task.where)):
+        try:
+            query.schema()
+        except CatalogError:  # What its key fixes is a column only for a query that needs it.
+            stored = zip(transform.inputs, task.inputs, strict=True)
+            keyed = {
+                name: each.handle.query_input() for name, each in stored if isinstance(each, StoredInput)
+            }
+            return replace(query, tables=tables | keyed)
+    return query
 
 
 def _bytes_in(task: Task) -> int:

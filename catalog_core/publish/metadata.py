@@ -72,7 +72,7 @@ def _columns(
     nulls = {column.name: column.nulls for column in profile.columns}
     types = dict(lineage.columns(node) or ())
     keys = [name for name in dataset.partitioning.columns if types and name not in types]
-    types |= dict.fromkeys(keys, "text")
+    types |= {name: dataset.key_types.get(name, "text") for name in keys}
     types |= {name: column.type for name, column in declared.items() if not types.get(name)}
     return [
         ColumnMetadata(

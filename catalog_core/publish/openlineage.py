@@ -168,7 +168,8 @@ def _identity(node: str, dataset: Dataset, root: Path, namespace: str) -> tuple[
 def _folder(path: str, dataset: Dataset) -> str:
     if not dataset.partitioning:
         return path
-    partition = rf"(?<=.)/(\w+=)?\{{{re.escape(dataset.partitioning.columns[-1])}\}}(\.[\w.]+)?$"
+    names = "|".join(map(re.escape, dataset.partitioning.columns))
+    partition = rf"(?<=.)(/(\w+=)?\{{({names})\}})+(\.[\w.]+)?$"
     return re.sub(partition, "", path)
 
 

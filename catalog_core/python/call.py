@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.model.findings import CatalogError, Finding, Place, error
+from catalog_core.model.keys import key_value
 from catalog_core.model.project import Transform
 from catalog_core.python.syntax_tree import DOTTED_NAME, bound_by
 from catalog_core.util.text import counted, listed
@@ -33,7 +34,7 @@ class Call:
     """A transform's function, checked against the inputs and params that it is to be given."""
 
     def __init__(
-        self, function: Callable[..., Any], transform: Transform, offered: Mapping[str, str]
+        self, function: Callable[..., Any], transform: Transform, offered: Mapping[str, Any]
     ) -> None:
         """`offered` are keywords that the function gets only if it takes them."""
         self._function, self._transform = function, transform
@@ -45,7 +46,7 @@ class Call:
         for name, value in offered.items():
             with suppress(TypeError):
                 signature.bind_partial(*transform.inputs, **{name: value})
-                self._keywords[name] = value
+                self._keywords[name] = _as_annotated(value, signature.parameters.get(name))
         self._require_fit(inspect.signature(function, follow_wrapped=not inspect.isfunction(function)))
         self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
         self.kinds = [kind_in(each) for each in self._annotations]
@@ -94,6 +95,14 @@ class Call:
         message = f"'{self._transform.python}' returned {got} for {listed(outputs)}"
         hint = "return a tuple with one value for each output, in their order"
         raise error("bad-result", message, place=self._transform.place, hint=hint)
+
+
+def _as_annotated(value: Any, parameter: Parameter | None) -> Any:
+    """A key that is text becomes the number or date that the parameter asks for."""
+    if parameter is None or not isinstance(value, str):
+        return value
+    wanted = getattr(parameter.annotation, "__name__", str(parameter.annotation)).rpartition(".")[2]
+    return key_value(value, {"int": "integer", "float": "float", "date": "date"}.get(wanted), parameter.name)
 
 
 def _lazy(value: Any) -> Any:

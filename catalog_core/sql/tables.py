@@ -55,6 +55,16 @@ def parameters(query: str) -> set[str]:
     return set(parse(query).parameters)
 
 
+@lru_cache(maxsize=1024)
+def column_names(query: str) -> frozenset[str]:
+    """All that it names as columns, folded."""
+    names = (
+        each.get("column_names", ())[-1:] or each.get("using_columns", ())
+        for each in descendants(parse(query).root)
+    )
+    return frozenset(fold(name) for each in names for name in each)
+
+
 def match_name(name: str, declared: Collection[str]) -> str | None:
     """The dataset that SQL means by a name: the one spelt so, else the first that differs in case only."""
     if name in declared:

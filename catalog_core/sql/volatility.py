@@ -1,6 +1,7 @@
 """Whether a query can give another result on the same data, because it reads the clock or draws at random."""
 
 import re
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Literal
 
@@ -39,3 +40,21 @@ def _of_node(node: Node) -> Volatility:
     if name in _DAILY or (name == "age" and len(node.get("arguments", ())) == 1):
         return "daily"
     return "always" if name in _ALWAYS else "never"
+
+
+def stopped_clock(now: float) -> str:
+    """Statements that set a connection's clock to this time: temporary macros hide the built-in functions."""
+    moment = f"timestamptz '{datetime.fromtimestamp(now, UTC).isoformat()}'"
+    shown = {
+        **dict.fromkeys(("now", "get_current_timestamp", "transaction_timestamp"), moment),
+        **dict.fromkeys(_DAILY, f"{moment}::date"),
+        "current_localtimestamp": f"{moment}::timestamp",
+        "current_localtime": f"{moment}::timestamp::time",
+        "get_current_time": f"{moment}::timetz",
+    }
+    macros = [f'"{name}"() as {value}' for name, value in shown.items()]
+    macros += [f"ago(span) as {moment} - span::interval"]
+    macros += [
+        f"age(since) as system.main.age({moment}::date::timestamp, since), (a, b) as system.main.age(a, b)"
+    ]
+    return "".join(f"create temp macro {each};" for each in macros)

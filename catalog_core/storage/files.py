@@ -19,7 +19,8 @@ from catalog_core.formats.as_loaded import as_loaded
 from catalog_core.formats.registry import get_format
 from catalog_core.formats.seam import Format
 from catalog_core.model.findings import CatalogError, error
-from catalog_core.model.partitioning import Key, PathTemplate, is_clutter, label
+from catalog_core.model.partitioning import Key, label
+from catalog_core.model.path_template import PathTemplate, is_clutter
 from catalog_core.storage.base import DataFile, StagedFile, Storage, WriteMode
 
 REPLACEMENT = "_replacement.parquet"
@@ -188,7 +189,7 @@ class Listing(Storage):
     @cached_property
     def _template(self) -> PathTemplate | None:
         partitioning = self.dataset.partitioning
-        return PathTemplate(self._location, partitioning) if partitioning else None
+        return PathTemplate(self._location, partitioning, self.dataset.key_types) if partitioning else None
 
     @property
     def _may_be_folder(self) -> bool:

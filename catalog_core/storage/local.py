@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from catalog_core.formats.seam import Source
 from catalog_core.model.findings import error
-from catalog_core.model.partitioning import is_clutter
+from catalog_core.model.path_template import is_clutter
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, local_location
 from catalog_core.storage.files import Files, PathInfo

@@ -1,18 +1,24 @@
 """Which datasets are stored in the same place. Nothing is contacted."""
 
+import math
 import os
 import posixpath
+import re
+import time
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError
-from catalog_core.model.partitioning import Key, PathTemplate
+from catalog_core.model.keys import MOST_KEYS, values_in
+from catalog_core.model.partitioning import Key
+from catalog_core.model.path_template import PathTemplate
 from catalog_core.storage.base import Storage, is_remote, local_location, open_storage, without_password
 
 _ANY_KEY = "\x1a"
@@ -27,7 +33,7 @@ class LocationIndex:
         self._root = root
         self._folders: dict[str, str] = {}
         self.exact: dict[str, list[Dataset]] = defaultdict(list)
-        self._patterns: dict[str, list[tuple[str, Dataset]]] = defaultdict(list)
+        self._patterns: dict[str, list[tuple[re.Pattern[str], Dataset]]] = defaultdict(list)
         for dataset in datasets:
             for location in self.of(dataset):
                 self._add(location, dataset)
@@ -43,7 +49,10 @@ class LocationIndex:
             return [self._canonical(dataset.location)]
         keys = [key or (_ANY_KEY,) * len(partitioning.columns)]
         if not key and isinstance(dataset.keys, tuple):
-            keys = list(map(partitioning.parse, dataset.keys))
+            keys = [each for each in map(partitioning.parse, dataset.keys) if len(each) == len(keys[0])]
+        elif not key and isinstance(grid := dataset.keys, Mapping) and dataset.declares_all_keys:
+            values = [values_in(grid[column], time.time()) for column in partitioning.columns]
+            keys = list(product(*values)) if math.prod(map(len, values)) <= MOST_KEYS else keys
         template = PathTemplate(dataset.location, partitioning)
         return [self._canonical(template.location(each)) for each in keys]
 
@@ -54,11 +63,7 @@ class LocationIndex:
             for ending, dataset in (
                 self._patterns.get(location[:length], ()) if length < len(location) else ()
             ):
-                if (
-                    len(location) > length + len(ending)
-                    and location.endswith(ending)
-                    and dataset not in found
-                ):
+                if ending.fullmatch(location, length) and dataset not in found:
                     found.append(dataset)
         return found
 
@@ -74,10 +79,10 @@ class LocationIndex:
     def _add(self, location: str, dataset: Dataset) -> None:
         self.exact[location].append(dataset)
         before, is_pattern, after = location.partition(_ANY_KEY)
-        if is_pattern and dataset.keys is None:
-            self._patterns[before].append((after, dataset))
+        if is_pattern and not dataset.declares_all_keys:
+            self._patterns[before].append((_rest_of_path(after), dataset))
         elif not is_pattern and dataset.format in _FOLDER_ENDINGS:
-            self._patterns[f"{location}/"].append((_FOLDER_ENDINGS[dataset.format], dataset))
+            self._patterns[f"{location}/"].append((_rest_of_path(_FOLDER_ENDINGS[dataset.format]), dataset))
 
     def _canonical(self, location: str) -> str:
         if is_remote(location):
@@ -91,6 +96,13 @@ class LocationIndex:
         if not is_pattern and os.path.islink(path):
             path = os.path.realpath(path)
         return folded(path + is_pattern + after)
+
+
+@cache
+def _rest_of_path(after: str) -> re.Pattern[str]:
+    """Matches from the first placeholder on. Only a lone one spans folders."""
+    value = "[^/]+" if _ANY_KEY in after else ".+"
+    return re.compile(value + value.join(map(re.escape, after.split(_ANY_KEY))), re.DOTALL)
 
 
 def folded(location: str) -> str:

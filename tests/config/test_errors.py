@@ -11,7 +11,7 @@ MISTAKES = """
     makers: {type: parqet}
     orders:
       type: csv
-      filepath: data/{year}/{month}.csv
+      filepath: data/{year}{month}.csv
       owner: sales
       owner: finance
     version: 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from catalog_core.cli.options import Command, format_option, open_catalog, select_options
+from catalog_core.cli.options import Command, format_option, now_option, open_catalog, select_options
 from catalog_core.cli.render.findings import show_findings
 from catalog_core.cli.render.terminal import printable, progress_bar, show_json
 from catalog_core.model.findings import CatalogError
@@ -18,8 +18,18 @@ from catalog_core.util.text import counted
 EXAMPLES = [
     "catalog build",
     "catalog build revenue --dry-run",
+    "catalog build daily --key day=2026-03-02..2026-03-05 --force",
     "catalog build -e prod --scheduler tcp://dask:8786",
 ]
+
+
+def _keys(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, _, value in (each.partition("=") for each in given):
+        if not (name and value):
+            raise click.BadParameter("write it like day=2026-03-06 or day=2026-03-02..2026-03-05")
+        found.setdefault(name, []).append(value)
+    return found
 
 
 @click.command("build", cls=Command, examples=EXAMPLES)
@@ -32,6 +42,14 @@ EXAMPLES = [
     "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
 )
 @click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
+@click.option(
+    "--key",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_keys,
+    help="Build only these partitions. The value may be a range, FIRST..LAST.",
+)
+@now_option
 @click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Run N steps at a time.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the steps on this Dask cluster.")
 @format_option()

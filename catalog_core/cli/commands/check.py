@@ -1,6 +1,6 @@
 import click
 
-from catalog_core.cli.options import Command, format_option, open_catalog, select_options
+from catalog_core.cli.options import Command, format_option, now_option, open_catalog, select_options
 from catalog_core.cli.render.findings import report_findings
 
 
@@ -17,12 +17,14 @@ from catalog_core.cli.render.findings import report_findings
 @click.option("--no-data", is_flag=True, help="Read no data, run none of the project's code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--ignore", multiple=True, metavar="RULE", help="Do not report this rule.")
+@now_option
 @format_option("github", "junit")
 def command(
     names: tuple[str, ...],
     no_data: bool,
     strict: bool,
     ignore: tuple[str, ...],
+    now: str | None,
     format: str,
     **filters: tuple[str, ...],
 ) -> None:
@@ -33,7 +35,7 @@ def command(
     """
     catalog = open_catalog(allow_errors=True)
     rules = [rule.strip() for each in ignore for rule in each.split(",")]
-    findings = catalog.check(*names, data=not no_data, ignore=rules, **filters)
+    findings = catalog.check(*names, data=not no_data, ignore=rules, now=now, **filters)
     failing = ("error", "warning") if strict else ("error",)
     if format == "github":
         from catalog_core.cli.render.ci import show_annotations

@@ -64,7 +64,10 @@ def _show_transform(transform: dict[str, Any], dataset: str) -> None:
     maker = language if language and transform["name"] == dataset else transform["name"]
     _heading(f"{'Built' if language else 'Made elsewhere'} by {maker}", transform["declared_at"])
     refresh = transform["refresh"]
-    details = {key: transform[key] for key in ("description", "python", "sql_file", "params", "credentials")}
+    details = {
+        key: transform[key]
+        for key in ("description", "python", "sql_file", "params", "window", "credentials")
+    }
     details["refresh"] = refresh if refresh in (None, "never") else _period(refresh)
     for label, value in details.items():
         if value:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from catalog_core.model.findings import CatalogError, error
-from catalog_core.model.partitioning import PathTemplate
+from catalog_core.model.path_template import PathTemplate
 from catalog_core.model.version import VERSION
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task, run_batch

@@ -22,6 +22,7 @@ from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, regist
 from catalog_core.sql.engine.memory import memory_limit
 from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
 from catalog_core.sql.parser import literal
+from catalog_core.sql.volatility import stopped_clock, volatility
 from catalog_core.util.text import listed
 
 if TYPE_CHECKING:
@@ -59,9 +60,10 @@ class Engine:
         params: Mapping[str, Any] | None = None,
         *,
         place: Locate | None = None,
+        now: float | None = None,
     ) -> Query:
         """Nothing runs until the result is asked for. `place` finds a position of the query in its file."""
-        return Query(self, sql, tables, params or {}, place)
+        return Query(self, sql, tables, params or {}, place, now)
 
     def interrupt(self) -> None:
         """Stop the queries that other threads are running, since Ctrl-C reaches only the main one."""
@@ -116,6 +118,8 @@ class Query:
     tables: Mapping[str, Input]
     params: Mapping[str, Any]
     place: Locate | None = None
+    now: float | None = None
+    """What its clock shows, if not the real time."""
 
     @property
     def is_small(self) -> bool:
@@ -172,6 +176,8 @@ class Query:
             try:
                 cursor = end.enter_context(self._cursor(small, tables, writes))
                 register(cursor, tables, failures, end)
+                if self.now is not None and volatility(self.sql) != "never":
+                    cursor.execute(stopped_clock(self.now))
                 yield bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
             except (CatalogError, BrokenPipeError):
                 raise

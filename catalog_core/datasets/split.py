@@ -1,0 +1,145 @@
+"""Splitting a value into partitions: a table by its columns, and a mapping by its keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from catalog_core.datasets.keys import label_of
+from catalog_core.datasets.partitions import KeySource
+from catalog_core.formats.registry import holds_tables
+from catalog_core.model.dataset import Dataset, about
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.keys import key_text
+from catalog_core.model.partitioning import Key, Partitioning, Where, label
+from catalog_core.storage.base import scratch_file
+from catalog_core.storage.overlap import folded
+from catalog_core.util.extras import is_frame, kind_of
+from catalog_core.util.text import did_you_mean, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MOST_PARTITIONS = 100_000
+
+
+def partitions_of(
+    dataset: Dataset, value: Any, where: Where, made_from: Iterable[KeySource] = ()
+) -> Iterator[tuple[Key, Any]]:
+    """The value gives the placeholders that `where` leaves open. A table may come as a function."""
+    if not (by := dataset.partitioning.without(where)):
+        yield dataset.partitioning.key(where) or (), value
+        return
+    with about(dataset):
+        if isinstance(value, Mapping):
+            parts = _items(dataset, value, by)
+        elif is_frame(value):
+            parts = split(dataset, value, by, made_from)
+        else:
+            message = f"'{dataset.name}' is a collection, and a {type(value).__name__} has no keys"
+            raise error("bad-key", message, hint=f"give a mapping by {by}, or a table with that as a column")
+        seen: dict[str, Key] = {}
+        for values, part in parts:
+            if (other := seen.setdefault(folded(label(values)), values)) is not values:
+                message = f"the keys '{label(other)}' and '{label(values)}' of '{dataset.name}' are one file"
+                raise error(
+                    "bad-key",
+                    message + " on some disks" * (other != values),
+                    hint="make them differ by more than letter case",
+                )
+            found = {**where, **by.where(values)}
+            dataset.key_values(found)
+            yield tuple(found[column] for column in dataset.partitioning.columns), part
+
+
+def _items(dataset: Dataset, value: Mapping[Any, Any], by: Partitioning) -> Iterator[tuple[Key, Any]]:
+    for name, each in value.items():
+        if name is None or len(key := by.parse(label_of(name, by))) < len(by.columns):
+            raise error("bad-key", f"the key {name!r} of '{dataset.name}' needs a value for each of {by}")
+        yield key, each() if holds_tables(dataset) and callable(each) else each
+
+
+def split(
+    dataset: Dataset, value: Any, by: Partitioning, made_from: Iterable[KeySource] = ()
+) -> Iterator[tuple[Key, pa.Table]]:
+    """In order of key, without those columns. A partition's rows keep their order.
+
+    A large query's result waits on disk, so that only one partition is in memory at a time.
+    """
+    import pyarrow as pa
+
+    from catalog_core.datasets.to_arrow import as_table
+
+    with ExitStack() as stack:
+        if kind_of(value) != "query" or value.is_small:
+            table = as_table(value, made_from)
+            for key, rows in sorted(_groups(dataset, table, by), key=lambda each: each[0]):
+                yield key, rows.combine_chunks()
+            return
+        stack.enter_context(value.turn())
+        batches, path = value.batches(), stack.enter_context(scratch_file("split.arrow"))
+        schema = _without_keys(dataset, batches.schema.empty_table(), by).schema
+        positions: dict[Key, list[int]] = {}
+        with pa.ipc.new_file(str(path), schema) as writer:
+            pieces = (each for batch in batches for each in _groups(dataset, pa.table(batch), by))
+            for position, (key, rows) in enumerate(pieces):
+                writer.write_batch(rows.combine_chunks().to_batches()[0])
+                positions.setdefault(key, []).append(position)
+                _refuse_too_many(dataset, len(positions))
+        spilled = pa.ipc.open_file(stack.enter_context(pa.OSFile(str(path))))
+        for key in sorted(positions):
+            yield key, pa.Table.from_batches(map(spilled.get_batch, positions[key])).combine_chunks()
+
+
+def _groups(dataset: Dataset, table: pa.Table, by: Partitioning) -> Iterator[tuple[Key, pa.Table]]:
+    import pyarrow as pa
+
+    rest = _without_keys(dataset, table, by)
+    keys = {f"key{at}": _key_column(dataset, table, name) for at, name in enumerate(by.columns)}
+    numbered = pa.table({**keys, "row": pa.arange(0, len(table))})
+    groups = numbered.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
+    _refuse_too_many(dataset, len(groups))
+    rows, start = groups["row_list"].combine_chunks(), 0
+    ordered = rest.take(rows.flatten())
+    values = zip(*(groups[name].to_pylist() for name in keys), strict=True)
+    for key, length in zip(values, rows.value_lengths().to_pylist(), strict=True):
+        yield tuple(map(key_text, key)), ordered.slice(start, length)
+        start += length
+
+
+def _key_column(dataset: Dataset, table: pa.Table, name: str) -> pa.ChunkedArray:
+    import pyarrow as pa
+
+    column = table[name]
+    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+        raise _bad_column(dataset, name, f"has the type {column.type}", "cast it to text")
+    if column.null_count:
+        raise _bad_column(
+            dataset, name, "is null in some rows", f"fill them, as with coalesce({name}, 'unknown')"
+        )
+    return column
+
+
+def _without_keys(dataset: Dataset, table: pa.Table, by: Partitioning) -> pa.Table:
+    for name in by.columns:
+        if name not in table.column_names:
+            hint = did_you_mean(name, table.column_names) or "add it, or give the key"
+            raise _bad_column(dataset, name, "is not in the result", hint)
+    if len(table.column_names) == len(by.columns):
+        message = (
+            f"the table for '{dataset.name}' has no columns but {listed(by.columns)}, which its path holds"
+        )
+        raise error("not-a-table", message)
+    return table.drop_columns(list(by.columns))
+
+
+def _bad_column(dataset: Dataset, name: str, fault: str, hint: str) -> CatalogError:
+    return error("bad-key", f"'{dataset.name}' is split by the column '{name}', which {fault}", hint=hint)
+
+
+def _refuse_too_many(dataset: Dataset, count: int) -> None:
+    if count > MOST_PARTITIONS:
+        message = f"the data gives '{dataset.name}' more than the limit of {MOST_PARTITIONS:,} partitions"
+        raise error("bad-key", message, hint="split it by a column with fewer values")

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
 from catalog_core.datasets.handle import DatasetHandle, Datasets, Listing
-from catalog_core.datasets.kedro import own_entry
 from catalog_core.datasets.keys import label_of
 from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions

@@ -117,7 +117,8 @@ class Reader:
 
     def parquet_files(self) -> list[Path] | None:
         """Local files that any Parquet reader would give just these rows and types from."""
-        if self.storage.dataset.format != "parquet" or self.key_columns or not self.inferred.uniform:
+        is_parquet = self.storage.dataset.format == "parquet" and self.storage.format.keeps_types
+        if not is_parquet or self.key_columns or not self.inferred.uniform:
             return None
         paths = [self.storage.source(file).path for file in self.files]
         return None if None in paths else [path for path in paths if path]

@@ -104,7 +104,14 @@ class SchemaInferrer:
         versions = storage.versions(files, self._hashes, exact=False)
         known = known if known and (keep_types or known.written or known.saved) else None
         slot = _slot("kept" if known and keep_types else "fresh", storage)
-        options = [dataset.format, dataset.loader, dataset.load_args, dataset.save_args, dataset.members]
+        options = [
+            dataset.format,
+            dataset.loader,
+            dataset.load_args,
+            dataset.save_args,
+            dataset.fs_args,
+            dataset.members,
+        ]
         basis = digest(
             [dataset.declared_types, options, known and [known.types, known.saved], files, versions]
         )

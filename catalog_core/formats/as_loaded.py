@@ -139,7 +139,7 @@ class AsLoaded(Format):
             if isinstance(value, dict):  # Several sheets.
                 raise NotATable
             table = frames.table_of(value, dict(self._dataset.declared_types))
-        return frames.batches_of(table, is_parquet=self._dataset.format == "parquet")
+        return frames.batches_of(table)
 
     @contextmanager
     def _on_disk(self, source: Source) -> Iterator[Path]:

@@ -38,9 +38,7 @@ def table_of(frame: Any, declared: Mapping[str, str]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
-def batches_of(table: pa.Table, *, is_parquet: bool) -> Iterator[pa.RecordBatch]:
-    if is_parquet:  # This column is dropped, and so tells a query not to read the files by itself.
-        table = table.append_column(cells.nameless(cells.cell_field("\0")), pa.nulls(len(table), pa.string()))
+def batches_of(table: pa.Table) -> Iterator[pa.RecordBatch]:
     return iter(table.to_batches(_BATCH_ROWS) or [pa.RecordBatch.from_pylist([], table.schema)])
 
 

@@ -130,14 +130,18 @@ def test_partitions_written_with_different_types_read_the_same_in_any_order(proj
 
 
 @pytest.mark.parametrize(
-    ("outputs", "rule"), [("[members, single]", "mixed-outputs"), ("[members]", "no-keys")]
+    ("code", "rule"),
+    [
+        ("python: 'steps:make', outputs: [members, single]", "mixed-outputs"),
+        ("sql: select 1, outputs: members", "no-keys"),
+    ],
 )
-def test_a_transform_that_cannot_run_by_key_is_refused(project, outputs, rule):
+def test_a_transform_that_cannot_run_by_key_is_refused(project, code, rule):
     project.declare(f"""
         members: {{type: csv, filepath: "m/{{k}}.csv"}}
         single: {{type: csv}}
         transforms:
-          make: {{python: "steps:make", outputs: {outputs}}}
+          make: {{{code}}}
     """)
     assert [each["rule"] for each in project.run("build", "--format=json", code=1).json["findings"]] == [rule]
 

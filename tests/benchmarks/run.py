@@ -12,6 +12,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import partitions
 import race_building
 import race_finding
 import race_reading
@@ -25,8 +26,8 @@ from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown
 
 import catalog_core
 
-RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES
-SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS
+RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES | partitions.RACES
+SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}
 
 

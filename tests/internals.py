@@ -17,6 +17,7 @@ from catalog_core.config.schema import KEDRO
 from catalog_core.config.validation import Validator
 from catalog_core.config.yaml.nodes import Map
 from catalog_core.datasets.kedro import _save_workbook
+from catalog_core.diff.tables import compare_tables
 from catalog_core.edit.yaml_text import adding, dropping, outline, spliced
 from catalog_core.formats.registry import format_for, format_names, get_format
 from catalog_core.lineage.columns import ColumnLineage

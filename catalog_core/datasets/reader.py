@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, starmap
@@ -19,6 +19,7 @@ from catalog_core.inference.cast import converted, prepared
 from catalog_core.inference.collect import as_findings, raw_batches
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema, read_options
 from catalog_core.model.findings import CatalogError, Place
+from catalog_core.model.secrets import scrub
 from catalog_core.storage.base import DataFile, Storage
 from catalog_core.util.threads import AFTER_PARSING, ahead
 
@@ -84,7 +85,8 @@ class Reader:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         self.passes.append(None)
-        files = zip(self.files, self.inferred.rows or (), strict=True)
+        totals = map(set(self.inferred.totals).__contains__, range(len(self.files)))
+        files = zip(self.files, self.inferred.rows or (), totals, strict=True)
         if len(self.files) > 1 and self._are_small_and_remote():
             return chain.from_iterable(ahead(lambda each: list(self._batches(*each)), files, _REQUESTS))
         return chain.from_iterable(starmap(self._batches, files))
@@ -135,12 +137,13 @@ class Reader:
         is_remote = self.storage.source(self.files[0]).path is None
         return is_remote and all(file.size < _SMALL_BYTES for file in self.files)
 
-    def _batches(self, file: DataFile, expected: int) -> Iterator[pa.RecordBatch]:
+    def _batches(self, file: DataFile, expected: int, has_total: bool) -> Iterator[pa.RecordBatch]:
         source, options = self._open(file)
         if source.path and source.path.exists() and source.path.stat().st_size != file.size:
             raise _changed(source)
         rows = 0
         raw = raw_batches(self.storage.format, source, options)
+        raw = _without_total(raw, expected) if has_total else raw
         for batch, typed in ahead(
             lambda each: (each, self._typed(each, file, source, options)), raw, AFTER_PARSING
         ):
@@ -169,6 +172,7 @@ class Reader:
             if name not in raw:
                 raw[name] = cells.cell_field(name), pa.repeat(arrays.text(value), batch.num_rows)
         columns = []
+        mark, orders = self._notation(batch)
         with as_findings(source):
             for read_as, kind in zip(self._columns, self.schema.types, strict=True):
                 if read_as.name in self.key_columns:
@@ -176,11 +180,12 @@ class Reader:
                     continue
                 column, flavour = pa.nulls(batch.num_rows), None
                 if read_as.name in raw:
-                    column, flavour = prepared(
+                    column, flavour, _ = prepared(
                         *raw[read_as.name], options, typed=self.storage.format.keeps_types
                     )
+                own = read_as._replace(dayfirst=orders[read_as.name]) if read_as.name in orders else read_as
                 try:
-                    columns.append(converted(column, flavour, read_as, kind, options, self.inferred.decimal))
+                    columns.append(converted(column, flavour, own, kind, options, mark))
                 except pa.ArrowInvalid:  # Its text would quote the value.
                     message = (
                         f"column '{read_as.name}' holds a value that the type {kind} cannot hold exactly"
@@ -193,6 +198,12 @@ class Reader:
         dataset = self.storage.dataset
         value = dataset.key_values({column: dataset.partitioning.where(file.key)[column]})[column]
         return arrays.text(str(value)).cast(kind)
+
+    def _notation(self, batch: pa.RecordBatch) -> tuple[str | None, Mapping[str, bool]]:
+        """The decimal mark of a raw batch, and the date orders that its dialect has for itself."""
+        dialects = self.inferred.dialects
+        own = dialects.get(scrub(cells.sep_of(batch) or "")) if dialects else None
+        return own or (self.inferred.decimal, {})
 
     def _file_of(self, row: int) -> tuple[DataFile, int]:
         for file, rows in zip(self.files, self.inferred.rows or (), strict=True):
@@ -208,6 +219,13 @@ class Reader:
                 return batch.slice(row, 1)
             row -= batch.num_rows
         raise _changed(source)
+
+
+def _without_total(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """Only a batch that ends with the row after these loses it, so a file that grew is still noticed."""
+    for batch in batches:
+        rows -= batch.num_rows
+        yield batch.slice(0, batch.num_rows - 1) if rows == -1 and batch.num_rows else batch
 
 
 def _changed(source: Source) -> CatalogError:

@@ -55,7 +55,11 @@ class InferredTable:
         positions, rows = [at for key in keys for at in self._positions[key]], self.schema.rows
         labels = set(map(label, keys))
         saved = [each for each in self.schema.saved if each[0] in labels]
-        schema = self.schema._replace(rows=rows and tuple(rows[at] for at in positions), saved=saved)
+        with_total = set(self.schema.totals)
+        totals = [number for number, at in enumerate(positions) if at in with_total]
+        schema = self.schema._replace(
+            rows=rows and tuple(rows[at] for at in positions), saved=saved, totals=totals
+        )
         storage = replace(self.storage, dataset=dataset) if dataset else self.storage
         return InferredTable(storage, [self.files[at] for at in positions], schema)
 
@@ -73,6 +77,8 @@ class _Request(NamedTuple):
     versions: Sequence[str | None]
     force: bool
     advance: Callable[[float], None] | None
+    is_built: bool
+    """A step wrote it, so even a total is one of its rows."""
 
 
 class SchemaInferrer:
@@ -102,6 +108,7 @@ class SchemaInferrer:
         if not files or dataset.format is None or not storage.format.holds_tables:
             return InferredTable(storage, files, cached=True)
         versions = storage.versions(files, self._hashes, exact=False)
+        is_built = bool(known and known.built)
         known = known if known and (keep_types or known.written or known.saved) else None
         slot = _slot("kept" if known and keep_types else "fresh", storage)
         options = [
@@ -113,13 +120,15 @@ class SchemaInferrer:
             dataset.members,
         ]
         basis = digest(
-            [dataset.declared_types, options, known and [known.types, known.saved], files, versions]
+            [dataset.declared_types, options, known and [known.types, known.saved], is_built, files, versions]
         )
         if not force and None not in versions and (kept := self._cache.recall(slot, basis)):
             findings = [Finding.from_json(each, in_data=True) for each in kept[1]]
             return InferredTable(storage, files, ReadSchema.from_json(kept[0]), findings, cached=True)
         try:
-            found = self._read(_Request(storage, files, versions, force, advance), known, keep_types)
+            found = self._read(
+                _Request(storage, files, versions, force, advance, is_built), known, keep_types
+            )
         except OSError as failure:
             message = f"the data of '{dataset.name}' cannot be read: {failure.strerror or failure}"
             raise error("io-error", message) from None
@@ -170,6 +179,10 @@ class SchemaInferrer:
         for name, _ in written.saved if written and not for_all else ():
             key = dataset.partitioning.parse(name) if name else ()
             options[key] = read_options(dataset, format, key, written)
+        if request.is_built:
+            options = {
+                key: each._replace(args={"totals": "keep", **each.args}) for key, each in options.items()
+            }
         settings = {key: digest([dataset.format, *each]) for key, each in options.items()}
         marks = [
             digest([settings.get(file.key, settings[()]), file.location, file.hive, version])

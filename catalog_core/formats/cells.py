@@ -32,6 +32,12 @@ def with_lines(fields: list[pa.Field], columns: list[pa.Array], lines: list[int]
     return pa.RecordBatch.from_arrays([*columns, numbers], schema=pa.schema([*fields, LINE_FIELD]))
 
 
+def sep_of(batch: pa.RecordBatch) -> str | None:
+    """The separator, if it came from delimited text."""
+    sep = (batch.schema.metadata or {}).get(b"catalog.sep")
+    return sep.decode() if sep else None
+
+
 def lines_of(batch: pa.RecordBatch) -> arrays.Numbers | None:
     """None if the format has no lines, or the batch no rows."""
     last = batch.num_columns - 1

@@ -31,6 +31,10 @@ LAYOUT = {
     "skiprows": option("integer", "How many lines to skip at the top; or a list of lines, from 0.", minimum=0)
     | {"type": ["integer", "array"], "items": {"type": "integer", "minimum": 0}},
     "skipfooter": option("integer", "How many lines to skip at the end.", minimum=0),
+    "totals": {
+        "enum": ["drop", "keep"],
+        "description": "Whether a last row that is the total of those above it is left out, as is usual.",
+    },
 }
 VALUES = {
     "dayfirst": option("boolean", "Whether 03/04/2024 is the 3rd of April."),

@@ -30,10 +30,9 @@ class Parquet(Format):
 
     def read(self, source: Source, options: Options) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
         with pa.OSFile(str(source.path)) if source.path else source.open() as stream:
-            file = pq.ParquetFile(stream)
+            file = _opened(stream)
             names = file.schema_arrow.names
             # To pyarrow a dot in a name is a path into a struct.
             narrow = source.columns and len(set(names)) == len(names) and "." not in "".join(source.columns)
@@ -49,7 +48,7 @@ class Parquet(Format):
             ):
                 # Whole groups side by side keep the cores busier than the columns of one do.
                 def whole(group: int) -> pa.Table:
-                    own = pq.ParquetFile(stream, metadata=file.metadata)
+                    own = _opened(stream, file.metadata)
                     return own.read_row_group(group, columns or None, use_threads=False)
 
                 for table in ahead(whole, range(file.num_row_groups)):
@@ -59,13 +58,11 @@ class Parquet(Format):
                 yield from file.iter_batches(1 << 17, [group], columns or None)
 
     def counts(self, source: Source, options: Options) -> Counts:
-        import pyarrow.parquet as pq
-
         with source.open() as stream:
-            file = pq.ParquetFile(stream)
+            file = _opened(stream)
             footer = file.metadata
         groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
-        nulls = {}
+        nulls, beyond_signed = {}, []
         for number in range(footer.num_columns):
             # A leaf of a nested column counts the nulls of all its levels together.
             if (leaf := footer.schema.column(number)).path == leaf.name and not leaf.max_repetition_level:
@@ -74,7 +71,9 @@ class Parquet(Format):
                     nulls[leaf.name] = 0
                 elif all(each is not None and each.has_null_count for each in known):
                     nulls[leaf.name] = sum(each.null_count for each in known)
-        return Counts(file.schema_arrow, footer.num_rows, nulls)
+                if _is_unsigned(leaf) and any(map(_may_pass_signed, known)):
+                    beyond_signed.append(leaf.name)
+        return Counts(file.schema_arrow, footer.num_rows, nulls, beyond_signed)
 
     def write(self, batches: pa.RecordBatchReader, path: Path, options: Options) -> None:
         import pyarrow as pa
@@ -93,6 +92,23 @@ class Parquet(Format):
             for field in batches.schema:
                 _require_storable(field)
             raise
+
+
+def _opened(stream: Any, footer: Any = None) -> Any:
+    """In nanoseconds, the INT96 times of Spark and Hive would wrap around outside the years 1678 to 2261."""
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(stream, metadata=footer, coerce_int96_timestamp_unit="us")
+
+
+def _is_unsigned(leaf: Any) -> bool:
+    return bool(leaf.converted_type == "UINT_64")
+
+
+def _may_pass_signed(statistics: Any) -> bool:
+    if statistics is None:
+        return True
+    return bool(statistics.max >= 2**63 if statistics.has_min_max else statistics.num_values)
 
 
 def _require_storable(field: pa.Field) -> None:

@@ -6,7 +6,7 @@ Its module must import quickly, because validating a catalog reads its options.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
@@ -73,6 +73,8 @@ class Counts(NamedTuple):
     rows: int
     nulls: Mapping[str, int]
     """A column that is left out is read and counted."""
+    beyond_signed: Collection[str] = ()
+    """The unsigned columns that may hold an integer beyond signed 64 bits."""
 
 
 class NotATable(Exception):

@@ -21,12 +21,18 @@ _SPARSEST = 32
 _FEW_CELLS = 1_000_000
 _SPELLS_A_VALUE = re.compile(r"\s*([-+]?[\d.][\d.,e+]*(e-\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
 
+_ENCODE = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
 _SLICE_ROWS = 1 << 16
 _SPELT = ("decimal", "date", "time", "datetime")
 """Written as strings. Only a whole column of them gets its type back."""
 _SCALARS = ("boolean", "integer", "float", "text", "empty")
 _DAYS = range(-719_162, 2_932_897)  # The years 1 to 9999, from 1970.
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+
+
+class LongNumber(str):
+    """The digits of a number that a float would round."""
 
 
 class TooDeep(Exception):
@@ -88,7 +94,16 @@ def array_of(values: Sequence[Any], depth: int = 1) -> pa.Array:
 def value_as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return _as_json(value)
+
+
+def _as_json(value: Any) -> str:
+    """`json.dumps` would put a long number in quotes."""
+    if type(value) is list:
+        return f"[{', '.join(map(_as_json, value))}]"
+    if type(value) is dict:
+        return f"{{{', '.join(f'{_ENCODE(key)}: {_as_json(each)}' for key, each in value.items())}}}"
+    return value if type(value) is LongNumber else _ENCODE(value)
 
 
 def _dtype(values: Sequence[Any], kinds: set[type]) -> type[np.generic] | None:

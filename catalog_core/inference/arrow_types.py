@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 
 import pyarrow as pa
@@ -36,12 +37,23 @@ def arrow_type(column: ReadColumn) -> pa.DataType:
     return USUAL.get(column.type, pa.null())
 
 
-def stored_as(kind: pa.DataType, values: int, first_row: int = 0) -> ColumnStats:
+def stored_as(
+    kind: pa.DataType, values: int, first_row: int = 0, *, beyond_signed: bool = False
+) -> ColumnStats:
     """A column of a format that keeps types."""
     if (name := type_name(kind)) == "empty":
         return ColumnStats()
     count = ValueCount(values, 0, first_row, None)
-    return ColumnStats({"zoned" if getattr(kind, "tz", None) else name: count}, [serialized(kind)])
+    kinds = {"zoned" if getattr(kind, "tz", None) else name: count}
+    return ColumnStats(kinds, [serialized(kind)], traits=["beyond signed"] if beyond_signed else [])
+
+
+def has_wide_decimal(stored: Sequence[str]) -> bool:
+    return any("decimal256" in str(_deserialized(each)) for each in stored)
+
+
+def has_signed(stored: Sequence[str]) -> bool:
+    return any(pa.types.is_signed_integer(_deserialized(each)) for each in stored)
 
 
 def detail_of(kind: pa.DataType) -> str | None:

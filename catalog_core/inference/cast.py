@@ -1,6 +1,7 @@
 """Casting raw columns: applying `na_values` and declared types, and converting to the inferred type."""
 
 import re
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,35 +9,46 @@ import pyarrow.compute as pc
 from catalog_core.formats import arrays, cells, values
 from catalog_core.formats.arrays import type_name
 from catalog_core.formats.seam import PLAIN
+from catalog_core.inference.amounts import amounts_in, plain_numbers
 from catalog_core.inference.classify import shapes_of
 from catalog_core.inference.dates import in_iso
 from catalog_core.inference.options import ReadColumn, ReadOptions
-from catalog_core.inference.patterns import GROUP_MARKS, NULL_WORDS
+from catalog_core.inference.patterns import NULL_WORDS
+from catalog_core.model.types import NUMERIC
 
 _TRUTHS = {"true": "1|y|yes|t", "false": "0|n|no|f"}
 _WHOLE = re.compile(r"(-?\d+)(\.0*)?")
 
 
-def prepared(
-    field: pa.Field, column: pa.Array, options: ReadOptions, *, typed: bool
-) -> tuple[pa.Array, bytes | None]:
-    """The column, and the flavour of its cells or None if it keeps its type. `typed` is `keeps_types`."""
+class Prepared(NamedTuple):
+    column: pa.Array
+    flavour: bytes | None
+    """Of its cells; None if it keeps its type."""
+    units: pa.Array | None = None
+    """What was taken off a declared number, as in `Amounts`."""
+
+
+def prepared(field: pa.Field, column: pa.Array, options: ReadOptions, *, typed: bool) -> Prepared:
+    """`typed` is `keeps_types`."""
     flavour, declared = cells.flavour_of(field), options.declared.get(field.name)
     kind = "text" if flavour else type_name(column.type)
     if flavour is None and (typed or kind not in ("boolean", "integer", "float")):
-        return column, None
+        return Prepared(column, None)
     if absent := options.option("na_values", field.name):
         column = _without(column, absent if isinstance(absent, list) else [absent])
     if flavour is None:
         if declared in (None, kind) and options.wanted(field.name) != "decimal":
-            return column, None
+            return Prepared(column, None)
         column, flavour = column.cast(pa.string()), PLAIN
+    units = None
+    if declared in NUMERIC and (amounts := amounts_in(column)):
+        column, units = amounts
     if declared == "boolean":
         for truth, patterns in _TRUTHS.items():
             column = pc.replace_substring_regex(column, rf"(?i)^\s*(?:{patterns})\s*$", truth)
     elif declared == "integer" and _has_mark(column):  # pandas writes 12.0 in a column with gaps.
         column = pc.replace_substring_regex(column, r"^(\s*-?\d(?:[\d.,]*\d)?)[.,]00?\s*$", r"\1")
-    return column, flavour
+    return Prepared(column, flavour, units)
 
 
 def _without(column: pa.Array, absent: list[object]) -> pa.Array:
@@ -64,8 +76,10 @@ def converted(
     """`mark` is the dataset's decimal mark."""
     if column.null_count == len(column) or kind == pa.null():
         return column if column.type == kind else pa.nulls(len(column), kind)
-    if flavour is None and read_as.name in options.declared and kind == pa.float64():
-        return column.cast(kind, safe=False)  # To declare a float is to accept its rounding.
+    if flavour is None and kind == pa.float64() and (read_as.name in options.declared or not read_as.stored):
+        return column.cast(kind, safe=False)  # Its rounding was accepted by declaring it, or ruled out.
+    if flavour is None and read_as.type == "decimal" and not read_as.stored:
+        return column.cast(pa.string()).cast(kind)  # A float's own digits, and not its binary fraction's.
     if flavour is None or read_as.type == "text":
         return _conformed(column, kind)
     is_temporal = read_as.type in ("date", "datetime", "time")
@@ -81,7 +95,7 @@ def converted(
         return shapes_of(column).timestamps(dayfirst=bool(dayfirst)).to_arrow(kind)
     column = _without_null_words(pc.utf8_trim_whitespace(column), options)
     if read_as.type != "boolean":
-        column = _plain_numbers(column, "." if flavour == PLAIN else options.mark or mark or ".")
+        column = plain_numbers(column, "." if flavour == PLAIN else options.mark or mark or ".")
     return column.cast(kind)
 
 
@@ -90,15 +104,6 @@ def _without_null_words(cells: pa.Array, options: ReadOptions) -> pa.Array:
         return cells
     absent = pc.is_in(pc.ascii_lower(cells), arrays.texts(["", *NULL_WORDS]))
     return pc.if_else(absent, arrays.text(None), cells)
-
-
-def _plain_numbers(cells: pa.Array, mark: str) -> pa.Array:
-    content = arrays.layout(cells)[1].tobytes()
-    for group in (*GROUP_MARKS, "." if mark == "," else ","):
-        if group.encode() in content:
-            cells = pc.replace_substring(cells, group, "")
-    cells = pc.ascii_ltrim(cells, "+") if b"+" in content else cells
-    return pc.replace_substring(cells, ",", ".") if mark == "," else cells
 
 
 def _conformed(column: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,15 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog_core.formats import arrays
+from catalog_core.formats import arrays, floats
 from catalog_core.formats.arrays import type_name
 from catalog_core.formats.cells import is_nameless
+from catalog_core.formats.seam import PLAIN
 from catalog_core.formats.values import EXACT
+from catalog_core.inference.amounts import plain_numbers
 from catalog_core.inference.arrow_types import serialized, stored_as
 from catalog_core.inference.dates import Timestamps, in_iso, is_all_digits, parse_timestamps, timestamp_in
 from catalog_core.inference.file_stats import ColumnStats, ValueCount, regrouped
 from catalog_core.inference.options import ReadOptions
-from catalog_core.inference.patterns import CellPattern, fixed, pattern_of
+from catalog_core.inference.patterns import NO_UNIT, NUMBERS, CellPattern, covering, fixed, pattern_of
+from catalog_core.model.types import NUMERIC
 
 KindCounts = dict[str, tuple[int, int]]
 """For each kind, how many cells are of it and the row of the first."""
@@ -26,9 +31,12 @@ _PEEKS = 6
 _STRAY_SHAPES = 20
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 
-_ZERO, _NINE, _MINUS = b"09-"
+_ZERO, _ONE, _NINE, _MINUS = b"019-"
 _FEW = 500
 _SHORT_DIGITS = 15
+_FLOAT_DIGITS = 17
+_ALWAYS = 1000
+_WITH_COMMA = {kind for kind, (point, _) in NUMBERS.items() if not point}
 
 _TIMESTAMPS = ("date", "datetime", "zoned", "time")
 _ISO_TYPES = {"date": pa.date32(), "datetime": pa.timestamp("us"), "zoned": pa.timestamp("us", "UTC")}
@@ -37,16 +45,19 @@ _NANO_DAYS = 106_750
 
 
 def classify(cells: pa.Array, seen: ColumnStats, *, thorough: bool) -> KindCounts:
-    """It also fills in `digits` and `traits`. Unless `thorough`, what is plainly words counts as `prose`."""
+    """It also fills in the rest of `seen`. Unless `thorough`, what is plainly words counts as `prose`."""
     if not thorough and _is_words_throughout(cells):
         return all_of_kind("prose", cells)
     found = shapes_of(cells)
     if not thorough and len(found.shapes) > _STRAY_SHAPES and _are_many_words(found.shapes):
         return all_of_kind("prose", cells)
-    patterns = {*map(pattern_of, found.shapes)}
+    patterns = frozenset(map(pattern_of, found.shapes))
     kinds = {each.kind for each in patterns}
-    seen.digits = dict(sorted(pair for each in patterns for pair in each.digits))  # The greatest stays.
-    tests = [_check_exponents] if any(each.may_overflow for each in patterns) else []
+    widest = covering(patterns)
+    _measure_numbers(found, patterns, widest, seen)
+    if "1,5" in kinds and "no list" not in seen.traits and _has_padded_fraction(found.cells):
+        seen.traits.append("no list")
+    tests = [_check_exponents] if widest.exponent > 2 else []
     if "long" in kinds:
         tests.append(_check_integers)
     if not kinds.isdisjoint(_TIMESTAMPS) and not _are_valid_iso(found.cells, patterns):
@@ -56,8 +67,65 @@ def classify(cells: pa.Array, seen: ColumnStats, *, thorough: bool) -> KindCount
     tested = _CellKinds(found)
     for test in tests:
         test(tested)
-    seen.traits = sorted(tested.traits)
+    seen.traits = sorted({*seen.traits, *tested.traits})
     return tested.counts()
+
+
+def _measure_numbers(
+    found: Shapes, patterns: frozenset[CellPattern], widest: CellPattern, seen: ColumnStats
+) -> None:
+    """What decides between float, decimal and text, and what a decimal would need to hold them."""
+    seen.digits, seen.whole_digits = dict(widest.digits), widest.whole_digits
+    if widest.traits:
+        seen.traits = sorted({*seen.traits, *widest.traits})
+    if widest.exponent:
+        _apply_exponents(found, seen)
+    if (widest.length > floats.SAFE_DIGITS or widest.exponent > 2) and "rounded" not in seen.traits:
+        try:
+            _require_floats(found, patterns, seen)
+        except floats.Rounded:
+            seen.traits.append("rounded")
+
+
+def _has_padded_fraction(cells: pa.Array) -> bool:
+    """As in 1,05. One of the first cells mostly shows it."""
+    parts = (cells.slice(0, _FEW), cells.slice(_FEW))
+    return any(pc.any(pc.match_substring_regex(each, r",0\d")).as_py() for each in parts)
+
+
+def _apply_exponents(found: Shapes, seen: ColumnStats) -> None:
+    """They move the mark, and so change what a decimal needs to hold the numbers."""
+    patterns, codes = [*map(pattern_of, found.shapes), CellPattern("text")], found.codes()
+    sizes = [(each.exponent, each.whole_digits, dict(each.digits).get(".", 0)) for each in patterns]
+    rows = np.flatnonzero(np.array([each.exponent != 0 for each in patterns]).take(codes))
+    widths, before, after = np.array(sizes).T.take(codes[rows], 1)
+    offsets, data = arrays.layout(found.cells)
+    ends = offsets[rows + 1]
+    places = ((data[ends - 1 - n].astype(int) - _ZERO) * (np.abs(widths) > n) * 10**n for n in range(3))
+    powers = sum(places) * np.sign(widths)
+    seen.whole_digits = max(seen.whole_digits, int((before + powers).max()))
+    plain = dict(sorted(pair for each in patterns if not each.exponent for pair in each.digits))
+    seen.digits = {mark: max(plain.get(mark, 0), int((after - powers).max())) for mark in ".,"}
+
+
+def _require_floats(found: Shapes, patterns: frozenset[CellPattern], seen: ColumnStats) -> None:
+    def length(pattern: CellPattern) -> int:
+        """One that may be too small for a float is always tested."""
+        return _ALWAYS if pattern.exponent < -2 else pattern.length
+
+    long = [each for each in patterns if length(each) > max(floats.SAFE_DIGITS, seen.printed)]
+    for mark in {_mark_of(each) for each in long}:
+        own = [length(each) * (_mark_of(each) == mark) for each in map(pattern_of, found.shapes)]
+        lengths = np.array([*own, 0], np.int16).take(found.codes())
+        seen.printed = floats.printed_digits(lengths, partial(_numbers_at, found.cells, mark), seen.printed)
+
+
+def _mark_of(pattern: CellPattern) -> str:
+    return "," if pattern.kind in _WITH_COMMA else "."
+
+
+def _numbers_at(cells: pa.Array, mark: str, rows: arrays.Numbers) -> pa.Array:
+    return plain_numbers(cells.take(arrays.to_arrow(rows)), mark)
 
 
 def all_of_kind(kind: str, column: pa.Array) -> KindCounts:
@@ -192,12 +260,12 @@ def _check_integers(cells: _CellKinds) -> None:
 
 
 def _check_exponents(cells: _CellKinds) -> None:
-    chosen = cells.where(lambda shape: pattern_of(shape).may_overflow)
-    floats = pc.replace_substring(cells.values(chosen), ",", ".").cast(pa.float64())
-    cells.mark(np.flatnonzero(chosen)[np.isinf(arrays.numbers(floats, np.float64))], "text")
+    chosen = cells.where(lambda shape: abs(pattern_of(shape).exponent) > 2)
+    values = pc.replace_substring(cells.values(chosen), ",", ".").cast(pa.float64())
+    cells.mark(np.flatnonzero(chosen)[np.isinf(arrays.numbers(values, np.float64))], "text")
 
 
-def _are_valid_iso(cells: pa.Array, patterns: set[CellPattern]) -> bool:
+def _are_valid_iso(cells: pa.Array, patterns: frozenset[CellPattern]) -> bool:
     """The quick way to check the usual column of dates."""
     if not all(each.iso for each in patterns):
         return False
@@ -239,36 +307,59 @@ def column_stats(
     field: pa.Field,
     column: pa.Array,
     flavour: bytes | None,
+    units: pa.Array | None,
     options: ReadOptions,
     typed: bool,
     first: int,
     lines: arrays.Numbers | None,
-    *,
-    is_code: bool = False,
+    earlier: ColumnStats | None = None,
 ) -> ColumnStats:
-    """`column` and `flavour` are as `prepared` gives them."""
+    """`column`, `flavour` and `units` are as `prepared` gives them. `earlier` batches save some tests."""
     if flavour is None and typed:
-        return stored_as(column.type, len(column) - column.null_count, first)
+        is_beyond = column.type == pa.uint64() and (pc.max(column).as_py() or 0) >= 2**63
+        return stored_as(column.type, len(column) - column.null_count, first, beyond_signed=is_beyond)
     seen = ColumnStats(nameless=is_nameless(field))
     if column.null_count == len(column):
         return seen
-    counts = (
-        _own_values(column, seen) if flavour is None else _cells(field.name, column, options, seen, is_code)
-    )
-    seen.kinds = regrouped(
-        (
-            kind if flavour is None else fixed(kind, flavour, options),
-            ValueCount(values, 0, first + row, None if lines is None else int(lines[row])),
-        )
-        for kind, (values, row) in counts.items()
-    )
+
+    def counted(values: int, row: int) -> ValueCount:
+        return ValueCount(values, 0, first + row, None if lines is None else int(lines[row]))
+
+    if options.declared.get(field.name) in NUMERIC:
+        seen.units = {unit: counted(*each) for unit, each in _units(column, units).items()}
+    if earlier:
+        seen.printed, seen.traits = earlier.printed, [*earlier.traits]
+    if flavour is None:
+        seen.kinds = {kind: counted(*each) for kind, each in _own_values(column, seen).items()}
+        return seen
+    counts = _cells(field.name, column, options, seen, is_code=bool(earlier and "007" in earlier.kinds))
+    seen.kinds = regrouped((fixed(kind, flavour, options), counted(*each)) for kind, each in counts.items())
+    if mark := "." if flavour == PLAIN else options.mark:
+        seen.digits = seen.digits_after(mark)
+    if flavour == PLAIN and "bare exponent" in seen.traits:
+        seen.traits.remove("bare exponent")  # The format says that it is a number.
     return seen
+
+
+def _units(column: pa.Array, units: pa.Array | None) -> KindCounts:
+    if units is not None:
+        rows = {
+            unit.as_py(): pc.indices_nonzero(pc.equal(units, unit)) for unit in units.unique().drop_null()
+        }
+        return {unit: (len(each), each[0].as_py()) for unit, each in rows.items()}
+    if column.type == pa.string():
+        has_number = bool(((arrays.layout(column)[1] - _ONE) < 9).any())  # It wraps around.
+    else:
+        has_number = type_name(column.type) in NUMERIC and pc.any(column.cast(pa.bool_())).as_py()
+    return all_of_kind(NO_UNIT, column) if has_number else {}
 
 
 def _cells(name: str, column: pa.Array, options: ReadOptions, seen: ColumnStats, is_code: bool) -> KindCounts:
     wanted, date_format = options.wanted(name), options.option("date_format", name)
     if wanted == "text" or (is_code and not wanted):
         return all_of_kind("prose", column)
+    if wanted in NUMERIC:
+        seen.printed = _ALWAYS  # Its type is settled, whatever a float would do.
     if not date_format or wanted not in (None, "date", "datetime", "time"):
         return classify(column, seen, thorough=wanted is not None)
     respelt = in_iso(column, date_format)
@@ -281,10 +372,23 @@ def _cells(name: str, column: pa.Array, options: ReadOptions, seen: ColumnStats,
 def _own_values(column: pa.Array, seen: ColumnStats) -> KindCounts:
     """A format's own numbers, booleans, lists and objects."""
     counts = all_of_kind(type_name(column.type), column)
-    if column.type == pa.int64():
-        values = arrays.numbers(column, "i8")
-        if (long := ((values > EXACT) | (values < -EXACT)) & arrays.valid(column)).any():
-            return {"long": (counts["integer"][0], int(long.argmax()))}
-    elif not counts.keys() & {"float", "boolean"}:
-        seen.stored = [serialized(column.type)]
+    if column.type not in (pa.int64(), pa.float64()):
+        seen.stored = [] if "boolean" in counts else [serialized(column.type)]
+        return counts
+    is_float = column.type == pa.float64()
+    values = arrays.numbers(column, "f8" if is_float else "i8")
+    sizes = np.abs(values[arrays.valid(column)] if column.null_count else values, dtype=float)
+    # Bounds are enough, in case a number elsewhere makes the column decimal.
+    largest = np.fmax.reduce(sizes, initial=0)
+    seen.whole_digits = len(f"{largest:.0f}") if np.isfinite(largest) else _ALWAYS
+    if is_float:
+        least = sizes.min(where=sizes > 0, initial=1)
+        is_short = largest < 1e9 and np.array_equal(sizes.round(6), sizes)
+        after = 6 if is_short else _FLOAT_DIGITS - 1 - math.floor(math.log10(least))
+        seen.digits = dict.fromkeys(".,", after)
+    elif largest >= EXACT and (long := ((values > EXACT) | (values < -EXACT)) & arrays.valid(column)).any():
+        spelt = map(str, values[long])
+        if "rounded" not in seen.traits and any(map(floats.would_round, spelt)):
+            seen.traits.append("rounded")
+        return {"long": (counts["integer"][0], int(long.argmax()))}
     return counts

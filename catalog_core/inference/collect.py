@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import io
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits
+from catalog_core.formats.as_loaded import AsLoaded
 from catalog_core.formats.cells import lines_of
 from catalog_core.formats.header import distinct
 from catalog_core.formats.seam import LINE, Format, NotATable, Source
@@ -25,12 +25,6 @@ from catalog_core.util.threads import AFTER_PARSING, ahead
 
 _LFS_POINTER = b"version https://git-lfs."
 _POINTER_SIZES = range(120, 140)
-
-_LABEL = re.compile(
-    r"\W*((grand |sub-? ?)?(totals?|totale|totaal|totalt)\b.{0,60}|.{0,20} total|sum|summe|suma|somme|"
-    r"(ins)?gesamt\w*|итого|合计|合計)\W*",
-    re.IGNORECASE,
-)
 
 _LARGE = 8 << 20
 
@@ -64,28 +58,35 @@ def _from_counts(format: Format, source: Source, options: ReadOptions) -> FileSt
         for batch in raw_batches(format, replace(source, columns=unknown), options):
             for name in unknown:
                 nulls[name] += batch[name].null_count
-    columns = {each.name: stored_as(each.type, counts.rows - nulls[each.name]) for each in counts.schema}
+    columns = {
+        name: stored_as(kind, counts.rows - nulls[name], beyond_signed=name in counts.beyond_signed)
+        for name, kind in zip(counts.schema.names, counts.schema.types, strict=True)
+    }
     return FileStats(counts.rows, columns)
 
 
 def _from_rows(format: Format, source: Source, options: ReadOptions) -> FileStats:
-    def work(item: tuple[int, pa.RecordBatch]) -> tuple[FileStats, pa.RecordBatch]:
-        with as_findings(source):
-            return _batch(item[1], item[0], options, format.keeps_types, codes), item[1]
+    from catalog_core.inference.totals import TotalsFilter
 
-    whole, last, codes = None, None, frozenset[str]()
-    for stats, batch in ahead(work, _numbered(raw_batches(format, source, options)), AFTER_PARSING):
+    def work(item: tuple[int, pa.RecordBatch]) -> FileStats:
+        with as_findings(source):
+            return _batch(item[1], item[0], options, format.keeps_types, whole.columns if whole else {})
+
+    totals = TotalsFilter(lambda each: raw_batches(format, each, options), source, options)
+    own = format.own if isinstance(format, AsLoaded) else format
+    may_have_total = "totals" in own.load_options and options.args.get("totals") != "keep"
+    batches = (
+        totals.batches() if may_have_total and not source.verbatim else raw_batches(format, source, options)
+    )
+    whole: FileStats | None = None
+    for stats in ahead(work, _numbered(batches), AFTER_PARSING):
         if whole is None:
             whole = stats
         else:
             whole.add(stats)
-        codes |= {name for name, seen in stats.columns.items() if "007" in seen.kinds}
-        last = batch if batch.num_rows else last
         if len(whole.columns) > limits.COLUMNS:
             raise limits.too_many_columns(source)
-    if whole and last is not None and "skipfooter" in format.load_options and not source.verbatim:
-        warn_of_total(last, whole, source)
-    return whole or FileStats()
+    return replace(whole or FileStats(), has_total=totals.dropped)
 
 
 def _constant(name: str, value: str | None, rows: int, options: ReadOptions) -> ColumnStats:
@@ -109,9 +110,8 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.Recor
 
 
 def _batch(
-    batch: pa.RecordBatch, first: int, options: ReadOptions, typed: bool, codes: frozenset[str]
+    batch: pa.RecordBatch, first: int, options: ReadOptions, typed: bool, earlier: Mapping[str, ColumnStats]
 ) -> FileStats:
-    """`codes` are the columns that had a leading zero in an earlier batch."""
     from catalog_core.inference.cast import prepared  # They are slow to import, and a footer needs neither.
     from catalog_core.inference.classify import column_stats
 
@@ -124,28 +124,12 @@ def _batch(
             typed,
             first,
             lines,
-            is_code=field.name in codes,
+            earlier.get(field.name),
         )
         for field, column in zip(batch.schema, batch.columns, strict=True)
         if field.name != LINE
     }
-    sep = (batch.schema.metadata or {}).get(b"catalog.sep")
-    return FileStats(batch.num_rows, seen, sep and sep.decode())
-
-
-def warn_of_total(last: pa.RecordBatch, whole: FileStats, source: Source) -> None:
-    """`last` holds the table's last row."""
-    worded = (
-        number for number, seen in enumerate(whole.columns.values()) if seen.kinds.keys() & {"text", "prose"}
-    )
-    labels = (last.column(number)[-1].as_py() for number in worded)
-    if (whole.rows or 0) > 1 and any(
-        isinstance(each, str) and _LABEL.fullmatch(each[:99]) for each in labels
-    ):
-        lines = lines_of(last)
-        hint = "if it is no row of the table, set `load_args: {skipfooter: 1}`"
-        line = None if lines is None else int(lines[-1])
-        source.note("totals-row", "the last row is labelled as a total", line, hint, "warning")
+    return FileStats(batch.num_rows, seen, cells.sep_of(batch))
 
 
 def metered(source: Source, size: int, advance: Callable[[float], None] | None) -> Source:

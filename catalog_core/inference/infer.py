@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from catalog_core.inference.dates import infer_dayfirst, orders_in
+from catalog_core.inference.arrow_types import has_signed, has_wide_decimal
 from catalog_core.inference.file_stats import ColumnStats, FileStats, ValueCount, regrouped
+from catalog_core.inference.notation import Assumption, assumptions, dialects_of, infer_notations, settled
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema
-from catalog_core.inference.patterns import NULLS, NUMBERS, Notation, infer_decimal_mark, meaning, plain_kinds
+from catalog_core.inference.patterns import NO_UNIT, NULLS, NUMBERS, PERCENT, Notation, meaning, plain_kinds
 from catalog_core.model.profile import ColumnProfile, Profile
-from catalog_core.model.types import NUMERIC, TYPES, WIDENS_FROM
+from catalog_core.model.secrets import scrub
+from catalog_core.model.types import MOST_DIGITS, NUMERIC, TYPES, WIDENS_FROM
 from catalog_core.storage.base import DataFile
 
+# `long` is an integer beyond 2^53, and `exact` a number in a column that a float would round.
+_ALSO = {"integer": ["long"], "decimal": ["exact"]}
 # Each type with the meanings that it can hold, narrowest first.
 HOLDS = (
     *(
-        (name, {name, *WIDENS_FROM.get(name, ()), *(["long"] if name == "integer" else [])})
+        (name, {name, *WIDENS_FROM.get(name, ()), *_ALSO.get(name, ())})
         for name in TYPES
         if name not in ("text", "empty")
     ),
@@ -25,9 +29,10 @@ HOLDS = (
 )
 _ALSO_WHEN_WANTED = {
     "integer": {"padded integer"},
-    "float": {"long", "digits", "padded integer", "padded float"},
-    "decimal": {"long", "digits", "float", "padded integer", "padded float"},
+    "float": {"long", "digits", "padded digits", "padded integer", "padded float"},
+    "decimal": {"long", "digits", "padded digits", "float", "padded integer", "padded float"},
 }
+_BY_SIZE = {"float", "long", "digits"}
 Meanings = Mapping[str, ValueCount]
 
 
@@ -38,9 +43,8 @@ class NotAsWritten(Exception):
 class Inference(NamedTuple):
     schema: ReadSchema
     columns: list[InferredColumn]
-    whole: FileStats
-    assumed_point: bool
-    """Nothing showed that the point in `1.234` is a decimal mark."""
+    assumed: dict[tuple[str, str], Assumption]
+    """The first of each cause in each column."""
 
 
 def infer_schema(
@@ -52,15 +56,18 @@ def infer_schema(
     typed: bool,
 ) -> Inference | None:
     """One schema for all of a dataset's files; None if they hold objects. `typed` is `keeps_types`."""
-    whole = stats[0] if len(stats) == 1 else _joined(stats)
-    if whole.rows is None:
+    if any(each.rows is None for each in stats):
         return None
+    # Files of another dialect come from another program or country, so their evidence says nothing here.
+    dialects = _by_dialect(stats, options)
+    parts = [settled(each, dialects.get(each.sep or "", {})) for each in stats] if dialects else stats
+    whole = _joined(parts)
     if options.written is not None:
         if whole.columns and whole.columns.keys() != options.written.keys():
             raise NotAsWritten
         # JSON with no rows has no names either.
         whole = replace(whole, columns=whole.columns or {name: ColumnStats() for name in options.written})
-    columns, decimal, assumed_point = _infer_columns(whole, options, indexed, typed=typed)
+    columns, decimal, notations = _infer_columns(whole, options, indexed, typed=typed)
     if any(each.misfit and each.read_as.name not in options.declared for each in columns):
         raise NotAsWritten
     rows, uniform = tuple(each.rows or 0 for each in stats), _is_uniform(files, stats, columns)
@@ -70,8 +77,32 @@ def infer_schema(
         decimal,
         options.written is not None,
         uniform,
+        totals=[number for number, each in enumerate(stats) if each.has_total],
+        dialects={scrub(sep): _for_reading(each) for sep, each in dialects.items()},
     )
-    return Inference(schema, columns, whole, assumed_point)
+    typed_columns = {
+        each.read_as.name for each in columns if each.read_as.type in (*NUMERIC, "date", "datetime")
+    }
+    assumed: dict[tuple[str, str], Assumption] = {}
+    for number, file in enumerate(() if typed else stats):
+        own = dialects.get(file.sep or "", notations)
+        for name, seen in file.columns.items():
+            for found in assumptions(seen, file.sep, own[name]) if name in typed_columns else ():
+                placed = found._replace(first=found.first._replace(file=number))
+                assumed.setdefault((name, found.cause), placed)
+    return Inference(schema, columns, assumed)
+
+
+def _by_dialect(stats: Sequence[FileStats], options: ReadOptions) -> dict[str, dict[str, Notation]]:
+    """Each column's notation by separator, if the files have several."""
+    seps = sorted(dialects_of(stats))
+    groups = {sep: _joined([each for each in stats if (each.sep or "") == sep]) for sep in seps if seps[1:]}
+    return {sep: infer_notations(each.columns, sep, options, None)[1] for sep, each in groups.items()}
+
+
+def _for_reading(notations: Mapping[str, Notation]) -> tuple[str | None, dict[str, bool]]:
+    orders = {name: each.dayfirst for name, each in notations.items() if each.dayfirst is not None}
+    return next(iter(notations.values())).mark, orders
 
 
 def _with_absent(column: ReadColumn, files: Sequence[DataFile], stats: Sequence[FileStats]) -> ReadColumn:
@@ -85,6 +116,8 @@ def _with_absent(column: ReadColumn, files: Sequence[DataFile], stats: Sequence[
 
 
 def _joined(stats: Sequence[FileStats]) -> FileStats:
+    if len(stats) == 1:
+        return stats[0]
     whole = FileStats()
     for number, each in enumerate(stats):
         whole.add(each, number)
@@ -96,7 +129,9 @@ def _is_uniform(
 ) -> bool:
     names = [each.read_as.name for each in columns]
     as_stored = (
-        len(each.read_as.stored) == 1 and each.meanings.keys() <= {each.read_as.type, "zoned"}
+        len(each.read_as.stored) == 1
+        and each.meanings.keys() <= {each.read_as.type, "zoned"}
+        and not has_wide_decimal(each.read_as.stored)  # DuckDB would read it as a float.
         for each in columns
     )
     same_columns = (list(each.columns) == names for each in stats)
@@ -105,21 +140,17 @@ def _is_uniform(
 
 def _infer_columns(
     whole: FileStats, options: ReadOptions, indexed: Profile | None, *, typed: bool
-) -> tuple[list[InferredColumn], str | None, bool]:
-    """The columns, the decimal mark if reading needs it, and whether a point was assumed to be that."""
+) -> tuple[list[InferredColumn], str | None, dict[str, Notation]]:
+    """The columns, the decimal mark if reading needs it, and each column's notation."""
     columns = {
         name: _unquoted(seen) if options.wanted(name) else seen
         for name, seen in _kept(whole.columns, options)
     }
     known = {column.name: column for column in indexed.columns} if indexed else {}
-    voters = (seen.kinds for name, seen in columns.items() if "007" not in seen.kinds or options.wanted(name))
-    shared = infer_decimal_mark(voters, whole.sep, indexed.decimal if indexed else None)
-    in_file = orders_in(kind for seen in columns.values() if _are_dates(seen.kinds) for kind in seen.kinds)
+    shared, notations = infer_notations(columns, whole.sep, options, indexed)
     inferred = []
     for name, seen in columns.items():
-        before = known.get(name)
-        order = infer_dayfirst(seen.kinds, before.dayfirst if before else None, in_file)
-        notation = shared if order is None else shared._replace(dayfirst=order)
+        before, notation = known.get(name), notations[name]
         stored = typed and bool(seen.stored)
         inferred.append(
             infer_column(ColumnFacts(name, seen, whole.rows or 0, notation, options, before, stored))
@@ -127,7 +158,7 @@ def _infer_columns(
     numeric = (columns[each.read_as.name] for each in inferred if each.read_as.type in NUMERIC)
     patterns = {kind for seen in numeric for kind in seen.kinds if kind in NUMBERS}
     needed = None if patterns <= plain_kinds(shared.mark) else shared.mark
-    return inferred, needed, shared.mark is None and "1.234" in patterns
+    return inferred, needed, notations
 
 
 def _kept(columns: Mapping[str, ColumnStats], options: ReadOptions) -> list[tuple[str, ColumnStats]]:
@@ -144,10 +175,6 @@ def _unquoted(seen: ColumnStats) -> ColumnStats:
     return replace(
         seen, kinds=regrouped((kind.removeprefix("quoted "), each) for kind, each in seen.kinds.items())
     )
-
-
-def _are_dates(kinds: Collection[str]) -> bool:
-    return all(kind in NULLS or kind.startswith(("date", "zoned")) for kind in kinds)
 
 
 class InferredColumn(NamedTuple):
@@ -178,7 +205,9 @@ def infer_column(facts: ColumnFacts) -> InferredColumn:
     filled = [(kind, count) for kind, count in kinds.items() if kind not in NULLS]
     meanings = _meanings(filled, facts)
     misfit = _misfit(meanings, wanted, facts.stored) if wanted else None
-    if wanted is None and facts.indexed and not facts.stored and _fits(meanings, facts.indexed.type):
+    if not misfit and (strays := _other_units(facts.seen.units)):
+        misfit, meanings = next(iter(strays)), {**meanings, **strays}
+    if wanted is None and facts.indexed and not facts.stored and _still_fits(meanings, facts):
         wanted = facts.indexed.type
     kind = wanted or (_narrowest(meanings) if meanings else "empty" if kinds.keys() <= {"blank"} else "text")
     is_plain = (
@@ -208,17 +237,56 @@ def _meanings(filled: list[tuple[str, ValueCount]], facts: ColumnFacts) -> Meani
         return regrouped(
             ("integer" if name.startswith("date") else name, each) for name, each in meanings.items()
         )
-    return meanings
+    renamed = _numbers_renamed(meanings, facts)
+    return (
+        regrouped((renamed.get(name, name), each) for name, each in meanings.items()) if renamed else meanings
+    )
+
+
+def _numbers_renamed(meanings: Meanings, facts: ColumnFacts) -> dict[str, str]:
+    """What a column's numbers mean once all of them are seen together."""
+    traits, wanted = facts.seen.traits, facts.options.wanted(facts.name)
+    if facts.stored:
+        return {"integer": "decimal"} if "beyond signed" in traits and has_signed(facts.seen.stored) else {}
+    if wanted == "decimal" and sum(_decimal_size(facts)) > 2 * MOST_DIGITS:
+        return dict.fromkeys(_BY_SIZE, "too long")
+    if wanted or "float" not in meanings:
+        return {}
+    if "bare exponent" in traits and "marked" not in traits:
+        return {"float": "code"}
+    if "rounded" not in traits:
+        return dict.fromkeys(_BY_SIZE, "float")
+    return dict.fromkeys(_BY_SIZE, "exact" if sum(_decimal_size(facts)) <= MOST_DIGITS else "too long")
+
+
+def _decimal_size(facts: ColumnFacts) -> tuple[int, int]:
+    """The digits before and after the mark."""
+    return facts.seen.whole_digits, facts.seen.digits.get(facts.options.mark or facts.notation.mark or ".", 0)
+
+
+def _other_units(units: Mapping[str, ValueCount]) -> dict[str, ValueCount]:
+    """Where a second unit first shows. A bare number may share a currency, but 0.5 among 12% is unclear."""
+    kept = [each for unit, each in units.items() if unit != NO_UNIT or PERCENT in units]
+    if len(kept) < 2:
+        return {}
+    second = sorted(kept, key=lambda each: each.position)[1]
+    return {"mixed percent" if PERCENT in units else "mixed currency": second}
+
+
+def _still_fits(meanings: Meanings, facts: ColumnFacts) -> bool:
+    """Whether the indexed type holds it, even if a scan would now infer another."""
+    kind, names = facts.indexed.type if facts.indexed else "empty", set(meanings)
+    if kind == "text":
+        return _narrowest(meanings) not in ("list", "struct")
+    if kind == "decimal" and sum(_decimal_size(facts)) <= MOST_DIGITS:
+        names -= _BY_SIZE
+    elif kind == "float":
+        names -= {"code"} if "rounded" in facts.seen.traits else {"code", "long"}
+    return any(name == kind and names <= holds for name, holds in HOLDS)
 
 
 def _narrowest(meanings: Meanings) -> str:
     return next((name for name, holds in HOLDS if meanings.keys() <= holds), "text")
-
-
-def _fits(meanings: Meanings, kind: str) -> bool:
-    if kind == "text":
-        return _narrowest(meanings) not in ("list", "struct")
-    return any(name == kind and meanings.keys() <= holds for name, holds in HOLDS)
 
 
 def _misfit(meanings: Meanings, wanted: str, stored: bool) -> str | None:
@@ -242,7 +310,8 @@ def _detail(facts: ColumnFacts, kind: str, meanings: Meanings) -> str | None:
     as_written = facts.options.written is not None and facts.indexed and facts.indexed.type == kind
     written = (as_written and facts.indexed and facts.indexed.detail) or ""
     if kind == "decimal":
-        return written or f"38,{facts.seen.digits.get(facts.options.mark or facts.notation.mark or '.', 0)}"
+        before, after = _decimal_size(facts)
+        return written or f"{MOST_DIGITS * (1 if before + after <= MOST_DIGITS else 2)},{after}"
     unit = "ns" if "ns" in written.split() or "nanos" in facts.seen.traits else ""
     zone = written.removeprefix("ns").strip()
     if meanings:

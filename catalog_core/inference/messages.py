@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from catalog_core.inference.file_stats import FileStats, ValueCount, regrouped
 from catalog_core.inference.infer import HOLDS, Inference, InferredColumn
+from catalog_core.inference.notation import Assumption
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import label
 from catalog_core.model.rules import Rule
@@ -22,7 +23,7 @@ class _Doubt(NamedTuple):
 
 
 def _of_number(cause: str) -> _Doubt:
-    among = {"integer", "long", "float", "decimal", "unsettled mark"}
+    among = {"integer", "long", "float", "decimal", "exact", "unsettled mark"}
     return _Doubt("ambiguous-number", among, cause, "set `decimal` or `thousands` under `load_args`")
 
 
@@ -31,6 +32,13 @@ def _of_date(cause: str, hint: str = "set `dayfirst` to true or false under `loa
 
 
 _AMBIGUITIES = {
+    "listed": _of_number("its commas may be decimal marks, or stand between the items of a list"),
+    "too long": _Doubt(
+        "ambiguous-number",
+        {"integer", "decimal"},
+        "a float would round its numbers, and no decimal holds them all",
+        "declare the column's `type` as float to accept the rounding, or as text",
+    ),
     "other mark": _of_number("its decimal mark is not the one of the rest of the data"),
     "unsettled mark": _of_number("nothing shows its decimal mark"),
     "unspaced": _of_number("its spaces may or may not stand between thousands"),
@@ -42,12 +50,17 @@ _AMBIGUITIES = {
         "it has both nanoseconds and years outside 1678 to 2261", "list such years in `na_values`"
     ),
 }
+_DECLARE = "declare the column's `type` as decimal or float, which takes currency signs, `%` and brackets"
+_MIXED = {
+    "mixed currency": "has another currency sign than those before it",
+    "mixed percent": "differs from those before it in having a percent sign or not",
+}
 _DOUBTS = _AMBIGUITIES | {
     "unit": _Doubt(
         "stray-value",
-        {"integer", "float"},
-        "its numbers carry a unit or a currency sign",
-        "strip that in a transform, and declare `type: text` for the column",
+        {"integer", "float", "unsettled mark", "other mark", "listed"},
+        "its numbers carry a unit or a currency sign, or stand in brackets",
+        f"{_DECLARE}; strip any other unit in a transform",
     ),
     "quoted": _Doubt(
         "stray-value",
@@ -56,17 +69,18 @@ _DOUBTS = _AMBIGUITIES | {
         "declare the column's `type` under `columns` to say which is meant",
     ),
 }
-_SURELY_TEXT = {"prose", "padded integer", "digits", "quoted 007"}
+_SURELY_TEXT = {"prose", "padded integer", "digits", "padded digits", "quoted 007"}
 _FEW = 10
+_BORROWED = "which only another column or file shows"
 
 
 def notes_on(inference: Inference, files: Sequence[DataFile], stats: Sequence[FileStats]) -> list[Finding]:
     columns, rows = inference.columns, inference.schema.rows or ()
-    points = (_unproven_points(each, inference.whole, files) for each in columns if inference.assumed_point)
+    by_name = {each.read_as.name: each for each in columns}
     return [
         *_once_each([note for each in stats for note in each.notes]),
         *filter(None, (_why_text(each, files, rows) for each in columns)),
-        *filter(None, points),
+        *(_assumed(each, by_name[name], files) for (name, _), each in inference.assumed.items()),
         *_lacking_columns([each.read_as.name for each in columns], files, stats),
     ]
 
@@ -91,9 +105,9 @@ def wrong_types(
 
 def _once_each(notes: Sequence[Finding]) -> list[Finding]:
     """A note that holds for many files is given for the first."""
-    by_rule: dict[str, list[Finding]] = {}
+    by_rule: dict[tuple[str, str], list[Finding]] = {}
     for note in notes:
-        by_rule.setdefault(note.rule, []).append(note)
+        by_rule.setdefault((note.rule, note.severity), []).append(note)
     return [
         replace(first, message=f"{first.message} (likewise in {counted(len(more), 'more file')})")
         if more
@@ -115,20 +129,27 @@ def _why_text(column: InferredColumn, files: Sequence[DataFile], rows: Sequence[
     return _one_doubt(column, files) or _few_strays(column, files, rows)
 
 
-def _unproven_points(column: InferredColumn, whole: FileStats, files: Sequence[DataFile]) -> Finding | None:
-    """Files with semicolons mostly come from where 1.234 is more than a thousand."""
-    first = whole.columns[column.read_as.name].kinds.get("1.234")
-    if first is None or whole.sep != ";" or column.read_as.type != "float":
-        return None
-    says = "is read with decimal points, though its points could stand between thousands"
-    return _note("ambiguous-number", says, "set `decimal` under `load_args`", column, first, files)
+def _assumed(assumption: Assumption, column: InferredColumn, files: Sequence[DataFile]) -> Finding:
+    cause, notation, first = assumption
+    if cause == "borrowed order":
+        says = f"is read with the {'day' if notation.dayfirst else 'month'} first, {_BORROWED}"
+        return _note("ambiguous-date", says, "set `dayfirst` under `load_args`", column, first, files)
+    why = {
+        "borrowed mark": _BORROWED,
+        "point": "though its points could stand between thousands",
+        "comma": "though its commas could stand between the items of a list",
+    }
+    says = f"is read with decimal {'commas' if notation.mark == ',' else 'points'}, {why[cause]}"
+    hint = "set `decimal` under `load_args`, or declare the column's type as text"
+    return _note("ambiguous-number", says, hint, column, first, files)
 
 
 def _wrong_type(
     column: InferredColumn, misfit: str, files: Sequence[DataFile], col: int, last_row: int
 ) -> Finding:
     first, name, kind = column.meanings[misfit], column.read_as.name, column.read_as.type
-    fault = f"the value {f'on line {first.line}' if first.line else f'in row {first.row + 1}'} is not"
+    value = f"the value {f'on line {first.line}' if first.line else f'in row {first.row + 1}'}"
+    fault = f"{value} is not"
     hint = "fix the value, list it in `na_values` under `load_args`, or change the declared type"
     if first.row == last_row:
         hint = f"if the last row is no data, set `skipfooter` under `load_args`; or {hint}"
@@ -136,6 +157,8 @@ def _wrong_type(
         hint = f"set `date_format` under `load_args`; or {hint}"
     if column.read_as.stored and not first.line:
         fault, hint = f"it is stored as {misfit.replace('zoned', 'datetime')}", "change the declared type"
+    elif misfit in _MIXED:
+        fault, hint = f"{value} {_MIXED[misfit]}", "declare it as text, and split off the sign in a transform"
     elif (doubt := _AMBIGUITIES.get(misfit)) and kind in doubt.among:
         fault, hint = doubt.cause, doubt.hint
     message = f"column '{name}' is declared {kind}, but {fault}"
@@ -185,7 +208,9 @@ def _few_strays(column: InferredColumn, files: Sequence[DataFile], rows: Sequenc
     )
     where = f", {'first ' * (strays > 1)}on line {first.line}" if first.line else ""
     says = f"would be {kind} but for {counted(strays, 'value')}{where}"
-    return _note("stray-value", says, _stray_hint(first, rows[first.file]), column, first, files)
+    has_units = column.meanings.keys() - holds == {"unit"}
+    hint = _stray_hint(first, rows[first.file]) + f"; or {_DECLARE}" * has_units
+    return _note("stray-value", says, hint, column, first, files)
 
 
 def _stray_hint(first: ValueCount, rows: int) -> str:

@@ -43,6 +43,8 @@ class ReadOptions(NamedTuple):
     """Types under `columns:`."""
     written: Mapping[str, str] | None
     """The types that we wrote the file with, if we did."""
+    through_library: bool = False
+    """Another library loads it, and keeps every row."""
 
     @property
     def mark(self) -> str | None:
@@ -70,10 +72,12 @@ class ReadOptions(NamedTuple):
 def read_options(dataset: Dataset, format: Format, key: Key, written: Profile | None) -> ReadOptions:
     declared = dict(dataset.declared_types)
     if written is None:
-        options = dataset.options_for(key)
+        given: Options = dataset.options_for(key)
         if isinstance(format, AsLoaded):
-            return ReadOptions(format.options(key, _understood(options, format.own)), declared, None)
-        return ReadOptions(_understood(options, format) if dataset.loader else options, declared, None)
+            given = format.options(key, _understood(given, format.own))
+        elif dataset.loader:
+            given = _understood(given, format)
+        return ReadOptions(given, declared, None, through_library=bool(dataset.loader))
     options = save_options(format, dataset, key)
     types = {column.name: column.type for column in written.columns}
     if options.pop("header", True) is False:
@@ -129,6 +133,10 @@ class ReadSchema(NamedTuple):
     """Every part stores just these columns, in this order and with these types."""
     saved: Sequence[Sequence[str]] = ()
     """As in `Profile`."""
+    totals: Sequence[int] = ()
+    """The positions of the parts in which a total follows the rows."""
+    dialects: Mapping[str, tuple[str | None, Mapping[str, bool]]] = {}
+    """If the parts differ in their separators: the decimal mark of each, and each column's `dayfirst`."""
 
     def written_as(self, key: Key) -> Profile | None:
         """The types that this partition was written with, if we wrote it as text."""

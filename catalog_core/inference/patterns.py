@@ -1,14 +1,11 @@
-"""The patterns that a cell can match, and inferring a file's decimal mark from them."""
+"""The patterns that a cell can match, and what each means under a decimal mark and a date order."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from catalog_core.formats.seam import PLAIN, QUOTED
 from catalog_core.inference.dates import ORDERS, compiled, timestamp_in
-from catalog_core.inference.file_stats import ValueCount
 from catalog_core.inference.options import ReadOptions
 
 NUMBERS: dict[str, tuple[str | None, str | None]] = {
@@ -48,6 +45,7 @@ NULL_WORDS = (
     ),
 )
 GROUP_MARKS = " '\u2019\xa0\u202f\u2009"
+PERCENT, NO_UNIT = "%", ""
 _LEAD = r"-?9{1,3}"
 _LAKHS = r"-?99?(,99){1,4},999"
 _FIRM = GROUP_MARKS[1:]
@@ -79,16 +77,19 @@ _SYMBOL = rf"(?:[%‰℃]|°[CF]?|{_SIGN}|[kmc]?[gml]|[kmgt]b|ms|km/h|usd|eur|gb
 _WORD = r"[^\W\d][\w/]{0,9}\.?"
 _OTHER_PATTERNS = {
     "boolean": "true|false",
-    "digits": r"[-+]?[09]+",  # Too many for an integer.
+    "digits": r"-?9+",  # Too many for an integer.
+    "padded digits": r"[-+]?[09]+",
     "blank": "",
     "nan": "nan",
     "null-word": "|".join(re.escape(word).replace("0", r"\d") for word in NULL_WORDS),
     "short-year": r"\d\d?(/\d\d?/|[- ][a-z]{3}[- ])\d\d( \d\d?:\d\d.{0,6})?|\d\d\.\d\d\.\d\d",
-    "unit": rf"(?u:[-(]?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s){_AMOUNT}\)?|{_AMOUNT}(?:\s?{_SYMBOL}|\s{_WORD}))",
+    "unit": rf"(?u:[-+(]?(?:{_SIGN}\s?|(?-i:[A-Z]{{3}})\s)\(?{_AMOUNT}\)?|\({_AMOUNT}\)"
+    rf"|\(?{_AMOUNT}(?:\s?{_SYMBOL}|\s{_WORD})\)?)",
 }
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?"
 _LONGEST = 400
-_EXPONENT_SCALE = 18
+_ENDLESS = 1000
+"""The digits of infinity, which no decimal holds."""
 # Each as one pattern, and the kind of each of its named groups.
 _A_NUMBER, _ANOTHER_KIND = (
     ("|".join(f"(?P<n{number}>{each})" for number, each in enumerate(patterns.values())), list(patterns))
@@ -97,12 +98,6 @@ _A_NUMBER, _ANOTHER_KIND = (
 
 NULLS = {"blank", "null-word", "nan"}
 _AS_WE_WRITE = {"integer", "long", "float", "1.5", "1.234", "1,5", "1,234"}
-_SPACED = {"1 234.5", "1 234,5"}
-_INSISTS_ON = {
-    kind: "." if point else ","
-    for kind, (point, comma) in NUMBERS.items()
-    if not (point and comma) and kind not in ("192.168.100.200", "007.5", "007,5")  # These may be codes.
-}
 
 
 class CellPattern(NamedTuple):
@@ -110,8 +105,13 @@ class CellPattern(NamedTuple):
     iso: bool = False
     """A date or datetime that Arrow reads by itself."""
     digits: tuple[tuple[str, int], ...] = ()
-    """As in `Seen.digits`."""
-    may_overflow: bool = False
+    """As in `ColumnStats`, like the next two, but before any exponent is applied."""
+    whole_digits: int = 0
+    traits: tuple[str, ...] = ()
+    length: int = 0
+    """The most significant digits that a number can have."""
+    exponent: int = 0
+    """How many digits its exponent has, with the exponent's sign."""
 
 
 _TEXT = CellPattern("text")
@@ -124,10 +124,7 @@ def pattern_of(shape: str) -> CellPattern:
 @lru_cache(maxsize=4096)
 def _pattern_of(shape: str) -> CellPattern:
     if number := _first_match(*_A_NUMBER, shape):
-        digits = tuple((mark, len(shape) - shape.rindex(mark) - 1) for mark in ".," if mark in shape)
-        if exponent := shape.lower().partition("e")[2].lstrip("+-"):
-            digits = tuple((mark, _EXPONENT_SCALE) for mark in ".,")
-        return CellPattern(number, digits=digits, may_overflow=len(exponent) > 2)
+        return _number_pattern(number, shape.lower())
     if timestamp := timestamp_in(shape):
         parts = timestamp.groupdict()
         kind = (
@@ -140,7 +137,37 @@ def _pattern_of(shape: str) -> CellPattern:
             else "date"
         )
         return CellPattern(kind, iso=bool(re.fullmatch(_ISO, shape)))
-    return CellPattern(_first_match(*_ANOTHER_KIND, shape) or "text")
+    kind = _first_match(*_ANOTHER_KIND, shape) or "text"
+    return _number_pattern(kind, shape) if kind.endswith("digits") else CellPattern(kind)
+
+
+def _number_pattern(kind: str, shape: str) -> CellPattern:
+    if "inf" in shape:
+        return CellPattern(kind, whole_digits=_ENDLESS, traits=("marked",))
+    mantissa, _, exponent = shape.partition("e")
+    marks = ".," if exponent else [mark for mark in ".," if mark in shape]
+    after = len(mantissa) - 1 - max(map(mantissa.rfind, ".,")) if {*mantissa} & {*".,"} else 0
+    digits = tuple((mark, after if exponent else len(shape) - shape.rindex(mark) - 1) for mark in marks)
+    length = sum(map(str.isdigit, mantissa)) - mantissa.lstrip("-").startswith("0")
+    is_whole = kind in NUMBERS and "integer" in NUMBERS[kind]
+    traits = ["marked"] if {*shape} & {*"+-.,"} else ["bare exponent"] if exponent else []
+    if kind == "1,5" and (exponent or shape.startswith(("-", "+", "0,99"))):
+        traits.append("no list")
+    power = len(exponent.lstrip("+-")) * (-1 if exponent.startswith("-") else 1)
+    return CellPattern(kind, False, digits, length - (0 if is_whole else after), tuple(traits), length, power)
+
+
+@lru_cache(maxsize=256)
+def covering(patterns: frozenset[CellPattern]) -> CellPattern:
+    """The greatest of their sizes, and all their traits. The exponent's is the widest, without its sign."""
+    return CellPattern(
+        "text",
+        digits=tuple(dict(sorted(pair for each in patterns for pair in each.digits)).items()),
+        whole_digits=max((each.whole_digits for each in patterns), default=0),
+        traits=tuple(sorted({trait for each in patterns for trait in each.traits})),
+        length=max((each.length for each in patterns), default=0),
+        exponent=max((abs(each.exponent) for each in patterns), default=0),
+    )
 
 
 def _first_match(pattern: str, kinds: list[str], shape: str) -> str | None:
@@ -155,6 +182,8 @@ class Notation(NamedTuple):
     dayfirst: bool | None = None
     doubtful: bool = False
     """Columns disagree on the mark, so `1.234` and `1,234` cannot be read."""
+    may_be_lists: bool = False
+    """Only cells such as `1,4` speak for a mark."""
 
 
 def fixed(kind: str, flavour: bytes, options: ReadOptions) -> str:
@@ -188,6 +217,8 @@ def meaning(kind: str, notation: Notation) -> str:
             and (notation.doubtful or (not notation.mark and kind == "1,234"))
         ):
             return "unsettled mark"
+        if kind == "1,5" and not notation.mark and notation.may_be_lists:
+            return "listed"
         unread = "text" if kind == "192.168.100.200" else "other mark"
         return (comma if notation.mark == "," else point) or unread
     if kind.startswith("declared "):
@@ -198,39 +229,6 @@ def meaning(kind: str, notation: Notation) -> str:
             return "unsettled order"
         return family if ORDERS.get(order, notation.dayfirst) == notation.dayfirst else "other order"
     return kind
-
-
-def infer_decimal_mark(
-    columns: Iterable[Mapping[str, ValueCount]], sep: str | None, known: str | None
-) -> Notation:
-    """A column of numbers votes for the marks that its cells insist on.
-
-    One with a few words among them may be codes, so a comma in it only casts doubt.
-    """
-    votes, spaced, doubt = Counter[str](), False, False
-    for kinds in columns:
-        insisted = {
-            _INSISTS_ON[kind] for kind in kinds if kind in _INSISTS_ON and (kind, sep) != ("1.234.567", ",")
-        }
-        if insisted and all(kind in NUMBERS or kind in NULLS for kind in kinds):
-            votes.update(insisted)
-            spaced |= not _SPACED.isdisjoint(kinds)
-        elif "," in insisted and sep != ",":
-            doubt |= _is_mostly_numbers(kinds)
-    if doubt and not votes and not known:
-        return Notation(",", doubtful=True)
-    if known and (known in votes or not votes):
-        mark: str | None = known
-    elif len(votes) == 2:
-        mark = "." if sep == "," or votes["."] > votes[","] else ","
-    else:
-        mark = next(iter(votes), None)
-    return Notation(mark, spaced or mark == ",", doubtful=len(votes) == 2)
-
-
-def _is_mostly_numbers(kinds: Mapping[str, ValueCount]) -> bool:
-    filled = [(kind in NUMBERS, count.values) for kind, count in kinds.items() if kind not in NULLS]
-    return sum(values if is_number else -values for is_number, values in filled) > 0
 
 
 def plain_kinds(mark: str | None) -> set[str]:

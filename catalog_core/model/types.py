@@ -18,7 +18,8 @@ _NARROWER = {
     "datetime": ("date",),
     "text": ("date", "datetime"),
 }
-_MOST_DIGITS = 38  # Of a decimal in DuckDB and most stores.
+MOST_DIGITS = 38
+"""Of a decimal in DuckDB and most stores. Arrow holds twice as many."""
 
 
 def widens(narrow: str, wide: str) -> bool:
@@ -48,4 +49,4 @@ def widest_decimal(decimals: Iterable[tuple[int, int]]) -> tuple[int, int]:
     """A precision and scale for all of these. It passes 38 digits only if one of them does."""
     precisions, scales = zip(*decimals, strict=True)
     digits = max(map(int.__sub__, precisions, scales)) + max(scales)
-    return min(digits, _MOST_DIGITS if max(precisions) <= _MOST_DIGITS else 2 * _MOST_DIGITS), max(scales)
+    return min(digits, MOST_DIGITS if max(precisions) <= MOST_DIGITS else 2 * MOST_DIGITS), max(scales)

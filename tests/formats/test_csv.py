@@ -121,7 +121,7 @@ def test_export_details_above_the_table_are_not_taken_for_the_header(scanned):
     assert scanned(content, skiprows=3).values == {"id": [1], "name": ["ash"], "n": [2]}
 
 
-@pytest.mark.parametrize("last", ["Total,3", "Grand total:,3", ",Summe"])
+@pytest.mark.parametrize("last", ["Total,4", "Grand total:,4", ",Summe"])
 def test_a_totals_row_gets_a_warning(scanned, last):
     warning = scanned(f"tree,n\nash,1\nelm,2\n{last}\n\n").finding("totals-row")
     assert (warning.severity, warning.line) == ("warning", 4)

@@ -64,7 +64,6 @@ def test_values_get_their_type(scanned, cells, kind, values):
                 "1e999",
             )
         ),
-        ["1.5", "9007199254740993"],
         ["1.5", "01.5"],
         ["yes", "no"],
         ["true", "1"],

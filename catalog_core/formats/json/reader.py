@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from catalog_core.formats import arrays, cells, limits, streams, values
+from catalog_core.formats.json.numbers import DECODER, NumberScreen
 from catalog_core.formats.seam import QUOTED, NotATable, Options, Source
 from catalog_core.formats.values import EXACT
 from catalog_core.util.threads import ahead
@@ -20,8 +21,6 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 
 _SAMPLE_BYTES = 1 << 16
 _NARROW = 1000
-
-DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
 
 
 class ArrayReader:
@@ -32,6 +31,7 @@ class ArrayReader:
         self._at = 0
         self._line = 1
         """The line of `_at`."""
+        self._screen, self._decoder = NumberScreen(), DECODER
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Raises `NotATable` at the first thing that is not as in an array of records."""
@@ -72,7 +72,7 @@ class ArrayReader:
     def _record(self) -> tuple[dict[str, Any], int]:
         while True:
             try:
-                record, end = DECODER.raw_decode(self._text, self._at)
+                record, end = self._decoder.raw_decode(self._text, self._at)
                 break
             except (json.JSONDecodeError, RecursionError) as fault:
                 if not (isinstance(fault, json.JSONDecodeError) and self._may_be_cut(fault)):
@@ -104,6 +104,7 @@ class ArrayReader:
                 break
         if read:
             self._text, self._at = self._text[self._at :] + read, 0
+            self._decoder = self._screen.decoder(self._text.encode(errors="replace"))
         return bool(read)
 
 
@@ -113,6 +114,7 @@ class LinesReader:
         self._options = options
         self._line = 1
         self._schema: pa.Schema | None = None
+        self._screen = NumberScreen()
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0
@@ -145,7 +147,9 @@ class LinesReader:
             return None
         lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         sound = table.num_rows == lines and all(_is_exact(each.combine_chunks()) for each in table.columns)
-        return pa.Table.from_arrays(table.columns, schema=schema) if sound else None
+        if not sound or self._screen.may_round(block):
+            return None
+        return pa.Table.from_arrays(table.columns, schema=schema)
 
     def _numbered(self, table: pa.Table) -> list[pa.RecordBatch]:
         lines = arrays.to_arrow(np.arange(self._line, self._line + table.num_rows))
@@ -156,18 +160,19 @@ class LinesReader:
         numbered = [*enumerate(block.splitlines(), self._line)]
         self._line += len(numbered)
         filled = {line: text for line, text in numbered if text.strip()}
-        records = [self._record(text, line) for line, text in filled.items()]
+        decoder = self._screen.decoder(block)
+        records = [self._record(text, line, decoder) for line, text in filled.items()]
         for batch in record_batches(records, [*filled], self._source):
             fields = [*batch.schema][:-1]
             if 0 < len(fields) <= _NARROW:
                 self._schema = pa.schema(map(_as_json_gives_it, fields))
             yield batch
 
-    def _record(self, text: bytes, line: int) -> dict[str, Any]:
+    def _record(self, text: bytes, line: int, decoder: json.JSONDecoder) -> dict[str, Any]:
         if len(text) > limits.RECORD_BYTES:
             raise limits.record_too_long(self._source, line)
         try:
-            record = DECODER.decode(streams.decode(text, self._source, line))
+            record = decoder.decode(streams.decode(text, self._source, line))
         except (json.JSONDecodeError, RecursionError):
             with json_faults(self._source, line):
                 raise

@@ -14,6 +14,7 @@ import duckdb
 from duckdb._sources import ArrowScanSource
 
 from catalog_core.model.findings import error
+from catalog_core.sql.engine.wide_decimals import narrowed, narrowed_types
 from catalog_core.sql.parser import literal
 from catalog_core.util.text import identifier
 
@@ -78,13 +79,14 @@ class _Scan(ArrowScanSource):
     def __init__(self, reader: Rereadable, failures: list[Exception]) -> None:
         super().__init__(reader)
         self._failures = failures
+        self._narrowed = narrowed_types(reader.schema, lambda name: reader.select([name]).batches())
 
     def rows(self) -> int:
         """With this the planner keeps the smaller side of a join in memory."""
         return int(self.obj.rows)
 
     def __arrow_c_schema__(self) -> object:
-        return self.obj.schema.__arrow_c_schema__()
+        return narrowed(self.obj.schema, self._narrowed).__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.stream(None, ())[0]
@@ -94,12 +96,14 @@ class _Scan(ArrowScanSource):
 
         names = self.obj.schema.names
         reader = self.obj.select([names[each] for each in columns]) if columns else self.obj
-        batches = pa.RecordBatchReader.from_batches(reader.schema, self._batches(reader))
+        schema = narrowed(reader.schema, self._narrowed)
+        batches = pa.RecordBatchReader.from_batches(schema, self._batches(reader, schema))
         return batches.__arrow_c_stream__(), bool(columns)
 
-    def _batches(self, reader: Rereadable) -> Iterator[pa.RecordBatch]:
+    def _batches(self, reader: Rereadable, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         try:
-            yield from reader.batches()
+            for batch in reader.batches():
+                yield batch.cast(schema) if self._narrowed and len(schema) else batch
         except Exception as failure:
             self._failures.append(failure)  # Only its text would come back through DuckDB.
             raise
@@ -116,9 +120,16 @@ def register(
                 cursor.execute(f"create temp view {identifier(name)} as {select}")
                 continue
             table = table.reader
-        cursor.register(name, table if hasattr(table, "num_rows") else _Scan(table, failures))
+        cursor.register(
+            name, _narrowed_table(table) if hasattr(table, "num_rows") else _Scan(table, failures)
+        )
     if dotted := [name for name in tables if "." in name and all(name.split("."))]:
         _register_dotted(cursor, dotted, end)
+
+
+def _narrowed_table(table: pa.Table) -> pa.Table:
+    kinds = narrowed_types(table.schema, lambda name: table.select([name]).to_batches())
+    return table.cast(narrowed(table.schema, kinds)) if kinds else table
 
 
 def _select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:

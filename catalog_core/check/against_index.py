@@ -63,7 +63,7 @@ class IndexChecks:
             shape = self._lineage.schemas.analyses[producer.name].shape
             return None if shape.open else {column.name: column.type for column in shape.columns}
         profile = self._profiles.get(name)
-        if profile is None or profile.rows is None:
+        if profile is None or not profile.is_table:
             return None
         return {column.name: column.type for column in profile.columns}
 
@@ -95,9 +95,9 @@ class IndexChecks:
         profile = None if self.is_queried(dataset.name) else self._index.profiles.get(dataset.name)
         nulls = {each.name: each.nulls for each in profile.columns} if profile else {}
         for column in dataset.columns:
-            if column.required and nulls.get(column.name):
+            if column.required and (missing := nulls.get(column.name)):
                 message = f"the required column '{column.name}' of '{dataset.name}' has no value in "
-                message += f"{counted(nulls[column.name], 'row')}, says the index"
+                message += f"{counted(missing, 'row')}, says the index"
                 hint = (
                     self._refresh(dataset)
                     if self._project.is_built(dataset.name)

@@ -142,7 +142,7 @@ def _differing_columns(name: str, having: list[Environment]) -> Iterator[Finding
         (each, profile)
         for each in having
         if (profile := each.index.committed.get(name))
-        and profile.rows is not None
+        and profile.is_table
         and not each.project.is_built(name)
     ]
     differing: dict[Drift, list[Environment]] = {}

@@ -21,7 +21,7 @@ from catalog_core.util import atomic
 
 T = TypeVar("T")
 _CHECKSUM = 16
-_SETTINGS = ("env", "inherited", "ignore", "ignore_place", "fingerprint", "data_root")
+_SETTINGS = ("env", "inherited", "ignore", "ignore_place", "fingerprint", "data_root", "index_counts")
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params", "window")
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"
@@ -43,7 +43,7 @@ def save(path: Path, compiled: Compiled) -> None:
         "used": compiled.used,
         "has_secrets": compiled.has_secrets,
         "findings": [finding.to_json() for finding in project.findings],
-        "project": {key: value for key in _SETTINGS if (value := getattr(project, key))},
+        "project": {key: value for key in _SETTINGS if (value := getattr(project, key)) or value is False},
         "sections": list(map(len, sections)),
     }
     body = "".join([_encode(head), "\n", *sections]).encode()

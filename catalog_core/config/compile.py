@@ -113,6 +113,7 @@ class _Compiler:
             ignore=words(settings.get("ignore")),
             ignore_place=overlay.settings.key_place("ignore"),
             data_root=roots.data,
+            index_counts=settings.get("index_counts") is not False,
         )
 
     def _datasets(

@@ -114,6 +114,7 @@ SETTINGS = record(
         "output_root": text("Where the relative filepaths of built datasets start.", format=PATH),
         "extends": text("The environment that this one inherits from.", format=NAME),
         "ignore": texts("Rules not to report."),
+        "index_counts": flag("Whether the committed index has counts of rows, nulls and partitions."),
     },
 )
 

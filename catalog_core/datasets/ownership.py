@@ -38,7 +38,8 @@ class Ownership:
             return known
         # Other machines build into a shared location too, without the index always following.
         is_shared = is_remote(whole) or _is_absolute(whole)
-        if is_shared or not known or len(keys) <= ((indexed and indexed.members) or 0):
+        is_new_here = not known or (indexed and indexed.counted_elsewhere)
+        if is_shared or is_new_here or len(keys) <= ((indexed and indexed.members) or 0):
             return {key for key, location in locations.items() if owners[location] in (None, whole)}
         return known
 

@@ -155,7 +155,7 @@ class Schemas:
 
     def _observed(self, node: str) -> Shape:
         for dataset in self.declarations.get(node, ()):
-            if (profile := self._profiles.get(dataset.name)) and profile.rows is not None:
+            if (profile := self._profiles.get(dataset.name)) and profile.is_table:
                 # The index does not say how wide a stored integer is. A narrow one always binds.
                 exact = {"integer": NARROW_INTEGER} if keeps_types(dataset) else {}
                 columns = (

@@ -1,6 +1,6 @@
 """What a scan found in a dataset, and its drift. It holds no cell values, since the index is committed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from catalog_core.model.types import common_type, widest_decimal
 class ColumnProfile(NamedTuple):
     name: str
     type: str
-    nulls: int = 0
+    nulls: int | None = 0
     dayfirst: bool | None = None
     """The order of day and month, where the column's dates could have been read both ways."""
     detail: str | None = None
@@ -19,10 +19,18 @@ class ColumnProfile(NamedTuple):
     """How many of a collection's partitions lack it, if any does."""
 
 
+class Counts(NamedTuple):
+    """The part of a profile that changes with every load of new data."""
+
+    rows: int | None = None
+    members: int | None = None
+    nulls: Mapping[str, int | None] = {}
+
+
 @dataclass(frozen=True, slots=True)
 class Profile:
     rows: int | None = None
-    """None for an object, such as a pickled model."""
+    """None for an object, such as a pickled model, and where the index keeps no counts."""
     columns: tuple[ColumnProfile, ...] = ()
     members: int | None = None
     decimal: str | None = None
@@ -33,6 +41,24 @@ class Profile:
     """Of a source, the partitions that `save` wrote as text, each with a hash of what it wrote."""
     built: str | bool = field(default=False, compare=False)
     """A mark of the location where a build wrote it. True where that is not known."""
+    rows_unknown: bool = False
+    """It is a table, though `rows` is None."""
+    counted_elsewhere: bool = field(default=False, compare=False)
+    """The index keeps no counts, and this checkout has none of its own yet."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.rows is not None or self.rows_unknown
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.rows, self.members, {each.name: each.nulls for each in self.columns})
+
+    def with_counts(self, counts: Counts) -> "Profile":
+        rows = counts.rows if self.is_table else None
+        columns = tuple(each._replace(nulls=counts.nulls.get(each.name)) for each in self.columns)
+        is_unknown = self.is_table and rows is None
+        return replace(self, rows=rows, columns=columns, members=counts.members, rows_unknown=is_unknown)
 
     @property
     def types(self) -> list[Any]:
@@ -53,14 +79,17 @@ class Profile:
                 "built": self.built or None,
             }
         )
-        if self.rows is not None:
+        if self.is_table:
             entry["columns"] = [_known(column._asdict()) for column in self.columns]
         return entry
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Profile":
         columns = tuple(ColumnProfile(**column) for column in entry.get("columns", ()))
-        return cls(**{**entry, "columns": columns, "saved": tuple(entry.get("saved", {}).items())})
+        profile = cls(**{**entry, "columns": columns, "saved": tuple(entry.get("saved", {}).items())})
+        if "columns" in entry and profile.rows is None:
+            return replace(profile, rows_unknown=True).with_counts(Counts(members=profile.members))
+        return profile
 
 
 def _known(values: dict[str, Any]) -> dict[str, Any]:

@@ -71,6 +71,8 @@ class Project:
     data_root: str | None = None
     """Where the relative filepaths of sources start, if not at the root."""
     now: float | None = None
+    index_counts: bool = True
+    """Whether counts go into the committed index, and not just into `.catalog/`."""
 
     def at(self, now: float) -> "Project":
         """With the clock of its date ranges, queries and histories set to a time."""

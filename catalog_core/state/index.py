@@ -1,15 +1,15 @@
-"""`index.json`: the committed profile of each dataset, and a private index that overrides it."""
+"""`index.json`: the committed profile of each dataset, and what `.catalog/` adds to it."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Place, error
-from catalog_core.model.profile import Profile
+from catalog_core.model.profile import Counts, Profile
 from catalog_core.model.project import Project
 from catalog_core.model.secrets import mask_urls
 from catalog_core.model.types import TYPES
@@ -33,7 +33,7 @@ class Index:
         self.file = index_path(env)
         self.scan_command = "`catalog scan`" if env in (None, "local") else f"`catalog scan -e {env}`"
         self._path = root / self.file
-        self._private = private
+        self._private, self._counts_slot = private, f"counts {self.file}"
         self._parsed: tuple[bytes | None, dict[str, Profile]] = (None, {})
 
     def committed(self) -> Mapping[str, Profile]:
@@ -50,7 +50,8 @@ class Index:
             for name, (location, entry) in self._private_entries().items()
             if (dataset := project.datasets.get(name)) and dataset.private and _place(dataset) == location
         }
-        return {**self.committed(), **own} if own else self.committed()
+        shared = self.committed() if project.index_counts else self._with_own_counts(project)
+        return {**shared, **own} if own else shared
 
     def fingerprint(self) -> str:
         """Changes with the entries, and costs no parsing."""
@@ -58,7 +59,7 @@ class Index:
             committed = file_digest(self._path)
         except OSError:
             committed = None  # Reading the entries says why.
-        return digest([committed, self._private_entries()])
+        return digest([committed, self._private_entries(), self._own_counts()])
 
     def update(self, project: Project, profiles: Mapping[str, Profile], drop: Iterable[str] = ()) -> None:
         """Replace and drop entries. Call it while holding the lock."""
@@ -79,6 +80,10 @@ class Index:
                 shared[name] = profile
         if own != self._private_entries():
             self._private.put(self.file, own)
+        if not project.index_counts:
+            shared = self._set_counts_aside(project, shared, profiles)
+        elif self._own_counts():
+            self._private.delete([self._counts_slot])
         committed = self.committed()
         if shared != committed or any(shared[name].built != each.built for name, each in committed.items()):
             self._write(
@@ -99,6 +104,35 @@ class Index:
             if failure.findings[0].rule != "index-conflict":
                 raise
             self._write(_parse_both_sides(self._content() or b"", self.file))
+
+    def _with_own_counts(self, project: Project) -> dict[str, Profile]:
+        """Counts hold only for the location where they were taken."""
+        counts, found = self._own_counts(), {}
+        for name, profile in self.committed().items():
+            location, *own = counts.get(name) or [None]
+            if (dataset := project.datasets.get(name)) and own and _place(dataset) == location:
+                found[name] = profile.with_counts(Counts(*own))
+            else:
+                found[name] = replace(profile, counted_elsewhere=profile.members is None)
+        return found
+
+    def _set_counts_aside(
+        self, project: Project, shared: Mapping[str, Profile], new: Container[str]
+    ) -> dict[str, Profile]:
+        """Keep the counts in `.catalog/`, and give the entries without them."""
+        bare = {name: each.with_counts(Counts()) for name, each in shared.items()}
+        before = self._own_counts()
+        counts = {name: each for name, each in before.items() if name in shared}
+        for name, profile in shared.items():
+            dataset = project.datasets.get(name)
+            if dataset and ((name in new and not dataset.private) or profile != bare[name]):
+                counts[name] = [_place(dataset), *profile.counts]
+        if counts != before:
+            self._private.put(self._counts_slot, counts)
+        return bare
+
+    def _own_counts(self) -> dict[str, list[Any]]:
+        return self._private.get(self._counts_slot) or {}
 
     def _private_entries(self) -> dict[str, list[Any]]:
         return self._private.get(self.file) or {}
@@ -187,7 +221,9 @@ def _parse_side(content: bytes, file: str) -> dict[str, Profile]:
 def _profile(entry: dict[str, Any]) -> Profile:
     profile = Profile.from_json(entry)
     columns_hold = all(
-        isinstance(each.name, str) and each.type in TYPES and isinstance(each.nulls, int)
+        isinstance(each.name, str)
+        and each.type in TYPES
+        and (profile.rows_unknown or isinstance(each.nulls, int))
         for each in profile.columns
     )
     if not columns_hold or not all(isinstance(n, int | None) for n in (profile.rows, profile.members)):

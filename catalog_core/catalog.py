@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from catalog_core.lineage.graph import Trace
     from catalog_core.model.dataset import KeyArgument
     from catalog_core.pipeline.report import BuildReport
+    from catalog_core.pipeline.status import DatasetStatus
     from catalog_core.search.filters import Listed
     from catalog_core.search.ranking import Hit
     from catalog_core.sql.engine.query import Query
+    from catalog_core.state.runs import Run
 
 
 StrPath = str | PathLike[str]
@@ -276,6 +278,20 @@ class Catalog:
             scheduler=scheduler,
             progress=progress,
         )
+
+    def status(
+        self, *names: str, now: str | date | None = None, **filters: Words
+    ) -> builtins.list[DatasetStatus]:
+        """Whether each dataset is fresh, stale, missing or failed, and why. It runs no step."""
+        from catalog_core.pipeline.status import status
+
+        return status(self._loader, self._datasets(now=now), self._chosen(names, filters))
+
+    def runs(self, id: str | int | None = None) -> builtins.list[Run]:
+        """Past builds in this checkout, newest first. With an `id`, or `"last"`, just that one."""
+        from catalog_core.state.runs import read_runs
+
+        return read_runs(self._state.folder, None if id is None else str(id))
 
     def task_graph(self, *names: str, force: bool = False) -> tuple[dict[Any, Any], builtins.list[Any]]:
         """The work that is due, as a Dask graph and its targets."""

@@ -14,6 +14,7 @@ from catalog_core.contracts.contract import (
     how_to_accept,
     untestable,
 )
+from catalog_core.contracts.outcome import note_tested
 from catalog_core.datasets.handle import DatasetHandle, Datasets
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset
@@ -41,8 +42,16 @@ class DataChecks:
         found += self._indexed.findings_with(self._drifted)
         for handle in handles:
             found += self._contracts(handle.dataset) if has_contract(handle.dataset) else ()
+        self._note_outcomes(handles, found)
         self._datasets.state.flush()
         return found
+
+    def _note_outcomes(self, handles: list[DatasetHandle], found: list[Finding]) -> None:
+        """Rules have passed only if all that they name was at hand, and nothing kept them from running."""
+        if not self._datasets.overridden:
+            needs = ((each.dataset.name, *each.dataset.contract_inputs) for each in handles)
+            tested = (names[0] for names in needs if all(each in self.usable for each in names))
+            note_tested(self._project, self._datasets.state, tested, found, "check")
 
     def _look_at(self, handle: DatasetHandle) -> Iterator[Finding]:
         dataset = handle.dataset

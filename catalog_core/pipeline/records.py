@@ -29,6 +29,11 @@ class Record:
     """The types that a text file is read back with."""
     contract: str = ""
     """A digest of the contract that it was validated against."""
+    ended: float | None = None
+    """By the real clock, which `started` need not be."""
+    seconds: float | None = None
+    rows: int | None = None
+    """How many its step gave for this output."""
 
     def to_json(self) -> dict[str, Any]:
         nested = {

@@ -27,6 +27,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def shortened(text: str, most: int) -> str:
+    """About so many characters, from its start and its end."""
+    if len(text) <= most:
+        return text
+    half = most // 2
+    return f"{text[:half]}\n[{counted(len(text) - 2 * half, 'character')} left out]\n{text[-half:]}"
+
+
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 

@@ -306,6 +306,18 @@ class DatasetHandle:
             ]
             return self._datasets.inferrer.infer(self.storage, files, self.known_schema(), **options)
 
+    def indexed_instead(self) -> Profile | None:
+        """The types in the index, if it describes these partitions and they were never read here."""
+        dataset, datasets = self.dataset, self._datasets
+        if datasets.overridden or not self.needs_schema(None) or datasets.inferrer.has_read(self.storage):
+            return None
+        indexed = datasets.indexed(dataset.name)
+        if indexed is None or indexed.members != (len(self.partitions) if dataset.partitioning else None):
+            return None
+        if datasets.project.is_built(dataset.name):
+            return self.known_schema()
+        return None if indexed.written or indexed.saved else indexed  # Only its hash tells who wrote a file.
+
     def exclude(self, errors: Mapping[Key, list[Finding]]) -> None:
         self.excluded, self._derived = dict(errors), Once()
 
@@ -393,8 +405,7 @@ class DatasetHandle:
             message = f"'{dataset.name}' does not hold a table"
             raise error("not-a-table", message, dataset=dataset.name, place=dataset.place)
         table = table.only(keys) if where else table
-        taken = {*where, *(each.name for each in table.schema.columns)}  # A column of that name wins.
-        added = (each for each in dataset.partitioning.columns if each not in taken)
+        added = (each for each in table.placeholders if each not in where)
         wanted = tuple(each for each in added if columns is None or each in columns)
         return Reader(table.storage, table.files, table.schema, wanted)
 
@@ -704,6 +715,12 @@ class Datasets:
         where = handle.dataset.where(key)
         if not handle.needs_schema(as_) or handle.dataset.name in self.values:
             return handle.load(where, as_)
+        if handle.dataset.partitioning.key(where) and (indexed := handle.indexed_instead()):
+            from catalog_core.datasets.indexed_types import as_indexed
+
+            [files] = handle.require(where).values()
+            if table := as_indexed(handle.storage, files, indexed):
+                return DetachedHandle.of(table).load(where, as_)
         value = self.for_reading(name).load(where, as_)
         return self._kept_current(handle, where, as_) if isinstance(value, Partitions) else value
 

@@ -1,17 +1,27 @@
 """`query`: SQL over the datasets that it names."""
 
+from __future__ import annotations
+
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.datasets.handle import DatasetHandle, Datasets, DetachedHandle
+from catalog_core.datasets.indexed_types import as_indexed
+from catalog_core.datasets.key_columns import folder_value, is_plain, key_columns, parquet_paths
+from catalog_core.datasets.schema import InferredTable
+from catalog_core.inference.options import ReadColumn, ReadSchema
 from catalog_core.model.findings import CatalogError, Finding, error
-from catalog_core.sql.engine.inputs import Input, ParquetFiles
+from catalog_core.sql.engine.inputs import FILE_NUMBER, Input, ParquetFiles
+from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.query import Query, shared_engine
 from catalog_core.sql.parser import SqlError, fold
+from catalog_core.sql.pruning import columns_used
 from catalog_core.sql.tables import match_name, parameters, tables
 from catalog_core.util.text import identifier
 
@@ -21,8 +31,19 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
         raise error("bad-argument", "`params` is a mapping by name", hint="write `$name` in the query")
     with _parsing():
         names = [each.name for each in tables(sql)]
-    inputs = {name: _input(datasets, handle) for name, handle in _handles(datasets, names).items()}
-    return shared_engine(datasets.state.folder).query(sql, inputs, params)
+    handles, params, now = _handles(datasets, names), params or {}, time.time()
+    engine = shared_engine(datasets.state.folder)
+    if any(_may_skip_arrow(datasets, each) for each in handles.values()):
+        engine.warm_up()
+    few = {name: found for name, each in handles.items() if (found := _needed(each, name, sql, params, now))}
+    inputs = {name: few.get(name) or _input(datasets, each) for name, each in handles.items()}
+    if few:
+        with suppress(CatalogError):  # It may name a column that is newer than the index.
+            query = engine.query(sql, inputs, dict(params), now=now)
+            query.schema()
+            return query
+        inputs |= {name: _input(datasets, handles[name]) for name in few}
+    return engine.query(sql, inputs, params)
 
 
 def parameters_of(sql: str) -> set[str]:
@@ -63,14 +84,51 @@ def _with_quotes(unknown: Finding, name: str, declared: Iterable[str]) -> Findin
 
 def _input(datasets: Datasets, handle: DatasetHandle) -> Input:
     """Plain local Parquet goes to DuckDB without a reader, which saves importing Arrow."""
-    dataset = datasets.for_reading(handle.dataset.name).dataset
-    is_plain = (
-        dataset.format == "parquet" and not dataset.partitioning and dataset.name not in datasets.values
+    datasets.for_reading(handle.dataset.name)
+    return (_may_skip_arrow(datasets, handle) and _as_files(handle.table())) or handle.query_input()
+
+
+def _may_skip_arrow(datasets: Datasets, handle: DatasetHandle) -> bool:
+    """Once Arrow is imported a reader is as quick, and lets a small query share an instance."""
+    dataset = handle.dataset
+    return (
+        dataset.format == "parquet" and dataset.name not in datasets.values and "pyarrow" not in sys.modules
     )
-    # Once Arrow is imported a reader is as quick, and lets a small query share an instance.
-    if is_plain and "pyarrow" not in sys.modules:
-        table = handle.table()
-        paths = [path for file in table.files if (path := table.storage.source(file).path)]
-        if paths and table.schema.uniform and all(column.type != "other" for column in table.schema.columns):
-            return ParquetFiles(paths)
-    return handle.query_input()
+
+
+def _as_files(table: InferredTable) -> ParquetFiles | None:
+    schema, paths = table.schema, parquet_paths(table.storage, table.files, table.schema)
+    # These may hold durations, which only Arrow tells from integers.
+    if not paths or any(column.type in ("other", "list", "struct") for column in schema.columns):
+        return None
+    keys = key_columns(table.storage, table.files, schema, table.placeholders)
+    is_hidden = keys and any(fold(column.name) == FILE_NUMBER for column in schema.columns)
+    if is_hidden or len(keys) < len(table.placeholders) + len(schema.from_folders):
+        return None
+    return ParquetFiles(paths, None, keys)
+
+
+def _needed(
+    handle: DatasetHandle, name: str, sql: str, params: Mapping[str, Any], now: float
+) -> Input | None:
+    """The few files that the query needs, where inferring the types would open all for the first time."""
+    dataset = handle.dataset
+    if not (dataset.partitioning or dataset.format == "parquet") or not (indexed := handle.indexed_instead()):
+        return None
+    files = [file for key in sorted(handle.partitions) for file in handle.partitions[key]]
+    columns = tuple(ReadColumn(each.name, each.type, 0) for each in indexed.columns)
+    folders = [
+        each.name
+        for each in columns
+        if any(texts := [folder_value(file, each.name) for file in files]) and is_plain(each.type, texts)
+    ]
+    whole = InferredTable(handle.storage, files, ReadSchema(columns, from_folders=folders))
+    keys = key_columns(whole.storage, files, whole.schema, whole.placeholders)
+    needed = needed_files(sql, name, keys, params, now)
+    if needed is None or len(needed) > len(files) / 2:  # Then reading all costs little more, and is cached.
+        return None
+    chosen = [files[at] for at in needed or [0]]
+    table = as_indexed(whole.storage, chosen, indexed, partial(columns_used, sql))
+    if table is None or table.placeholders != whole.placeholders or {*folders} - {*table.schema.from_folders}:
+        return None
+    return DetachedHandle.of(table).query_input()

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from catalog_core.datasets.key_columns import key_columns, parquet_paths
 from catalog_core.formats import arrays, cells
 from catalog_core.formats.cells import lines_of
 from catalog_core.formats.seam import Source
@@ -20,6 +21,7 @@ from catalog_core.inference.collect import as_findings, raw_batches
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema, read_options
 from catalog_core.model.findings import CatalogError, Place
 from catalog_core.model.secrets import scrub
+from catalog_core.sql.engine.keys import KeyColumn
 from catalog_core.storage.base import DataFile, Storage
 from catalog_core.util.threads import AFTER_PARSING, ahead
 
@@ -118,12 +120,26 @@ class Reader:
         return None if value is None else str(value)
 
     def parquet_files(self) -> list[Path] | None:
-        """Local files that any Parquet reader would give just these rows and types from."""
-        is_parquet = self.storage.dataset.format == "parquet" and self.storage.format.keeps_types
-        if not is_parquet or self.key_columns or not self.inferred.uniform:
+        """Local files that any Parquet reader would give these rows and types from, with `key_values`."""
+        if not (paths := parquet_paths(self.storage, self.files, self.inferred)):
             return None
-        paths = [self.storage.source(file).path for file in self.files]
-        return None if None in paths else [path for path in paths if path]
+        added = {*self.key_columns, *self.inferred.from_folders}.intersection(self.schema.names)
+        return paths if added <= {each.name for each in self.key_values} else None
+
+    @cached_property
+    def key_values(self) -> list[KeyColumn]:
+        """The columns that the files' paths give, by which a query may rule files out."""
+        if not (self.key_columns or self.inferred.from_folders):
+            return []
+        if any(pa.types.is_decimal256(kind) for kind in self.schema.types):
+            return []  # Its type in a query follows from the values of all files.
+        found = key_columns(self.storage, self.files, self.inferred, self.key_columns)
+        return [each for each in found if each.name in self.schema.names]
+
+    def only(self, positions: Sequence[int]) -> Reader:
+        """Some of its files, with the types of all."""
+        files = [self.files[at] for at in positions]
+        return replace(self, files=files, inferred=self.inferred.only(positions))
 
     @cached_property
     def _columns(self) -> list[ReadColumn]:
@@ -156,7 +172,7 @@ class Reader:
     def _open(self, file: DataFile) -> tuple[Source, ReadOptions]:
         written = self.inferred.written_as(file.key)
         options = read_options(self.storage.dataset, self.storage.format, file.key, written)
-        added = {*self.key_columns, *dict(file.hive)}
+        added = {*self.key_columns, *self.inferred.from_folders}
         wanted = self.chosen and [name for name in self.chosen if name not in added]
         return replace(
             self.storage.source(file), verbatim=written is not None, columns=wanted or None

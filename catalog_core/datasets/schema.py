@@ -47,19 +47,20 @@ class InferredTable:
         return self.schema.profile(len(self._positions) if self.storage.dataset.partitioning else None)
 
     @property
+    def placeholders(self) -> tuple[str, ...]:
+        """Those that are added as columns. The files' own column of that name wins."""
+        own = [each.name for each in self.schema.columns]
+        return self.storage.dataset.partitioning.without(own).columns
+
+    @property
     def listing(self) -> dict[Key, list[DataFile]]:
         return {key: [self.files[at] for at in positions] for key, positions in self._positions.items()}
 
     def only(self, keys: Collection[Key], dataset: Dataset | None = None) -> InferredTable:
         """Some partitions, with the types and null counts of the whole collection."""
-        positions, rows = [at for key in keys for at in self._positions[key]], self.schema.rows
-        labels = set(map(label, keys))
+        positions, labels = [at for key in keys for at in self._positions[key]], set(map(label, keys))
         saved = [each for each in self.schema.saved if each[0] in labels]
-        with_total = set(self.schema.totals)
-        totals = [number for number, at in enumerate(positions) if at in with_total]
-        schema = self.schema._replace(
-            rows=rows and tuple(rows[at] for at in positions), saved=saved, totals=totals
-        )
+        schema = self.schema.only(positions)._replace(saved=saved)
         storage = replace(self.storage, dataset=dataset) if dataset else self.storage
         return InferredTable(storage, [self.files[at] for at in positions], schema)
 
@@ -88,6 +89,10 @@ class SchemaInferrer:
         self._executor = executor
         self._cache = state.cache("scan") if state else Cache(None)
         self._hashes = state.hashes if state else FileHashes(Cache(None))
+
+    def has_read(self, storage: Storage) -> bool:
+        """Whether it remembers the dataset, so that it need read only the files that changed."""
+        return any(self._cache.get(_slot(what, storage)) for what in ("kept", "fresh"))
 
     def infer(
         self,

@@ -70,7 +70,8 @@ def infer_schema(
     columns, decimal, notations = _infer_columns(whole, options, indexed, typed=typed)
     if any(each.misfit and each.read_as.name not in options.declared for each in columns):
         raise NotAsWritten
-    rows, uniform = tuple(each.rows or 0 for each in stats), _is_uniform(files, stats, columns)
+    from_folders = _from_folders(files, stats, columns) if typed else []
+    rows, uniform = tuple(each.rows or 0 for each in stats), _is_uniform(stats, columns, from_folders)
     schema = ReadSchema(
         tuple(_with_absent(each.read_as, files, stats) for each in columns),
         rows,
@@ -79,6 +80,7 @@ def infer_schema(
         uniform,
         totals=[number for number, each in enumerate(stats) if each.has_total],
         dialects={scrub(sep): _for_reading(each) for sep, each in dialects.items()},
+        from_folders=from_folders,
     )
     typed_columns = {
         each.read_as.name for each in columns if each.read_as.type in (*NUMERIC, "date", "datetime")
@@ -124,9 +126,29 @@ def _joined(stats: Sequence[FileStats]) -> FileStats:
     return whole
 
 
-def _is_uniform(
+def _from_folders(
     files: Sequence[DataFile], stats: Sequence[FileStats], columns: Sequence[InferredColumn]
+) -> list[str]:
+    """A file's own column has a stored type or, if that is the null type, no cells."""
+    named = {name for file in files for name, _ in file.hive}
+    names = (each.read_as.name for each in columns if each.read_as.name in named and not each.read_as.stored)
+    return [
+        name
+        for name in names
+        if all(
+            each.columns[name].kinds or dict(file.hive).get(name) is None
+            for file, each in zip(files, stats, strict=True)
+            if name in each.columns
+        )
+    ]
+
+
+def _is_uniform(
+    stats: Sequence[FileStats],
+    columns: Sequence[InferredColumn],
+    from_folders: Sequence[str],
 ) -> bool:
+    columns = [each for each in columns if each.read_as.name not in from_folders]
     names = [each.read_as.name for each in columns]
     as_stored = (
         len(each.read_as.stored) == 1
@@ -134,8 +156,8 @@ def _is_uniform(
         and not has_wide_decimal(each.read_as.stored)  # DuckDB would read it as a float.
         for each in columns
     )
-    same_columns = (list(each.columns) == names for each in stats)
-    return all(as_stored) and all(same_columns) and not any(file.hive for file in files)
+    same_columns = ([name for name in each.columns if name not in from_folders] == names for each in stats)
+    return all(as_stored) and all(same_columns) and bool(names)
 
 
 def _infer_columns(

@@ -130,13 +130,21 @@ class ReadSchema(NamedTuple):
     decimal: str | None = None
     written: bool = False
     uniform: bool = False
-    """Every part stores just these columns, in this order and with these types."""
+    """Every part stores these columns but for `from_folders`, in this order and with these types."""
     saved: Sequence[Sequence[str]] = ()
     """As in `Profile`."""
     totals: Sequence[int] = ()
     """The positions of the parts in which a total follows the rows."""
     dialects: Mapping[str, tuple[str | None, Mapping[str, bool]]] = {}
     """If the parts differ in their separators: the decimal mark of each, and each column's `dayfirst`."""
+    from_folders: Sequence[str] = ()
+    """The columns that hive folders give and no part stores."""
+
+    def only(self, positions: Sequence[int]) -> ReadSchema:
+        """Of some of the parts."""
+        with_total = set(self.totals)
+        totals = [number for number, at in enumerate(positions) if at in with_total]
+        return self._replace(rows=self.rows and tuple(self.rows[at] for at in positions), totals=totals)
 
     def written_as(self, key: Key) -> Profile | None:
         """The types that this partition was written with, if we wrote it as text."""

@@ -48,6 +48,7 @@ _SETUP = """
     pragma disable_optimizer;
     prepare syntax_of as
         select json_serialize_sql(unnest($1::varchar[]), skip_null := true, skip_empty := true);
+    set global TimeZone = 'UTC';
     set enable_external_access = false;
     set lock_configuration = true
 """

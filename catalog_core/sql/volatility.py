@@ -17,7 +17,7 @@ _ALWAYS = {
     *("random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"),
 }
 # These are written without brackets.
-_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Most queries have none of these words, and a build with nothing to do need not start DuckDB for them.
 _MAY_BE = re.compile(rf"\b({'|'.join(_DAILY | _ALWAYS)}|age|sample|tablesample)\b", re.IGNORECASE)
 
@@ -35,7 +35,7 @@ def _of_node(node: Node) -> Volatility:
     if "sample_size" in node:
         return "always" if node.get("seed", -1) < 0 else "never"
     name = node.get("function_name", "").lower()
-    if not name and (column := ".".join(node.get("column_names", ())).lower()) in _KEYWORDS:
+    if not name and (column := ".".join(node.get("column_names", ())).lower()) in KEYWORDS:
         name = column
     if name in _DAILY or (name == "age" and len(node.get("arguments", ())) == 1):
         return "daily"

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -36,6 +37,22 @@ def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = CORES) -> I
                 yield pending.popleft().result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def started(work: Callable[[], T]) -> Callable[[], T]:
+    """Starts it on another thread, and gives a way to wait for its result. If it failed, it is done anew."""
+    results: list[T] = []
+
+    def attempt() -> None:
+        with suppress(Exception):
+            results.append(work())
+
+    def result() -> T:
+        thread.join()
+        return results[0] if results else work()
+
+    (thread := threading.Thread(target=attempt)).start()
+    return result
 
 
 class Once:

@@ -1,12 +1,14 @@
-"""A heavy join, `load` and contracts, beside the bare libraries doing the same."""
+"""A heavy join, partitions, `load` and contracts, beside the bare libraries doing the same."""
 
 import json
+from ast import literal_eval
+from datetime import date, timedelta
 from functools import partial
 
 from measure import Job, catalog, python, run, settle
 from peers import program
-from report import Race, Rival
-from tables import MIXED, ask, declare, write_table
+from report import Race, Rival, Work
+from tables import MIXED, ask, declare, write_small_files, write_table, write_text
 
 CUSTOMERS = 100_000
 JOIN = """
@@ -38,6 +40,15 @@ for file in pathlib.Path("sources").iterdir():
     db.execute(f"create view {{file.stem}} as from '{{file}}'")
 print(db.execute({sql!r}).fetchall())
 """
+ON_FILES = """
+import duckdb
+db = duckdb.connect(config={{"autoinstall_known_extensions": False}})
+db.execute("set enable_progress_bar = false")
+print(db.execute({sql!r}).fetchall())
+"""
+DAYS = 667
+FIRST_DAY = date(2020, 1, 1)
+SUMMARY = "select status, count(*) as n, max(price) as top from {} group by all"
 
 
 def join(folder, rows):
@@ -57,6 +68,55 @@ def join(folder, rows):
         catalog("query", sql, "--format=json"), folder, lambda out: json.loads(out)[0]["orders"] == rows
     )
     yield Race("`query` of the same", ours, [_duckdb(folder, sql, lambda out: f"({rows}, " in out, 1.25)])
+
+
+def daily_parquet(folder, rows):
+    each = rows // DAYS
+    columns = {name: sql for name, sql in MIXED.items() if name != "day"}
+    for number in range(DAYS):
+        day = FIRST_DAY + timedelta(number)
+        write_table(folder / f"days/day={day}/0.parquet", columns, each, first=number * each)
+    hive = "hive: {type: parquet, filepath: days/}\n"
+    declare(folder, hive + "days: {type: parquet, filepath: 'days/day={day}/0.parquet'}\n")
+    settle()
+    run(catalog("scan"), folder)
+    files, one = "'days/*/*.parquet'", " where day = '2020-06-01'"
+    for name, what in (("hive", "a hive folder"), ("days", "a collection")):
+        yield _summary(f"`query` of one day of {DAYS} in {what}", folder, name + one, files + one, each, 1.4)
+    work = f"`query` of all {DAYS} Parquet files, {each * DAYS:,} rows"
+    yield _summary(work, folder, "days", files, each * DAYS, 1.4)
+
+
+def small_csvs(folder, files):
+    write_small_files(folder / "parts", files, 2000)
+    declare(folder, "parts: {type: csv, filepath: 'parts/{part}.csv'}\n")
+    settle()
+    run(catalog("scan"), folder)
+    yield _summary(
+        f"`query` of {files} CSVs of 2,000 rows", folder, "parts", "'parts/*.csv'", files * 2000, 1
+    )
+
+
+def _summary(work, folder, ours, theirs, rows, within):
+    def rival():
+        command = [program("libraries"), "-c", ON_FILES.format(sql=SUMMARY.format(theirs))]
+        return Job(command, folder, lambda out: sum(row[1] for row in literal_eval(out)) == rows)
+
+    command = catalog("query", SUMMARY.format(ours), "--format=json")
+    job = Job(command, folder, lambda out: sum(row["n"] for row in json.loads(out)) == rows)
+    return Race(work, job, [Rival("DuckDB", rival, within=within)])
+
+
+def one_partition(folder, days):
+    for number in range(days):
+        write_text(folder / f"days/{FIRST_DAY + timedelta(number)}.csv", f"n\n{number}\n")
+    declare(folder, "days: {type: csv, filepath: 'days/{day}.csv'}\n")
+    settle()
+    run(catalog("scan"), folder)
+    command = catalog("query", "select n from days where day = '2020-01-08'")
+    yield Work("`query` of one partition", Job(command, folder, lambda out: out.split() == ["n", "7"]))
+    source = "from catalog_core import Catalog; print(Catalog.open().load('days', key='2020-01-08')['n'][0])"
+    yield Work("`load` of one partition", Job(python(source), folder, lambda out: out.strip() == "7"))
 
 
 def load(folder, rows, *, format):
@@ -101,8 +161,11 @@ def _duckdb(folder, sql, is_right, within):
 
 RACES = {
     "join": (join, 10_000_000),
+    "query-days": (daily_parquet, 20_000_000),
+    "query-csvs": (small_csvs, 365),
     "load-parquet": (partial(load, format="parquet"), 3_000_000),
     "load-csv": (partial(load, format="csv"), 3_000_000),
     "contracts-parquet": (partial(contracts, format="parquet"), 3_000_000),
     "contracts-csv": (partial(contracts, format="csv"), 3_000_000),
 }
+SCALINGS = {"one-partition": (one_partition, 3650, "days")}

@@ -28,6 +28,7 @@ import catalog_core
 
 RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES | partitions.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
+SCALINGS |= race_reading.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}
 
 

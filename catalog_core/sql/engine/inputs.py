@@ -7,19 +7,25 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import duckdb
 from duckdb._sources import ArrowScanSource
 
 from catalog_core.model.findings import error
+from catalog_core.sql.engine.keys import KeyColumn
 from catalog_core.sql.engine.wide_decimals import narrowed, narrowed_types
-from catalog_core.sql.parser import literal
+from catalog_core.sql.parser import fold, literal
 from catalog_core.util.text import identifier
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+FILE_NUMBER = "file_index"
+"""A column that DuckDB gives a scan of files, unless they have one of that name."""
 
 
 class Rereadable(Protocol):
@@ -29,21 +35,47 @@ class Rereadable(Protocol):
     def schema(self) -> pa.Schema: ...
     @property
     def rows(self) -> int: ...
+    @property
+    def key_values(self) -> Sequence[KeyColumn]: ...
+    def only(self, positions: Sequence[int]) -> Rereadable: ...
     def batches(self) -> Any: ...
     def select(self, columns: Sequence[str]) -> Rereadable: ...
     def parquet_files(self) -> list[Path] | None: ...
 
 
-class ParquetFiles(NamedTuple):
+@dataclass(frozen=True)
+class ParquetFiles:
     """Local files for DuckDB to read by itself."""
 
     paths: list[Path]
     reader: Any = None
     """What they stand for, which may have only some of their columns."""
+    key_values: Sequence[KeyColumn] = ()
+    """The columns to add."""
 
+    def only(self, positions: Sequence[int]) -> ParquetFiles:
+        positions = positions or [0]  # DuckDB takes the columns from a file.
+        keys = [each.only(positions) for each in self.key_values]
+        return ParquetFiles(
+            [self.paths[at] for at in positions], self.reader and self.reader.only(positions), keys
+        )
+
+    @cached_property
+    def real_paths(self) -> list[str]:
+        """Resolving a whole path takes a look at each of its folders, which most files share."""
+
+        @cache
+        def real(path: str) -> str:
+            folder, name = os.path.split(path)
+            is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+            return os.path.join(real(folder), name) if is_plain else os.path.realpath(path)
+
+        return [real(str(path)) for path in self.paths]
+
+    @cached_property
     def patterns(self) -> list[str]:
         """DuckDB takes every path for a glob."""
-        return [glob.escape(os.path.realpath(path)) for path in self.paths]
+        return list(map(glob.escape, self.real_paths))
 
 
 Input: TypeAlias = "Rereadable | ParquetFiles | pa.Table"
@@ -68,7 +100,7 @@ def natively(table: Input) -> Input:
     noted = any(
         "duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in table.schema.types
     )
-    return table if noted else ParquetFiles(files, table)
+    return table if noted else ParquetFiles(files, table, table.key_values)
 
 
 class _Scan(ArrowScanSource):
@@ -134,13 +166,17 @@ def _narrowed_table(table: pa.Table) -> pa.Table:
 
 def _select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
     """None if DuckDB renames one of the reader's columns, as it does those that differ only in case."""
-    scan = f"from read_parquet([{', '.join(map(literal, table.patterns()))}], hive_partitioning = false)"
+    scan = f"from read_parquet([{', '.join(map(literal, table.patterns))}], hive_partitioning = false)"
+    added = {
+        each.name: f"({each.as_list()})[{FILE_NUMBER}::bigint + 1] as {identifier(each.name)}"
+        for each in table.key_values
+    }
     if table.reader is None:
-        return scan
-    names = table.reader.schema.names
-    if not names or not set(names) <= set(cursor.sql(scan).columns):
+        return f"select {', '.join(['*', *added.values()])} {scan}"
+    names, stored = table.reader.schema.names, cursor.sql(scan).columns
+    if not names or not set(names) <= {*stored, *added} or (added and FILE_NUMBER in map(fold, stored)):
         return None
-    return f"select {', '.join(map(identifier, names))} {scan}"
+    return f"select {', '.join(added.get(name, identifier(name)) for name in names)} {scan}"
 
 
 def _register_dotted(cursor: duckdb.DuckDBPyConnection, names: list[str], end: ExitStack) -> None:

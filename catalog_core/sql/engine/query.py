@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Set
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -20,10 +21,12 @@ from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.sql.engine.errors import Locate, explained
 from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
 from catalog_core.sql.engine.memory import memory_limit
+from catalog_core.sql.engine.params import values_for
+from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
 from catalog_core.sql.parser import literal
 from catalog_core.sql.volatility import stopped_clock, volatility
-from catalog_core.util.text import listed
+from catalog_core.util.threads import CORES, started
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,6 +54,7 @@ class Engine:
         self._spill, self._prefix = spill, prefix
         self._lock = threading.Lock()
         self._small: duckdb.DuckDBPyConnection | None = None
+        self._spare: Callable[[], duckdb.DuckDBPyConnection] | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
 
     def query(
@@ -78,12 +82,17 @@ class Engine:
             self._open.add(cursor := self._small.cursor())
         return cursor
 
+    def warm_up(self) -> None:
+        """Start the next instance on another thread. That takes as long as listing a thousand files."""
+        if self._spare is None and CORES > 1 and not memory_limit():
+            self._spare = started(self._instance)
+
     def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
         """A new instance, since the files that one may open cannot be changed."""
-        spill = Path(self._spill or tempfile.gettempdir(), self._prefix + os.urandom(6).hex())
         if limit := memory_limit():
             settings["memory_limit"] = f"{limit}B"
-        connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
+        spare = None if settings else self._take_spare()
+        connection = spare() if spare else self._instance(**settings)
         if limit:
             fewer = f"least(current_setting('threads'), {max(1, limit // _THREAD_BYTES)})"
             connection.execute(f"set threads = {fewer}")
@@ -96,6 +105,15 @@ class Engine:
         )
         self._open.add(connection)
         return connection
+
+    def _take_spare(self) -> Callable[[], duckdb.DuckDBPyConnection] | None:
+        with self._lock:
+            spare, self._spare = self._spare, None
+        return spare
+
+    def _instance(self, **settings: Any) -> duckdb.DuckDBPyConnection:
+        spill = Path(self._spill or tempfile.gettempdir(), self._prefix + os.urandom(6).hex())
+        return duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
 
 
 def _batch_rows() -> int:
@@ -170,6 +188,21 @@ class Query:
     @contextmanager
     def bound(self, *, writes: str | None = None) -> Iterator[Bound]:
         """DuckDB's errors within the block become findings."""
+        with self._pruned()._bound(writes) as bound:
+            yield bound
+
+    def _pruned(self) -> Query:
+        """Without the files that its filters rule out. Its clock stops, so that both see one time."""
+        now = time.time() if self.now is None else self.now
+        fewer = {}
+        for name, table in self.tables.items():
+            keys = getattr(table, "key_values", ())
+            if (needed := needed_files(self.sql, name, keys, self.params, now)) is not None:
+                fewer[name] = table.only(needed)
+        return replace(self, tables={**self.tables, **fewer}, now=now) if fewer else self
+
+    @contextmanager
+    def _bound(self, writes: str | None) -> Iterator[Bound]:
         small, failures = self.is_small and writes is None, list[Exception]()
         tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
         with ExitStack() as end:
@@ -191,7 +224,7 @@ class Query:
             return closing(self.engine.small_cursor())
         native = [each for each in tables.values() if isinstance(each, ParquetFiles)]
         # A pattern is checked first, and then the file that it stands for.
-        files = chain(*(chain(each.patterns(), map(os.path.realpath, each.paths)) for each in native))
+        files = chain(*(chain(each.patterns, each.real_paths) for each in native))
         return closing(self.engine.connect({*files, *filter(None, [writes])}))
 
     def _schema_then_batches(self) -> Iterator[Any]:
@@ -237,30 +270,12 @@ def bind(
     # A PIVOT that takes its columns from the data counts as MULTI.
     if [each.type.name for each in statements] not in (["SELECT"], ["MULTI"]):
         raise error("sql-not-a-query", "the SQL must be one query, such as a SELECT", place=start)
-    values = _values(statements[0].named_parameters, params, start) or None
+    values = values_for(statements[0].named_parameters, params, start) or None
     try:
         return Bound(cursor, portable(cursor.sql(_without_semicolon(sql), params=values)), values)
     except (duckdb.BinderException, duckdb.CatalogException):
         cursor.execute(sql, values)  # Fails in the same way, and says where.
         raise
-
-
-def _values(names: set[str], params: Mapping[str, Any], start: Place | None) -> dict[str, Any]:
-    """DuckDB refuses a value that the query does not use."""
-    folded = {name.lower(): value for name, value in params.items()}
-    if absent := sorted(f"${name}" for name in names if name.lower() not in folded):
-        raise error("sql-error", f"the query has no value for {listed(absent)}", place=start)
-    return {name: _plain(params.get(name, folded[name.lower()])) for name in names}
-
-
-def _plain(value: Any) -> Any:
-    """DuckDB binds Python's own values and lists, and not the columns and values of a frame."""
-    if type(value).__module__ == "numpy":
-        return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
-    for method in ("tolist", "to_list", "to_pylist", "as_py"):
-        if hasattr(value, method):
-            return _plain(getattr(value, method)())
-    return [_plain(each) for each in value] if isinstance(value, list | tuple | Set | range) else value
 
 
 def _without_semicolon(sql: str) -> str:

@@ -333,11 +333,23 @@ class Catalog:
         at_hand = self._datasets(now=now) if data and not broken else None
         return check(self._loader, at_hand, chosen, ignore=as_tuple(ignore))
 
-    def diff(self, ref: str = "HEAD", *, allow: Words = ()) -> builtins.list[Change]:
-        """What changed since the merge base with a commit, and what that reaches."""
-        from catalog_core.diff.run import diff
+    def diff(
+        self,
+        ref: str = "HEAD",
+        *,
+        allow: Words = (),
+        data: bool = False,
+        tolerance: float = 0,
+        samples: int = 0,
+        key: Mapping[str, Any] | None = None,
+    ) -> builtins.list[Change]:
+        """What changed since the merge base with a commit. With `data`, both sides are run and compared."""
+        from catalog_core.diff.run import DataOptions, diff
 
-        return diff(self._loader, self._loader.project(), ref, allow=as_tuple(allow))
+        if data and self._overrides:
+            raise error("read-only", "a catalog with overrides cannot compare data with a commit")
+        options = DataOptions(tolerance, samples, key)
+        return diff(self._loader, ref, allow=as_tuple(allow), data=data, options=options)
 
     # Editing and publishing it
 

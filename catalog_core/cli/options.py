@@ -95,6 +95,21 @@ def select_options(command: F) -> F:
     return click.argument("names", nargs=-1, shell_complete=complete_name)(filter_options(command))
 
 
+def key_option(verb: str) -> Callable[[F], F]:
+    """`--key`, passed on as a mapping by placeholder."""
+    about = f"{verb} only these partitions. The value may be a range, FIRST..LAST."
+    return click.option("--key", multiple=True, metavar="NAME=VALUE", callback=_keys, help=about)
+
+
+def _keys(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, _, value in (each.partition("=") for each in given):
+        if not (name and value):
+            raise click.BadParameter("write it like day=2026-03-06 or day=2026-03-02..2026-03-05")
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> list[CompletionItem]:
     try:
         return [CompletionItem(name) for name in open_catalog(ctx=ctx).list() if name.startswith(start)]

@@ -1,18 +1,20 @@
 """The changes between two states of a project, each with what it reached in the old one."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from catalog_core.diff.declarations import dataset_edit, transform_edit
 from catalog_core.diff.impact import Usage, dangling_names
+from catalog_core.diff.objects import ObjectDiff
+from catalog_core.diff.tables import TableDiff
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point, walk
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Transform
 from catalog_core.sql.analysis.result import ALL_ROWS, VALUE
 
-Kind = Literal["added", "removed", "retyped", "edited", "rows"]
+Kind = Literal["added", "removed", "retyped", "edited", "rows", "data", "failed"]
 
 # Among more edits than this, each is traced as far as the next, or a chain of n would list n² columns.
 _TRACED_IN_FULL = 50
@@ -42,6 +44,14 @@ class Change:
     cause: str | None = None
     """The change upstream from which this one follows, as `dataset.column`."""
     allowed: bool = False
+    difference: TableDiff | ObjectDiff | None = None
+    """Of a `data` change, all that was found. None if the old side gave nothing to compare with."""
+    edits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Of a `data` change, the edited datasets that each changed column traces back to; under '', the rest."""
+
+    @property
+    def data(self) -> dict[str, Any] | None:
+        return None if self.difference is None else self.difference.to_json()
 
     @property
     def breaking(self) -> bool:
@@ -55,7 +65,8 @@ class Change:
     def to_json(self) -> dict[str, Any]:
         keys = ("dataset", "column", "change", "breaking", "allowed", "detail", "transform", "owner", "cause")
         lists = {"used_by": list(self.used_by), "affects": [each._asdict() for each in self.affects]}
-        return {key: getattr(self, key) for key in keys} | lists
+        data = {"data": self.data} if self.change == "data" else {}
+        return {key: getattr(self, key) for key in keys} | lists | data
 
 
 class Comparison:
@@ -213,7 +224,10 @@ class Comparison:
         return tuple(Affected(*each, owners[each.dataset]) for each in reached)
 
     def _owner(self, node: str) -> str | None:
-        """A dataset with no owner belongs to the owner of the transform that makes it."""
-        side = self._new if node in self._after else self._old
-        holders = (*side.schemas.declarations.get(node, ()), side.project.producer(node))
-        return next((each.owner for each in holders if each and each.owner), None)
+        return owner_of(self._new if node in self._after else self._old, node)
+
+
+def owner_of(side: ColumnLineage, node: str) -> str | None:
+    """A dataset with no owner belongs to the owner of the transform that makes it."""
+    holders = (*side.schemas.declarations.get(node, ()), side.project.producer(node))
+    return next((each.owner for each in holders if each and each.owner), None)

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from catalog_core.model.findings import error
 from catalog_core.util import git
@@ -15,7 +16,46 @@ _DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with
 @contextmanager
 def files_at_merge_base(root: Path, ref: str) -> Iterator[Mapping[str, bytes]]:
     """By their POSIX paths from the project's root. Before the first commit there are none."""
-    if (commit := _merge_base(root, ref)) is None:
+    with _files_at(root, _merge_base(root, ref)) as files:
+        yield files
+
+
+class Commit(NamedTuple):
+    """With paths from the top of the repository, beside which the working tree stands."""
+
+    top: Path
+    id: str | None
+    files: Mapping[str, bytes]
+
+    def edited(self) -> list[str]:
+        """The files that differ in the working tree, with those that are new and not ignored."""
+        options = ("--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules")
+        changed = self._paths("diff", *options, self.id, "--") if self.id else []
+        return [*changed, *self._paths("ls-files", "--others", "--exclude-standard")]
+
+    def ignored(self) -> list[str]:
+        """A folder stands for all that is in it."""
+        found = self._paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [each.rstrip("/") for each in found]
+
+    def _paths(self, command: str, *arguments: str) -> list[str]:
+        return [
+            os.fsdecode(each) for each in _output(self.top, command, "-z", *arguments).split(b"\0") if each
+        ]
+
+
+@contextmanager
+def merge_base(root: Path, ref: str) -> Iterator[Commit]:
+    top = Path(
+        os.path.realpath(os.fsdecode(_output(root, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
+    )
+    with _files_at(top, commit := _merge_base(root, ref)) as files:
+        yield Commit(top, commit, files)
+
+
+@contextmanager
+def _files_at(root: Path, commit: str | None) -> Iterator[Mapping[str, bytes]]:
+    if commit is None:
         yield {}
         return
     entries = (each.partition(b"\t") for each in _output(root, "ls-tree", "-r", "-z", commit).split(b"\0"))

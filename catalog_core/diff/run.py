@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from catalog_core.config.files import LOCAL, classified
 from catalog_core.config.loader import Loader
@@ -11,7 +12,7 @@ from catalog_core.diff.git import files_at_merge_base
 from catalog_core.diff.impact import dangling_names
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.model.dataset import node_of
-from catalog_core.model.findings import CatalogError, Finding, errors_in
+from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.state.index import parse_index
@@ -19,12 +20,43 @@ from catalog_core.util.logging import log_findings
 from catalog_core.util.text import did_you_mean
 
 
-def diff(loader: Loader, project: Project, ref: str, *, allow: Sequence[str] = ()) -> list[Change]:
+class DataOptions(NamedTuple):
+    tolerance: float = 0
+    samples: int = 0
+    key: Mapping[str, Any] | None = None
+
+
+def diff(
+    loader: Loader, ref: str, *, allow: Sequence[str] = (), data: bool = False, options: DataOptions
+) -> list[Change]:
     """Compare the working tree with the merge base of `ref` and HEAD."""
+    _refuse_options(data, options)
+    changes = _declared_changes(loader, ref)
+    if data and (errors := errors_in(loader.project().findings)):
+        detail = f"no data is compared while the catalog has errors: {errors[0].message}"
+        changes.append(Change(errors[0].dataset, None, "failed", detail, used_by=("the catalog",)))
+    elif data:
+        from catalog_core.diff.data import data_changes
+
+        changes += data_changes(loader, ref, *options)
+    return _with_allowed(changes, allow)
+
+
+def _refuse_options(data: bool, options: DataOptions) -> None:
+    if not data and any(options):
+        raise error(
+            "bad-argument", "`tolerance`, `samples` and `key` are for comparing data: add `data=True`"
+        )
+    if not (isinstance(options.tolerance, int | float) and 0 <= options.tolerance < float("inf")):
+        raise error("bad-argument", f"the tolerance is a distance, so it cannot be {options.tolerance!r}")
+    if not isinstance(options.samples, int) or options.samples < 0:
+        raise error("bad-argument", f"samples is a number of rows, so it cannot be {options.samples!r}")
+
+
+def _declared_changes(loader: Loader, ref: str) -> list[Change]:
     if loader.env == LOCAL:  # One person's overlay is in no commit.
         loader = loader.for_env(None)
-        project = loader.project()
-    state = loader.state
+    project, state = loader.project(), loader.state
     with files_at_merge_base(loader.root, ref) as files:
         former = _former_project(loader, files, ref)
         _refuse_errors(project, former)
@@ -37,7 +69,7 @@ def diff(loader: Loader, project: Project, ref: str, *, allow: Sequence[str] = (
         log_findings([Finding("broken-baseline", message, "warning", hint="commit the index")])
     new = ColumnLineage(project, profiles, state)
     old = ColumnLineage(former, old_profiles, state, slot="before")
-    return _with_allowed(Comparison(old, new, edited).changes(), allow)
+    return Comparison(old, new, edited).changes()
 
 
 def _former_project(loader: Loader, files: Mapping[str, bytes], ref: str) -> Project:

@@ -85,16 +85,17 @@ def compare_tables(
     after: Input,
     *,
     key: Sequence[str] = (),
+    is_unique: bool = False,
     tolerance: float = 0,
     samples: int = 0,
 ) -> TableDiff:
     """Null equals null and NaN equals NaN. Floats that are at most `tolerance` apart are equal too.
 
-    There are up to `samples` of each kind of row.
+    There are up to `samples` of each kind of row. `is_unique` vouches that neither repeats a key.
     """
     query = engine.query("select 1", {"old_rows": before, "new_rows": after})
     with query.turn(), query.bound() as bound:
-        return _Comparison(bound.cursor, float(tolerance), samples).run(tuple(key))
+        return _Comparison(bound.cursor, float(tolerance), samples).run(tuple(key), is_unique)
 
 
 class _Column(NamedTuple):
@@ -139,9 +140,9 @@ class _Comparison:
         self._columns = [_Column(name, f"c{at}", old[name], new[name]) for at, name in enumerate(shared)]
         self._sides = f"with a as ({self._side('old_rows', old)}), b as ({self._side('new_rows', new)})"
 
-    def run(self, key: tuple[str, ...]) -> TableDiff:
+    def run(self, key: tuple[str, ...], is_unique: bool) -> TableDiff:
         old, new, by_name = self._old, self._new, {each.name: each for each in self._columns}
-        fault = self._key_fault([by_name.get(name) for name in key]) if key else None
+        fault = self._key_fault([by_name.get(name) for name in key], is_unique) if key else None
         found = self._by_key([by_name[name] for name in key]) if key and not fault else self._as_multisets()
         return replace(
             found,
@@ -181,15 +182,17 @@ class _Comparison:
         is_near = f"abs({a}::double - {b}::double) <= '{self._tolerance!r}'::double"
         return f"({a} is distinct from {b} and ({is_near}) is not true)"
 
-    def _key_fault(self, key: Sequence[_Column | None]) -> str | None:
+    def _key_fault(self, key: Sequence[_Column | None], is_unique: bool) -> str | None:
         aliases = [each.alias for each in key if each]
         if len(aliases) < len(key):
             return "is not on both sides"
         is_null, parts = " or ".join(f"{each} is null" for each in aliases), ", ".join(aliases)
+        is_unique = is_unique and all(each and each.old == each.new for each in key)
         for side in "ab":
             if self._rows(f"select 1 from {side} where {is_null} limit 1"):
                 return "has nulls"
-            if self._rows(f"select 1 from {side} group by {parts} having count(*) > 1 limit 1"):
+            repeated = f"select 1 from {side} group by {parts} having count(*) > 1 limit 1"
+            if not is_unique and self._rows(repeated):
                 return "repeats"
         return None
 

@@ -167,7 +167,7 @@ class Runner:
             _searched(each): each for each in handles if not each.dataset.is_kedro_managed
         }.values():
             handle.storage.clear_leftovers()
-        atomic.clear_leftovers(self._project.root / "conf")
+        atomic.clear_leftovers(self.plan.state.root / "conf")
         for folder in home.glob(f"{SPILL_PREFIX}*") if (home := self.plan.state.folder) else ():
             shutil.rmtree(folder, ignore_errors=True)
 

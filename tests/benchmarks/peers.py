@@ -17,6 +17,7 @@ FROM_PYPI = {
     "dbt": ["dbt-core==1.11.*", "dbt-duckdb"],
     "sqlmesh": ["sqlmesh==0.236.*"],
     "dvc": ["dvc==3.*"],
+    "datacompy": ["datacompy==1.1.*", "polars"],
 }
 FROM_CONDA_FORGE = {"qsv": ["qsv=14"]}
 

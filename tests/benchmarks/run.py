@@ -14,6 +14,7 @@ from pathlib import Path
 
 import partitions
 import race_building
+import race_diffing
 import race_finding
 import race_reading
 import race_scanning
@@ -27,6 +28,7 @@ from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown
 import catalog_core
 
 RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES | partitions.RACES
+RACES |= race_diffing.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
 SCALINGS |= race_reading.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}

@@ -1,15 +1,19 @@
 import os
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
 
-from catalog_core.cli.options import Command, format_option, now_option, open_catalog, select_options
+from catalog_core.cli.options import (
+    Command,
+    format_option,
+    key_option,
+    now_option,
+    open_catalog,
+    select_options,
+)
 from catalog_core.cli.render.findings import show_findings
-from catalog_core.cli.render.terminal import printable, progress_bar, show_json
+from catalog_core.cli.render.terminal import printable, prints_to_stderr, progress_bar, show_json
 from catalog_core.model.findings import CatalogError
 from catalog_core.pipeline.report import BuildReport, Step
 from catalog_core.pipeline.scheduler import any_abandoned
@@ -23,15 +27,6 @@ EXAMPLES = [
 ]
 
 
-def _keys(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name, _, value in (each.partition("=") for each in given):
-        if not (name and value):
-            raise click.BadParameter("write it like day=2026-03-06 or day=2026-03-02..2026-03-05")
-        found.setdefault(name, []).append(value)
-    return found
-
-
 @click.command("build", cls=Command, examples=EXAMPLES)
 @select_options
 @click.option("--dry-run", is_flag=True, help="Say what would run and why, and run nothing.")
@@ -42,13 +37,7 @@ def _keys(_context: click.Context, _option: click.Parameter, given: tuple[str, .
     "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
 )
 @click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
-@click.option(
-    "--key",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_keys,
-    help="Build only these partitions. The value may be a range, FIRST..LAST.",
-)
+@key_option("Build")
 @now_option
 @click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Run N steps at a time.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the steps on this Dask cluster.")
@@ -57,7 +46,7 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     """Bring datasets, and what they need, up to date."""
     os.environ.setdefault("MPLBACKEND", "agg")  # Steps run on threads, where no window can open.
     try:
-        with _prints_to_stderr(), progress_bar("Building") as progress:
+        with prints_to_stderr(), progress_bar("Building") as progress:
             report = open_catalog().build(*names, progress=progress, **options)
     except KeyboardInterrupt:
         if any_abandoned():
@@ -73,20 +62,6 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     else:
         _show(report, options["dry_run"], options["adopt"])
     click.get_current_context().exit(0 if report.ok else 1)
-
-
-@contextmanager
-def _prints_to_stderr() -> Iterator[None]:
-    """What a step prints, or a program that it starts, must not end up in the result."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)
 
 
 def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:

@@ -1,10 +1,11 @@
 """Tables, colour and progress bars on a terminal; plain lines everywhere else."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
@@ -50,6 +51,20 @@ def _folded(text: str, indent: int) -> str:
 
     room = shutil.get_terminal_size().columns - indent if on_terminal() else 0
     return f"\n{' ' * indent}".join(textwrap.wrap(text, room)) if len(text) > room >= _NARROWEST else text
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """What a step prints, or a program that it starts, must not end up in the result."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 @contextmanager

@@ -1,0 +1,71 @@
+"""Which values a data diff must never show: those tagged `pii` or `confidential`, and all made from them."""
+
+from collections.abc import Iterable
+
+from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point
+from catalog_core.model.dataset import node_of
+from catalog_core.sql.analysis.result import ALL_ROWS, ROWS
+from catalog_core.sql.parser import fold
+
+_TAGS = {"pii", "confidential"}
+
+
+class Privacy:
+    """A tag on either side counts, so a change cannot reveal a column by dropping its tag."""
+
+    def __init__(self, *sides: ColumnLineage) -> None:
+        self._sides = [(side, _tainted(side)) for side in sides]
+        self._whole = {
+            node_of(name)
+            for side in sides
+            for name, dataset in side.project.datasets.items()
+            if _is_tagged(dataset.tags)
+        }
+        self._touched = {node for _, points in self._sides for node, _ in points}
+        self._folded = {(node, fold(name)) for _, points in self._sides for node, name in points if name}
+        self.tagged_names = {
+            fold(column.name)
+            for side in sides
+            for dataset in side.project.datasets.values()
+            for column in dataset.columns
+            if _is_tagged(column.tags)
+        }
+
+    def is_tagged(self, node: str) -> bool:
+        return node in self._whole
+
+    def may_hold_any(self, node: str) -> bool:
+        return node in self._touched
+
+    def hides(self, node: str, column: str) -> bool:
+        """A column that lineage does not know may be any of those that reach the dataset."""
+        return (
+            node in self._whole
+            or (node, fold(column)) in self._folded
+            or any(
+                (node, None) in points and column not in side.schemas.whole(node).names
+                for side, points in self._sides
+            )
+        )
+
+
+def _is_tagged(tags: Iterable[str]) -> bool:
+    return not _TAGS.isdisjoint(each.casefold() for each in tags)
+
+
+def _tainted(side: ColumnLineage) -> set[Point]:
+    """Unlike the tags that search finds, this follows a dataset's own tags, and unknown columns."""
+    pending: list[Point] = []
+    for name, dataset in side.project.datasets.items():
+        node = node_of(name)
+        pending += [*side.links.points(node), (node, ANYTHING)] if _is_tagged(dataset.tags) else []
+        for column in dataset.columns:
+            if _is_tagged(column.tags):
+                pending.append((node, side.links.spelling(node, column.name)))
+    found = set(pending)
+    while pending:
+        for child, via, _ in side.children.get(pending.pop(), ()):
+            if via != ROWS and child[1] != ALL_ROWS and child not in found:
+                found.add(child)
+                pending.append(child)
+    return found

@@ -171,7 +171,7 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _unpacked),
     **dict.fromkeys(("tags", "primary_key", "ignore", "unresolved", "inputs", "outputs"), tuple),
-    **dict.fromkeys(("values", "references", "inherited"), tuple),
+    **dict.fromkeys(("values", "references", "inherited", "track"), tuple),
     **dict.fromkeys(("place", "sql_place", "ignore_place"), Place._make),
     "partitioning": lambda stored: Partitioning(tuple(stored[0])),
     "keys": lambda keys: tuple(keys) if isinstance(keys, list) else keys,

@@ -26,7 +26,7 @@ from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import did_you_mean
 
 _STORAGE = attrgetter(
-    *("format", "loader", "location", "keys", "members", "versioned"),
+    *("format", "loader", "location", "keys", "members", "versioned", "write", "cursor", "track"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
 )
 _CODE = attrgetter("sql", "python", "params")
@@ -105,7 +105,7 @@ class _Compiler:
         self._findings += maker.unknown_params(transforms, datasets)
         self._findings += self._unused_params(transforms) if overlay.whole else ()
         factories = {pattern: datasets.pop(pattern) for pattern in names.patterns if pattern in datasets}
-        return replace(
+        project = replace(
             project,
             datasets=datasets,
             factories=factories,
@@ -115,6 +115,8 @@ class _Compiler:
             data_root=roots.data,
             index_counts=settings.get("index_counts") is not False,
         )
+        self._findings += maker.write_mode_findings(project)
+        return project
 
     def _datasets(
         self, overlay: Overlay, maker: Transforms, roots: _Roots, declared: dict[str, Transform]

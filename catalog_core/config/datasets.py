@@ -13,6 +13,7 @@ from catalog_core.config.lookup import FIELD
 from catalog_core.config.names import Names
 from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, NOT_FILES, Schema, dataset_schema
 from catalog_core.config.validation import Validator, suggestion
+from catalog_core.config.write_modes import implied_by_mode
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, real
 from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
 from catalog_core.model.dataset import Check, Column, Dataset
@@ -29,12 +30,14 @@ _AS_GIVEN = {
     "members",
     "retain",
     "versioned",
+    "write",
+    "cursor",
     "description",
     "owner",
     "layer",
 }
 _NOT_STORAGE = {*DOCUMENTATION, *CODE, "metadata"}
-_NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "credentials"}
+_NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "track", "credentials"}
 _CLASS_KEYS = tuple(CLASS["properties"])
 
 _SPECIAL = re.compile(r"\{(?P<literal>\{\w+\}|\*)\}|(?<!\$)\{(?P<name>\w+)\}|\*+")
@@ -66,6 +69,7 @@ def dataset_of(
     """`root` is where its filepath starts, if that is relative."""
     fields = {key: keys[key] for key in keys.keys() & _AS_GIVEN}
     fields |= _storage_fields(validator, name, entry.keys, keys, root)
+    fields |= implied_by_mode(keys, is_collection="partitioning" in fields)
     gaps = [reason for key, reason in validator.gaps if key not in _NOT_STORAGE]
     if isinstance(root, Unresolved) and is_relative(fields.get("filepath") or "/"):
         gaps += root.reasons
@@ -76,6 +80,7 @@ def dataset_of(
         **contract_fields(validator, names, entry.keys, keys),
         **credential_fields(validator, entry.keys, keys, as_mapping=fields.get("loader") != "kedro"),
         options={str(key).removeprefix(FOREIGN): keys[key] for key in keys if key not in _NOT_OPTIONS},
+        track=words(keys.get("track")),
         tags=words(keys.get("tags")),
         ignore=words(keys.get("ignore")),
         unresolved=tuple(dict.fromkeys(gaps)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from catalog_core.config.files import BASE, ProjectFiles
 from catalog_core.config.interpolation import Context, Variables
 from catalog_core.config.kedro import sorted_keys
-from catalog_core.config.schema import CODE, DOCUMENTATION, LANGUAGES
+from catalog_core.config.schema import CODE, DOCUMENTATION, LANGUAGES, WRITING
 from catalog_core.config.validation import Validator
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null
 from catalog_core.config.yaml.parser import parse_file
@@ -16,7 +16,7 @@ from catalog_core.util.text import Suggestions, did_you_mean
 SETTINGS = "_catalog"
 TRANSFORMS = "transforms"
 
-_CARRIED = (*DOCUMENTATION, *CODE)
+_CARRIED = (*DOCUMENTATION, *CODE, *WRITING)
 
 
 class Layer(NamedTuple):

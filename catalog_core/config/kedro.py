@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from catalog_core.config.schema import CHECK, CLASS, CODE, DOCUMENTATION, LANGUAGES, NOT_FILES, Schema
+from catalog_core.config.schema import (
+    CHECK,
+    CLASS,
+    CODE,
+    DOCUMENTATION,
+    LANGUAGES,
+    NOT_FILES,
+    WRITING,
+    Schema,
+)
 from catalog_core.config.validation import Validator, kinds_of
 from catalog_core.config.yaml.nodes import Map, Noted, is_null
 from catalog_core.formats.registry import BUILT_IN
@@ -24,7 +33,7 @@ CONSTRUCTOR_KEYS = frozenset(
 """Keys that Kedro's classes do take, though they look like slips for ours."""
 
 _COLLECTION = ("keys", "members", "retain")
-_OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *_COLLECTION)}
+_OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *WRITING, *_COLLECTION)}
 _QUERY = re.compile(r"[\s(]*(--|/\*|\$\{|(select|from|with|pivot|unpivot)\b)", re.IGNORECASE)
 FOREIGN = "\0"
 """Put before a key that has one of our names but is meant for a Kedro class."""

@@ -98,6 +98,14 @@ CODE = {
         examples=["always", "never", "30m", "6h", "1d"],
     ),
 }
+WRITING = {
+    "write": {
+        "enum": ["replace", "merge", "append", "history"],
+        "description": "What a write does with the old rows.",
+    },
+    "cursor": text("The column whose greatest value the next step gets as $cursor.", minLength=1),
+    "track": texts("The columns that make a new version in a history; all if not given."),
+}
 TRANSFORM = record(
     "A step from some datasets to others. With no code it only records lineage.",
     {
@@ -127,6 +135,7 @@ _COMMON = {
     "type": _TYPE,
     **DOCUMENTATION,
     **CODE,
+    **WRITING,
     "metadata": named("Free notes. Our keys may stand here too, where Kedro ignores them."),
 }
 

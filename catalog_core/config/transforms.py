@@ -15,6 +15,7 @@ from catalog_core.config.lookup import is_pattern
 from catalog_core.config.names import Names
 from catalog_core.config.schema import CODE, LANGUAGES, TRANSFORM
 from catalog_core.config.validation import Validator
+from catalog_core.config.write_modes import cursor_findings, mode_findings
 from catalog_core.config.yaml.limits import MOST_BYTES
 from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null, real
 from catalog_core.model.dataset import Dataset
@@ -105,12 +106,20 @@ class Transforms:
             if each.unresolved or not all(output in datasets for output in each.outputs):
                 continue
             known = [*map(str, each.params), *project.partitioning(each).columns]
+            known += ["cursor"] if any(datasets[output].cursor for output in each.outputs) else []
             for param in sorted(p for p in wanted if p.casefold() not in map(str.casefold, known)):
                 hint = did_you_mean(param, known) or "give it a value under `params`"
                 if param in project.split(each).columns:
                     hint = f"give the output `keys`, or add an input with {{{param}}} in its path"
                 message = f"the query uses '${param}', which is not one of the params of '{name}'"
                 yield Finding("unknown-param", message, place=each.sql_place, hint=hint)
+
+    def write_mode_findings(self, project: Project) -> Iterator[Finding]:
+        for dataset in (*project.datasets.values(), *project.factories.values()):
+            yield from mode_findings(dataset)
+        for name, each in project.transforms.items():
+            if each.has_code and not each.unresolved:
+                yield from cursor_findings(project, each, self._wanted.get(name))
 
     def _with_code(self, transform: Transform, entry: RawEntry, keys: dict[str, Any]) -> Transform:
         node = entry.keys

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from catalog_core.formats.arrays import type_name
-from catalog_core.model.dataset import Column, Dataset
+from catalog_core.model.dataset import VALID_TO, Column, Dataset
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.rules import Rule
 from catalog_core.model.types import NUMERIC, TEMPORAL, common_type
@@ -40,6 +40,8 @@ class Condition:
     value: Any = None
     other: tuple[Reader, str] | None = field(default=None, repr=False)
     """Another table and its column."""
+    while_null: str | None = None
+    """A row counts as a repeat only while this column is null."""
 
 
 def kinds_in(schema: pa.Schema) -> dict[str, str]:
@@ -64,14 +66,16 @@ def own_conditions(dataset: Dataset, schema: pa.Schema) -> Iterator[Condition | 
 
 
 def repeats(dataset: Dataset, kinds: Mapping[str, str]) -> Iterator[Condition]:
+    """A history repeats its values by design, so only its current rows count."""
     key = _primary_key(dataset, kinds)
+    ended = VALID_TO if dataset.write == "history" and VALID_TO in kinds else None
     for column in dataset.columns:
         if column.unique and column.name in kinds:
             complaint = f"the unique column '{column.name}' of '{dataset.name}' repeats an earlier value"
-            yield Condition("unique", complaint, (column.name,), column.place)
+            yield Condition("unique", complaint, (column.name,), column.place, while_null=ended)
     if key:
         complaint = f"the primary key of '{dataset.name}' ({listed(key)}) repeats an earlier value"
-        yield Condition("primary-key", complaint, key, dataset.origins.get("primary_key"))
+        yield Condition("primary-key", complaint, key, dataset.origins.get("primary_key"), while_null=ended)
 
 
 def reference(dataset: Dataset, column: Column, kind: str, target: Reader) -> Condition:

@@ -122,8 +122,8 @@ class _Pass:
     def __init__(self, conditions: Sequence[Condition], table: Reader) -> None:
         self._conditions = conditions
         self._positions = {name: at for at, name in enumerate(table.schema.names, 1)}
-        used = sorted({self._positions[name] for each in conditions for name in each.columns})
-        self._columns = ", ".join(f"#{at} as c{at}" for at in used)
+        used = dict(self._column(each, name) for each in conditions for name in each.columns)
+        self._columns = ", ".join(f"{value} as {name}" for name, value in sorted(used.items()))
         self._tables = {"t": table} | {f"t{at}": c.other[0] for at, c in enumerate(conditions) if c.other}
         self._params = {f"p{at}": each.value for at, each in enumerate(conditions)}
 
@@ -191,7 +191,14 @@ class _Pass:
         return " and ".join(f"{name} is not null" for name in self._names(at))
 
     def _names(self, at: int) -> list[str]:
-        return [f"c{self._positions[name]}" for name in self._conditions[at].columns]
+        return [self._column(self._conditions[at], name)[0] for name in self._conditions[at].columns]
+
+    def _column(self, condition: Condition, name: str) -> tuple[str, str]:
+        """What to call it, and its value."""
+        at = self._positions[name]
+        if condition.while_null is None:
+            return f"c{at}", f"#{at}"
+        return f"k{at}", f"case when #{self._positions[condition.while_null]} is null then #{at} end"
 
     def _run(self, engine: Engine, sql: str) -> list[tuple[Any, ...]]:
         return list(engine.query(sql, self._tables, self._params).rows())

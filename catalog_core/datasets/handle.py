@@ -33,6 +33,7 @@ from catalog_core.util.threads import REQUESTS, Once, ahead
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from catalog_core.datasets.old_rows import OldRows
     from catalog_core.datasets.ownership import Ownership
     from catalog_core.datasets.reader import Reader
     from catalog_core.datasets.schema import InferredTable, SchemaInferrer
@@ -457,12 +458,28 @@ class DatasetHandle:
     # Writing
 
     def stage(
-        self, value: Any, key: Key = (), made_from: Iterable[KeySource] = ()
+        self,
+        value: Any,
+        key: Key = (),
+        made_from: Iterable[KeySource] = (),
+        old: OldRows | None = None,
+        now: float | None = None,
     ) -> AbstractContextManager[StagedWrite]:
         """Write a partition aside. What is not committed within the block is dropped."""
         from catalog_core.datasets.write import stage
 
-        return stage(self.dataset, self.root, value, key, made_from)
+        return stage(self.dataset, self.root, value, key, made_from, old, now)
+
+    def old_rows(self, key: Key = ()) -> OldRows | None:
+        """Those of a stateful dataset, by what the index says of them."""
+        from catalog_core.datasets.old_rows import OldRows, Past
+        from catalog_core.datasets.ownership import location_mark
+
+        if not self.dataset.is_stateful:
+            return None
+        indexed = self._datasets.indexed(self.dataset.name)
+        was_built = indexed is not None and not key and indexed.built == location_mark(self.dataset)
+        return OldRows(self.dataset, self.root, key, Past(indexed, was_built))
 
     def remove(self, key: Key) -> None:
         """Delete a partition. On some disks it is the same file as one that was renamed only in case."""

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from catalog_core.datasets.schema import InferredTable
 
 _DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
+_WRITING = ("write", "cursor", "track")
 
 
 class OverriddenDatasets(Datasets):
@@ -262,5 +263,5 @@ def _overridden(project: Project, dataset: Dataset, entry: Mapping[str, Any]) ->
             kept |= {"versioned": dataset.versioned}
         entry = {**own, **{key: each for key, each in kept.items() if each}, **entry}
     other = from_entry(project, dataset.name, entry)
-    documented = {key: getattr(dataset, key) for key in _DOCUMENTATION if key not in entry}
+    documented = {key: getattr(dataset, key) for key in (*_DOCUMENTATION, *_WRITING) if key not in entry}
     return replace(other, **documented, private=True)

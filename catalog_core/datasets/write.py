@@ -6,14 +6,16 @@ Locks and the index are the caller's.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.kedro import save_with_class, save_with_library, stage_with_class
 from catalog_core.datasets.load import handling_objects
+from catalog_core.datasets.old_rows import OldRows
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.shared_files import refuse_destroying
 from catalog_core.formats.library import class_of
@@ -24,13 +26,15 @@ from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import error
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
-from catalog_core.storage.base import StagedFile, Storage, open_storage
+from catalog_core.storage.base import StagedFile, Storage, open_storage, scratch_file
 from catalog_core.util.extras import is_frame, kind_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from catalog_core.datasets.schema import InferredTable
+    from catalog_core.datasets.spool import Spool
+    from catalog_core.datasets.write_modes import Batches
     from catalog_core.sql.engine.query import Query
 
 
@@ -42,7 +46,7 @@ class StagedWrite:
     key: Key
     publish: Callable[[], None]
     table_file: tuple[Storage, StagedFile] | None = None
-    """Where a table lies meanwhile. None for an object."""
+    """Where a table lies meanwhile. None for an object, and for rows added to a store with no contract."""
     schema: Profile | None = None
     """The types to read it back with, if its format keeps none."""
 
@@ -60,11 +64,25 @@ class StagedWrite:
 
 @contextmanager
 def stage(
-    dataset: Dataset, root: Path, value: Any, key: Key = (), made_from: Iterable[KeySource] = ()
+    dataset: Dataset,
+    root: Path,
+    value: Any,
+    key: Key = (),
+    made_from: Iterable[KeySource] = (),
+    old: OldRows | None = None,
+    now: float | None = None,
 ) -> Iterator[StagedWrite]:
+    """A stateful dataset builds on the `old` rows, or else on those that it has. `now` dates a history."""
     if not dataset.is_stored:
         message = f"'{dataset.name}' has the type '{dataset.type}', so there is nowhere to save it"
         raise error("not-stored", message, dataset=dataset.name, place=dataset.place)
+    if dataset.is_stateful:
+        with ExitStack() as end:
+            old = old or OldRows(dataset, root, key)
+            with about(dataset), _writing(old.storage.location(key)):
+                write = _stage_on(old, value, made_from, now, end)
+            yield write
+        return
     if dataset.library == "kedro" and not (kind_of(value) == "query" and holds_tables(dataset)):
         with _through_kedro(dataset, root, convert(value, None), key) as write:
             yield write
@@ -75,6 +93,61 @@ def stage(
             is_table, schema = _write(storage, staged, value, key, made_from)
             refuse_destroying(storage, key, staged.path)
         yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema)
+
+
+def _stage_on(
+    old: OldRows, value: Any, made_from: Iterable[KeySource], now: float | None, end: ExitStack
+) -> StagedWrite:
+    """A file gets the outcome. A table gets just the change, unless its columns change too."""
+    import pyarrow as pa
+
+    from catalog_core.datasets.write_modes import change_of
+    from catalog_core.inference.arrow_types import as_written
+    from catalog_core.storage.tables import Table
+
+    dataset, storage, key, seen = old.dataset, old.storage, old.key, old.seen
+    storage.declared_mode(key)  # It refuses options that no write can follow.
+    result = _as_stored(storage, value, key, made_from, end)
+    change = change_of(old, result, value.engine if kind_of(value) == "query" else None, now, end)
+    staged = end.enter_context(storage.stage(key, "replace", seen))
+
+    def write(rows: Batches, path: Path) -> Path:
+        batches = pa.RecordBatchReader.from_batches(change.sides.schema, rows())
+        staged.format.write(batches, path, save_options(storage.format, dataset, key))
+        return path
+
+    outcome, publish = cache(partial(write, change.outcome, staged.path)), staged.commit
+    if seen and change.sides.same_columns:
+        if not change.rows and old.are_as_written:
+            publish = partial(storage.require_as_seen, key, seen)
+        elif isinstance(storage, Table):
+            replacing, added = (
+                write(rows, end.enter_context(scratch_file("change.parquet")))
+                for rows in (change.replacing, change.added)
+            )
+            publish = partial(storage.apply, change.key, replacing, added, outcome, seen)
+        if dataset.is_in_table_store and not (dataset.columns or dataset.primary_key or dataset.checks):
+            return StagedWrite(dataset, key, publish)
+    refuse_destroying(storage, key, outcome())
+    return StagedWrite(
+        dataset, key, publish, (storage, staged), as_written(storage.format, change.sides.schema)
+    )
+
+
+def _as_stored(
+    storage: Storage, value: Any, key: Key, made_from: Iterable[KeySource], end: ExitStack
+) -> Spool:
+    """A result as it reads back from its format. Only so can it be equal to a row that was written before."""
+    from catalog_core.datasets.reader import Reader
+    from catalog_core.datasets.schema import infer_staged
+    from catalog_core.datasets.spool import spooled
+    from catalog_core.datasets.to_arrow import as_table
+
+    with storage.stage(key) as aside:
+        _, schema = _write(storage, aside, value if is_frame(value) else as_table(value), key, made_from)
+        table = infer_staged(storage, aside, key, schema)
+        reader = Reader(table.storage, table.files, table.schema)
+        return end.enter_context(spooled(reader.schema, reader.batches()))
 
 
 @contextmanager

@@ -12,6 +12,9 @@ from catalog_core.model.partitioning import ALL, Key, Partitioning, Where, label
 KeyArgument = str | Mapping[str, Any] | None
 """A key as callers give it: its label, or values for some or all of the placeholders."""
 
+VALIDITY = VALID_FROM, VALID_TO = ("valid_from", "valid_to")
+"""The columns that a history adds: when each version began and ended, in UTC."""
+
 
 @dataclass(frozen=True, slots=True)
 class Column:
@@ -69,6 +72,12 @@ class Dataset:
     retain: bool | None = None
     """Whether a built partition stays when its source is gone. None until the user has chosen."""
     versioned: bool = False
+    write: str = "replace"
+    """What a write does with the old rows: `replace`, `merge`, `append` or `history`."""
+    cursor: str | None = None
+    """The column whose greatest value the next step gets."""
+    track: tuple[str, ...] = ()
+    """The columns that make a new version in a history. Empty for all."""
     load_args: Mapping[str, Any] = field(default_factory=dict)
     save_args: Mapping[str, Any] = field(default_factory=dict)
     fs_args: Mapping[str, Any] = field(default_factory=dict)
@@ -96,6 +105,16 @@ class Dataset:
     @property
     def is_stored(self) -> bool:
         return self.format not in ("memory", "external")
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether a write builds on the old rows, so that they cannot be made again."""
+        return self.write != "replace"
+
+    @property
+    def added_columns(self) -> tuple[str, ...]:
+        """Those that its write mode adds to a result."""
+        return VALIDITY if self.write == "history" else ()
 
     @property
     def is_in_table_store(self) -> bool:

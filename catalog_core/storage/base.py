@@ -46,6 +46,13 @@ class DataFile(NamedTuple):
     """What a listing said of it, such as its ETag."""
 
 
+class Seen(NamedTuple):
+    """The data, or one partition, as it was when a write that builds on it began."""
+
+    files: list[DataFile]
+    versions: list[str | None]
+
+
 class StagedFile(NamedTuple):
     """A local file to write with `format`. Nothing is replaced until `commit` is called."""
 
@@ -97,9 +104,23 @@ class Storage(ABC):
         """The mode that the dataset's entry asks for."""
         return "replace"
 
+    def see(self, key: Key = ()) -> Seen:
+        """What is there now, by no cache."""
+        files = self.files([key] if key else None)
+        return Seen(files, [self._version_now(file) for file in files])
+
+    def require_as_seen(self, key: Key, seen: Seen) -> None:
+        if self.see(key) != seen:
+            raise self._conflict(key)
+
     @abstractmethod
-    def stage(self, key: Key = (), mode: WriteMode = "replace") -> AbstractContextManager[StagedFile]:
-        """Start writing the data or one partition. The staged file is gone when the block ends."""
+    def stage(
+        self, key: Key = (), mode: WriteMode = "replace", seen: Seen | None = None
+    ) -> AbstractContextManager[StagedFile]:
+        """Start writing the data or one partition. The staged file is gone when the block ends.
+
+        With `seen`, the commit fails unless the data is still as it was then.
+        """
 
     @abstractmethod
     def remove(self, key: Key) -> None:
@@ -112,6 +133,16 @@ class Storage(ABC):
     def _about(self) -> dict[str, Any]:
         """The fields that tie a finding to this dataset."""
         return {"dataset": self.dataset.name, "place": self.dataset.place}
+
+    def _version_now(self, file: DataFile) -> str | None:
+        from catalog_core.state.cache import Cache
+        from catalog_core.state.hashes import FileHashes
+
+        return self.version(file, FileHashes(Cache(None)))
+
+    def _conflict(self, key: Key = ()) -> CatalogError:
+        message = f"someone else wrote '{self.location(key)}' after its old rows were read"
+        return error("write-conflict", message, hint="nothing was overwritten; run it again", **self._about)
 
     def _store_error(self, message: str, *, denied: bool, cells: tuple[str, ...] = ()) -> CatalogError:
         if denied:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -10,12 +11,12 @@ import pyarrow.compute as pc
 from catalog_core.formats.seam import Counts
 from catalog_core.model.partitioning import Key
 from catalog_core.storage import aws
-from catalog_core.storage.base import DataFile, is_remote, local_location, without_password
+from catalog_core.storage.base import DataFile, Seen, is_remote, local_location, without_password
 from catalog_core.storage.credentials import merged, s3_options
-from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Lake, as_text, empty_batch
 from catalog_core.util.extras import require
-from catalog_core.util.text import listed
+from catalog_core.util.text import identifier, listed
 
 _TIMEOUTS = {"max_retries": "3", "retry_timeout": "20s", "connect_timeout": "4s"}
 _IN_ORDER = {"datafusion.execution.target_partitions": "1"}
@@ -103,42 +104,74 @@ class Delta(Lake):
             return None
 
     def _find(self) -> DataFile | None:
-        """The id tells a table from an earlier one at the same place and version."""
-        table = self._existing()
-        return (
-            None
-            if table is None
-            else DataFile(self.location(), version=f"{table.metadata().id}@{table.version()}")
-        )
+        version = _version_of(self._existing())
+        return DataFile(self.location(), version=version) if version else None
 
     def _schema(self, table: Any, wanted: Sequence[str] | None) -> pa.Schema:
         whole = pa.schema(table.schema().to_arrow())
         return pa.schema((name, whole.field(name).type) for name in self.chosen(whole.names, wanted))
 
-    def _replace(self, load: TableLoad) -> None:
-        table = self._existing()
+    def _replace(self, load: TableLoad, seen: Seen | None) -> None:
+        table, partition_by = self._existing(), self.dataset.save_args.get("partition_by")
+        self._require_version(seen, lambda: _version_of(table))
+        same = self._prepare(table, load, partition_by) and "partition_by" not in self.dataset.save_args
+        with self._committing(seen) as settings:
+            require("deltalake", "delta").write_deltalake(
+                table if seen and table else self._uri,
+                load.reader(),
+                mode="error" if seen and table is None else "overwrite",
+                schema_mode=None if same or table is None else "overwrite",
+                partition_by=partition_by,
+                storage_options=self._options,
+                **settings,
+            )
+
+    def _apply(self, change: TableChange, seen: Seen) -> None:
+        table, deltalake = self._existing(), require("deltalake", "delta")
+        self._require_version(seen, lambda: _version_of(table))
+        for load in change.loads:
+            self._prepare(table, load, None)
+        with self._committing(seen) as settings:
+            if not change.replacing.rows:
+                deltalake.write_deltalake(table, change.reader(), mode="append", **settings)
+                return
+            same_key = " and ".join(f"t.{name} = s.{name}" for name in map(identifier, change.key))
+            values = {name: f"s.{name}" for name in map(identifier, change.added.schema.names)}
+            merge = table.merge(change.reader(), same_key, "s", "t", **settings)
+            merge.when_matched_update(values).when_not_matched_insert(values).execute()
+
+    def _prepare(self, table: Any, load: TableLoad, partition_by: str | Sequence[str] | None) -> bool:
+        """Fit a load to the table. Gives whether the columns stay as they are."""
         before = pa.schema([] if table is None else table.schema().to_arrow())
         self._require_whole(before.names)
         load.widen(dict(zip(before.names, before.types, strict=True)))
-        partition_by = self.dataset.save_args.get("partition_by")
         partitions = partition_by or (table.metadata().partition_columns if table else [])
         _refuse_altered_partitions(load, [partitions] if isinstance(partitions, str) else partitions)
         load.require_values(
             [each.name for each in before if not each.nullable and each.name in load.schema.names]
         )
-        same = before.equals(load.schema)
+        same = bool(before.equals(load.schema))
         for at, field in enumerate(load.schema):  # A column that stays keeps its comment and its expression.
             if field.name in before.names and before.field(field.name).type == field.type:
                 load.schema = load.schema.set(at, before.field(field.name))
-        require("deltalake", "delta").write_deltalake(
-            self._uri,
-            load.reader(),
-            mode="overwrite",
-            schema_mode=None if same and "partition_by" not in self.dataset.save_args else "overwrite",
-            partition_by=partition_by,
-            storage_options=self._options,
-            session_config=_IN_ORDER,
-        )
+        return same
+
+    @contextmanager
+    def _committing(self, seen: Seen | None) -> Iterator[dict[str, Any]]:
+        """The settings of a write. With no retries, it can only follow the version that it read."""
+        deltalake = require("deltalake", "delta")
+        once = deltalake.CommitProperties(max_commit_retries=0) if seen else None
+        try:
+            yield {"session_config": _IN_ORDER, "commit_properties": once}
+        except deltalake.exceptions.DeltaError:
+            if seen:
+                self.require_as_seen((), seen)
+            raise
+
+
+def _version_of(table: Any) -> str | None:
+    """The id tells a table from an earlier one at the same place and version."""
+    return None if table is None else f"{table.metadata().id}@{table.version()}"
 
 
 def _names_a_role(options: Mapping[str, str]) -> bool:

@@ -8,7 +8,7 @@ import shutil
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,7 @@ from catalog_core.formats.seam import Format
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.path_template import PathTemplate, is_clutter
-from catalog_core.storage.base import DataFile, StagedFile, Storage, WriteMode
+from catalog_core.storage.base import DataFile, Seen, StagedFile, Storage, WriteMode
 
 REPLACEMENT = "_replacement.parquet"
 """While a folder holds this file, it is all of the folder's data. So many files are replaced in one step."""
@@ -250,7 +250,9 @@ class Files(Listing):
         return "append" if self.dataset.library == "pandas" and str(mode).startswith("a") else "replace"
 
     @contextmanager
-    def stage(self, key: Key = (), mode: WriteMode = "replace") -> Iterator[StagedFile]:
+    def stage(
+        self, key: Key = (), mode: WriteMode = "replace", seen: Seen | None = None
+    ) -> Iterator[StagedFile]:
         """To append, the staged file starts as a copy of the old one."""
         if self._template is not None and not key:
             message = f"'{self.dataset.name}' is a collection, so a write needs a key"
@@ -258,7 +260,7 @@ class Files(Listing):
         with self._temporary(self.location(key)) as temporary:
             if mode == "append" and not self.dataset.versioned:
                 self._copy_current(key, temporary)
-            yield StagedFile(temporary, self.format, lambda: self._commit(temporary, key))
+            yield StagedFile(temporary, self.format, lambda: self._commit(temporary, key, seen))
 
     def remove(self, key: Key) -> None:
         location = self.location(key)
@@ -275,15 +277,27 @@ class Files(Listing):
                 with self.source(files[0]).open() as old, target.open("wb") as new:
                     shutil.copyfileobj(old, new)
 
-    def _commit(self, temporary: Path, key: Key) -> None:
+    def _commit(self, temporary: Path, key: Key, seen: Seen | None) -> None:
         location = self.location(key)
-        with self._failing("write", location):
+        with self._failing("write", location), self._while_as_seen(key, seen) if seen else nullcontext():
             if self.dataset.versioned:
                 self._put(temporary, self._new_version(location))
             elif self._is_folder(location):
                 self._replace_folder(temporary, location)
+            elif seen:
+                self._put_over(temporary, key, seen)
             else:
                 self._put(temporary, location)
+
+    @contextmanager
+    def _while_as_seen(self, key: Key, seen: Seen) -> Iterator[None]:
+        """A store that has locks keeps our other writers out during the block."""
+        self.require_as_seen(key, seen)
+        yield
+
+    def _put_over(self, temporary: Path, key: Key, seen: Seen) -> None:
+        """As `_put`. A store that can refuses if the file is not the one that was seen."""
+        self._put(temporary, self.location(key))
 
     def _is_folder(self, location: str) -> bool:
         entry = self._stat(location)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from catalog_core.model.dataset import Dataset
 from catalog_core.model.partitioning import Key
 from catalog_core.state.cache import digest
 from catalog_core.storage import aws
-from catalog_core.storage.base import Address, DataFile, is_remote, local_location
+from catalog_core.storage.base import Address, DataFile, Seen, is_remote, local_location
 from catalog_core.storage.credentials import merged, s3_options
 from catalog_core.storage.remote import unless_silent
-from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.table_types import holds_all
 from catalog_core.storage.tables import Lake, as_text, empty_batch
 from catalog_core.util.extras import require
@@ -57,9 +58,7 @@ class Iceberg(Lake):
         schema = _schema(scan)
         yield empty_batch(schema)
         # One file at a time: left to itself, pyiceberg reads them all ahead into memory.
-        files = require("pyiceberg.io.pyarrow", "iceberg").ArrowScan(
-            scan.table_metadata, scan.io, scan.projection(), scan.row_filter
-        )
+        files = _files_of(scan)
         for task in scan.plan_files():
             for batch in files.to_record_batches([task]):
                 yield batch.cast(schema)
@@ -86,7 +85,6 @@ class Iceberg(Lake):
         return None
 
     def _find(self) -> DataFile | None:
-        """The snapshot would not do as a version, since renaming a column keeps it."""
         require("pyiceberg", "iceberg")
         try:
             if self._catalog.file:
@@ -95,7 +93,7 @@ class Iceberg(Lake):
             return None
         with self._catalog.connected() as catalog:
             table = self._existing(catalog)
-        return None if table is None else DataFile(self.location(), version=digest(table.metadata_location))
+        return None if table is None else DataFile(self.location(), version=_version_of(table))
 
     def _scan(self, wanted: Sequence[str] | None) -> Any:
         with self._catalog.connected() as catalog:
@@ -108,23 +106,63 @@ class Iceberg(Lake):
             return pa.int32()
         return kind if pa.types.is_time(kind) else super()._stored_as(kind)
 
-    def _replace(self, load: TableLoad) -> None:
+    def _replace(self, load: TableLoad, seen: Seen | None) -> None:
         load.require_calendar()
         if self._catalog.file:
             self._catalog.file.parent.mkdir(parents=True, exist_ok=True)
-        with self._catalog.connected() as catalog:
-            transaction = self._emptied(catalog, load)
+        with self._catalog.connected() as catalog, self._as_seen(catalog, seen) as table:
+            transaction = self._emptied(catalog, table, load)
             metadata = transaction.table_metadata
-            load.require_values([field.name for field in metadata.schema().fields if field.required])
-            # pyiceberg can stream only into a table that has no partitions.
-            transaction.append(
-                load.reader() if metadata.spec().is_unpartitioned() else load.reader().read_all()
-            )
+            load.require_values(_required(metadata))
+            transaction.append(_writable(metadata, load.reader()))
             transaction.commit_transaction()
 
-    def _emptied(self, catalog: Any, load: TableLoad) -> Any:
+    def _apply(self, change: TableChange, seen: Seen) -> None:
+        """One snapshot, in which only the files that hold a replaced row are written again.
+
+        pyiceberg's own upsert makes a filter with a term for each row, and keeps all of them in memory.
+        """
+        with self._catalog.connected() as catalog, self._as_seen(catalog, seen) as table:
+            self._require_whole(_schema(table.scan()).names)
+            for load in change.loads:
+                load.require_calendar()
+                load.require_values(_required(table.metadata))
+            transaction = table.transaction()
+            update = transaction.update_snapshot()
+            with update.overwrite() if change.replacing.rows else update.fast_append() as snapshot:
+                write = partial(
+                    require("pyiceberg.io.pyarrow", "iceberg")._dataframe_to_data_files,
+                    table.metadata,
+                    io=table.io,
+                    write_uuid=snapshot.commit_uuid,
+                    counter=count(),
+                )
+                for outdated, rest in _without_replaced(table, change):
+                    snapshot.delete_data_file(outdated)
+                    for file in write(rest) if rest.num_rows else ():
+                        snapshot.append_data_file(file)
+                for file in write(_writable(table.metadata, change.reader())):
+                    snapshot.append_data_file(file)
+            transaction.commit_transaction()
+
+    @contextmanager
+    def _as_seen(self, catalog: Any, seen: Seen | None) -> Iterator[Any]:
+        """The table, if there is one. With `seen`, a commit that another has overtaken is not tried again."""
+        table, exceptions = self._existing(catalog), require("pyiceberg.exceptions", "iceberg")
+        self._require_version(seen, lambda: _version_of(table))
+        if seen and table:  # Only our copy of the properties changes.
+            properties = {**table.metadata.properties, "commit.retry.num-retries": "0"}
+            table.metadata = table.metadata.model_copy(update={"properties": properties})
+        try:
+            yield table
+        except (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError):
+            if seen:
+                raise self._conflict() from None
+            raise
+
+    def _emptied(self, catalog: Any, table: Any, load: TableLoad) -> Any:
         """A transaction in which the table has the load's columns and no rows."""
-        if (table := self._existing(catalog)) is None:
+        if table is None:
             with creating:
                 catalog.create_namespace_if_not_exists(self._table_name.rpartition(".")[0])
             return catalog.create_table_transaction(self._table_name, load.schema)
@@ -136,6 +174,42 @@ class Iceberg(Lake):
             transaction.delete("true")
         _change_columns(transaction, load.schema)
         return transaction
+
+
+def _version_of(table: Any) -> str | None:
+    """The snapshot would not do, since renaming a column keeps it."""
+    return None if table is None else digest(table.metadata_location)
+
+
+def _required(metadata: Any) -> list[str]:
+    return [field.name for field in metadata.schema().fields if field.required]
+
+
+def _writable(metadata: Any, rows: pa.RecordBatchReader) -> pa.RecordBatchReader | pa.Table:
+    """pyiceberg can stream only into a table that has no partitions."""
+    return rows if metadata.spec().is_unpartitioned() else rows.read_all()
+
+
+def _without_replaced(table: Any, change: TableChange) -> Iterator[tuple[Any, pa.Table]]:
+    """Each data file that holds a replaced row, with its other rows. One file is in memory at a time."""
+    if not change.replacing.rows:
+        return
+    whole, names = table.scan(), [str(at) for at in range(len(change.key))]
+    replaced = pa.Table.from_batches(change.replacing.batches(change.key)).rename_columns(names)
+    for task in whole.plan_files():
+        keys = _files_of(whole.select(*change.key)).to_table([task]).select(change.key)
+        keys = keys.rename_columns(names).cast(replaced.schema)
+        numbered = keys.append_column("row", pa.arange(0, keys.num_rows))
+        kept = numbered.join(replaced, names, join_type="left anti")["row"]
+        if len(kept) < keys.num_rows:
+            yield task.file, _files_of(whole).to_table([task]).take(kept.sort())
+
+
+def _files_of(scan: Any) -> Any:
+    """What reads the files of a scan."""
+    return require("pyiceberg.io.pyarrow", "iceberg").ArrowScan(
+        scan.table_metadata, scan.io, scan.projection(), scan.row_filter
+    )
 
 
 def _schema(scan: Any) -> pa.Schema:

@@ -3,16 +3,17 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 from catalog_core.formats.seam import Source
 from catalog_core.model.findings import error
+from catalog_core.model.partitioning import Key
 from catalog_core.model.path_template import is_clutter
 from catalog_core.state.hashes import FileHashes
-from catalog_core.storage.base import DataFile, local_location
+from catalog_core.storage.base import DataFile, Seen, local_location
 from catalog_core.storage.files import Files, PathInfo
 from catalog_core.util import atomic
 
@@ -90,6 +91,13 @@ class LocalFiles(Files):
         finally:
             temporary.unlink(missing_ok=True)
 
+    @contextmanager
+    def _while_as_seen(self, key: Key, seen: Seen) -> Iterator[None]:
+        """Another clone of the project has a lock of its own, so the folder is locked too."""
+        folder = Path(os.path.realpath(self._path(self.location(key)))).parent
+        with _locked(folder), super()._while_as_seen(key, seen):
+            yield
+
     def _put(self, temporary: Path, location: str) -> None:
         target = self.root / location
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -119,6 +127,17 @@ class LocalFiles(Files):
             reason = "a file stands where a folder is needed" if _in_the_way(failure) else failure.strerror
             message = f"cannot {verb} '{local_location(culprit, self.root)}': {reason or failure}"
             raise error("io-error", message, **self._about) from None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with ExitStack() as end:
+        with suppress(ImportError, OSError):  # Windows and some network disks cannot lock a folder.
+            import fcntl
+
+            end.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _in_the_way(failure: OSError) -> bool:

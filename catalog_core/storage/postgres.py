@@ -1,7 +1,8 @@
 """A table in PostgreSQL."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -14,10 +15,10 @@ from catalog_core.model.partitioning import Key
 from catalog_core.state.cache import digest
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage import postgres_types
-from catalog_core.storage.base import DataFile
+from catalog_core.storage.base import DataFile, Seen
 from catalog_core.storage.credentials import reason
 from catalog_core.storage.postgres_types import MOST_DIGITS, PostgresColumn, declared_type
-from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Database, empty_batch
 from catalog_core.util.extras import require
 from catalog_core.util.text import identifier, listed
@@ -132,12 +133,13 @@ class Postgres(PostgresServer):
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
         """The server sums a hash of each row. Its statistics would be quicker, but they lag."""
         with self.failing("read"), self._transaction() as connection:
-            declared = {each.name: each.declared for each in self._chosen(connection, None)}
-            row = f'row({", ".join(map(identifier, declared))})::text collate "C"'
-            totals = connection.execute(
-                f"select count(*), sum(hashtextextended({row}, 0)) from {self._table}"
-            )
-            return digest([list(declared.items()), totals.fetchone()])
+            return self._digest(connection)
+
+    def _digest(self, connection: Any) -> str:
+        declared = {each.name: each.declared for each in self._chosen(connection, None)}
+        row = f'row({", ".join(map(identifier, declared))})::text collate "C"'
+        totals = connection.execute(f"select count(*), sum(hashtextextended({row}, 0)) from {self._table}")
+        return digest([list(declared.items()), totals.fetchone()])
 
     def counts(self) -> Counts:
         with self._transaction() as connection:
@@ -242,44 +244,73 @@ class Postgres(PostgresServer):
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         return kind if postgres_types.declared_type(kind) else None
 
-    def _replace(self, load: TableLoad) -> None:
+    def _replace(self, load: TableLoad, seen: Seen | None) -> None:
         if long := next((name for name in load.schema.names if len(name.encode()) > _LONGEST_NAME), None):
             raise load.unwritable(
                 long, f"PostgreSQL would cut its name to {_LONGEST_NAME} bytes", "rename it"
             )
         load.require_calendar()
         with self._transaction() as connection:
-            if relation := self._relation(connection):
-                family, locks = self._empty(connection, relation, load)
+            family, locks = self._lock(connection, seen), set[tuple[str, str]]()
+            if family:
+                locks = self._empty(connection, family, load)
             else:
                 self._create(connection, load.schema)
-                family, locks = [], set()
-            columns = self._columns(connection)
-            self._copy(connection, load, [each.name for each in columns if not each.generated])
-            if family:
-                connection.execute("set constraints all immediate")  # Deferred triggers run now.
-                reached = {name for name, _ in set(connection.execute(_LOCKS)) - locks}
-                self._require_alone(
-                    reached - {each.name for each in family}, "`on delete`, a trigger or a rule"
-                )
-            has_triggers = any(each.has_triggers for each in family)
-            if doubtful := [
-                each.name
-                for each in columns
-                if has_triggers or _may_alter(each, load.schema.field(each.name))
-            ]:
-                hint = (
-                    "see its type in the database and the table's triggers; past 38 digits, cast it to text"
-                )
-                load.require_same(doubtful, self._rows(connection, doubtful), hint)
+            self._copy(connection, self._table, load)
+            self._verify(connection, family, locks, load.schema, lambda: load)
 
-    def _copy(self, connection: Any, load: TableLoad, names: list[str]) -> None:
-        target = f"{self._table} ({', '.join(map(identifier, names))})"
+    def _apply(self, change: TableChange, seen: Seen) -> None:
+        """Rows are updated and never deleted, so those that other tables refer to can change too."""
+        for load in change.loads:
+            load.require_calendar()
+        with self._transaction() as connection:
+            family = self._lock(connection, seen)
+            if change.replacing.rows:
+                self._update(connection, family, change)
+            self._copy(connection, self._table, change.added)
+            self._verify(connection, family, set(), change.added.schema, change.outcome)
+
+    def _update(self, connection: Any, family: Sequence[_Member], change: TableChange) -> None:
+        aside = f"pg_temp.changes_{os.urandom(6).hex()}"
+        connection.execute(f"create temp table {aside} on commit drop as table {self._table} with no data")
+        names = [name for name in self._copy(connection, aside, change.replacing) if name not in change.key]
+        connection.execute(f"analyze {aside}")
+        values = ", ".join(f"{name} = b.{name}" for name in map(identifier, names))
+        same_key = " and ".join(f"a.{name} = b.{name}" for name in map(identifier, change.key))
+        update = f"update {self._table} as a set {values} from {aside} as b where {same_key}"
+        if self._change_rows(connection, family, update) != change.replacing.rows:
+            raise self._failure("write", f"{listed(change.key)} does not find just the rows to be changed")
+
+    def _verify(
+        self,
+        connection: Any,
+        family: Sequence[_Member],
+        locks: set[tuple[str, str]],
+        given: pa.Schema,
+        outcome: Callable[[], TableLoad],
+    ) -> None:
+        """No other table was changed, and this one holds the values that it was given."""
+        if family:
+            connection.execute("set constraints all immediate")  # Deferred triggers run now.
+            reached = {name for name, _ in set(connection.execute(_LOCKS)) - locks}
+            self._require_alone(reached - {each.name for each in family}, "`on delete`, a trigger or a rule")
+        has_triggers, columns = any(each.has_triggers for each in family), self._columns(connection)
+        if doubtful := [
+            each.name for each in columns if has_triggers or _may_alter(each, given.field(each.name))
+        ]:
+            hint = "see its type in the database and the table's triggers; past 38 digits, cast it to text"
+            outcome().require_same(doubtful, self._rows(connection, doubtful), hint)
+
+    def _copy(self, connection: Any, table: str, load: TableLoad) -> list[str]:
+        """Gives the columns that it filled."""
+        names = [each.name for each in self._columns(connection) if not each.generated]
+        target = f"{table} ({', '.join(map(identifier, names))})"
         with connection.cursor().copy(f"copy {target} from stdin csv") as copy:
             for batch in load.batches(names):
                 if name := next((each for each in names if postgres_types.holds_nul(batch[each])), None):
                     raise load.unwritable(name, "PostgreSQL's text cannot hold the character NUL")
                 copy.write(memoryview(postgres_types.to_csv(batch)))
+        return names
 
     def _create(self, connection: Any, schema: pa.Schema) -> None:
         namespace = self._name[0] and identifier(self._name[0])
@@ -290,10 +321,13 @@ class Postgres(PostgresServer):
             connection.execute(f"create schema if not exists {namespace}")
         connection.execute(f"create table {self._table} ({', '.join(map(definition, schema))})")
 
-    def _empty(
-        self, connection: Any, relation: str, load: TableLoad
-    ) -> tuple[list[_Member], set[tuple[str, str]]]:
-        """Leave no rows, and the load's columns. Gives the tables in it, and the locks that altering took."""
+    def _lock(self, connection: Any, seen: Seen | None) -> list[_Member]:
+        """Keep other writers out. Gives the tables in it, which are none if it does not exist."""
+        # At a stricter level, what was committed while we waited for the lock would stay unseen.
+        connection.execute("set transaction isolation level read committed")
+        if (relation := self._relation(connection)) is None:
+            self._require_version(seen, lambda: None)
+            return []
         if relation not in ("r", "p"):
             raise error(
                 "wrong-layout", f"cannot write '{self.location()}': it is a view, not a table", **self._about
@@ -310,6 +344,12 @@ class Postgres(PostgresServer):
             raise self._failure(
                 "write", f"it has {listed(hidden)}, which this role may not read", denied=True
             )
+        self._require_version(seen, lambda: self._digest(connection))
+        return family
+
+    def _empty(self, connection: Any, family: Sequence[_Member], load: TableLoad) -> set[tuple[str, str]]:
+        """Leave no rows, and the load's columns. Gives the locks that altering took."""
+        before = self._columns(connection)
         load.widen({each.name: each.kind for each in before if each.kind is not None})
         # Deleting referenced rows leaves checks pending, and until they are done nothing can be altered.
         if any(each.has_deferred_references for each in family):
@@ -318,7 +358,7 @@ class Postgres(PostgresServer):
         else:
             self._delete(connection, family)
             locks = self._alter(connection, changes(before, load.schema, has_rows=False))
-        return family, locks
+        return locks
 
     def _alter(self, connection: Any, clauses: Iterable[str]) -> set[tuple[str, str]]:
         """Changing a column locks the tables that its foreign keys lead to, but leaves their rows alone."""
@@ -330,14 +370,18 @@ class Postgres(PostgresServer):
 
     def _delete(self, connection: Any, family: Sequence[_Member]) -> None:
         """Not `truncate`, which would make readers wait, and show an empty table to some."""
+        self._change_rows(connection, family, f"delete from {self._table}")
+
+    def _change_rows(self, connection: Any, family: Sequence[_Member], statement: str) -> int:
+        """Run a `delete` or an `update`, and count its rows."""
         try:
             with connection.transaction():
-                connection.execute(f"delete from {self._table}")
+                return int(connection.execute(statement).rowcount)
         except require("psycopg", "db").errors.ObjectNotInPrerequisiteState:  # A publication has the table.
             for member in family:
                 if member.lacks_identity:
                     connection.execute(f"alter table {member.name} replica identity full")
-            connection.execute(f"delete from {self._table}")
+            return int(connection.execute(statement).rowcount)
 
 
 def definition(field: pa.Field) -> str:

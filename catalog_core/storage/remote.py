@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import fsspec
+from xxhash import xxh3_128
 
 from catalog_core.formats.seam import Source
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
 from catalog_core.state.hashes import FileHashes
-from catalog_core.storage.base import DataFile, scratch_file, without_password
+from catalog_core.storage.base import DataFile, Seen, scratch_file, without_password
 from catalog_core.storage.credentials import merged, reason, s3_options
 from catalog_core.storage.files import Files, PathInfo
 from catalog_core.util.extras import require
@@ -48,6 +49,7 @@ _S3_TIMEOUTS = {
     "retries": {"total_max_attempts": 2, "mode": "standard"},
     "max_pool_connections": 32,
 }
+_S3_CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _HTTP_TIMEOUTS = {"sock_connect": 4, "sock_read": 30}
 _AWS_VARIABLES = (
     *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_CONFIG_FILE"),
@@ -74,6 +76,16 @@ class RemoteFiles(Files):
 
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
         return file.version
+
+    def _version_now(self, file: DataFile) -> str | None:
+        """A store with no ETags is asked for the content."""
+        if file.version:
+            return file.version
+        hasher = xxh3_128()
+        with self.source(file).open() as stream:
+            while block := stream.read(_READ_AHEAD):
+                hasher.update(block)
+        return hasher.hexdigest()
 
     def _content(self, location: str) -> bytes:
         with self._failing("read", location):
@@ -123,8 +135,7 @@ class RemoteFiles(Files):
             return
         bucket = self._path(self._location).lstrip("/").partition("/")[0]
         if protocol_of(self._url) in _S3:  # Its answer has told already.
-            answer = getattr(absent and absent.__cause__, "response", {})
-            exists = answer.get("Error", {}).get("Code") != "NoSuchBucket"
+            exists = _s3_code(absent) != "NoSuchBucket"
         else:
             exists = self._system.exists(bucket)
         if not exists:
@@ -178,6 +189,20 @@ class RemoteFiles(Files):
                 self._system.rm_file(beside)
             raise
 
+    def _put_over(self, temporary: Path, key: Key, seen: Seen) -> None:
+        if protocol_of(self._url) not in _S3:
+            super()._put_over(temporary, key, seen)
+            return
+        condition = {"IfMatch": f'"{seen.versions[0]}"'} if seen.files else {"IfNoneMatch": "*"}
+        # Only what a client is made with reaches the request that completes an upload in parts.
+        system = _connect(self._url, merged(self._options, {"s3_additional_kwargs": condition}))
+        try:
+            system.put_file(os.fspath(temporary), self._path(self.location(key)))
+        except OSError as failure:
+            if _s3_code(failure) in _S3_CONFLICTS:
+                raise self._conflict(key) from None
+            raise
+
     def _move(self, origin: str, location: str, copy: Path) -> None:
         if not self._is_object_store:
             self._system.mv(self._path(origin), self._path(location))
@@ -205,6 +230,10 @@ class RemoteFiles(Files):
             raise self._store_error(message, denied=denied) from None
 
 
+def _s3_code(failure: OSError | None) -> object:
+    return getattr(failure and failure.__cause__, "response", {}).get("Error", {}).get("Code")
+
+
 def entry_of(name: str, info: Mapping[str, Any]) -> PathInfo:
     """Without an ETag there is no version: a size and a time in seconds can miss a change."""
     version = next((str(info[field]).strip('"') for field in _VERSION_FIELDS if info.get(field)), None)
@@ -220,8 +249,7 @@ def connect(url: str, options: Mapping[str, Any]) -> Any:
     identity = _identity(url, options)
     with _connecting:
         if (system := _connected.get(identity)) is None:
-            own = {name: each for name, each in options.items() if name not in _KEDRO_ONLY}
-            system = _connected[identity] = _connect(url, own)
+            system = _connected[identity] = _connect(url, options)
         return system
 
 
@@ -251,7 +279,8 @@ def _web_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return merged({"client_kwargs": {"timeout": timeout, "trust_env": True}}, options)
 
 
-def _connect(url: str, options: dict[str, Any]) -> Any:
+def _connect(url: str, given: Mapping[str, Any]) -> Any:
+    options = {name: each for name, each in given.items() if name not in _KEDRO_ONLY}
     protocol, outer = protocol_of(url), split_chain(url)[1]
     options = merged(options, options.pop(protocol, {}))  # fsspec takes them under the protocol's name too.
     if protocol in _S3:

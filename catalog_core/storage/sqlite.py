@@ -20,10 +20,10 @@ from catalog_core.model.findings import error
 from catalog_core.model.partitioning import Key
 from catalog_core.state.cache import digest
 from catalog_core.state.hashes import FileHashes
-from catalog_core.storage.base import DataFile, local_location
+from catalog_core.storage.base import DataFile, Seen, local_location
 from catalog_core.storage.sqlite_schema import SqliteTable
 from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable
-from catalog_core.storage.table_load import TableLoad
+from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Database, empty_batch
 from catalog_core.util.text import identifier, listed
 
@@ -146,40 +146,83 @@ class Sqlite(Database):
 
     def _content_digest(self) -> str:
         with reading(self._file) as connection:
-            hasher = xxh3_128(digest(self._columns(connection)).encode())
-            connection.text_factory = bytes
-            cursor = connection.execute(f"select * from {identifier(self._table)} not indexed")
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                hasher.update(marshal.dumps(rows, 2))  # Later versions also note which objects are shared.
+            return self._digest(connection)
+
+    def _digest(self, connection: sqlite3.Connection) -> str:
+        hasher = xxh3_128(digest(self._columns(connection)).encode())
+        connection.text_factory = bytes
+        cursor = connection.execute(f"select * from {identifier(self._table)} not indexed")
+        while rows := cursor.fetchmany(_BATCH_ROWS):
+            hasher.update(marshal.dumps(rows, 2))  # Later versions also note which objects are shared.
+        connection.text_factory = str
         return hasher.hexdigest()
 
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         return kind if declared_type(kind) else None
 
-    def _replace(self, load: TableLoad) -> None:
+    def _replace(self, load: TableLoad, seen: Seen | None) -> None:
+        with self._changing([load], load, seen) as (connection, table):
+            self._refill(connection, table, load)
+
+    def _apply(self, change: TableChange, seen: Seen) -> None:
+        outcome = change.outcome()  # The table cannot be read beside the transaction.
+        with self._changing(change.loads, outcome, seen) as (connection, table):
+            if self._update(connection, table, change) == change.replacing.rows:
+                self._insert(connection, self._table, change.added, table.generated())
+            else:  # Another program spelt the keys in its own way, as it may a time.
+                self._refill(connection, table, outcome)
+
+    @contextmanager
+    def _changing(
+        self, loads: Sequence[TableLoad], outcome: TableLoad, seen: Seen | None
+    ) -> Iterator[tuple[sqlite3.Connection, SqliteTable]]:
+        """A transaction that writes the `loads`, and must leave the table with the `outcome`."""
         if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
             raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
-        load.require_calendar()
-        floats = (field.name for field in load.schema if pa.types.is_floating(field.type))
-        load.refuse(floats, pc.is_nan, "SQLite would turn its NaN into null", "make it null first")
-        columns = {field.name: declared_type(field.type) or "" for field in load.schema}
+        for load in loads:
+            load.require_calendar()
+            floats = (field.name for field in load.schema if pa.types.is_floating(field.type))
+            load.refuse(floats, pc.is_nan, "SQLite would turn its NaN into null", "make it null first")
         with writing(self._file) as connection:
             table = SqliteTable(connection, self._table)
             if table.definitions("view"):
                 raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
+            self._require_version(seen, lambda: self._digest(connection) if table.columns() else None)
             self._require_whole(table.columns())
             with self._harmless(table):
-                table.empty(columns)
-                self._insert(connection, load, table.generated())
+                yield connection, table
             # A column's affinity, a key, a generated column or a trigger may each store another value.
-            declared, is_plain = table.columns(), table.is_plain()
+            columns, declared, is_plain = _declared(outcome), table.columns(), table.is_plain()
             if doubtful := [name for name in columns if not is_plain or declared[name] != columns[name]]:
                 stored = self._rows(connection, self._types(connection, doubtful, None))
-                load.require_same(doubtful, stored, "see how the table declares it, and the table's triggers")
+                hint = "see how the table declares it, and the table's triggers"
+                outcome.require_same(doubtful, stored, hint)
 
-    def _insert(self, connection: sqlite3.Connection, load: TableLoad, generated: set[str]) -> None:
+    def _refill(self, connection: sqlite3.Connection, table: SqliteTable, load: TableLoad) -> None:
+        table.empty(_declared(load))
+        self._insert(connection, self._table, load, table.generated())
+
+    def _update(self, connection: sqlite3.Connection, table: SqliteTable, change: TableChange) -> int:
+        """Gives the number of rows that it found. Without an index, it passes over the table once."""
+        if not change.replacing.rows:
+            return 0
+        names = [name for name in change.replacing.schema.names if name not in table.generated()]
+        columns, key = (", ".join(map(identifier, each)) for each in (names, change.key))
+        target, aside = identifier(self._table), f"changes_{os.urandom(6).hex()}"
+        connection.execute(f"create temp table {aside} as select {columns} from {target} limit 0")
+        self._insert(connection, aside, change.replacing, table.generated())
+        connection.execute(f"create index temp.{aside}_key on {aside} ({key})")
+        same_key = " and ".join(f"{aside}.{each} = {target}.{each}" for each in map(identifier, change.key))
+        values = f"({columns}) = (select {columns} from {aside} where {same_key})"
+        return connection.execute(
+            f"update or abort {target} set {values} where ({key}) in (select {key} from {aside})"
+        ).rowcount
+
+    def _insert(
+        self, connection: sqlite3.Connection, into: str, load: TableLoad, generated: set[str]
+    ) -> None:
         names = [name for name in load.schema.names if name not in generated]
-        target = f"{identifier(self._table)} ({', '.join(map(identifier, names))})"
+        target = f"{identifier(into)} ({', '.join(map(identifier, names))})"
         insert = f"insert or abort into {target} values ({', '.join('?' * len(names))})"
         for batch in load.batches(names):
             connection.executemany(insert, zip(*map(storable, batch.columns), strict=True))
@@ -203,6 +246,10 @@ class Sqlite(Database):
 def _inferred(file_stamp: str, table: str) -> dict[str, SqliteType]:
     """Where the readings of an unchanged table are kept, for the next step that reads it."""
     return {}
+
+
+def _declared(load: TableLoad) -> dict[str, str]:
+    return {field.name: declared_type(field.type) or "" for field in load.schema}
 
 
 def _schema(chosen: dict[str, SqliteType]) -> pa.Schema:

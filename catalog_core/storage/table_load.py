@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ class TableLoad:
         self._dataset = dataset
         self._stored_as = stored_as
         self._given = pq.read_schema(path)
+        self.rows: int = pq.read_metadata(path).num_rows
         self.schema = stored_schema(self._given, dataset, stored_as)
         # A library that pulls the batches would bury an error in its own error, so try the casts first.
         for _ in self.batches([field.name for field in self._given if _may_not_fit(field.type)]):
@@ -99,6 +101,25 @@ class TableLoad:
             fault = f"it holds values of {column.type} that {field.type} would change"
             hint = "round them to microseconds" if "[ns" in str(column.type) else "cast it to a decimal"
             raise self.unwritable(field.name, fault, hint) from None
+
+
+class TableChange(NamedTuple):
+    """What a write mode does to a table whose columns stay as they are."""
+
+    key: tuple[str, ...]
+    replacing: TableLoad
+    """Each takes the place of the row with its key."""
+    added: TableLoad
+    outcome: Callable[[], TableLoad]
+    """All rows afterwards. Asking for them may read the table."""
+
+    @property
+    def loads(self) -> tuple[TableLoad, TableLoad]:
+        return self.replacing, self.added
+
+    def reader(self) -> pa.RecordBatchReader:
+        batches = (batch for load in self.loads for batch in load.batches())
+        return pa.RecordBatchReader.from_batches(self.added.schema, batches)
 
 
 def stored_schema(given: pa.Schema, dataset: Dataset, stored_as: StoredAs) -> pa.Schema:

@@ -20,6 +20,7 @@ from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import (
     Address,
     DataFile,
+    Seen,
     StagedFile,
     Storage,
     WriteMode,
@@ -27,7 +28,7 @@ from catalog_core.storage.base import (
     scratch_file,
 )
 from catalog_core.storage.credentials import reason
-from catalog_core.storage.table_load import TableLoad, stored_schema
+from catalog_core.storage.table_load import TableChange, TableLoad, stored_schema
 from catalog_core.util.text import listed
 
 _NAME = r'(?:"((?:[^"]|"")+)"|([^."]+))'
@@ -58,13 +59,31 @@ class Table(Storage):
         return Source(file.location, refuse)
 
     @contextmanager
-    def stage(self, key: Key = (), mode: WriteMode = "replace") -> Iterator[StagedFile]:
+    def stage(
+        self, key: Key = (), mode: WriteMode = "replace", seen: Seen | None = None
+    ) -> Iterator[StagedFile]:
         if mode == "append":
             raise self._misdeclared("cannot be appended to: a write replaces its rows")
         self._require_allowed(mode)
-        interim = _Interim(lambda schema: stored_schema(schema, self.dataset, self._stored_as))
+        interim = _Interim(self.stored_schema)
         with scratch_file("table.parquet") as temporary:
-            yield StagedFile(temporary, interim, lambda: self._commit(temporary, mode))
+            yield StagedFile(temporary, interim, lambda: self._commit(temporary, mode, seen))
+
+    def stored_schema(self, given: pa.Schema) -> pa.Schema:
+        """The types in which the store keeps these columns."""
+        return stored_schema(given, self.dataset, self._stored_as)
+
+    def apply(
+        self, key: tuple[str, ...], replacing: Path, added: Path, outcome: Callable[[], Path], seen: Seen
+    ) -> None:
+        """Commit just a change, from Parquet files that have the table's columns. See `TableChange`."""
+        change = TableChange(key, self._load(replacing), self._load(added), lambda: self._load(outcome()))
+        has_gaps = any(each.null_count for batch in change.replacing.batches(key) for each in batch.columns)
+        with self.failing("write"):
+            if change.replacing.rows and (has_gaps or not key):  # No store could find those rows by key.
+                self._replace(change.outcome(), seen)
+            else:
+                self._apply(change, seen)
 
     def remove(self, key: Key) -> None:
         raise self._misdeclared("is a table, and has no members")
@@ -89,13 +108,22 @@ class Table(Storage):
             fault = f"leaves {listed(others)} out of its `columns`, but a write replaces the whole table"
             raise self._misdeclared(fault, "write to an entry that has no `columns` in its `load_args`")
 
-    def _commit(self, staged: Path, mode: WriteMode) -> None:
+    def _commit(self, staged: Path, mode: WriteMode, seen: Seen | None) -> None:
         self._require_allowed(mode)  # Making the rows may have taken hours.
+        load = self._load(staged)
+        with self.failing("write"):
+            self._replace(load, seen)
+
+    def _load(self, staged: Path) -> TableLoad:
         load = TableLoad(staged, self.dataset, self._stored_as)
         self._require_whole(load.schema.names)
         self.chosen(load.schema.names)  # Or the entry could not read what it wrote.
-        with self.failing("write"):
-            self._replace(load)
+        return load
+
+    def _require_version(self, seen: Seen | None, now: Callable[[], str | None]) -> None:
+        """`now` gives the version within the transaction, or None if there is no table."""
+        if seen and now() != next(iter(seen.versions), None):
+            raise self._conflict()
 
     def declared_mode(self, key: Key = ()) -> WriteMode:
         """Replacing where the entry says to add would lose rows."""
@@ -103,7 +131,8 @@ class Table(Storage):
         modes = given or {"if_exists": "fail" if "SQLTableData" in self.dataset.type else "replace"}
         for option, mode in modes.items():
             if mode not in ("replace", "overwrite", "fail", "error"):
-                raise self._misdeclared(f"asks for `{option}: {mode}`, but a write always replaces the rows")
+                fault = f"asks for `{option}: {mode}`, but a write always replaces the rows"
+                raise self._misdeclared(fault, "to keep them, use `write: append` or `write: merge` instead")
         for option in self.dataset.save_args.keys() & {"predicate", "partition_filters"}:
             raise self._misdeclared(f"has a `{option}` in its `save_args`, but a write replaces all the rows")
         for option in self.dataset.load_args.keys() & {"version", "snapshot_id"}:
@@ -146,7 +175,11 @@ class Table(Storage):
         """The type in which the store keeps a plain type, or None if it has none."""
 
     @abstractmethod
-    def _replace(self, load: TableLoad) -> None:
+    def _replace(self, load: TableLoad, seen: Seen | None) -> None:
+        """In one transaction."""
+
+    @abstractmethod
+    def _apply(self, change: TableChange, seen: Seen) -> None:
         """In one transaction."""
 
 

@@ -196,7 +196,7 @@ class Catalog:
         return self._datasets().load(name, key, as_)
 
     def save(self, name: str, value: Any, *, key: KeyArgument = None) -> None:
-        """Replace a dataset, or one partition, if the value passes its contract."""
+        """Write a dataset, or one partition, by its `write` mode, if the outcome passes its contract."""
         from catalog_core.pipeline.save import save
 
         save(self._loader, self._datasets(), name, value, key=key)
@@ -253,6 +253,7 @@ class Catalog:
         *names: str,
         dry_run: bool = False,
         force: bool = False,
+        full_refresh: bool = False,
         prune: bool = False,
         adopt: bool = False,
         key: Mapping[str, Any] | None = None,
@@ -268,12 +269,16 @@ class Catalog:
         from catalog_core.pipeline.selection import parse_selection
 
         plain, keys = parse_selection(self._project(), names, key)
+        if full_refresh and not plain:
+            message = "`--full-refresh` drops rows that cannot be made again, so it needs the datasets' names"
+            raise error("bad-argument", message)
+        anew = frozenset(find(self._project(), each).name for each in plain if full_refresh)
         return build(
             self._loader,
             self._datasets(now=now),
             self._chosen(plain, filters),
             dry_run=dry_run,
-            options=BuildOptions(force, prune, adopt, keys),
+            options=BuildOptions(force, prune, adopt, keys, anew),
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

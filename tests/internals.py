@@ -62,8 +62,10 @@ _PATCHABLE = {
     "csv_top_lines": "catalog_core.formats.csv.dialect._TOP_LINES",
     "dask_connect_seconds": "catalog_core.pipeline.executors.dask.CONNECT_SECONDS",
     "dask_vacant_seconds": "catalog_core.pipeline.executors.dask.VACANT_SECONDS",
+    "delta_partitions": "catalog_core.storage.delta._refuse_altered_partitions",
     "few_cells": "catalog_core.inference.classify._FEW",
     "file_digest": "catalog_core.state.hashes.file_digest",
+    "iceberg_required": "catalog_core.storage.iceberg._required",
     "iceberg_timeout": "catalog_core.storage.iceberg._TIMEOUT",
     "known_secrets": "catalog_core.model.secrets._known",
     "open_state_folder": "catalog_core.state.directory.open_folder",
@@ -72,8 +74,10 @@ _PATCHABLE = {
     "regex_seconds": "catalog_core.search.filters._SECONDS",
     "remote_silence": "catalog_core.storage.remote._SILENCE",
     "render_index": "catalog_core.state.index.render_index",
+    "s3_put_over": "catalog_core.storage.remote.RemoteFiles._put_over",
     "sql_most_columns": "catalog_core.sql.analysis.scope.MOST_COLUMNS",
     "sql_most_steps": "catalog_core.sql.analysis.scope.MOST_STEPS",
+    "staged_commit": "catalog_core.datasets.write.StagedWrite.commit",
     "sqlite_stable_ns": "catalog_core.storage.sqlite._STABLE_NS",
 }
 

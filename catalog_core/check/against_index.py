@@ -12,6 +12,7 @@ from catalog_core.contracts.contract import Kinds, contradictions, dangling_refe
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding
 from catalog_core.model.profile import Profile
+from catalog_core.model.write_modes import lost_columns, unfit_columns
 from catalog_core.util.text import counted
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class IndexChecks:
             if dataset.columns or dataset.primary_key:
                 yield from self._declarations(dataset)
                 yield from self._gaps(dataset) if dataset.name not in at_hand else ()
+            yield from self._write_mode(dataset) if dataset.is_stateful else ()
             yield from unstored(self._project, dataset)
         if not self._index.findings:
             yield from self._not_scanned()
@@ -61,7 +63,11 @@ class IndexChecks:
         if (producer := self._project.producer(name)) and producer.sql is not None:
             # The query's own answer: the dataset's shape has the declarations applied.
             shape = self._lineage.schemas.analyses[producer.name].shape
-            return None if shape.open else {column.name: column.type for column in shape.columns}
+            added = dict.fromkeys(
+                self._project.datasets[name].added_columns if name in self._project.datasets else (),
+                "datetime",
+            )
+            return None if shape.open else {column.name: column.type for column in shape.columns} | added
         profile = self._profiles.get(name)
         if profile is None or not profile.is_table:
             return None
@@ -90,6 +96,22 @@ class IndexChecks:
                 target = self._project.datasets.get(column.references[0])
                 if target is None or column.references[1] not in target.partitioning.columns:
                     yield from dangling_reference(dataset, column, theirs)
+
+    def _write_mode(self, dataset: Dataset) -> Iterator[Finding]:
+        """A query must give what its write mode needs, and every column that the old rows have."""
+        producer = self._project.producer(dataset.name)
+        if (
+            not (producer and producer.sql)
+            or (shape := self._lineage.schemas.analyses[producer.name].shape).open
+        ):
+            return
+        # The primary key is a part of the contract, which has a finding of its own.
+        yield from (
+            each for each in unfit_columns(dataset, shape.names) if each.column not in dataset.primary_key
+        )
+        if old := self._index.profiles.get(dataset.name):
+            given = (*shape.names, *dataset.added_columns)
+            yield from lost_columns(dataset, (each.name for each in old.columns), given)
 
     def _gaps(self, dataset: Dataset) -> Iterator[Finding]:
         profile = None if self.is_queried(dataset.name) else self._index.profiles.get(dataset.name)

@@ -38,6 +38,9 @@ def _misfit(signature: "Signature", project: Project, transform: Transform | Non
     given = transform.inputs
     keywords = [*map(str, transform.params), *(["credentials"] if transform.credentials_name else [])]
     is_whole = all(name in project.datasets for name in transform.outputs)
+    keywords += (
+        ["cursor"] if is_whole and any(project.datasets[name].cursor for name in transform.outputs) else []
+    )
     for column in project.partitioning(transform).columns if is_whole else ():
         with suppress(TypeError):  # It gets its key only if it takes it.
             signature.bind_partial(*given, **{column: None})

@@ -29,6 +29,9 @@ _AS_DECLARED = (
     "layer",
     "tags",
     "primary_key",
+    "write",
+    "cursor",
+    "track",
     "keys",
     "retain",
     "versioned",
@@ -138,7 +141,10 @@ class Entry:
             **{key: getattr(said, key) for key in ("location", "keys", "retain", "versioned")},
             "placeholder": str(said.partitioning) or None,
             "placeholders": said.partitioning.columns,
-            **{key: getattr(said, key) for key in ("primary_key", "ignore", "unresolved")},
+            **{
+                key: getattr(said, key)
+                for key in ("primary_key", "write", "cursor", "track", "ignore", "unresolved")
+            },
             **{key.replace("members", "member_args"): _masked(getattr(said, key)) for key in _SETTINGS},
             "credentials": said.credentials_name,
             "environment": self._project.env,
@@ -318,6 +324,7 @@ def facts(entry: Entry) -> list[Fact]:
     known, origins = entry.to_json(), entry.declared.origins
     declared = {
         **{key: known[key] for key in _AS_DECLARED},
+        "write": known["write"] if entry.declared.is_stateful else None,
         **known["options"],
         **{key: known[key] for key in ("load_args", "save_args", "fs_args", "ignore")},
         "members": known["member_args"],

@@ -205,6 +205,17 @@ class Links:
             return self._without_explained_rows(analysis)
         if producer.name not in self._origins:
             self._origins[producer.name] = dict(zip(analysis.shape.names, analysis.origins, strict=True))
+        if history := next(
+            (each for each in self._schemas.declarations[node] if column in each.added_columns), None
+        ):
+            # The key and the tracked columns decide when a version begins and ends.
+            deciding = (
+                each
+                for name, origins in self._origins[producer.name].items()
+                if not history.track or name in (*history.track, *history.primary_key)
+                for each in origins
+            )
+            return frozenset({*(each._replace(via=ROWS) for each in deciding), Origin(node, ALL_ROWS, ROWS)})
         own = analysis.rest if column is None else self._origins[producer.name].get(column)
         if own is None:
             own = named_in(analysis.rest, column or "")

@@ -33,6 +33,7 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.util.text import did_you_mean, listed
 
 _AT_ONCE = 100
+_ZONED = "TIMESTAMP WITH TIME ZONE"
 
 
 class Schemas:
@@ -118,6 +119,8 @@ class Schemas:
         keyed = {key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in drivers.items()}
         types = output.key_types if (output := self.project.collection_of(transform)) else {}
         params = {**transform.params, **{key: EXAMPLES[types.get(key, "text")] for key in drivers}}
+        outputs = filter(None, map(self.project.datasets.get, transform.outputs))
+        params |= {"cursor": None} if any(each.cursor for each in outputs) else {}
         name = transform.name + " with keys" * (transform.name in self._naming_keys)
         return self._analyser.begin(name, query, inputs, params, keyed)
 
@@ -166,7 +169,11 @@ class Schemas:
 
     def _with_declared(self, node: str, shape: Shape) -> Shape:
         """A declared type is the one that is read. A declared column counts unless it is surely absent."""
-        declared = [each for dataset in self.declarations.get(node, ()) for each in dataset.columns]
+        datasets = self.declarations.get(node, ())
+        if added := [name for dataset in datasets for name in dataset.added_columns]:
+            own = tuple(each for each in shape.columns if each.name not in added)
+            shape = shape._replace(columns=(*own, *(QueryColumn(each, "datetime", _ZONED) for each in added)))
+        declared = [each for dataset in datasets for each in dataset.columns]
         if not declared:
             return shape
         types = {each.name: each.type for each in declared if each.type}

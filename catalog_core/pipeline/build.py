@@ -33,8 +33,9 @@ def build(
     refuse_inside_step(datasets, "build")
     if jobs is not None and jobs < 1:
         raise error("bad-argument", f"jobs is the number of steps at a time, so it cannot be {jobs}")
-    if options.adopt and (options.force or options.prune):
-        raise error("bad-argument", "`--adopt` changes no data, so it cannot go with `--force` or `--prune`")
+    if options.adopt and (options.force or options.prune or options.full_refresh):
+        message = "`--adopt` changes no data, so it cannot go with `--force`, `--prune` or `--full-refresh`"
+        raise error("bad-argument", message)
     project, state = datasets.project, datasets.state
     with _executor(state, scheduler) as executor, nullcontext() if dry_run else state.lock():
         if not dry_run:

@@ -223,4 +223,7 @@ def _alike(dataset: Dataset, key: Key) -> Key | None:
 def _written(dataset: Dataset, key: Key) -> str:
     """Some `load_args` carry over to writing, so they count too."""
     saving = sorted(dataset.options_for(key, "save_args").items(), key=str)
-    return value_digest([dataset.read_settings(key), saving, dataset.declared_types, dataset.versioned])
+    mode = [dataset.write, dataset.cursor, dataset.track, dataset.primary_key] if dataset.is_stateful else []
+    return value_digest(
+        [dataset.read_settings(key), saving, dataset.declared_types, dataset.versioned, *mode]
+    )

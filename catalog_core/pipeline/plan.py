@@ -33,6 +33,8 @@ class BuildOptions(NamedTuple):
     prune: bool = False
     adopt: bool = False
     keys: KeySelection = KeySelection()
+    full_refresh: frozenset[str] = frozenset()
+    """The datasets whose old rows are to be dropped."""
 
 
 class Plan:
@@ -128,7 +130,12 @@ class Plan:
         handle, is_split = self.datasets[name], bool(self.project.split(transform))
         handle.note_written(keys := sorted(written))
         for each in keys:
-            own = replace(record, version=handle.content_of(each), schema=written[each])
+            own = replace(
+                record,
+                version=handle.content_of(each),
+                schema=written[each],
+                stateful=handle.dataset.is_stateful,
+            )
             self.records.put(handle, each, replace(own, fingerprint=None) if is_split else own)
         if is_split:
             self.records.put_at(
@@ -159,7 +166,15 @@ class Plan:
         return {key: reason for key, reason in reasons if reason}
 
     def is_forced(self, transform: Transform, key: Key) -> bool:
-        return self.options.force and self.steps.is_chosen(transform, key)
+        is_asked = self.options.force or not self.options.full_refresh.isdisjoint(transform.outputs)
+        return is_asked and self.steps.is_chosen(transform, key)
+
+    def starts_over(self, transform: Transform, name: str, step: Key, partition: Key = ()) -> bool:
+        """Whether a step drops the old rows of an output, or of this one among its partitions."""
+        if name not in self.options.full_refresh or not self.steps.is_chosen(transform, step):
+            return False
+        where = self.project.datasets[name].partitioning.where(partition) if partition else {}
+        return not where or self.options.keys.admits(transform, where)
 
     def needed(self, transform: Transform) -> Reason:
         return Reason("needed", self.dag.memory_outputs(transform)[0])

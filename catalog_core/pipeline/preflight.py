@@ -17,6 +17,7 @@ from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.split_outputs import was_cut_short
+from catalog_core.pipeline.stateful_outputs import dropped_rows
 from catalog_core.python.importer import is_inside_function
 from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.text import listed
@@ -119,12 +120,15 @@ def refuse_steps(plan: Plan, transform: Transform, keys: Collection[Key]) -> Non
 
 def _foreign_outputs(plan: Plan, transform: Transform, keys: Collection[Key]) -> Iterator[Finding]:
     """Data that no build wrote may be the only copy."""
+    yield from dropped_rows(plan, transform, keys)
+
+    def may_replace(name: str, key: Key) -> bool:
+        return plan.is_forced(transform, key) and (plan.options.force or name in plan.options.full_refresh)
+
     for name in plan.dag.stored_outputs(transform) if keys else ():
         handle = plan.datasets[name]
         steps = (
-            key
-            for key in keys
-            if not (plan.is_forced(transform, key) or was_cut_short(plan, transform, handle, key))
+            key for key in keys if not (may_replace(name, key) or was_cut_short(plan, transform, handle, key))
         )
         if foreign := _foreign(plan, handle, plan.written_by(transform, name, steps)):
             message = f"'{name}' would replace {listed(foreign)}, which no build wrote"
@@ -135,8 +139,8 @@ def _foreign_outputs(plan: Plan, transform: Transform, keys: Collection[Key]) ->
 
 
 def _foreign(plan: Plan, handle: DatasetHandle, keys: Iterable[Key]) -> list[str]:
-    """Versions and appends replace nothing."""
-    if handle.dataset.is_kedro_managed or handle.dataset.versioned:
+    """Versions, appends and the write modes replace nothing."""
+    if handle.dataset.is_kedro_managed or handle.dataset.versioned or handle.dataset.is_stateful:
         return []
     there = (key for key in keys if key in handle.partitions and not plan.records.get(handle.location(key)))
     unknown = (

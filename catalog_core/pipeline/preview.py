@@ -5,7 +5,8 @@ from typing import Any
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import Datasets
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
-from catalog_core.model.dataset import KeyArgument, node_of
+from catalog_core.datasets.old_rows import OldRows, Past, cursor_in
+from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
@@ -51,11 +52,19 @@ class _Preview:
         where, sources = self._project.partitioning(transform).where(key), transform.python and self._sources
         outputs = tuple(self._project.datasets[name] for name in transform.outputs)
         task = Task(transform, self._project.root, inputs, where, outputs, sources=sources or None)
+        if task.followed:
+            task = task._replace(cursor=self._cursor(task.followed, key))
         with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results
             ]
         return dict(zip(transform.outputs, results, strict=False))
+
+    def _cursor(self, dataset: Dataset, key: Key) -> Any:
+        handle = self._datasets[dataset.name]
+        if dataset.name in self._datasets.values:
+            return cursor_in(dataset, handle.reader(dataset.partitioning.where(key)).batches())
+        return OldRows(handle.dataset, handle.root, key, Past(self._datasets.indexed(dataset.name))).cursor()
 
     def _input(self, transform: Transform, key: Key, name: str) -> TaskInput:
         handle, maker = self._datasets[name], self._project.producer(name)

@@ -34,6 +34,8 @@ class Record:
     seconds: float | None = None
     rows: int | None = None
     """How many its step gave for this output."""
+    stateful: bool = False
+    """It holds rows that no build can make again."""
 
     def to_json(self) -> dict[str, Any]:
         nested = {

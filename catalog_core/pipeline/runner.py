@@ -31,6 +31,7 @@ from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
 from catalog_core.pipeline.run_status import RunStatus
 from catalog_core.pipeline.split_outputs import SplitOutputs
+from catalog_core.pipeline.stateful_outputs import Pasts
 from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
 from catalog_core.util import atomic
 from catalog_core.util.logging import Progress
@@ -55,6 +56,7 @@ class Runner:
         self._status = RunStatus(plan, progress)
         self._checks = InputChecks(plan, executor)
         self._refcounts = MemoryRefCounts(plan.dag)
+        self._pasts = Pasts(plan)
         self._made = Once()
         self._values: dict[str, dict[str, object]] = {}
         self._splits: dict[str, SplitOutputs] = {}
@@ -323,6 +325,7 @@ class Runner:
         task = Task(
             transform, project.root, inputs, where, outputs, tuple(dict.fromkeys(made_from)), project.ignore
         )
+        task = task._replace(pasts=self._pasts.of(transform, key))
         if reason.cause == "needed" and (
             last := self.plan.records.get(self.plan.memory_slot(str(reason.subject)))
         ):

@@ -74,7 +74,7 @@ def _checked(
     """The staged partitions, once all have passed the contract."""
     with ExitStack() as stack:
         writes = [
-            stack.enter_context(handle.stage(each, key, _collections(datasets)))
+            stack.enter_context(handle.stage(each, key, _collections(datasets), handle.old_rows(key)))
             for key, each in values.items()
         ]
         findings = [each for write in writes for each in check_staged(write, datasets.project.ignore)]

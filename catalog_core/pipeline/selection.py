@@ -52,7 +52,7 @@ def parse_selection(
         named.setdefault(transform.name, []).append(
             KeyFilter.of(partitioning.where(partitioning.parse(found[2])))
         )
-        plain.append(output.name)
+        plain.append(found[1] if found[1] in project.datasets else output.name)
     return plain, KeySelection(KeyFilter.of(key or {}), {name: named[name] for name in named.keys() - whole})
 
 

@@ -23,6 +23,7 @@ from xxhash import xxh3_128
 from catalog_core.contracts.staged import check_outcome, check_staged, check_value
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle, WrittenSchemas
+from catalog_core.datasets.old_rows import OldRows, Past
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.split import partitions_of
 from catalog_core.model.dataset import Dataset
@@ -108,6 +109,10 @@ class Task(NamedTuple):
     """No other Python step may run in the same process meanwhile."""
     last_value: str | None = None
     """If its `memory` outputs have this digest again, its other outputs are up to date."""
+    pasts: Mapping[str, Mapping[Key, Past]] = {}
+    """By stateful output, the partitions that it builds on."""
+    cursor: Any = None
+    """The greatest value in the old rows, once they have been read."""
 
     @property
     def key(self) -> Key:
@@ -116,6 +121,11 @@ class Task(NamedTuple):
     @property
     def key_values(self) -> dict[str, Any]:
         return self.outputs[0].key_values(self.where) if self.where else {}
+
+    @property
+    def followed(self) -> Dataset | None:
+        """The output whose cursor it gets."""
+        return next((each for each in self.outputs if each.cursor), None)
 
 
 class Batch(NamedTuple):
@@ -190,9 +200,16 @@ class _Staged(NamedTuple):
 
 
 def _stage(task: Task, engine: Engine | None, stack: ExitStack) -> _Staged:
+    stateful = (each for each in task.outputs if each.is_stateful)
+    old = {
+        each.name: {key: OldRows(each, task.root, key, past) for key, past in task.pasts[each.name].items()}
+        for each in stateful
+    }
+    if task.followed:
+        task = task._replace(cursor=old[task.followed.name][task.key].cursor())
     try:
         with computing(task, engine) as computed:
-            staged = _write_aside(task, computed, stack)
+            staged = _write_aside(task, computed, old, stack)
     except CatalogError:
         _require_unchanged(task)  # A file that is being rewritten is the likelier cause.
         raise
@@ -200,7 +217,9 @@ def _stage(task: Task, engine: Engine | None, stack: ExitStack) -> _Staged:
     return staged
 
 
-def _write_aside(task: Task, computed: Computed, stack: ExitStack) -> _Staged:
+def _write_aside(
+    task: Task, computed: Computed, old: Mapping[str, Mapping[Key, OldRows]], stack: ExitStack
+) -> _Staged:
     results = dict(zip(task.transform.outputs, computed.results, strict=True))
     in_memory = [each for each in task.outputs if not each.is_stored]
     # A query is run now, and not again for each consumer.
@@ -216,8 +235,10 @@ def _write_aside(task: Task, computed: Computed, stack: ExitStack) -> _Staged:
             _require_value(task.transform, dataset, results[dataset.name])
             handle, own = DetachedHandle(dataset, task.root, {}, None), dict[Key, Profile | None]()
             schemas[dataset.name] = own
-            for key, part in partitions_of(dataset, results[dataset.name], task.where, task.made_from):
-                writes.append(stack.enter_context(handle.stage(part, key, task.made_from)))
+            before = old.get(dataset.name, {})
+            for key, part in _parts(task, dataset, results[dataset.name], before):
+                staging = handle.stage(part, key, task.made_from, before.get(key), task.transform.now)
+                writes.append(stack.enter_context(staging))
                 findings += check_staged(writes[-1], task.ignore)
                 own[key] = writes[-1].schema
     if errors_in(findings):
@@ -228,6 +249,19 @@ def _write_aside(task: Task, computed: Computed, stack: ExitStack) -> _Staged:
         values,
         TaskResult(schemas, {"classes": sorted(set(_classes(task, computed)))}, findings, value),
     )
+
+
+def _parts(
+    task: Task, dataset: Dataset, result: Any, old: Mapping[Key, OldRows]
+) -> Iterator[tuple[Key, Any]]:
+    """In a history, a partition that left the result still has keys to close."""
+    left = dict(old) if dataset.write == "history" else {}
+    for key, part in partitions_of(dataset, result, task.where, task.made_from):
+        left.pop(key, None)
+        yield key, part
+    for key, rows in left.items():
+        if rows.exist and not task.pasts[dataset.name][key].may_go:
+            yield key, rows.no_rows()
 
 
 def _require_unchanged(task: Task) -> None:
@@ -263,7 +297,8 @@ def _commit(staged: _Staged) -> TaskResult | CatalogError:
                 stack.enter_context(
                     importing(sources)
                 )  # A Kedro class may only now save the project's objects.
-            for write in staged.writes:
+            # If the cursor moved first, a kill would keep its rows from the other outputs for ever.
+            for write in sorted(staged.writes, key=lambda each: each.dataset.cursor is not None):
                 write.commit()
     except CatalogError as failure:
         return failure
@@ -292,6 +327,8 @@ def computing(task: Task, engine: Engine | None) -> Iterator[Computed]:
     from catalog_core.python.importer import import_function, importing
 
     transform, sources = task.transform, task.sources
+    if task.followed:
+        transform = replace(transform, params={**transform.params, "cursor": task.cursor})
     what = f"'{transform.name}'" + "".join(f" for '{value}'" for value in task.key)
     tidying = _tidying_up() if task.alone else nullcontext()
     with importing(sources, alone=task.alone), blaming(sources.root, what), tidying:
@@ -308,6 +345,8 @@ def _query(task: Task, engine: Engine | None) -> Any:
     transform = task.transform
     tables = {name: each.query_input() for name, each in zip(transform.inputs, task.inputs, strict=True)}
     params, place = {**transform.params, **task.key_values}, partial(place_in, transform)
+    if task.followed:  # DuckDB binds a time to microseconds, but reads text in the column's own type.
+        params["cursor"] = task.cursor.isoformat() if getattr(task.cursor, "nanosecond", 0) else task.cursor
     query = (engine or shared_engine()).query(
         transform.sql or "", tables, params, place=place, now=transform.now
     )

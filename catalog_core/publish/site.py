@@ -101,6 +101,9 @@ def _dataset(record: DatasetMetadata, root: Path) -> Json:
         "layer": dataset.layer,
         "tags": dataset.tags or None,
         "placeholder": str(dataset.partitioning) or None,
+        "write": dataset.write if dataset.is_stateful else None,
+        "cursor": dataset.cursor,
+        "track": dataset.track or None,
         "members": record.profile.members,
         "rows": record.profile.rows,
         "columns": [_column(column, dataset) for column in record.columns] or None,
@@ -130,6 +133,7 @@ def _rules(column: ColumnMetadata, dataset: Dataset) -> list[str]:
     rules = [
         column.is_key and "from each partition's path",
         column.name in dataset.primary_key and "primary key",
+        column.name in dataset.added_columns and "added by the history, in UTC",
         declared.required and "required",
         declared.unique and "unique",
         declared.min is not None and f"at least {declared.min}",

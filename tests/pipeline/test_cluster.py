@@ -240,3 +240,26 @@ def test_losing_the_scheduler_is_an_error_and_finished_steps_stay(remote, tmp_pa
     assert "failed   model" in result.out and "lost the cluster" in result.err
     assert "Traceback" not in result.err
     assert list(build()) == ["model", "report"]
+
+
+def test_each_write_mode(project, s3, cluster, build, rows):
+    project.write("conf/credentials.yml", json.dumps({"store": s3.credentials}))
+    project.declare(f"""
+        _catalog: {{data_root: "{s3.url}"}}
+        feed: {{type: csv, filepath: feed.csv, credentials: store}}
+        latest: {{type: csv, credentials: store, write: merge, primary_key: id, sql: from feed}}
+        versions: {{type: parquet, credentials: store, write: history, primary_key: id, sql: from feed}}
+        log:
+          type: parquet
+          credentials: store
+          write: append
+          cursor: n
+          sql: from feed where $cursor is null or n > $cursor
+    """)
+    for now, content in (("2026-01-01", "007,1\n8,2\n"), ("2026-02-01", "8,3\n")):
+        s3.put({"feed.csv": f"id,n\n{content}"})
+        build(scheduler=cluster.address, now=now)
+    build(scheduler=cluster.address, force=True)
+    assert rows("latest") == [("007", 1), ("8", 3)]
+    assert rows("log") == [("007", 1), ("8", 2), ("8", 3)]
+    assert [(n, end and end.month) for _, n, _, end in rows("versions")] == [(1, 2), (2, 2), (3, None)]

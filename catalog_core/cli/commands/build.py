@@ -36,6 +36,7 @@ EXAMPLES = [
 @click.option(
     "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
 )
+@click.option("--full-refresh", is_flag=True, help="Drop the old rows of the named datasets, and start over.")
 @click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
 @key_option("Build")
 @now_option

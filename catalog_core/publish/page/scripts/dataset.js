@@ -42,6 +42,9 @@ function introduction(dataset) {
   const facts = [
     ["Owner", dataset.owner && html("a", { href: address("", { owner: dataset.owner }) }, dataset.owner)],
     ["Type", dataset.type],
+    ["Write", dataset.write],
+    ["Cursor", dataset.cursor],
+    ["Tracks", dataset.track?.join(", ")],
     ["Rows", count(dataset.rows)],
     [`Partitions, by ${dataset.placeholder}`, dataset.placeholder && count(dataset.members)],
     ["Location", dataset.location && html("code", {}, dataset.location)],

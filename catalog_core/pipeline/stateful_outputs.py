@@ -1,0 +1,77 @@
+"""Outputs that keep their old rows: what a build knows of those, and the only way to drop them."""
+
+from collections.abc import Collection, Iterator
+
+from catalog_core.check.structure import path_place
+from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.old_rows import Past, lost_output
+from catalog_core.datasets.ownership import location_mark
+from catalog_core.model.findings import Finding
+from catalog_core.model.partitioning import Key
+from catalog_core.model.project import Transform
+from catalog_core.pipeline.plan import Plan
+from catalog_core.pipeline.records import Record
+
+
+class Pasts:
+    """Make it before any step runs."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        names = (name for name in plan.dag.outputs if plan.project.datasets[name].is_stateful)
+        self._short = {name for name in names if self._is_short(plan.datasets[name])}
+
+    def of(self, transform: Transform, step: Key) -> dict[str, dict[Key, Past]]:
+        """By stateful output, each partition that the step stands for."""
+        handles = (self._plan.datasets[name] for name in transform.outputs)
+        return {
+            each.dataset.name: self._of_output(transform, step, each)
+            for each in handles
+            if each.dataset.is_stateful
+        }
+
+    def _of_output(self, transform: Transform, step: Key, handle: DatasetHandle) -> dict[Key, Past]:
+        plan, name = self._plan, handle.dataset.name
+        if name in self._short and not plan.starts_over(transform, name, step):
+            if plan.project.split(transform):
+                raise lost_output(handle.dataset, handle.location())
+            if step not in handle.partitions:  # The index is about to forget it.
+                plan.records.put_at(handle.location(step), Record(None, None, 0.0))
+        found = {}
+        for key in plan.written_by(transform, name, [step]):
+            record = plan.records.get(handle.location(key))
+            found[key] = Past(
+                (record and record.schema) or plan.datasets.indexed(name),
+                was_built=record is not None,
+                full_refresh=plan.starts_over(transform, name, step, key),
+                may_go=name in plan.datasets.pruned,
+            )
+        return found
+
+    def _is_short(self, handle: DatasetHandle) -> bool:
+        """Whether the index counts more than there is, and no record can say which partition is missing."""
+        plan, dataset = self._plan, handle.dataset
+        indexed = plan.datasets.indexed(dataset.name)
+        if not indexed or indexed.built not in (True, location_mark(dataset)):
+            return False
+        if len(handle.matching) >= (indexed.members or 0 if dataset.partitioning else 1):
+            return False
+        if (producer := plan.project.producer(dataset.name)) and plan.project.split(producer):
+            return dataset.name not in plan.datasets.pruned
+        return not any(plan.records.get(handle.location(key)) for key in handle.matching)
+
+
+def dropped_rows(plan: Plan, transform: Transform, steps: Collection[Key]) -> Iterator[Finding]:
+    """Taking `write` off an entry must not cost the rows that it has gathered."""
+    for name in plan.dag.stored_outputs(transform) if steps else ():
+        handle = plan.datasets[name]
+        replaced = (
+            plan.records.get(handle.location(key))
+            for step in (() if handle.dataset.is_stateful else steps)
+            for key in plan.written_by(transform, name, [step])
+            if key in handle.partitions and not plan.starts_over(transform, name, step, key)
+        )
+        if any(record and record.stateful for record in replaced):
+            message = f"'{name}' holds rows of earlier builds, and without `write` it would be replaced"
+            hint = f"put `write` back, or drop them with `catalog build {name} --full-refresh`"
+            yield Finding("lost-output", message, dataset=name, place=path_place(handle.dataset), hint=hint)

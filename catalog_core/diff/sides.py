@@ -260,7 +260,7 @@ def _is_repeatable(plan: Plan, transform: Transform) -> bool:
         return False
     for handle in map(plan.datasets.__getitem__, plan.dag.stored_outputs(transform)):
         dataset = handle.dataset
-        if dataset.is_in_table_store or dataset.is_kedro_managed:
+        if dataset.is_in_table_store or dataset.is_kedro_managed or dataset.is_stateful:
             return False
         is_appended = handle.storage.declared_mode() != "replace"
         if is_appended or (dataset.partitioning and handle.matching.keys() - set(handle.expected_keys or ())):
@@ -271,7 +271,8 @@ def _is_repeatable(plan: Plan, transform: Transform) -> bool:
 def _without_rules(dataset: Dataset) -> Dataset:
     """Declared types stay, as they say how to read it."""
     columns = tuple(Column(each.name, each.type, place=each.place) for each in dataset.columns if each.type)
-    return replace(dataset, columns=columns, primary_key=(), checks=(), private=False)
+    plain: dict[str, Any] = {"write": "replace", "cursor": None, "track": ()}
+    return replace(dataset, columns=columns, primary_key=(), checks=(), private=False, **plain)
 
 
 def _moved(dataset: Dataset, folder: Path) -> Dataset:

@@ -372,3 +372,25 @@ def test_any_kind_of_output_is_compared_and_feeds_later_steps(project, entry, bu
     before = files(project)
     assert data(project) == {"out": rows(3, 2, removed=1), "n": rows(1, 1, 1, 1)}
     assert files(project) == before
+
+
+@pytest.mark.parametrize(
+    ("mode", "where", "current"),
+    [
+        ("merge", "", ""),
+        ("append, cursor: id", " and ($cursor is null or id > $cursor)", ""),
+        ("history", "", " where valid_to is null"),
+    ],
+)
+def test_an_output_that_keeps_state_is_compared_by_its_steps_result(project, mode, where, current):
+    query = f"select id, amount from orders where id > 0{where}"
+    more = f"kept: {{type: parquet, primary_key: id, write: {mode}, sql: '{query}'}}\n"
+    start(project, CATALOG + more + f"n: {{type: csv, sql: select sum(amount) as n from kept{current}}}\n")
+    project.run("build")
+    edit(project, "3,cy@example.com,30", "4,di@example.com,40", "raw/orders.csv")
+    project.run("build")
+    project.commit()
+    edit(project, "id > 0", "id > 1")
+    before = files(project)
+    assert data(project) == {"kept": rows(3, 2, removed=1), "n": rows(1, 1, 1, 1)}
+    assert files(project) == before

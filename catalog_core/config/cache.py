@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from xxhash import xxh3_64_hexdigest
 
 from catalog_core.config.files import Used
-from catalog_core.model.dataset import Check, Column, Dataset
+from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Row, UnitTest
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Project, Transform
@@ -167,6 +167,8 @@ _decode = json.JSONDecoder().raw_decode
 _ENCODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _packed),
     **dict.fromkeys(("columns", "checks"), lambda parts: [_record(each) for each in parts]),
+    **dict.fromkeys(("tests", "given", "rows"), lambda parts: [_record(each) for each in parts]),
+    "expect": _record,
 }
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _unpacked),
@@ -179,4 +181,8 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "origins": _Origins,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
     "checks": lambda checks: tuple(_restored(Check, each) for each in checks),
+    "tests": lambda tests: tuple(_restored(UnitTest, each) for each in tests),
+    "given": lambda fixtures: tuple(_restored(Fixture, each) for each in fixtures),
+    "expect": lambda fixture: _restored(Fixture, fixture),
+    "rows": lambda rows: tuple(_restored(Row, each) for each in rows),
 }

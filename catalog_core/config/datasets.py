@@ -12,6 +12,7 @@ from catalog_core.config.kedro import FOREIGN
 from catalog_core.config.lookup import FIELD
 from catalog_core.config.names import Names
 from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, NOT_FILES, Schema, dataset_schema
+from catalog_core.config.unit_tests import unit_tests
 from catalog_core.config.validation import Validator, suggestion
 from catalog_core.config.write_modes import implied_by_mode
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, real
@@ -80,6 +81,7 @@ def dataset_of(
         **contract_fields(validator, names, entry.keys, keys),
         **credential_fields(validator, entry.keys, keys, as_mapping=fields.get("loader") != "kedro"),
         options={str(key).removeprefix(FOREIGN): keys[key] for key in keys if key not in _NOT_OPTIONS},
+        tests=unit_tests(validator, names, name, entry.keys, keys),
         track=words(keys.get("track")),
         tags=words(keys.get("tags")),
         ignore=words(keys.get("ignore")),

@@ -9,6 +9,8 @@ from catalog_core.model.types import TYPES
 Schema = dict[str, Any]
 # Three formats of our own. A path or a name is never secret; in a `kedro` value YAML 1.1 decides types.
 PATH, NAME, KEDRO = "path", "name", "kedro"
+ROW = "row"
+"""A fourth: the cells of a test's row stay as typed, until the types of their columns are known."""
 FUNCTION = {"pattern": r"^[^\s:/\\]+:[^\s:()]+$", "examples": ["package.module:function"], "format": NAME}
 _COLUMN_OF = {"pattern": r"^.+\..+$", "examples": ["dataset.column"], "format": NAME}
 _COLUMN_TYPE = {"enum": [each for each in TYPES if each != "empty"], "description": "The column's type."}
@@ -74,12 +76,34 @@ CHECK = record(
     },
     "sql",
 ) | {"type": ["object", "string"]}
+_FIXTURE = {
+    "type": ["array", "string"],
+    "description": "Rows, or the path of a file from the project's root.",
+    "items": {"type": "object", "format": ROW},
+    "format": PATH,
+}
+UNIT_TEST = record(
+    "What the dataset must hold when it is made from the given rows.",
+    {
+        "description": text("What the test is for."),
+        "given": named("What stands in for upstream datasets, by name.", _FIXTURE),
+        "expect": _FIXTURE,
+        "params": named("Values in place of the params of the steps that run."),
+        "now": text("What the clock shows, such as 2026-01-31 or 2026-01-31T08:00:00Z."),
+        "key": named("The partitions to make: a key, or values by placeholder.", {"type": "string"})
+        | {"type": ["string", "object"]},
+        "tolerance": {"type": "number", "minimum": 0, "description": "How far apart equal floats may be."},
+        "ordered": flag("Whether the rows must come in the order of `expect`."),
+    },
+    "expect",
+)
 DOCUMENTATION = {
     **ABOUT,
     "layer": text("Its stage in the pipeline, such as raw or mart."),
     "columns": named("Documentation and contracts, by column.", COLUMN),
     "primary_key": texts("The columns that identify a row."),
     "checks": named("Queries that must return no rows, by name.", CHECK),
+    "tests": named("Unit tests of the code that makes it, by name.", UNIT_TEST),
     "ignore": texts("Rules not to report for this dataset."),
 }
 CODE = {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from catalog_core.config.credentials import SecretMasker, looks_secret
-from catalog_core.config.schema import KEDRO, NAME, PATH, Schema
+from catalog_core.config.schema import KEDRO, NAME, PATH, ROW, Schema
 from catalog_core.config.yaml.nodes import (
     Hidden,
     Map,
@@ -160,6 +160,8 @@ class Validator:
             self.gap(value, mark)
             return self.masker.text(value) if "string" in kinds and "pattern" not in schema else _DROPPED
         if isinstance(value, Map) and "object" in kinds:
+            if schema.get("format") == ROW:
+                return value
             made: Any = self._mapping(value, schema, label, place_of(mark))
         elif isinstance(value, list | tuple) and "array" in kinds and "items" in schema:
             marks = getattr(value, "marks", [mark] * len(value))

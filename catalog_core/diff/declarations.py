@@ -47,7 +47,7 @@ class Edit(NamedTuple):
 def dataset_edit(old: Sequence[Dataset], new: Sequence[Dataset]) -> Edit:
     """Each side holds one dataset, or the several transcodings of one."""
     edit = Edit(_differing(old, new, (*_STORAGE, "credentials_name")), _differing(old, new, _ABOUT_DATASETS))
-    for key in ("columns", "checks"):
+    for key in ("columns", "checks", "tests"):
         before, after = ([getattr(each, key) for each in side] for side in (old, new))
         if before != after and _unplaced(before) != _unplaced(after):
             edit.other.append(key)

@@ -51,6 +51,43 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Row:
+    cells: Mapping[str, Any] = field(default_factory=dict)
+    """As typed: text, None, or lists and mappings of those. Each is read in its column's type."""
+    guessed: Mapping[str, Any] = field(default_factory=dict)
+    """The cells that YAML reads as numbers or booleans, for a column whose type nothing gives."""
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Fixture:
+    """What a dataset holds in a unit test: rows, or else the file at `path`."""
+
+    dataset: str
+    rows: tuple[Row, ...] = ()
+    path: str | None = None
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class UnitTest:
+    """What a dataset must hold when it is made from the given data."""
+
+    name: str
+    expect: Fixture
+    given: tuple[Fixture, ...] = ()
+    description: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    now: float | None = None
+    key: KeyArgument = None
+    tolerance: float = 0
+    ordered: bool = False
+    unresolved: tuple[str, ...] = ()
+    """Why it cannot run, as one clause for each variable that has no value."""
+    place: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Dataset:
     name: str
     type: str
@@ -93,6 +130,7 @@ class Dataset:
     columns: tuple[Column, ...] = ()
     primary_key: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
+    tests: tuple[UnitTest, ...] = ()
     ignore: tuple[str, ...] = ()
     private: bool = False
     """Moved by `local`, a param or a data root, or built from such data: it stays out of the shared index."""

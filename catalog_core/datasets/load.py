@@ -12,6 +12,7 @@ from catalog_core.datasets.frames import convert
 from catalog_core.datasets.kedro import load_with_class
 from catalog_core.formats.as_loaded import AsLoaded, refuse
 from catalog_core.formats.library import library_arguments, load_with_library
+from catalog_core.formats.signatures import refuse_pointer
 from catalog_core.inference.options import read_options
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, error
@@ -29,6 +30,8 @@ def load_partition(
 ) -> Any:
     """There is no `storage` where only a Kedro class knows where the data is."""
     with about(dataset):
+        if storage and files:
+            refuse_pointer(storage.source(files[0]), files[0].size)
         if as_ == "path":
             if storage is None or dataset.is_in_table_store:
                 raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")

@@ -88,7 +88,7 @@ class AsLoaded(Format):
                 refuse(self.own, replace(source, verbatim=True), {"sheet_name": sheet}, {"limit"})
         elif self._dataset.format != "csv":
             return
-        refuse(self.own, source, understood, rules)
+        refuse(self.own, source, {"skiprows": 0, **understood}, rules)  # A library skips no preamble.
 
     def _understands(self, given: Options, understood: Options) -> bool:
         known = _UNDERSTOOD.get((str(self._dataset.loader), str(self._dataset.format)))

@@ -24,8 +24,10 @@ _KINDS = {
 _KIND = "|".join(f"(?P<_{number}>{pattern})" for number, pattern in enumerate(_KINDS.values()))
 _NAMES = {f"_{number}": name for number, name in enumerate(_KINDS)}
 _MISSING = {"", "-", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_NO_VALUE_YET = {"unknown", "tbd", "tba", "missing"}
 # 2021, and a month or a day with nothing between its parts.
 _YEAR = r"(1[89]|20)\d\d(\.0|\.?(0[1-9]|1[0-2])([0-3]\d)?)?"
+_MAY_BE_A_NAME = re.compile(r"[^\W\d_]|^\W?[$€£¥%°]\W?$")
 _MAY_BE_A_VALUE = re.compile(r"[\d@]|://|\b(true|false|yes|no)\b", re.I)
 
 
@@ -56,6 +58,37 @@ def is_data(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         elif not (counts_columns and kind == _NUMBER):
             alike |= _fits(cell, kind, column, kinds) if column else not below and _is_amount(cell, kind)
     return alike and not named
+
+
+def named_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> list[int] | None:
+    """The columns in which it has a name above values, such as numbers. None if it has a value like them."""
+    cells = [cell.strip() for cell in row]
+    years = sum(bool(re.fullmatch(_YEAR, cell)) for cell in cells)
+    named = []
+    for number, cell in enumerate(cells):
+        if cell.lower() in _MISSING or cell.lower() in _NO_VALUE_YET:
+            continue
+        column = [each[number].strip() for each in below[:SAMPLE_ROWS] if number < len(each)]
+        column = [each for each in column if each.lower() not in _MISSING]
+        kind, kinds = _kind(cell), list(map(_kind, column))
+        if years > 1 and re.fullmatch(_YEAR, cell):
+            if column and _fits(cell, kind, column, kinds):
+                return None
+        elif kind in ("date", "period"):
+            if _NUMBER not in kinds:
+                return None
+        elif kind in _KINDS or (kind != _WORD and kind in kinds):
+            return None
+        elif not _MAY_BE_A_NAME.search(cell) or (kind != _WORD and not set(kinds) & _KINDS.keys()):
+            continue
+        if 5 * kinds.count(_WORD) < len(kinds):
+            named.append(number)
+    return named
+
+
+def is_value(cell: str) -> bool:
+    """A number, a date, a code or the like, as opposed to words."""
+    return _kind(cell.strip()) != _WORD
 
 
 def _kind(cell: str) -> str:

@@ -1,50 +1,80 @@
-"""Finding the header of a sheet or CSV file below any title lines, and naming the columns."""
+"""The header of a sheet or CSV file: which rows it takes, what is said about it, and the columns' names."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice, pairwise
+from collections.abc import Collection, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from catalog_core.formats import first_row, limits
+from catalog_core.formats.preamble import Start, find_start
+from catalog_core.formats.rows import Row
 from catalog_core.formats.seam import Options, Source
-
-_NEAR = 20
-
-TABLE_ROWS = 40
-_MOST_TITLES = 1000
-_DATA_LIKE = re.compile(r"\s*[-+]?\d[\d.,:/ -]*")
-_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 
 class Header(NamedTuple):
     names: list[str]
     nameless: set[int]
     line: int
-    """The line on which the header starts, or the first row if there is no header."""
+    """The line on which the header's last row starts, or the first row if there is no header."""
     is_data: bool
     """That line is a row."""
 
 
-def read_header(rows: Sequence[Row], source: Source, options: Options) -> Header:
+def read_header(rows: Sequence[Row], source: Source, options: Options, start: Start | None = None) -> Header:
     """The header of a table whose first rows, blank ones left out, these are."""
     if not rows:
         skips = any(options.get(name) for name in ("skiprows", "skipfooter", "header"))
         raise source.error("empty-file", f"the file is empty{' once rows are skipped' * skips}")
-    titles = 0 if source.verbatim else count_titles(rows, options)
-    first = rows[titles]
+    start = Start() if source.verbatim else start or table_start(rows, options)
+    first = rows[start.above]
     if len(first.cells) > limits.COLUMNS:
         raise limits.too_many_columns(source, first.line)
     is_data = not has_header(options)
     if source.verbatim and not is_data:
         return Header(first.cells, set(), first.line, is_data)
     if not is_data and options.get("header", "infer") == "infer":
-        _remark(rows, titles, source)
-    given = options.get("names") or ([""] * len(first.cells) if is_data else first.cells)
+        _remark(rows, start, source)
+    cells = _joined(rows, source, options) if len(header_rows(options)) > 1 else first.cells
+    given = options.get("names") or ([""] * len(cells) if is_data else cells)
     names = [str(name).strip() for name in given]
     nameless = {number for number, name in enumerate(names) if not name}
     return Header(distinct(names), nameless, first.line, is_data)
+
+
+def table_start(rows: Sequence[Row], options: Options) -> Start:
+    """Which of the top rows is the header, or its last row. Options that place it are taken at their word."""
+    if len(wanted := header_rows(options)) > 1:
+        return Start(max(0, sum(_position(row, options) <= wanted[-1] for row in rows) - 1))
+    if options.get("header", "infer") != "infer" or "names" in options:
+        return Start()
+    found = find_start(rows)
+    if type(options.get("skiprows")) is int:  # What is left above the table is then only pointed out.
+        return Start(rival=found.above or found.rival)
+    return found
+
+
+def _position(row: Row, options: Options) -> int:
+    if row.position is not None:
+        return row.position
+    return row.line - 1 - sum(line < row.line for line in skipped_lines(options))
+
+
+def _joined(rows: Sequence[Row], source: Source, options: Options) -> list[str]:
+    """The names of a header of several rows. A group's name holds to its right, within the group above it."""
+    wanted = header_rows(options)
+    levels = [row for row in rows if _position(row, options) in wanted]
+    if not levels or _position(rows[-1], options) < wanted[-1]:
+        message = f"`header` asks for row {wanted[-1]}, but the top of the file has no names there"
+        raise source.error("doubtful-header", message, rows[-1].line, "count the header's rows from 0")
+    names, held = [], [""] * len(levels)
+    for column in range(max(row.reach for row in levels)):
+        held[-1] = ""
+        own = [row.cells[column].strip() if column < len(row.cells) else "" for row in levels]
+        changed = next((n for n, cell in enumerate(own) if cell and cell != held[n]), len(own))
+        held[changed:] = own[changed:]
+        names.append(" ".join(part for part, _ in groupby(filter(None, held))))
+    return names + [""] * (len(levels[-1].cells) - len(names))
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -64,19 +94,20 @@ def distinct(names: Sequence[str]) -> list[str]:
     return result
 
 
-def _remark(rows: Sequence[Row], titles: int, source: Source) -> None:
+def _remark(rows: Sequence[Row], start: Start, source: Source) -> None:
     """Say what was skipped, and where the header may not be the one that was meant. Data is no header."""
-    header = rows[titles]
-    if titles:
-        first, last = rows[0].line, rows[titles - 1].line
-        which = f"line {first} was" if first == last else f"lines {first} to {last} were"
-        hint = f"under `load_args`, `skiprows: {header.line - 1}` confirms that, and `header: 0` undoes it"
-        source.note("title-skipped", f"{which} skipped as a title above the header", first, hint)
-    is_data = first_row.is_data(header.cells, [row.cells for row in rows[titles + 1 :]])
-    if header.filled < len(header.cells) and (better := _fuller_header(rows[titles : titles + _NEAR])):
-        message = f"line {header.line} names only some columns, and line {better.line} looks like the header"
-        hint = f"under `load_args`, set `skiprows: {better.line - 1}`, or `header: 0` to keep it as it is"
-        if is_data or better.line > rows[rows.index(better) - 1].line + 1:
+    header, below = rows[start.above], rows[start.above + 1 :]
+    if start.above:
+        _remark_on_skipped(rows, start, source)
+    is_data = first_row.is_data(header.cells, [row.cells for row in below])
+    if start.rival is not None and not (is_data and len(rows[start.rival].cells) == 1):
+        rival = rows[start.rival]
+        message = f"line {header.line} was taken for the header, but line {rival.line} looks like one too"
+        hint = f"under `load_args`, set `skiprows: {rival.line - 1}` if the table starts there"
+        if start.rival == start.above + 1:
+            hint += f", {_both_rows(header)} if both lines hold names"
+        hint += f", or {_with_skiprows(header, 'header: 0')} to keep it as it is"
+        if is_data or rival.reach > len(header.cells):
             raise source.error("doubtful-header", message, header.line, hint)
         source.note("doubtful-header", message, header.line, hint, "warning")
     elif is_data:
@@ -84,84 +115,51 @@ def _remark(rows: Sequence[Row], titles: int, source: Source) -> None:
             "under `load_args`, give `names` or set `header: null` if there is no header; "
             "`header: 0` confirms that these are the names, which then go into the index"
         )
-        if above := header.line - 1 if titles else 0:
+        if above := header.line - 1 if start.above else 0:
             hint += f"; set `skiprows: {above}` too"
         message = f"line {header.line} looks like a row of data, not like column names"
         raise source.error("doubtful-header", message, header.line, hint)
     elif header.has_data:
         hint = "if there is no header, set `load_args: {header: null}` or give `names`"
         source.note("doubtful-header", "the header looks like a row of data", header.line, hint)
+    if header.filled > 1 and (section := _section_line(below)):
+        message = f"line {section.line} looks like the title of a section, and was read as a row"
+        hint = f"under `load_args`, list such lines from 0, as in `skiprows: [{section.line - 1}]`, "
+        hint += f"or set {_with_skiprows(header, 'header: 0')} to keep them"
+        source.note("ragged-row", message, section.line, hint, "warning")
 
 
-def _fuller_header(rows: Sequence[Row]) -> Row | None:
-    """The first fuller row, if it is all words while the row after it is not."""
-    for row, below in pairwise(rows[1:]):
-        if row.filled > rows[0].filled:
-            return row if below.has_data and not row.has_data else None
-    return None
+def _remark_on_skipped(rows: Sequence[Row], start: Start, source: Source) -> None:
+    first, last, header = rows[0], rows[start.above - 1], rows[start.above]
+    which = f"line {first.line} was" if first is last else f"lines {first.line} to {last.line} were"
+    hint = f"under `load_args`, `skiprows: {header.line - 1}` confirms that, and `header: 0` undoes it"
+    if start.is_sure:
+        source.note("title-skipped", f"{which} skipped as a title above the header", first.line, hint)
+        return
+    if last.touches(header):
+        hint += f"; {_both_rows(last)} joins group names to those below them"
+    message = f"line {header.line} looks like the header, so {which} skipped, which may belong to the table"
+    source.note("doubtful-header", message, first.line, hint, "warning")
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-    quoted: bool = False
-    """It starts with a quote."""
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - sum(map(str.isspace, self.cells)) - self.cells.count("")
-
-    @property
-    def has_data(self) -> bool:
-        """Some cell is a number, a date or a time."""
-        return any(map(_DATA_LIKE.fullmatch, self.cells))
+def _both_rows(upper: Row) -> str:
+    return _with_skiprows(upper, "header: [0, 1]")
 
 
-def take_top(rows: Iterable[Row], most: int = TABLE_ROWS) -> list[Row]:
-    """Whatever may be titles, and the first rows of what may be the table. Blank rows are left out."""
-    top: list[Row] = []
-    rest = (row for row in rows if row.filled)
-    for row in rest:
-        top.append(row)
-        if row.filled > 1 or len(top) >= (_MOST_TITLES if most > 1 else 1):
-            top += islice(rest, max(most - 1, first_row.SAMPLE_ROWS))
-            break
-    return top
+def _with_skiprows(top: Row, option: str) -> str:
+    return f"`{option}` with `skiprows: {top.line - 1}`" if top.line > 1 else f"`{option}`"
 
 
-def count_titles(rows: Sequence[Row], options: Options) -> int:
-    """How many of the top rows stand above the table."""
-    if (
-        options.get("header", "infer") != "infer"
-        or "names" in options
-        or type(options.get("skiprows")) is int
-    ):
-        return 0
-    titles = next((number for number, row in enumerate(rows) if row.filled > 1), 0)
-    if titles and _names_one_of_two(rows[titles - 1], rows[titles]):
-        return titles - 1
-    return titles if titles and _is_a_table(rows[titles - 1], rows[titles:], titles) else 0
-
-
-def _names_one_of_two(row: Row, below: Row) -> bool:
-    """As pandas saves a series, or as people leave a column of numbers without a name."""
-    if not len(row.cells) == len(below.cells) == 2 or below.line > row.line + 1:
-        return False
-    return not row.cells[0].strip() or (below.has_data and not _YEAR.fullmatch(below.cells[1]))
-
-
-def _is_a_table(above: Row, rows: Sequence[Row], titles: int) -> bool:
-    """As opposed to a single column in which some values hold the separator, or have a remark beside them."""
-    header, *below = rows
-    wide = [row for row in below if row.filled > 1]
-    if header.line > above.line + 1:
-        return bool(wide) or len(below) <= 1 or len(above.cells) > 1
-    if len(above.cells) > 1:
-        return bool(wide) or not below
-    is_prose = all(cell.startswith(" ") for row in (header, *wide) for cell in row.cells[1:])
-    if is_prose and not any(row.has_data for row in wide):
-        return False
-    return bool(below) and len(below[0].cells) > 1 and 2 * (1 + len(wide)) >= min(titles, TABLE_ROWS)
+def _section_line(body: Sequence[Row]) -> Row | None:
+    """Words alone on a line, first or repeatedly, among full rows that start with dates, numbers or codes."""
+    alone = [row for row in body[:-1] if not row.cells[-1] and row.reach == 1]
+    if not alone or (alone[0] is not body[0] and len({row.cells[0] for row in alone}) == 1):
+        return None
+    rest = [row for row in body[:-1] if row not in alone] or body[-1:]
+    if not all(row.filled > 1 and row.cells[0].strip() for row in rest):
+        return None
+    firsts = [row.cells[:1] for row in rest]
+    return alone[0] if all(first_row.named_columns(row.cells[:1], firsts) for row in alone) else None
 
 
 def has_header(options: Options) -> bool:
@@ -169,9 +167,14 @@ def has_header(options: Options) -> bool:
     return "names" not in options if header == "infer" else header is not None
 
 
-def rows_above_header(options: Options) -> int:
+def header_rows(options: Options) -> list[int]:
+    """The positions that `header` gives, in order."""
     header = options.get("header")
-    return header if type(header) is int else 0
+    return sorted({each for each in (header if isinstance(header, list) else [header]) if type(each) is int})
+
+
+def rows_above_header(options: Options) -> int:
+    return min(header_rows(options), default=0)
 
 
 def skipped_lines(options: Options) -> Collection[int]:

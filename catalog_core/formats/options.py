@@ -22,8 +22,10 @@ TEXT = {
 }
 LAYOUT = {
     "header": option(
-        ["integer", "null", "string"],
-        "The row of the names, from 0; null for none.",
+        ["integer", "null", "string", "array"],
+        "The row of the names, from 0, or a list of such rows; null for none.",
+        items={"type": "integer", "minimum": 0},
+        minItems=1,
         minimum=0,
         pattern="^infer$",
     ),

@@ -9,7 +9,7 @@ from os.path import splitext
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from catalog_core.formats import limits
+from catalog_core.formats import limits, signatures
 from catalog_core.formats.registry import COMPRESSIONS
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.findings import CatalogError, error
@@ -24,7 +24,9 @@ _FIRST_BYTES = 100_000  # Most files are small, and a large buffer is slow to ge
 def reading(source: Source, options: Options) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed."""
     with source.open() as raw, ExitStack() as stack:
-        yield _wrapped(raw, compression_of(source.name, options), "r", stack, source.name)
+        compression = compression_of(source.name, options)
+        signatures.refuse_binary(raw, source, compression)
+        yield _wrapped(raw, compression, "r", stack, source.name)
 
 
 def text_pieces(source: Source, options: Options) -> Iterator[str]:

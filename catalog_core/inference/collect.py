@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from catalog_core.formats import arrays, cells, limits
+from catalog_core.formats import arrays, cells, limits, signatures
 from catalog_core.formats.as_loaded import AsLoaded
 from catalog_core.formats.cells import lines_of
 from catalog_core.formats.header import distinct
@@ -23,16 +23,12 @@ from catalog_core.model.findings import CatalogError
 from catalog_core.storage.base import DataFile
 from catalog_core.util.threads import AFTER_PARSING, ahead
 
-_LFS_POINTER = b"version https://git-lfs."
-_POINTER_SIZES = range(120, 140)
-
 _LARGE = 8 << 20
 
 
 def collect_stats(format: Format, source: Source, file: DataFile, options: ReadOptions) -> FileStats:
     source = replace(source, verbatim=options.written is not None, notes=[])
-    if source.path and file.size in _POINTER_SIZES and source.path.read_bytes().startswith(_LFS_POINTER):
-        raise source.error("unreadable-data", "the file is only a Git LFS pointer", hint="run `git lfs pull`")
+    signatures.refuse_pointer(source, file.size)
     try:
         stats = _from_counts(format, source, options)
         if stats is None or file.hive:
@@ -46,7 +42,7 @@ def collect_stats(format: Format, source: Source, file: DataFile, options: ReadO
 
 
 def _from_counts(format: Format, source: Source, options: ReadOptions) -> FileStats | None:
-    with as_findings(source):
+    with signatures.naming_the_kind(source, format), as_findings(source):
         counts = format.counts(source, options.args)
     if counts is None or len(set(counts.schema.names)) != len(counts.schema):
         return None
@@ -152,7 +148,7 @@ class _Meter(io.FileIO):
 
 
 def raw_batches(format: Format, source: Source, options: ReadOptions) -> Iterator[pa.RecordBatch]:
-    with as_findings(source):
+    with signatures.naming_the_kind(source, format), as_findings(source):
         for batch in format.read(source, options.args):
             names = batch.schema.names
             yield batch if len(set(names)) == len(names) else batch.rename_columns(distinct(names))

@@ -115,12 +115,6 @@ def test_no_header(scanned):
     assert scanned("1,2.5\n3,4.5\n", header=None).values == {"column_1": [1, 3], "column_2": [2.5, 4.5]}
 
 
-def test_export_details_above_the_table_are_not_taken_for_the_header(scanned):
-    content = "Made by,stores,\nOn,Monday,\n,,\nid,name,n\n1,ash,2\n"
-    assert "skiprows: 3" in scanned(content).finding("doubtful-header").hint
-    assert scanned(content, skiprows=3).values == {"id": [1], "name": ["ash"], "n": [2]}
-
-
 @pytest.mark.parametrize("last", ["Total,4", "Grand total:,4", ",Summe"])
 def test_a_totals_row_gets_a_warning(scanned, last):
     warning = scanned(f"tree,n\nash,1\nelm,2\n{last}\n\n").finding("totals-row")

@@ -108,3 +108,9 @@ def test_a_step_gets_no_such_names_from_pandas(project):
     project.write("m.py", "def f(p): return p")
     project.declare("p: {type: pandas.CSVDataset, filepath: p.csv}\no: {type: csv, python: 'm:f', inputs: p}")
     assert "doubtful-header" in project.run("build", code=1).text
+
+
+def test_a_library_takes_no_value_from_a_preamble_for_a_name(scanned):
+    content = "Owner,ann@example.com\n\nDate,Amount\n2026-01-02,5.5\n"
+    assert list(scanned(content).types) == ["Date", "Amount"]
+    assert [each.rule for each in scanned(content, type="pandas.CSVDataset").errors] == ["doubtful-header"]

@@ -23,6 +23,10 @@ class Csv(Format):
     load_options = {
         "sep": option("string", "The separator. Found from the top of the file if not given.", minLength=1),
         "quotechar": _QUOTE,
+        "quoting": {
+            "enum": ["minimal", "none", 0, 1, 3],
+            "description": "With none or 3, quotes are text. With minimal, they may enclose anything.",
+        },
         "escapechar": character("The character that takes the next one literally."),
         "comment": character("The rest of a line is ignored from this character on."),
         "pad_short_rows": option("boolean", "Fill rows that have too few fields with nulls."),

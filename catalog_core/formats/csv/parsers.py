@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from catalog_core.formats import arrays, limits
-from catalog_core.formats.header import Row
+from catalog_core.formats.csv import stray_quotes
+from catalog_core.formats.rows import Row
 
 WHITESPACE = r"\s+"
 """pandas' way to say that runs of spaces separate the fields."""
@@ -23,6 +24,8 @@ _CANNOT_END = re.compile(r"[\r\n]|\\\Z")
 # A possessive group needs no memory, but Python before 3.11.5 gets it wrong.
 _REPEAT = "(?:{})*+" if sys.version_info >= (3, 11, 5) else "(?>(?:{})*)"
 
+_NEVER = r"\A(?!)"
+
 _SPACE, _LF, _CR = b" \n\r"
 
 
@@ -30,10 +33,16 @@ _SPACE, _LF, _CR = b" \n\r"
 class Dialect:
     sep: str = ","
     quote: str = '"'
+    """Empty if quotes are text."""
     escape: str | None = None
     comment: str | None = None
     spaced: bool = False
     """A space follows each separator, and is not part of the value."""
+    doubts_quotes: bool = False
+    """Quotes around what look like whole rows are an error."""
+
+    def swallows_rows(self, cells: list[str], width: int) -> bool:
+        return self.doubts_quotes and stray_quotes.swallows_rows(cells, width, self.sep, spaced=self.spaced)
 
 
 @dataclass
@@ -61,8 +70,9 @@ def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Row]:
         assert found
         if special.search(found[1]):
             cells, end = _careful_record(text, position, dialect, line)
-            yield Row(line, cells, text.startswith(dialect.quote, position))
-            line += count_lines(text[position:end])
+            height = count_lines(text[position:end])
+            yield Row(line, cells, text[position] == dialect.quote, height)
+            line += height
             position = end
         else:
             cells = found[1].split(dialect.sep, limits.COLUMNS)
@@ -84,7 +94,7 @@ def _careful_record(text: str, start: int, dialect: Dialect, line: int) -> tuple
         found = field.match(text, position)
         assert found
         quoted, bare = found["quoted"], found["bare"]
-        unclosed = quoted is None and bare.startswith(dialect.quote)
+        unclosed = quoted is None and bool(bare) and bare[0] == dialect.quote
         has_tail = quoted is not None and bool(bare.strip())
         if unclosed or (has_tail and _CANNOT_END.search(quoted)):
             here = line + count_lines(text[start:position])
@@ -114,7 +124,7 @@ def _unescaped(quoted: str | None, bare: str, dialect: Dialect) -> str:
 def _special(dialect: Dialect) -> re.Pattern[str]:
     """Matches in a line that a plain split would get wrong."""
     marks = "".join(filter(None, [dialect.quote, dialect.escape, dialect.comment]))
-    return re.compile("" if dialect.sep == WHITESPACE else f"[{re.escape(marks)}]")
+    return re.compile("" if dialect.sep == WHITESPACE else f"[{re.escape(marks)}]" if marks else _NEVER)
 
 
 @cache
@@ -127,7 +137,7 @@ def _field(dialect: Dialect) -> re.Pattern[str]:
     stops, more = re.escape(dialect.sep[0]), f"|(?!{sep}){re.escape(dialect.sep[0])}"
     if dialect.sep == WHITESPACE:
         lead, sep, stops, more = r"[ \t]*", r"[ \t]+(?![ \t\r\n])", r" \t", ""
-    inside = _REPEAT.format(f"[^{quote}{escape}]+|{quote}{quote}{escaped}")
+    inside = _REPEAT.format(f"[^{quote}{escape}]+|{quote}{quote}{escaped}") if quote else _NEVER
     bare = _REPEAT.format(rf"[^{stops}{escape}{comment}\r\n]+{escaped}{more}")
     return re.compile(f"(?s){lead}(?:{quote}(?P<quoted>{inside}){quote})?(?P<bare>{bare})(?P<sep>{sep})?")
 
@@ -146,16 +156,17 @@ class ArrowParser:
         self._quote = dialect.quote.encode()
         marks = [dialect.escape, dialect.comment, dialect.quote if dialect.spaced else None]
         self._beyond = [mark.encode() for mark in marks if mark]
-        if width == 1 and not verbatim:  # There `""` is a row with a null, and an empty line is no row.
+        if width == 1 and self._quote and not verbatim:
+            # There `""` is a row with a null, and an empty line is no row.
             self._beyond.append(self._quote * 2)
-        self._usable = len(dialect.sep.encode()) == len(self._quote) == 1
+        self._usable = len(dialect.sep.encode()) == 1 and len(self._quote) <= 1
         if self._usable:
             self._is_text = np.ones(256, bool)
-            self._is_text[[_LF, _CR, self._quote[0], ord(dialect.sep)]] = False
+            self._is_text[[_LF, _CR, *self._quote, ord(dialect.sep)]] = False
             self._names = [str(number) for number in range(width)]
             self._parse = csv.ParseOptions(
                 delimiter=dialect.sep,
-                quote_char=dialect.quote,
+                quote_char=dialect.quote or False,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
             )
@@ -182,9 +193,13 @@ class ArrowParser:
             return None
         columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
         parsed = Parsed(columns, np.arange(table.num_rows), table.num_rows)
-        if self._quote in block and (_spans_lines(block, table.num_rows) or _ends_in_quote(table)):
-            parsed = _with_true_lines(columns)
-        has_doubts = parsed.lines > table.num_rows or (self._quote in block and self._has_inner_quote(block))
+        has_quotes = bool(self._quote) and self._quote in block
+        if has_quotes and (_spans_lines(block, table.num_rows) or _ends_in_quote(table)):
+            breaks = [_line_breaks(column) for column in columns]
+            if self._swallows_rows(columns, breaks):
+                return None
+            parsed = _with_true_lines(columns, breaks)
+        has_doubts = parsed.lines > table.num_rows or (has_quotes and self._has_inner_quote(block))
         if has_doubts and not self._quotes_are_sound(block):
             return None
         if self._verbatim and len(columns) > 1 and not has_doubts and _has_empty_line(block):
@@ -192,6 +207,12 @@ class ArrowParser:
         if self._dialect.spaced:
             parsed = parsed._replace(columns=[_without_leading_spaces(each) for each in columns])
         return parsed if self._verbatim else _without_blank_rows(parsed)
+
+    def _swallows_rows(self, columns: list[pa.Array], breaks: list[stray_quotes.Breaks]) -> bool:
+        if not self._dialect.doubts_quotes:
+            return False
+        suspects = stray_quotes.suspects(columns, breaks, self._dialect.sep, spaced=self._dialect.spaced)
+        return any(self._dialect.swallows_rows(cells, len(columns)) for cells in suspects)
 
     def _has_inner_quote(self, block: bytes) -> bool:
         """One with text on both sides: an inch mark, or the end of a quote that pyarrow would drop."""
@@ -231,12 +252,16 @@ def _ends_in_quote(table: pa.Table) -> bool:
     return (table.column(table.num_columns - 1)[-1].as_py() or "").endswith(("\n", "\r"))
 
 
-def _with_true_lines(columns: list[pa.Array]) -> Parsed:
+def _line_breaks(column: pa.Array) -> stray_quotes.Breaks:
+    offsets, data = arrays.layout(column)
+    places = np.flatnonzero(_line_ends(data))
+    return stray_quotes.Breaks(places, np.searchsorted(offsets, places, "right") - 1)
+
+
+def _with_true_lines(columns: list[pa.Array], breaks: list[stray_quotes.Breaks]) -> Parsed:
     heights = np.ones(len(columns[0]), np.int64)
-    for column in columns:
-        offsets, data = arrays.layout(column)
-        rows = np.searchsorted(offsets, np.flatnonzero(_line_ends(data)), "right") - 1
-        heights += np.bincount(rows, minlength=len(heights))
+    for each in breaks:
+        heights += np.bincount(each.rows, minlength=len(heights))
     ends = np.cumsum(heights)
     return Parsed(columns, ends - heights, int(ends[-1]))
 

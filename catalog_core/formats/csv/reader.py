@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits, streams
-from catalog_core.formats.csv.dialect import read_top, unclosed_quote
+from catalog_core.formats.csv.dialect import read_top, swallowed_rows, unclosed_quote
 from catalog_core.formats.csv.parsers import ArrowParser, OpenQuote, Parsed, StrayQuote, count_lines, records
-from catalog_core.formats.header import Row
+from catalog_core.formats.rows import Row
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.findings import CatalogError
 from catalog_core.util.text import counted
@@ -96,6 +96,8 @@ class DelimitedReader:
         self._retry_at = min(2 * len(record), limits.RECORD_BYTES)
 
     def _fitted(self, row: Row) -> Row:
+        if row.height > 1 and self._dialect.swallows_rows(row.cells, self._width):
+            raise swallowed_rows(self._source, row)
         lacking = self._width - len(row.cells)
         if lacking < 0 or (lacking and not self._pad):
             raise self._ragged(row)
@@ -106,8 +108,15 @@ class DelimitedReader:
         if len(row.cells) > limits.COLUMNS:
             return limits.too_many_columns(self._source, row.line)
         message = f"line {row.line} has {counted(len(row.cells), 'field')}, but the table has {self._width}"
-        if len(row.cells) > self._width:
+        if row.height > 1:
+            hint = "quotes join several lines into this row; if they are text, set `quoting: none`"
+        elif len(row.cells) > self._width:
             hint = "quote values that hold the separator, or set `sep`, `skiprows` or `escapechar`"
+        elif len(row.cells) == 1:
+            hint = (
+                f"for a section's title, set `skiprows: [{row.line - 1}]`; for notes at the end, "
+                "`skipfooter`; to keep it as a row, `pad_short_rows: true`"
+            )
         else:
             hint = (
                 "if the file is whole, set `pad_short_rows: true`, or `skipfooter` or `skiprows` for notes,"
@@ -161,7 +170,7 @@ def at_record_ends(blocks: Iterable[bytes], quote: bytes, least: int) -> Iterato
 
 def _last_even_line(block: bytes, quote: bytes) -> int:
     cut = len(block)
-    odd = quote in block and np.count_nonzero(np.frombuffer(block, np.uint8) == quote[0]) % 2
+    odd = bool(quote) and quote in block and np.count_nonzero(np.frombuffer(block, np.uint8) == quote[0]) % 2
     for _ in range(_TRIES):
         if not odd or not cut:
             break

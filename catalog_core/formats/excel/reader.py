@@ -14,7 +14,8 @@ from catalog_core.formats.excel.sheets import choose_sheet
 from catalog_core.formats.excel.survey import column_letters
 from catalog_core.formats.excel.workbook import Line, Sheet, Unsaved, Workbook, is_filled
 from catalog_core.formats.excel.xls import COMPOUND_FILE
-from catalog_core.formats.header import Row, read_header, rows_above_header, skipped_lines, take_top
+from catalog_core.formats.header import read_header, rows_above_header, skipped_lines
+from catalog_core.formats.rows import Row, take_top
 from catalog_core.formats.seam import Options, Source
 
 _BATCH_CELLS = 200_000

@@ -54,7 +54,7 @@ class Pasts:
         indexed = plan.datasets.indexed(dataset.name)
         if not indexed or indexed.built not in (True, location_mark(dataset)):
             return False
-        if len(handle.matching) >= (indexed.members or 0 if dataset.partitioning else 1):
+        if len(handle.matching) >= (1 if indexed.members is None else indexed.members):
             return False
         if (producer := plan.project.producer(dataset.name)) and plan.project.split(producer):
             return dataset.name not in plan.datasets.pruned

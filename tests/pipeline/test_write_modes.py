@@ -455,6 +455,16 @@ def test_each_partition_keeps_its_own_rows(project, build, rows):
     assert [each.name for each in (project.root / "out").iterdir()] == ["south.csv"]
 
 
+def test_a_missing_collection_is_noticed_by_an_index_without_counts(out):
+    out.declare(**MERGE, filepath="out/{shop}.parquet", sql="from feed")
+    out.project.write("conf/catalog_settings.yml", "_catalog: {index_counts: false}")
+    out.feed("a,1,north", header="id,n,shop")
+    out.build()
+    shutil.rmtree(out.project.root / "out")
+    out.forget()
+    assert out.failure().rule == "lost-output"
+
+
 def test_a_history_that_the_data_splits(out):
     out.declare(write="history", primary_key=["shop", "id"], filepath="out/{shop}.parquet", sql="from feed")
     out.feed("a,1,north", "b,2,south", header="id,n,shop")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,6 +13,7 @@ from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import find
 from catalog_core.model.findings import Finding, error, errors_in
 from catalog_core.model.project import Project, Selection, Words, as_tuple
+from catalog_core.pipeline import in_step
 from catalog_core.util.logging import Progress, silent
 
 if TYPE_CHECKING:
@@ -66,6 +68,8 @@ class Catalog:
         allow_errors: bool = False,
     ) -> Catalog:
         """Open the project at or above `path`. With `allow_errors`, a broken one opens for `validate`."""
+        for variable in () if env else ("CATALOG_ENV", "KEDRO_ENV"):
+            in_step.note("setting", variable)
         catalog = cls(Loader.open(path, env, data_root=data_root, params=params))
         if not allow_errors:
             catalog.raise_for_errors()
@@ -185,7 +189,7 @@ class Catalog:
     # Data
 
     def exists(self, name: str, *, key: KeyArgument = None) -> bool:
-        handle = self._datasets()[name]
+        handle = self._reading(name, key)[name]
         return handle.exists(handle.dataset.where(key))
 
     def load(self, name: str, *, key: KeyArgument = None, as_: Frame | None = None) -> Any:
@@ -193,7 +197,7 @@ class Catalog:
         from catalog_core.datasets.frames import refuse_unknown_kind
 
         refuse_unknown_kind(as_, None, "path")
-        return self._datasets().load(name, key, as_)
+        return self._reading(name, key).load(name, key, as_)
 
     def save(self, name: str, value: Any, *, key: KeyArgument = None) -> None:
         """Write a dataset, or one partition, by its `write` mode, if the outcome passes its contract."""
@@ -212,19 +216,22 @@ class Catalog:
         """As `query`, but nothing runs until `.table()`, `.batches()` or `.rows()`; the last two stream."""
         from catalog_core.datasets.query import select
 
-        return select(self._datasets(), sql, params)
+        with self._reading_any() as datasets:
+            return select(datasets, sql, params)
 
     def profile(self, name: str, *, key: KeyArgument = None) -> Statistics:
         """Read a table now, for its ranges, distinct counts, commonest values and histograms."""
         from catalog_core.describe.statistics import statistics
 
-        handle = self._datasets().for_reading(name)
+        handle = self._reading(name, key).for_reading(name)
         return statistics(handle.reader(handle.dataset.where(key)))
 
     def override(self, datasets: Mapping[str, Any] | None = None, /, **more: Any) -> Catalog:
         """A catalog with frames, paths or entries in place of datasets. It writes to nothing real."""
         project = self._project()
         named = {find(project, name).name: value for name, value in {**(datasets or {}), **more}.items()}
+        for path in (each for each in named.values() if isinstance(each, str | PathLike)):
+            in_step.note("conf", path)
         return Catalog(self._loader, self._views, self._overrides | named)
 
     # Keeping it up to date
@@ -240,6 +247,8 @@ class Catalog:
         """Record in the index what the data holds, reading only what changed."""
         from catalog_core.datasets.scan import scan
 
+        if not self._overrides:
+            in_step.refuse_if_in_step(self.root, "scan")
         chosen = self._chosen(names, filters)
         if scheduler is None:
             return scan(self._datasets(), chosen, force=force, progress=progress)
@@ -308,7 +317,9 @@ class Catalog:
         """One transform's outputs by name. It writes nothing."""
         from catalog_core.pipeline.preview import run
 
-        return run(self._datasets(), transform, key=key)
+        in_step.note_declarations(self._loader)
+        with self._reading_any() as datasets:
+            return run(datasets, transform, key=key)
 
     # Guarding it
 
@@ -320,7 +331,7 @@ class Catalog:
 
     def raise_for_errors(self) -> None:
         """Raise the errors that keep the catalog from being used, if there are any."""
-        self._project()
+        self._loader.project().without_errors()
 
     def check(
         self,
@@ -362,19 +373,19 @@ class Catalog:
         """Declare files, or those in folders, and scan them."""
         from catalog_core.edit.add import add
 
-        return add(self._editable(), [Path(path) for path in paths], name=name, progress=progress)
+        return add(self._editable("add"), [Path(path) for path in paths], name=name, progress=progress)
 
     def remove(self, name: str) -> str:
         """Drop a declaration and its index entry, never its data. Returns the dataset's name."""
         from catalog_core.edit.remove import remove
 
-        return remove(self._editable(), name)
+        return remove(self._editable("remove"), name)
 
     def import_kedro(self) -> Path:
         """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written."""
         from catalog_core.edit.importers.kedro import import_kedro
 
-        return import_kedro(self._editable())
+        return import_kedro(self._editable("import_kedro"))
 
     def docs(self, output: StrPath | None = None) -> Path:
         """Write the static site. Returns its first page."""
@@ -388,16 +399,18 @@ class Catalog:
 
         return events(self._project(), self._state, namespace=namespace)
 
-    def _project(self, *, secrets: bool = False) -> Project:
-        return self._loader.project(secrets=secrets).without_errors()
+    def _project(self) -> Project:
+        in_step.note_declarations(self._loader)
+        return self._loader.project().without_errors()
 
-    def _editable(self) -> Loader:
+    def _editable(self, action: str) -> Loader:
         if self._overrides:
             raise error("read-only", "a catalog with overrides cannot change the project")
+        in_step.refuse_if_in_step(self.root, action)
         return self._loader
 
     def _datasets(self, executor: Executor | None = None, now: str | date | None = None) -> Datasets:
-        project = self._project(secrets=True)
+        project = self._loader.project(secrets=True).without_errors()
         if now is not None:
             from catalog_core.model.keys import seconds_at
 
@@ -409,6 +422,19 @@ class Catalog:
         from catalog_core.datasets.handle import Datasets
 
         return Datasets(project, self._state, executor)
+
+    def _reading(self, name: str, key: KeyArgument) -> Datasets:
+        datasets = self._datasets()
+        in_step.note_datasets(self._loader, datasets, [name], key)
+        return datasets
+
+    @contextmanager
+    def _reading_any(self) -> Iterator[Datasets]:
+        datasets = self._datasets()
+        try:
+            yield datasets
+        finally:
+            in_step.note_datasets(self._loader, datasets, [each.dataset.name for each in datasets.opened])
 
     def _node(self, project: Project, name: str) -> str:
         return find(project, name, any_transcoding=True).name

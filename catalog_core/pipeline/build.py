@@ -1,19 +1,21 @@
 """`build`: plan, and then explain the plan or run it."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from itertools import pairwise
 
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import Datasets
 from catalog_core.model.findings import error
+from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_inside_step, refuse_overrides
-from catalog_core.pipeline.report import BuildReport
+from catalog_core.pipeline.report import BuildReport, Step
+from catalog_core.pipeline.rounds import settle
 from catalog_core.pipeline.runner import Runner
 from catalog_core.pipeline.save import finish_killed_save
 from catalog_core.pipeline.scheduler import Scheduler
-from catalog_core.state.directory import StateDirectory
 from catalog_core.util.logging import Progress, silent
 
 
@@ -37,31 +39,67 @@ def build(
         message = "`--adopt` changes no data, so it cannot go with `--force`, `--prune` or `--full-refresh`"
         raise error("bad-argument", message)
     project, state = datasets.project, datasets.state
-    with _executor(state, scheduler) as executor, nullcontext() if dry_run else state.lock():
+    with _cluster(scheduler) as cluster, nullcontext() if dry_run else state.lock():
+
+        def make_plan(done: Collection[Step]) -> Plan:
+            scans = cluster.for_scans if cluster else None
+            plan = Plan(project, state, names, options._replace(done=done), scans)
+            make_checked(plan, loader)
+            return plan
+
+        def run(done: Collection[Step]) -> tuple[Plan, BuildReport]:
+            plan = make_plan(done)
+            with nullcontext(cluster) if cluster else closing(_local_executor(plan, jobs)) as executor:
+                return plan, run_plan(plan, executor, jobs or executor.jobs, progress)
+
         if not dry_run:
             finish_killed_save(project, state)
-        plan = Plan(project, state, names, options, executor.for_scans)
-        make_checked(plan, loader)
         if options.adopt:
             from catalog_core.pipeline.adopt import adopt
 
-            return adopt(plan, dry_run=dry_run)
-        if dry_run:
-            return plan.report()
-        runner = Runner(plan, executor, progress)
-        runner.begin()
-        try:
-            Scheduler(runner, jobs or executor.jobs).run()
-        except BaseException:
-            runner.save()
-            runner.clear_leftovers()
-            raise
-        return runner.finish()
+            return adopt(make_plan(()), dry_run=dry_run)
+        return make_plan(()).report() if dry_run else settle(*run(()), run)
 
 
-def _executor(state: StateDirectory, scheduler: str | None) -> AbstractContextManager[LocalExecutor]:
+def run_plan(plan: Plan, executor: LocalExecutor, jobs: int, progress: Progress) -> BuildReport:
+    runner = Runner(plan, executor, progress)
+    runner.begin()
+    try:
+        Scheduler(runner, jobs).run()
+    except BaseException:
+        runner.save()
+        runner.clear_leftovers()
+        raise
+    return runner.finish()
+
+
+def _cluster(scheduler: str | None) -> AbstractContextManager[LocalExecutor | None]:
     if scheduler is None:
-        return nullcontext(LocalExecutor(state.folder))
+        return nullcontext()
     from catalog_core.pipeline.executors.dask import dask_executor
 
     return dask_executor(scheduler)
+
+
+def _local_executor(plan: Plan, jobs: int | None) -> LocalExecutor:
+    """A worker must import its libraries anew, so there are none unless they can help or are asked for."""
+    here = LocalExecutor(plan.state.folder)
+    due = [
+        each
+        for each in plan.dag.transforms
+        if each.python and (plan.due[each.name] or plan.awaits_keys(each))
+    ]
+    if not due or (jobs or here.jobs) == 1 or not (jobs or _may_overlap(plan, due)):
+        return here
+    from catalog_core.pipeline.executors.processes import ProcessExecutor
+
+    return ProcessExecutor(plan.state.folder)
+
+
+def _may_overlap(plan: Plan, due: list[Transform]) -> bool:
+    """Whether any two of their steps could run at once."""
+    dag = plan.dag
+    return any(len(plan.due[each.name]) > 1 or plan.awaits_keys(each) for each in due) or any(
+        first.name not in dag.feeders(second) and first.name not in dag.upstream(second)
+        for first, second in pairwise(due)
+    )

@@ -1,7 +1,7 @@
 """The work that is due as a Dask graph, for Dask's threaded or synchronous scheduler."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,10 +12,12 @@ from catalog_core.datasets.handle import Datasets
 from catalog_core.model.findings import CatalogError, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.build import run_plan
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import BuildOptions, Due, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
-from catalog_core.pipeline.report import BuildReport
+from catalog_core.pipeline.report import BuildReport, Step
+from catalog_core.pipeline.rounds import Round, settle
 from catalog_core.pipeline.runner import Runner
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.logging import silent
@@ -31,7 +33,14 @@ def task_graph(
     refuse_overrides(datasets)
     plan = Plan(datasets.project, datasets.state, names, BuildOptions(force))
     make_checked(plan, loader)
-    tasks = _Tasks(Runner(plan, LocalExecutor(datasets.state.folder), silent))
+
+    def again(done: Collection[Step]) -> tuple[Plan, BuildReport]:
+        later = Plan(datasets.project, datasets.state, names, BuildOptions(force, done=done))
+        make_checked(later, loader)
+        return later, run_plan(later, executor, 1, silent)
+
+    executor = LocalExecutor(datasets.state.folder)
+    tasks = _Tasks(Runner(plan, executor, silent), again)
     graph: dict[Any, Any] = {}
     for transform in plan.dag.transforms:
         due, name = plan.due[transform.name], _name(transform)
@@ -52,8 +61,8 @@ def _name(transform: Transform) -> str:
 
 
 class _Tasks:
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._once = runner, Once()
+    def __init__(self, runner: Runner, again: Round) -> None:
+        self._runner, self._again, self._once = runner, again, Once()
         self._lock = _SharedLock(runner.plan.state)
 
     def guarded(self, work: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
@@ -66,6 +75,7 @@ class _Tasks:
                     return work(*arguments)
                 except BaseException:
                     self._runner.save()
+                    self._runner.executor.close()
                     raise
 
         return task
@@ -86,7 +96,8 @@ class _Tasks:
         """A failure is raised only now, so that it stops nothing that does not depend on it."""
         for transform in self._runner.plan.dag.transforms:
             self.complete(transform)
-        report = self._runner.finish()
+        report = settle(self._runner.plan, self._runner.finish(), self._again)
+        self._runner.executor.close()
         if not report.ok:
             raise CatalogError(*errors_in(report.findings))
         return report

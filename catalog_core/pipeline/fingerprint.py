@@ -6,14 +6,12 @@ Prose, such as descriptions and tags, is left out.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.datasets.handle import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
-from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key, Where, label
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.used_columns import used_columns
@@ -41,6 +39,10 @@ _REASONS = {
     "params": "params changed: {}",
     "input-changed": "input '{}' changed",
     "input-unknown": "input '{}' cannot say whether it changed",
+    "file": "file '{}' changed",
+    "folder": "the files that match '{}' changed",
+    "variable": "environment variable '{}' changed",
+    "library": "library '{}' changed",
     "unsteady": "a table changed while it last ran",
     "options": "options of '{}' changed",
     "types": "types of input '{}' changed",
@@ -57,7 +59,7 @@ class Reason(NamedTuple):
 
     cause: str
     subject: str | None = None
-    """The dataset or the params that it is about."""
+    """The dataset, params, file, variable or library that it is about."""
 
     def __str__(self) -> str:
         return _REASONS[self.cause].format(self.subject)
@@ -123,26 +125,13 @@ class Fingerprinter:
         from catalog_core.python.fingerprint import CodeFingerprints
         from catalog_core.python.sources import Sources
 
-        return CodeFingerprints(Sources(self._project.root), self._datasets.state.cache("build"))
+        kept = self._datasets.state.cache("build")
+        return CodeFingerprints(Sources(self._project.root), kept, watched=True)
 
     def code(self, transform: Transform) -> str:
         if transform.python:
             return self.python.of(transform.python).fingerprint
         return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
-
-    def usage(self, seen: Usage) -> Usage:
-        """What to record of all that a step was seen to use when it ran."""
-        classes = {}
-        for reference in seen.get("classes", ()):
-            with suppress(CatalogError):  # A class that is made at run time has no source of its own.
-                classes[reference] = self.python.of(reference).fingerprint
-        return {"classes": classes} if classes else {}
-
-    def usage_changes(self, recorded: Usage) -> Iterator[Reason]:
-        """A pickle holds a class by name, so its bytes outlive an edit of the class."""
-        classes = recorded.get("classes", {})
-        if classes and self.usage({"classes": list(classes)}).get("classes") != classes:
-            yield Reason("code")
 
     def prepare(self, transform: Transform, changing: Changing, value: str | None) -> None:
         """Call it before asking about a transform, and after doing so for those that feed it.

@@ -1,6 +1,6 @@
 """Deciding which steps are stale, and why. Nothing is written, and none of the project's code is imported."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,16 +9,16 @@ from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.ownership import location_mark
-from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Severity
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
-from catalog_core.pipeline.fingerprint import Changing, Fingerprinter, Reason
+from catalog_core.pipeline.fingerprint import Changing, Fingerprinter, Reason, Usage
 from catalog_core.pipeline.records import Record, Records
 from catalog_core.pipeline.report import BuildReport, Ran, Removed, Step
 from catalog_core.pipeline.selection import KeySelection, NarrowedSteps, having_columns
+from catalog_core.pipeline.usage import UsageDag, UsageTracker
 from catalog_core.sql.volatility import volatility
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.text import counted, listed
@@ -26,6 +26,8 @@ from catalog_core.util.text import counted, listed
 Due = dict[Key, Reason]
 
 _DAY = 86_400
+# These hold on every build, so they say nothing about a step that this build has already run.
+_STANDING = {"refresh", "clock", "input-unknown", "output-unknown", "unsteady"}
 
 
 class BuildOptions(NamedTuple):
@@ -35,6 +37,8 @@ class BuildOptions(NamedTuple):
     keys: KeySelection = KeySelection()
     full_refresh: frozenset[str] = frozenset()
     """The datasets whose old rows are to be dropped."""
+    done: Collection[Step] = ()
+    """The steps that ran in an earlier round of this build."""
 
 
 class Plan:
@@ -48,7 +52,7 @@ class Plan:
     ) -> None:
         """It is empty until `make` is called."""
         self.project, self.state, self.options = project, state, options
-        self.dag = Dag(project, having_columns(project, names, options.keys))
+        self.dag = UsageDag(project, having_columns(project, names, options.keys), state)
         self.records = Records(state)
         # `retain: true` gives way only for a dataset that is named.
         pruned = {
@@ -59,6 +63,7 @@ class Plan:
         self.datasets = Datasets(project, state, executor, self._written, pruned)
         self.fingerprinter = Fingerprinter(self.dag, self.datasets)
         self.steps = NarrowedSteps(self.dag, self.datasets, options.keys)
+        self.usage = UsageTracker(self.dag, self.datasets, self.fingerprinter)
         self.due: dict[str, Due] = {}
         """By transform, the keys that will run, or may once those before them have."""
         self.remade: set[str] = set()
@@ -128,6 +133,8 @@ class Plan:
     ) -> None:
         """Note what a step left in an output. `record` lacks only the version and the schema."""
         handle, is_split = self.datasets[name], bool(self.project.split(transform))
+        if self.options.adopt and transform.python:
+            record = replace(record, usage=self.usage.assume(transform, self.usage_of(transform, key)))
         handle.note_written(keys := sorted(written))
         for each in keys:
             own = replace(
@@ -167,7 +174,7 @@ class Plan:
 
     def is_forced(self, transform: Transform, key: Key) -> bool:
         is_asked = self.options.force or not self.options.full_refresh.isdisjoint(transform.outputs)
-        return is_asked and self.steps.is_chosen(transform, key)
+        return is_asked and self.steps.is_chosen(transform, key) and not self._is_done(transform, key)
 
     def starts_over(self, transform: Transform, name: str, step: Key, partition: Key = ()) -> bool:
         """Whether a step drops the old rows of an output, or of this one among its partitions."""
@@ -185,7 +192,14 @@ class Plan:
 
     def is_touched(self, transform: Transform) -> bool:
         """Whether the build may change one of its inputs."""
-        return any(node_of(name) in self.changing for name in transform.inputs)
+        read = (*transform.inputs, *self.dag.undeclared.get(transform.name, ()))
+        return any(node_of(name) in self.changing for name in read)
+
+    def usage_of(self, transform: Transform, key: Key) -> Usage:
+        """What the step was seen to use when it last ran."""
+        handle = self.datasets[name := transform.outputs[0]]
+        slot = self.slot(transform, handle, key) if self.dag.is_stored(name) else self.memory_slot(name)
+        return record.usage if (record := self.records.get(slot)) else {}
 
     def is_removable(self, handle: DatasetHandle, key: Key) -> bool:
         """What was made for a declared key may not be had again, so it stays. So do Kedro's versions."""
@@ -216,6 +230,9 @@ class Plan:
         removed = [Removed(name, label(key)) for name, keys in self.obsolete.items() for key in keys]
         return BuildReport(ran, removed=removed, findings=self.findings, steps=self.count())
 
+    def _is_done(self, transform: Transform, key: Key) -> bool:
+        return bool(self.options.done) and Step.of(transform.name, key) in self.options.done
+
     def _written(self, handle: DatasetHandle) -> WrittenSchemas:
         return self.records.schemas(handle) if self.project.is_built(handle.dataset.name) else {}
 
@@ -227,10 +244,12 @@ class Plan:
 
     def _reason(self, transform: Transform, key: Key, changing: Changing) -> Reason | None:
         """Why a step's outputs are stale, if they are. A certain reason comes first."""
-        doubt = None
+        doubt, is_settled = None, self._is_done(transform, key) and not self.is_touched(transform)
         for name in transform.outputs:
             find = self._stored_reasons if self.dag.is_stored(name) else self._memory_reasons
             for reason in find(transform, key, name, changing):
+                if is_settled and reason.cause in _STANDING:
+                    continue
                 if reason.cause != "upstream":
                     return reason
                 doubt = doubt or reason
@@ -251,8 +270,8 @@ class Plan:
         ):
             yield Reason("output-changed", name)
         else:
-            yield from self.fingerprinter.usage_changes(record.usage)
             yield from self._changes(transform, key, name, changing, record)
+            yield from self.usage.changes(record.usage, transform, changing)
             if version is None:
                 yield Reason("output-unknown", name)
 
@@ -267,7 +286,7 @@ class Plan:
         if record is None:
             yield from () if is_taken else [Reason("never-built")]
             return
-        yield from self.fingerprinter.usage_changes(record.usage)
+        yield from self.usage.changes(record.usage, transform, changing)
         yield from () if is_taken else self._changes(transform, key, name, changing, record)
         if record.contract != contract_digest(self.project.datasets[name]):
             yield Reason("contract", name)

@@ -15,10 +15,10 @@ from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key, Partitioning
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.in_step import refuse_if_in_step
 from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.split_outputs import was_cut_short
 from catalog_core.pipeline.stateful_outputs import dropped_rows
-from catalog_core.python.importer import is_inside_function
 from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.text import listed
 
@@ -31,10 +31,7 @@ def refuse_overrides(datasets: Datasets) -> None:
 
 
 def refuse_inside_step(datasets: Datasets, action: str) -> None:
-    """It would wait for ever for the lock, which the build that runs the step holds."""
-    if is_inside_function(datasets.project.root):
-        message = f"a transform's function cannot call `{action}` on its own project"
-        raise error("read-only", message, hint="declare the dataset as one of its outputs, and return it")
+    refuse_if_in_step(datasets.project.root, action)
 
 
 def make_checked(plan: Plan, loader: Loader) -> None:

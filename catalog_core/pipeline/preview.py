@@ -10,7 +10,9 @@ from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.in_step import note
 from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput, computing
+from catalog_core.python.importer import sources_in_use
 from catalog_core.python.sources import Sources
 from catalog_core.util.extras import kind_of
 from catalog_core.util.text import did_you_mean
@@ -39,7 +41,7 @@ def run(datasets: Datasets, name: str, *, key: KeyArgument = None) -> dict[str, 
 class _Preview:
     def __init__(self, datasets: Datasets) -> None:
         self._datasets, self._project = datasets, datasets.project
-        self._sources = Sources(datasets.project.root)
+        self._sources = sources_in_use(datasets.project.root) or Sources(datasets.project.root)
         self._memory: dict[str, MemoryInput] = {}
         self._begun: set[str] = set()
 
@@ -51,6 +53,8 @@ class _Preview:
         inputs = tuple(self._input(transform, key, name) for name in transform.inputs)
         where, sources = self._project.partitioning(transform).where(key), transform.python and self._sources
         outputs = tuple(self._project.datasets[name] for name in transform.outputs)
+        if transform.python:
+            note("class", transform.python)
         task = Task(transform, self._project.root, inputs, where, outputs, sources=sources or None)
         if task.followed:
             task = task._replace(cursor=self._cursor(task.followed, key))

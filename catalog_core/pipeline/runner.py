@@ -23,7 +23,7 @@ from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import SPILL_PREFIX, LocalExecutor
-from catalog_core.pipeline.fingerprint import Reason
+from catalog_core.pipeline.fingerprint import Reason, Usage
 from catalog_core.pipeline.input_checks import InputChecks
 from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.preflight import refuse_steps
@@ -60,8 +60,10 @@ class Runner:
         self._made = Once()
         self._values: dict[str, dict[str, object]] = {}
         self._splits: dict[str, SplitOutputs] = {}
+        self._watched: set[str] = set()
         self._unindexed: dict[str, Profile] = {}
         self._next_index_write = time.monotonic() + _SECONDS_BETWEEN_INDEX_WRITES
+        self._writing_index = threading.Lock()
 
     def open(self, transform: Transform) -> list[Due]:
         """The steps to run, in batches, now that all which the transform waits for are closed."""
@@ -70,6 +72,9 @@ class Runner:
             status.stop(transform, planned)
             return []
         try:
+            if self._dag.undeclared.get(transform.name):
+                self._write_index()  # The step's own catalog takes the types of text files from there.
+                self.plan.usage.forget()
             fitness = {name: self._checks.before_reading(name, transform) for name in transform.inputs}
             status.note(each for found, _ in fitness.values() for each in found)
             due = self._decide(
@@ -83,9 +88,7 @@ class Runner:
             if errors_in(found) and not (bad and self._project.mapping(transform, name).shared):
                 status.stop(transform, due or planned, failed=True, by=name)
                 return []
-        if due and not all(
-            status.is_done(each) for each in self._dag.checked_against.get(transform.name, ())
-        ):
+        if due and not all(status.is_done(each) for each in self._dag.needed_for_rules(transform)):
             status.stop(transform, due)  # Its rules cannot be tested.
             return []
         due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
@@ -109,6 +112,9 @@ class Runner:
     def close(self, transform: Transform) -> None:
         if not self._refcounts.may_be_needed(transform):
             self._release(transform)
+        if transform.name in self._watched:
+            used = (self.plan.usage_of(transform, key) for key in self.plan.keys(transform))
+            self.plan.usage.keep_order(transform, used)
         if (split := self._splits.pop(transform.name, None)) and node_of(
             transform.outputs[0]
         ) in self.plan.changing:
@@ -134,10 +140,13 @@ class Runner:
         for name in [*self._dag.sources, *self._dag.outputs]:
             self._status.note(self._checks.at_the_end(name, self._status.is_current))
         self.save()
-        return self._status.report()
+        if (report := self._status.report()).failed:
+            self.clear_leftovers()  # A worker that crashed could not.
+        return report
 
     def save(self) -> None:
         """Keep what is known so far, however the build ends."""
+        self.plan.usage.save()
         self.plan.state.flush()
         self.plan.records.release_unwritten()
         try:
@@ -272,7 +281,11 @@ class Runner:
     def _record(self, task: Task, result: TaskResult, started: float, steady: bool) -> None:
         """The inputs' versions were taken before the task ran, and nothing has changed them since."""
         transform, key, plan = task.transform, task.key, self.plan
-        usage = plan.fingerprinter.usage(result.usage)
+        plan.usage.forget()
+        usage: Usage = {}
+        if result.usage:
+            usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, key))
+            self._watched.add(transform.name)
         for name in (*result.schemas, *self._dag.memory_outputs(transform)):
             handle = self._datasets[name]
             fingerprint = plan.fingerprinter.of(transform, key, name, {}) if steady else None
@@ -332,7 +345,7 @@ class Runner:
             task = task._replace(last_value=last.version)
         if transform.python:
             python = self.plan.fingerprinter.python
-            return task._replace(sources=python.sources, alone=python.of(transform.python).alone)
+            return task._replace(sources=python.sources, mentions=python.mentions(transform.python))
         return task
 
     def _input(self, transform: Transform, key: Key, name: str, fed: Mapping[str, _Made]) -> TaskInput:
@@ -351,8 +364,9 @@ class Runner:
             self._values.pop(name, {}).clear()
 
     def _write_index(self) -> None:
-        if noted := {name: self._unindexed.pop(name) for name in list(self._unindexed)}:
-            self.plan.state.index.update(self._project, noted)
+        with self._writing_index:
+            if noted := {name: self._unindexed.pop(name) for name in list(self._unindexed)}:
+                self.plan.state.index.update(self._project, noted)
 
 
 def _searched(handle: DatasetHandle) -> str:

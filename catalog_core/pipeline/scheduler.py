@@ -14,10 +14,10 @@ from typing import Any
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Due
 from catalog_core.pipeline.runner import Runner
-from catalog_core.python.importer import abandon
 
 _Job = tuple[Callable[[], Any], Callable[[Any], None]]
 _GRACE_SECONDS = 1.0
+_TICK_SECONDS = 0.1
 _NAME = "catalog-build"
 
 
@@ -30,14 +30,15 @@ class Scheduler:
 
     def run(self) -> None:
         self._order.prepare()
+        executor = self._runner.executor
+        executor.on_main_thread = self._threads.on_callers
         try:
-            self._open_ready()
+            self._threads.submit(lambda: None, lambda _: self._open_ready())
             self._threads.drain(self._runner.write_index_now_and_then)
         except BaseException:
-            self._runner.executor.interrupt()
+            self._threads.stop(executor.interrupt)
             raise
-        finally:
-            self._threads.stop()
+        self._threads.stop(lambda: None)
 
     def _open_ready(self) -> None:
         for name in self._order.get_ready():
@@ -75,61 +76,87 @@ class Scheduler:
 
 
 class Threads:
-    """Jobs run on up to `count` threads, or with 1 on the caller's. Each `then` runs on the caller's."""
+    """Jobs run on up to `count` threads, or with 1 on the caller's. No two `then` run at once."""
 
     def __init__(self, count: int) -> None:
         self._count = count
         self._threads: list[threading.Thread] = []
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()
-        self._finished: SimpleQueue[tuple[Callable[[Any], None], Any]] = SimpleQueue()
+        self._for_caller: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._lock = threading.RLock()
         self._unfinished = 0
         self._stopping = False
 
     def submit(self, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self._unfinished += 1
-        self._queue.put((job, then))
-        if self._count > 1 and len(self._threads) < min(self._count, self._unfinished):
-            self._threads.append(threading.Thread(target=self._serve, name=_NAME, daemon=True))
-            self._threads[-1].start()
+        with self._lock:
+            self._unfinished += 1
+            if self._count == 1:
+                self._for_caller.put(partial(self._do, job, then))
+                return
+            self._queue.put((job, then))
+            if len(self._threads) < min(self._count, self._unfinished) and not self._stopping:
+                thread = threading.Thread(target=self._serve, name=_NAME, daemon=True)
+                thread.start()
+                self._threads.append(thread)
+
+    def on_callers(self, work: Callable[[], Any]) -> Any:
+        """For a job: have the thread that is in `drain` do this part."""
+        if self._count == 1:
+            return work()
+        outcome: SimpleQueue[Callable[[], Any]] = SimpleQueue()
+
+        def attempt() -> None:
+            try:
+                result = work()
+                outcome.put(lambda: result)
+            except Exception as failure:
+                outcome.put(partial(_raise, failure))
+
+        self._for_caller.put(attempt)
+        while not self._stopping:
+            with suppress(Empty):
+                return outcome.get(timeout=_TICK_SECONDS)()
+        raise KeyboardInterrupt
 
     def drain(self, meanwhile: Callable[[], None]) -> None:
         """Until no job is left. What a job raises is raised here."""
         while self._unfinished:
-            if self._count == 1 and (job := self._queue.get()):
-                self._do(*job)
             try:
-                then, result = self._finished.get(timeout=0.25)
+                work = self._for_caller.get(timeout=_TICK_SECONDS)
             except Empty:
                 pass
             else:
-                self._unfinished -= 1
-                then(result)
+                work()
+                del work  # It may hold a `memory` value that is to be dropped.
             meanwhile()
 
-    def stop(self) -> None:
-        """Start nothing more, interrupt what runs, and give up on what does not end soon."""
-        self._stopping = True
-        for thread in self._threads:
-            if self._unfinished:
-                _interrupt(thread)
+    def stop(self, interrupt: Callable[[], None]) -> None:
+        """Start nothing more, `interrupt` what runs, and give up on what does not end soon."""
+        with self._lock:
+            self._stopping = True
+        interrupt()
         for _ in self._threads:
             self._queue.put(None)
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
-            if thread.is_alive() and thread.ident:
-                abandon(thread.ident)
+            while thread.is_alive() and time.monotonic() < deadline:
+                thread.join(_TICK_SECONDS)
+                interrupt()  # A query may have been just about to start.
 
     def _serve(self) -> None:
-        with suppress(KeyboardInterrupt):
-            while (job := self._queue.get()) and not self._stopping:
+        while (job := self._queue.get()) and not self._stopping:
+            try:
                 self._do(*job)
+            except BaseException as failure:
+                self._for_caller.put(partial(_raise, failure))
 
     def _do(self, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        try:
-            self._finished.put((then, job()))
-        except BaseException as failure:
-            self._finished.put((_raise, failure))
+        result = job()
+        with self._lock:
+            then(result)
+            self._unfinished -= 1
+            if not self._unfinished:
+                self._for_caller.put(lambda: None)
 
 
 def any_abandoned() -> bool:
@@ -139,11 +166,3 @@ def any_abandoned() -> bool:
 
 def _raise(failure: BaseException) -> None:
     raise failure
-
-
-def _interrupt(thread: threading.Thread) -> None:
-    """Ctrl-C reaches the main thread only, so pass it on. It is raised when the thread next runs Python."""
-    import ctypes
-
-    ident, signal = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, signal)

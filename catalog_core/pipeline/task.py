@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import os
 import pickle
-import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -36,8 +35,11 @@ from catalog_core.util.threads import CORES, ahead
 
 if TYPE_CHECKING:
     from catalog_core.datasets.write import StagedWrite
+    from catalog_core.python.fingerprint import CodeFingerprints
     from catalog_core.python.sources import Sources
+    from catalog_core.python.usage import Mentions, Seen, Watch
     from catalog_core.sql.engine.query import Engine
+    from catalog_core.storage.base import DataFile
 
 # A large query takes every core and most of the memory, so two at once would gain nothing and may be killed.
 _LARGE_BYTES = 128 << 20
@@ -105,8 +107,8 @@ class Task(NamedTuple):
     """The rules that the project ignores."""
     sources: Sources | None = None
     """The project's modules, for a Python step."""
-    alone: bool = False
-    """No other Python step may run in the same process meanwhile."""
+    mentions: Mentions | None = None
+    """What the source of its function says that it may use. A build gives it."""
     last_value: str | None = None
     """If its `memory` outputs have this digest again, its other outputs are up to date."""
     pasts: Mapping[str, Mapping[Key, Past]] = {}
@@ -141,8 +143,8 @@ class Batch(NamedTuple):
 class TaskResult(NamedTuple):
     schemas: dict[str, WrittenSchemas]
     """For each output that was stored, the partitions and what each is to be read back with."""
-    usage: dict[str, Any]
-    """What it was seen to use. `Fingerprinter.usage` makes a record of that."""
+    usage: Seen | None
+    """What a function was seen to use."""
     findings: list[Finding]
     value: str | None = None
     """A digest of its `memory` outputs. It is new each time for values that cannot be compared."""
@@ -157,8 +159,7 @@ class BatchResult(NamedTuple):
 class Computed(NamedTuple):
     results: list[Any]
     """One for each output. That of SQL is a query that has not run yet."""
-    given: list[Any]
-    """What a function got for its inputs."""
+    watch: Watch | None = None
 
 
 def run_batch(
@@ -247,7 +248,7 @@ def _write_aside(
         task,
         writes,
         values,
-        TaskResult(schemas, {"classes": sorted(set(_classes(task, computed)))}, findings, value),
+        TaskResult(schemas, computed.watch.result() if computed.watch else None, findings, value),
     )
 
 
@@ -320,21 +321,36 @@ def _digest_of(values: Mapping[str, Any]) -> str:
 def computing(task: Task, engine: Engine | None) -> Iterator[Computed]:
     """Use the results inside the block: they may be lazy, or hold the project's classes."""
     if task.sources is None:
-        with _large_query if _bytes_in(task) > _LARGE_BYTES else nullcontext():
-            yield Computed([_query(task, engine)], [])
+        with _large_query if sum(each.size for each in _input_files(task)) > _LARGE_BYTES else nullcontext():
+            yield Computed([_query(task, engine)])
         return
     from catalog_core.python.call import Call, blaming
-    from catalog_core.python.importer import import_function, importing
+    from catalog_core.python.importer import import_function, importing, watched
+    from catalog_core.python.isolation import isolated
 
-    transform, sources = task.transform, task.sources
+    transform, sources, reference = task.transform, task.sources, task.transform.python or ""
     if task.followed:
         transform = replace(transform, params={**transform.params, "cursor": task.cursor})
     what = f"'{transform.name}'" + "".join(f" for '{value}'" for value in task.key)
-    tidying = _tidying_up() if task.alone else nullcontext()
-    with importing(sources, alone=task.alone), blaming(sources.root, what), tidying:
-        call = Call(import_function(sources, transform.python or ""), transform, task.key_values)
+    mentions = task.mentions or _analysis(sources).mentions(reference)
+    declared = [os.path.join(task.root, each.location) for each in _input_files(task)]
+    with (
+        importing(sources, alone=mentions.alone),
+        isolated(task.root, reseed=bool(task.mentions)),  # Whoever calls `run` may have seeded it.
+        watched(sources, mentions, lambda each: _analysis(sources).mentions(each), declared) as watch,
+        blaming(sources.root, what),
+    ):
+        watch.expect(mentions, dict(transform.params))
+        call = Call(import_function(sources, reference), transform, task.key_values)
         given = [each.load(kind) for each, kind in zip(task.inputs, call.kinds, strict=True)]
-        yield Computed(call.results(given), given)
+        yield Computed(call.results(given), watch)
+
+
+@lru_cache(maxsize=1)
+def _analysis(sources: Sources) -> CodeFingerprints:
+    from catalog_core.python.fingerprint import CodeFingerprints
+
+    return CodeFingerprints(sources, watched=True)
 
 
 def _query(task: Task, engine: Engine | None) -> Any:
@@ -362,10 +378,10 @@ def _query(task: Task, engine: Engine | None) -> Any:
     return query
 
 
-def _bytes_in(task: Task) -> int:
+def _input_files(task: Task) -> Iterator[DataFile]:
     handles = (each.handle for each in task.inputs if isinstance(each, StoredInput))
     listings = (each.partitions for each in handles if isinstance(each, DetachedHandle))
-    return sum(file.size for listing in listings for files in listing.values() for file in files)
+    return (file for listing in listings for files in listing.values() for file in files)
 
 
 def _filled(given: TaskInput, memory: Mapping[str, Any]) -> TaskInput:
@@ -380,16 +396,6 @@ def _require_value(transform: Transform, dataset: Dataset, value: Any) -> None:
         raise error("bad-result", message, place=transform.place, hint=hint)
 
 
-def _classes(task: Task, computed: Computed) -> Iterator[str]:
-    for each, value in zip(task.inputs, computed.given, strict=False):
-        if task.sources and isinstance(each, StoredInput) and each.handle.dataset.format in ("pickle", None):
-            from catalog_core.python.fingerprint import code_inside
-
-            is_one = each.handle.dataset.partitioning.key(each.where) is not None
-            for loaded in [value] if is_one else value.values():
-                yield from code_inside(loaded, task.sources)
-
-
 def _copy(value: Any) -> Any:
     if hasattr(value, "num_rows") and is_frame(value):
         return value  # Arrow cannot be changed.
@@ -397,19 +403,3 @@ def _copy(value: Any) -> Any:
         return deepcopy(value)
     except Exception:
         return value  # A connection or a lock is meant to be shared.
-
-
-@contextmanager
-def _tidying_up() -> Iterator[None]:
-    """No later step may start in this one's working directory, or draw on a figure that it left open."""
-    before = set(_open_figures())
-    try:
-        with chdir(os.curdir):
-            yield
-    finally:
-        for number in set(_open_figures()) - before:
-            sys.modules["matplotlib.pyplot"].close(number)
-
-
-def _open_figures() -> list[int]:
-    return list(getattr(sys.modules.get("matplotlib.pyplot"), "get_fignums", list)())

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
-import warnings
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 
+from catalog_core.python.literals import IMPORTERS, Literals, imported_by_name, literals_in
 from catalog_core.python.sources import Module, Sources
 from catalog_core.python.syntax_tree import (
     FUNCTIONS,
@@ -17,14 +19,17 @@ from catalog_core.python.syntax_tree import (
     canonical,
     dotted,
     is_prose,
+    looked_up_by_text,
+    parse,
     same_scope,
     uses_of,
 )
 from catalog_core.state.cache import digest
 
 _OPEN_NAMESPACE = {"globals", "eval", "exec"}
-_OPEN_ATTRIBUTES = {"__globals__", "f_globals", "__subclasses__"}
-_IMPORTERS = {"import_module", "__import__"}
+_OPEN_ATTRIBUTES = {"__globals__", "f_globals", "f_locals", "__subclasses__"}
+# These evaluate a text with their caller's variables.
+_EVALUATORS = ("pandas.eval", "numexpr", "patsy", "formulaic", "statsmodels.formula")
 _LOADERS = ("sys.modules", "runpy", "pkgutil", "pydoc.locate", "importlib.util", "importlib.machinery")
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -33,6 +38,17 @@ _DEFINITIONS = (*_IMPORTS, *_ASSIGNMENTS, *FUNCTIONS, ast.ClassDef, ast.If, ast.
 _CHANGEABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 # What these make cannot be changed, or not in a way that shows in a result.
 _STATELESS = {"getLogger", "get_logger", "compile", "Path", "Decimal", "date", "datetime", "timedelta"}
+# Calls that only give a value. Any other call of a library may change what the library does later.
+_HARMLESS = re.compile(
+    r"""(abc|collections|contextlib|copy|dataclasses|datetime|enum|fractions|functools|itertools|json|math
+        |operator|pathlib|re|string|textwrap|time|tomllib|types|typing|typing_extensions|yaml|zoneinfo)\b
+    | os\.(path|getenv|getcwd|cpu_count|environ\.get)\b | logging\.getLogger\b
+    | (numpy|pandas|polars|pyarrow|scipy)\b (?!.*(set|seed|regist|option|[Cc]onfig|enable|install))
+    | (?!polars).*\.[A-Z][a-z]\w*$""",
+    re.VERBOSE,
+)
+_CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
+_FILLING = {"setdefault", "update", "append", "extend", "add"}
 
 
 class Reach:
@@ -42,8 +58,12 @@ class Reach:
     as a value, and so any of its names may be.
     """
 
-    def __init__(self, sources: Sources, outline: Callable[[str], Outline | None]) -> None:
-        self._sources, self._outline = sources, outline
+    def __init__(
+        self, sources: Sources, outline: Callable[[str], Outline | None], *, watched: bool = False
+    ) -> None:
+        """If the code is `watched` when it runs, what `import_module` imports need not be guessed."""
+        self._sources, self._outline, self._watched = sources, outline, watched
+        self.has_unknown_imports = False
         self.statements: set[Statement] = set()
         self.loaded: dict[str, Outline] = {}
         self.libraries: set[str] = set()
@@ -68,24 +88,46 @@ class Reach:
                 self._load(module)
 
     def _changers(self) -> list[Statement]:
-        """Those left out so far whose import touches something changeable that is reached."""
+        """Those left out so far whose import may change a library, or something that is reached."""
         callers = (each for outline in self.loaded.values() for each in outline.callers)
         left_out = (each for each in callers if each not in self.statements)
-        return [each for each in left_out if not self._touched_by(each).isdisjoint(self.statements)]
+        return [
+            each
+            for each in left_out
+            if not self._touched_by(each).isdisjoint(self.statements) or self._changes_library(each)
+        ]
 
     def _touched_by(self, statement: Statement) -> set[Statement]:
         """What its calls can reach that holds state, and whatever they assign to."""
         if statement.touches is None:
-            called, assigned = Reach(self._sources, self._outline), Reach(self._sources, self._outline)
-            called._resolve((statement.module, *name) for name in statement.calls.names)
-            decorators = set(called.statements) if isinstance(statement.node, ast.FunctionDef) else set()
-            while called._pending:
-                each = called._pending.pop()
-                uses = each.uses_as_decorator if each in decorators else each.uses
-                called._resolve(self._paths_in(each, uses))
-                assigned._resolve((each.module, *name) for name in uses.assigned)
+            called, assigned = self._running(statement, statement.calls.names)
             statement.touches = {each for each in called.statements if each.holds_state} | assigned.statements
         return statement.touches
+
+    def _changes_library(self, statement: Statement) -> bool:
+        """As a decorator that registers an accessor does, or a call that defines a macro."""
+        if statement.changes_library is None:
+            bases = {dotted(each) for each in getattr(statement.node, "bases", ())}
+            called, assigned = self._running(statement, names := statement.calls.names - bases)
+            bare = {name[0] for each in called.statements for name in each.uses.names}
+            statement.changes_library = bool(
+                assigned.libraries
+                or {"setattr", "exec"} & bare.union(name[0] for name in names)
+                or not all(map(_HARMLESS.match, called.libraries))
+            )
+        return statement.changes_library
+
+    def _running(self, statement: Statement, names: Iterable[Dotted]) -> tuple[Reach, Reach]:
+        """What calling these can reach while the statement is imported, and what that assigns to."""
+        called, assigned = Reach(self._sources, self._outline), Reach(self._sources, self._outline)
+        called._resolve((statement.module, *name) for name in names)
+        decorators = set(called.statements) if isinstance(statement.node, ast.FunctionDef) else set()
+        while called._pending:
+            each = called._pending.pop()
+            uses = each.uses_as_decorator if each in decorators else each.uses
+            called._resolve(self._paths_in(each, uses))
+            assigned._resolve((each.module, *name) for name in uses.assigned)
+        return called, assigned
 
     def _add(self, statements: list[Statement]) -> None:
         self._pending += (each for each in statements if each not in self.statements)
@@ -108,10 +150,42 @@ class Reach:
         yield from ((statement.module, *name) for name in uses.names)
         yield from uses.imported
         bare = {name[0] for name in uses.names}
-        if bare & _OPEN_NAMESPACE or uses.attributes & _OPEN_ATTRIBUTES:
+        reads_module = bare & {"locals", "vars"} and not isinstance(
+            statement.node, (*FUNCTIONS, ast.ClassDef)
+        )
+        outline = self._outline(statement.module)
+        imported = {*uses.imported, *_imported_as(outline, uses.names)}
+        evaluates = any(".".join(path).startswith(_EVALUATORS) for path in imported)
+        if bare & _OPEN_NAMESPACE or uses.attributes & _OPEN_ATTRIBUTES or reads_module or evaluates:
             yield (statement.module,)
-        if _IMPORTERS & (bare | uses.attributes | {path[-1] for path in uses.imported}):
-            yield from ((name,) for name in _imported_by_call(statement) or self._sources.names)
+        words, is_computed = statement.looked_up_by_text
+        for name in outline.values if outline and (words or is_computed) else ():
+            if name in words or (is_computed and self._may_be_frame(statement.module, name)):
+                yield (statement.module, name)
+        if "exec" in bare:  # The text may import anything.
+            yield from ((name,) for name in self._sources.names)
+        if IMPORTERS & (bare | uses.attributes | {path[-1] for path in imported}):
+            yield from ((name,) for name in self._imported_by_call(statement))
+
+    def _may_be_frame(self, module: str, name: str, depth: int = 8) -> bool:
+        outline = self._outline(module)
+        for each in outline.binders.get(name, ()) if outline and name in outline.values else ():
+            if each.is_import:
+                targets = (path for path in each.binds[name] if len(path) == 2)
+                if any(not depth or self._may_be_frame(*path, depth - 1) for path in targets):
+                    return True
+            elif not isinstance(getattr(each.node, "value", None), ast.Constant | ast.JoinedStr):
+                return True
+        return False
+
+    def _imported_by_call(self, statement: Statement) -> Iterator[str]:
+        for function, name in list(imported_by_name(statement.node)) or [("", "*")]:
+            if "*" not in name:
+                yield name
+            elif self._watched and function == "import_module":
+                self.has_unknown_imports = True
+            else:
+                yield from (each for each in self._sources.names if _may_be(each, name))
 
     def _resolve(self, paths: Iterable[Dotted]) -> None:
         pending = list(paths)
@@ -151,12 +225,16 @@ class Reach:
             yield from ((name,) for name in self._sources.names if name.startswith(f"{outline.module.name}."))
 
 
-def _imported_by_call(statement: Statement) -> list[str]:
-    """The modules that it imports by name, if every such name is spelt out."""
-    calls = [each for each in ast.walk(statement.node) if isinstance(each, ast.Call)]
-    given = [call.args[:1] for call in calls if set(dotted(call.func)[-1:]) & _IMPORTERS]
-    names = [str(first[0].value) if first and isinstance(first[0], ast.Constant) else "." for first in given]
-    return [] if any(name.startswith(".") for name in names) else names
+def _may_be(module: str, pattern: str) -> bool:
+    """With one of its folders on `sys.path`, a module has a shorter name."""
+    return fnmatchcase(module, pattern) or fnmatchcase(module, f"*.{pattern}")
+
+
+def _imported_as(outline: Outline | None, names: Iterable[Dotted]) -> Iterator[Dotted]:
+    """What those of a module's names that are imports stand for."""
+    for first, *rest in names:
+        for statement in outline.binders.get(first, ()) if outline else ():
+            yield from ((*target, *rest) for target in statement.binds[first])
 
 
 class Statement:
@@ -165,6 +243,7 @@ class Statement:
         self._package = package
         self.touches: set[Statement] | None = None
         """What it may change when it is imported, once `Reach` has worked that out."""
+        self.changes_library: bool | None = None
         self._globals = {
             name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names
         }
@@ -186,6 +265,29 @@ class Statement:
     def calls(self) -> Uses:
         """What it calls, passes to a call, is decorated with or inherits from, while it is imported."""
         return uses_of(_run_on_import(self.node), self._package)
+
+    @cached_property
+    def literals(self) -> Literals:
+        return literals_in(self.node)
+
+    @cached_property
+    def looked_up_by_text(self) -> tuple[set[str], bool]:
+        return looked_up_by_text(self.node)
+
+    @cached_property
+    def remembers(self) -> bool:
+        """Whether a call of what it defines may keep what it read for later calls."""
+        inside = list(ast.walk(self.node))
+        decorators = (ast.unparse(one) for each in inside for one in getattr(each, "decorator_list", ()))
+        defaults = (one for each in inside if isinstance(each, ast.arguments) for one in each.defaults)
+        return bool(
+            self._globals
+            or self.uses.assigned
+            or any(name[1:] and name[-1] in _FILLING for name in self.uses.names)
+            or any(isinstance(each, ast.Nonlocal) or getattr(each, "arg", None) == "cls" for each in inside)
+            or any(map(_CACHING.search, decorators))
+            or any(map(_is_changeable, defaults))
+        )
 
     @cached_property
     def loads(self) -> set[str]:
@@ -227,7 +329,7 @@ class Outline:
     def __init__(self, module: Module) -> None:
         self.module = module
         path = tuple(module.name.split("."))
-        tree = _parse(module.source)
+        tree = parse(module.source)
         self.parses = tree is not None
         self.statements = [
             Statement(module.name, path if module.folders else path[:-1], position, node)
@@ -238,17 +340,16 @@ class Outline:
             for name in statement.binds:
                 self.binders[name].append(statement)
         self.binders = dict(self.binders)
+        self.values = {
+            name
+            for each in self.statements
+            if not isinstance(each.node, (*FUNCTIONS, ast.ClassDef, ast.Import))
+            for name in each.binds
+        }
+        """The names that a query could take for a table."""
         self.actions = [each for each in self.statements if not each.is_definition]
         self.loads = {path for each in self.statements for path in each.loads}
         self.callers = [each for each in self.statements if each.calls.names]
-
-
-def _parse(source: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None  # Importing it will say what is wrong.
 
 
 def _split(body: list[ast.stmt]) -> Iterator[ast.stmt]:

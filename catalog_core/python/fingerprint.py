@@ -1,40 +1,46 @@
 """Digests of the project's functions, taken without importing them."""
 
-import pickle
+import ast
+import re
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cache
-from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from catalog_core.python.dependencies import Outline, Reach, Statement
 from catalog_core.python.importer import module_of, no_such_function
-from catalog_core.python.sources import Sources
+from catalog_core.python.literals import Literals
+from catalog_core.python.sources import RESERVED, Sources
+from catalog_core.python.usage import Mentions
 from catalog_core.state.cache import Cache, digest
 from catalog_core.util.text import did_you_mean
 
 # What the whole process shares. Two threads that used one of these at once would spoil each other's results.
-_PROCESS_WIDE = (
-    *("matplotlib.pyplot", "pylab", "seaborn", "os.chdir", "contextlib.chdir"),
-    *("random.seed", "numpy.random.seed", "torch.manual_seed"),
+_PROCESS_WIDE = re.compile(
+    r"(matplotlib|pylab|seaborn|dotenv|(os|contextlib)\.chdir|os\.(putenv|environ\.(update|setdefault|pop)))\b"
 )
+_SEEDS = re.compile(r".*(seed\w*|set_?state)$")
+_OTHER_PROCESSES = ("joblib", "multiprocess", "concurrent.futures", "loky", "dask", "distributed", "ray")
 _PANDAS_PLOTS = {"plot", "hist", "boxplot"}
 _PROSE = {"__doc__", "getdoc", "getsource"}
 
 
 class Code(NamedTuple):
     fingerprint: str
-    alone: bool
-    """It uses state that the process shares, so no other Python step may run beside it."""
 
 
 class CodeFingerprints:
     """Safe to share between threads."""
 
-    def __init__(self, sources: Sources, kept: Cache | None = None) -> None:
-        """Those that are `kept` hold while every name that was looked up leads to the same source."""
-        self.sources, self._kept = sources, kept
+    def __init__(self, sources: Sources, kept: Cache | None = None, *, watched: bool = False) -> None:
+        """Those that are `kept` hold while every name that was looked up leads to the same source.
+
+        For code that is `watched` when it runs, they leave out the modules that it imports by computed names.
+        """
+        self.sources, self._kept, self._watched = sources, kept, watched
+        self._reach = cache(self._read_reach)
+        self._mentions = cache(self._read_mentions)
         self._outline = cache(self._read_outline)
         self._lock = threading.Lock()
         looked_up = kept and kept.recall("modules", None)
@@ -57,29 +63,76 @@ class CodeFingerprints:
         return [sys.version, modules, self.sources.names if is_listed else None]
 
     def of(self, reference: str) -> Code:
-        """For `module:function`. Raises if it is certain that there is no such function."""
+        """For `module:function`, or `module:` for all of it. Raises if there is surely no such function."""
         with self._lock:
             if reference not in self._known:
                 self._known[reference] = self._read_code(reference)
             return self._known[reference]
 
+    def mentions(self, reference: str) -> Mentions:
+        """They are never kept on disk, since a string in the code may be a secret."""
+        with self._lock:
+            return self._mentions(reference)
+
     def _read_outline(self, name: str) -> Outline | None:
         module = self.sources.find(name)
         return Outline(module) if module else None
 
-    def _read_code(self, reference: str) -> Code:
-        module, path = module_of(self.sources, reference).name, tuple(reference.partition(":")[2].split("."))
-        reach = Reach(self.sources, self._outline)
+    def _read_reach(self, reference: str) -> Reach:
+        module, name = module_of(self.sources, reference).name, reference.partition(":")[2]
+        path = tuple(name.split(".")) if name else ()
+        reach = Reach(self.sources, self._outline, watched=self._watched)
         reach.follow(module, path)
-        _require(reference, reach.loaded[module], path[0])
+        if reach.has_unknown_imports and any(each.startswith(_OTHER_PROCESSES) for each in reach.libraries):
+            reach = Reach(self.sources, self._outline)  # What another process imports is not seen.
+            reach.follow(module, path)
+        if path:
+            _require(reference, reach.loaded[module], path[0])
+        return reach
+
+    def _read_code(self, reference: str) -> Code:
+        reach = self._reach(reference)
         mentioned = {name for each in reach.statements for path in each.uses.names for name in path}
-        attributes = {name for each in reach.statements for name in each.uses.attributes}
-        alone = any(name.startswith(_PROCESS_WIDE) for name in reach.libraries) or attributes & _PANDAS_PLOTS
-        reads_prose = (mentioned | attributes) & _PROSE
+        reads_prose = (mentioned | _attributes(reach)) & _PROSE
         verbatim = [each.module for _, each in sorted(reach.loaded.items()) if reads_prose or not each.parses]
         statements = sorted(reach.statements, key=lambda each: _order(each, reach))
         parts = [[each.module, each.fingerprint] for each in statements]
-        return Code(digest([reference, parts, [digest(each.source) for each in verbatim]]), bool(alone))
+        return Code(digest([reference, parts, [digest(each.source) for each in verbatim]]))
+
+    def _read_mentions(self, reference: str) -> Mentions:
+        reach, literals = self._reach(reference), Literals(set(), set(), set())
+        for statement in reach.statements:
+            literals.update(statement.literals)
+        if reach.has_unknown_imports:
+            self.sources.names  # noqa: B018  A worker elsewhere gets only the modules that were read.
+
+        def foreign(names: Iterable[str]) -> set[str]:
+            tops = {name.partition(".")[0] for name in names} - RESERVED
+            return {top for top in tops if top and not self.sources.find(top)}
+
+        named = foreign([*reach.libraries, *(name for each in reach.statements for name in each.uses.loads)])
+        imported = foreign(name for each in reach.loaded.values() for name in each.loads)
+        seeds = any(map(_SEEDS.match, reach.libraries))
+        sets_variable = any("environ" in name for each in reach.statements for name in each.uses.assigned)
+        shares = any(map(_PROCESS_WIDE.match, reach.libraries)) or _attributes(reach) & _PANDAS_PLOTS
+        alone = bool(seeds or sets_variable or shares)
+        return Mentions(set(reach.loaded), _caches(reach), literals, named, named | imported, seeds, alone)
+
+
+def _attributes(reach: Reach) -> set[str]:
+    return {name for each in reach.statements for name in each.uses.attributes}
+
+
+def _caches(reach: Reach) -> set[tuple[str, str]]:
+    """What remembers by itself, and what is passed to a call or instantiated while a module is imported."""
+    values = (each for each in reach.statements if not isinstance(each.node, ast.FunctionDef | ast.ClassDef))
+    held = {part for each in values for name in each.calls.names for part in name}
+    return {
+        (each.module, name)
+        for each in reach.statements
+        for name in each.binds
+        if not each.is_import and (name in held or each.remembers)
+    }
 
 
 def _order(statement: Statement, reach: Reach) -> tuple[str, int, str]:
@@ -94,26 +147,3 @@ def _require(reference: str, outline: Outline, name: str) -> None:
     is_open = not outline.parses or outline.actions
     if not is_open and not outline.binders.keys() & {name, "*", "__getattr__"}:
         raise no_such_function(reference, did_you_mean(name, outline.binders))
-
-
-def code_inside(value: Any, sources: Sources) -> set[str]:
-    """The project's classes and functions that a value refers to, as `module:name`."""
-    found = set()
-
-    class Watcher(pickle.Pickler):
-        def reducer_override(self, part: Any) -> Any:
-            if isinstance(part, type | FunctionType) and (module := _own(part.__module__ or "", sources)):
-                found.add(f"{module}:{part.__qualname__}")
-            return NotImplemented
-
-    with suppress(Exception):  # It came out of a pickle, and what is found before a failure still counts.
-        Watcher(SimpleNamespace(write=id), protocol=5, buffer_callback=lambda _: None).dump(value)
-    return found
-
-
-def _own(module: str, sources: Sources) -> str | None:
-    return (
-        module
-        if sources.find(module)
-        else sources.name_of(getattr(sys.modules.get(module), "__file__", None))
-    )

@@ -5,8 +5,8 @@ A process has one `sys.modules`, so threads that want different sources take tur
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -17,7 +17,16 @@ from typing import Any
 
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.python.call import blaming
+from catalog_core.python.isolation import Settings, end_reused_workers
+from catalog_core.python.libraries import (
+    drop_stale_bytecode,
+    file_of,
+    imported_under,
+    is_installed,
+    loose_modules,
+)
 from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
+from catalog_core.python.usage import Mentions, ModuleNotes, Watch, is_watched, report, watching
 from catalog_core.util.text import did_you_mean
 
 
@@ -27,15 +36,24 @@ class _Importer:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
+        self.notes: ModuleNotes = {}
+        self._effects: dict[str, Settings] = {}
+        """What importing each module did to the process."""
+        self._loose: set[str] = set()
         self._hidden: dict[str, ModuleType] = {}
+        self._owned: tuple[list[str], list[str]] = [], []
+        """The modules that were imported when it last looked, and the project's among them."""
         self._added: list[str] = []
         self._aliases: dict[str, str] = {}
         """The full names of modules that were found through another of the project's folders."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_new = path is None and name not in RESERVED and not self.sources.find(name)
-        if is_new and (full := self.sources.name_of(installed_at(name))):
+        origin = installed_at(name) if is_new else None
+        if full := self.sources.name_of(origin):
             self._aliases[name] = full
+        elif is_new and not is_installed(origin or "") and is_watched():
+            self._loose.add(name)
         if (found := self._find(name)) is None:
             return None
         spec = ModuleSpec(name, self, origin=found.file and str(found.file))  # type: ignore[arg-type]
@@ -47,9 +65,23 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if found := self._find(module.__name__):
+        if not (found := self._find(module.__name__)):
+            return
+        drop_stale_bytecode(found.file or "")  # A process that the step starts would take it.
+        with nullcontext() if is_watched() else watching(Watch(self.sources, self.notes)):
+            report("load", found.name)
+            before = Settings.now()
             exec(compile(found.source, found.file or "", "exec", dont_inherit=True), vars(module))
-            self.modules[module.__name__] = module
+            self._effects[found.name] = Settings.now().since(before)
+        self.modules[module.__name__] = module
+
+    def prepare(self, mentions: Mentions) -> None:
+        """Make the process as it would be if this code were the first to be imported in it."""
+        loose, _ = loose_modules(mentions.imports, self.sources.name_of)
+        self._hide(imported_under(_reloadable(set(map(_top, loose)) - self._loose)))
+        for name, effects in list(self._effects.items()):
+            if name in mentions.modules:
+                effects.apply(generators=mentions.seeds)
 
     def get_source(self, name: str) -> str | None:
         found = self._find(name)
@@ -64,8 +96,10 @@ class _Importer:
     def install(self, *, hide: bool) -> None:
         """With `hide`, set aside what the process had imported under the project's names."""
         if hide:
-            ours = {top for top in {name.partition(".")[0] for name in list(sys.modules)} if self._owns(top)}
-            self._hidden = {name: sys.modules.pop(name) for name in _imported_under(ours)}
+            if (names := list(sys.modules)) != self._owned[0]:
+                tops = (top for top in set(map(_top, names)) if top in self.modules or self._owns(top))
+                self._owned = names, imported_under(tops)
+            self._hide(self._owned[1])
         sys.modules.update({name: each for name, each in self.modules.items() if name not in sys.modules})
         sys.meta_path.insert(0, self)
         # For compiled modules, and for the processes that a step starts.
@@ -76,7 +110,8 @@ class _Importer:
         """Give the process its modules back. The rest stay, so that their objects can be pickled."""
         sys.meta_path[:] = [finder for finder in sys.meta_path if id(finder) != id(self)]
         sys.path[:] = [folder for folder in sys.path if folder not in self._added]
-        for name in _imported_under(set(self._hidden)):
+        self.modules |= {name: sys.modules[name] for name in imported_under(_reloadable(self._loose))}
+        for name in imported_under(self._hidden):
             del sys.modules[name]
         sys.modules.update(self._hidden)
         self._hidden = {}
@@ -86,19 +121,29 @@ class _Importer:
             if sys.modules.get(name) is module:
                 del sys.modules[name]
 
+    def _hide(self, names: list[str]) -> None:
+        for name in names:
+            self._hidden.setdefault(name, sys.modules.pop(name))
+
     def _find(self, name: str) -> Module | None:
         top, dot, rest = name.partition(".")
         return self.sources.find(self._aliases.get(top, top) + dot + rest)
 
     def _owns(self, name: str) -> bool:
-        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
         with suppress(OSError):
-            return bool(self.sources.find(name) or (name not in RESERVED and self.sources.name_of(file)))
+            is_aliased = name not in RESERVED and self.sources.name_of(file_of(name))
+            return bool(self.sources.find(name) or is_aliased)
         return False
 
 
-def _imported_under(tops: set[str]) -> list[str]:
-    return [name for name in list(sys.modules) if name.partition(".")[0] in tops] if tops else []
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _reloadable(tops: set[str]) -> set[str]:
+    """Those that are all loose source. Python cannot import a compiled module twice."""
+    files = ((name, file_of(name)) for name in imported_under(tops))
+    return tops - {_top(name) for name, file in files if file and (is_installed(file) or file[-3:] != ".py")}
 
 
 class _Turns:
@@ -127,9 +172,9 @@ class _Turns:
         try:
             yield
         finally:
-            self.leave(me)
+            self._leave(me)
 
-    def leave(self, thread: int) -> None:
+    def _leave(self, thread: int) -> None:
         with self._changed:
             if self.threads == {thread} and self.importer:
                 self.importer.uninstall()
@@ -143,6 +188,7 @@ class _Turns:
         if self.importer is None or self.importer.sources.identity != sources.identity:
             if self.importer:
                 self.importer.withdraw()
+            end_reused_workers()
             self.importer = _Importer(sources)
         return self.importer
 
@@ -158,6 +204,18 @@ def importing(sources: Sources, *, alone: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def watched(
+    sources: Sources, mentions: Mentions, mentions_of: Callable[[str], Mentions], declared: Collection[str]
+) -> Iterator[Watch]:
+    """Run a step's code in this block, while `importing` its sources. `declared` are its inputs' files."""
+    importer = _turns.importer
+    assert importer
+    importer.prepare(mentions)
+    with watching(watch := Watch(sources, importer.notes, mentions_of, declared)):
+        yield watch
+
+
+@contextmanager
 def importable(root: Path) -> Iterator[None]:
     """In this block a pickle finds the project's classes: those the process has imported, or else today's."""
     last = _turns.importer and _turns.importer.sources
@@ -170,16 +228,6 @@ def sources_in_use(root: Path) -> Sources | None:
     """Those of a step that is running now. Code that it starts on other threads must not wait for it."""
     last = _turns.importer and _turns.importer.sources
     return last if last and last.root == root and _turns.threads else None
-
-
-def is_inside_function(root: Path) -> bool:
-    """Whether this thread is running a function of this project for a build."""
-    return threading.get_ident() in _turns.threads and sources_in_use(root) is not None
-
-
-def abandon(thread: int) -> None:
-    """Let others go on without a thread that was interrupted and cannot be stopped."""
-    _turns.leave(thread)
 
 
 def load_function(root: Path, reference: str) -> Callable[..., Any]:

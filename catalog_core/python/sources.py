@@ -35,6 +35,16 @@ class Sources:
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_modules": dict(self._modules), "_on_disk": False}
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sources) and other.identity == self.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def read_on(self) -> None:
+        """For a copy on the same machine: read what the original had not."""
+        self._on_disk = True
+
     def find(self, name: str) -> Module | None:
         """The module, if it is the project's."""
         if name not in self._modules and self._on_disk:
@@ -59,7 +69,7 @@ class Sources:
         if not (isinstance(file, str) and file.startswith(f"{self.root}{os.sep}") and file.endswith(".py")):
             return None
         parts = Path(os.path.normpath(file)).with_suffix("").parts[len(self.root.parts) :]
-        is_installed = any("." in each or each in ("site-packages", "dist-packages") for each in parts)
+        is_installed = not all(map(_may_hold_modules, parts))
         return None if is_installed or parts[0] in RESERVED else ".".join(parts).removesuffix(".__init__")
 
     @cached_property
@@ -103,10 +113,15 @@ def installed_at(name: str) -> str | None:
     return next((spec.origin for spec in specs if spec and spec.origin), None)
 
 
+def _may_hold_modules(folder: str) -> bool:
+    """`import` cannot spell `2024` or `01_utils`, but a computed name or `sys.path` can reach them."""
+    return "." not in folder and folder not in ("site-packages", "dist-packages", "node_modules")
+
+
 def _names_under(top: Path) -> Iterator[str]:
     for folder, inner, files in os.walk(top):
         is_environment = "pyvenv.cfg" in files or "conda-meta" in inner
-        inner[:] = [] if is_environment else [name for name in inner if name.isidentifier()]
+        inner[:] = [] if is_environment else [name for name in inner if _may_hold_modules(name)]
         package = Path(folder).relative_to(top).parts
         for stem in (name.removesuffix(".py") for name in files if name.endswith(".py")):
             yield ".".join(package if stem == "__init__" else (*package, stem))

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ Dotted = tuple[str, ...]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _IN_EXPRESSION = re.compile(r"@([^\W\d][\w.]*)")  # As in pandas' `query("price > @LIMIT")`.
-_IN_QUERY = re.compile(r'(?:@|\b(?:from|join)\s+"?)([^\W\d]\w*)', re.IGNORECASE)
 _QUERY = re.compile(r"^\s*from\s|\bselect\s", re.IGNORECASE)  # DuckDB and polars find frames by their names.
+_RUN_QUERIES = {"sql", "execute", "query", "from_query", "sqldf"}
 DOTTED_NAME = re.compile(r"([^\W\d][\w.]*)")
 _Scope = Mapping[str, list[Dotted]]
 """Local names, each with the imports that bind it."""
@@ -35,6 +36,14 @@ class Uses(NamedTuple):
     attributes: set[str]
     assigned: set[Dotted]
     """Those of `names` whose attribute or item it assigns."""
+
+
+def parse(source: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None  # Importing it will say what is wrong.
 
 
 def imports_of(node: ast.AST, package: Dotted) -> Iterator[Import]:
@@ -113,10 +122,24 @@ def _mentions(node: ast.AST) -> list[Dotted]:
     if path := dotted(node):
         return [path]
     if isinstance(node, ast.Constant):
-        is_query = isinstance(node.value, str) and _QUERY.search(node.value)
-        return _in_text(node, _IN_QUERY if is_query else _IN_EXPRESSION)
+        return _in_text(node, _IN_EXPRESSION)
     inside = ast.walk(annotation) if (annotation := getattr(node, "annotation", None)) else ()
     return [path for each in inside for path in _in_text(each, DOTTED_NAME)]
+
+
+def looked_up_by_text(tree: ast.AST) -> tuple[set[str], bool]:
+    """The variables that its queries and formulas may name, and whether one of those texts is computed."""
+    texts: list[ast.AST] = []
+    is_computed = False
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and _QUERY.search(node.value):
+            texts.append(node)
+        elif isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Attribute | ast.Name):
+            function = node.func.attr if isinstance(node.func, ast.Attribute) else node.func.id
+            if function in _RUN_QUERIES or function in ("table", "view"):
+                texts.append(node.args[0])
+                is_computed |= function in _RUN_QUERIES and not isinstance(node.args[0], ast.Constant)
+    return {path[0] for each in texts for path in _in_text(each, DOTTED_NAME)}, is_computed
 
 
 def _in_text(node: ast.AST, pattern: re.Pattern[str]) -> list[Dotted]:

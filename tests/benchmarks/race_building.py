@@ -65,6 +65,22 @@ def build_nothing(folder, steps):
     yield Race(f"`build` of {steps} transforms with nothing to do", job, [Rival("`dvc repro`", dvc, 6)])
 
 
+def busy_steps(folder, rounds):
+    names = [f"busy{number}" for number in range(4)]
+    entry = f"{{type: yaml, python: 'steps:work', params: {{rounds: {rounds}}}}}"
+    write_text(folder / "conf/catalog.yml", "".join(f"{name}: {entry}\n" for name in names))
+    write_text(folder / "steps.py", "def work(rounds):\n    return sum(n % 2 for n in range(rounds))\n")
+
+    def is_built(_):
+        return all((folder / f"data/{name}.yml").read_text().split()[0] == str(rounds // 2) for name in names)
+
+    def job(jobs):
+        return Job(catalog("build", "-j", jobs), folder, is_built, removing(folder, ".catalog", "data"))
+
+    work = "`build -j 2` of four Python steps that each keep a core busy"
+    yield Race(work, job(2), [Rival("The same with `-j 1`", lambda: job(1), 1.6)])
+
+
 def _scanned(folder, steps):
     pipeline = Pipeline(steps)
     pipeline.write(ours := folder / "ours")
@@ -115,4 +131,9 @@ def _has_total(peer, home, table, total):
     return lambda _: run([program(peer), "-c", TOTAL.format(table)], home).strip() == str([(total,)])
 
 
-RACES = {"lineage": (lineage, 200), "build": (build, 200), "build-nothing": (build_nothing, 200)}
+RACES = {
+    "lineage": (lineage, 200),
+    "build": (build, 200),
+    "build-nothing": (build_nothing, 200),
+    "busy-steps": (busy_steps, 40_000_000),
+}

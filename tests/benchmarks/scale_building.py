@@ -65,7 +65,7 @@ def cluster(folder, steps):
 
     cold = removing(folder, "out", "project/.catalog", "project/conf/index.json")
     yield Work(
-        "`build` of tiny steps, on threads", Job(catalog("build"), project, is_built, cold), steps=steps
+        "`build` of tiny steps, on this machine", Job(catalog("build"), project, is_built, cold), steps=steps
     )
     with _loopback_cluster(folder) as address:
         job = Job(catalog("build", "--scheduler", address), project, is_built, cold)

@@ -1,9 +1,12 @@
 """A scheduler and two worker processes on loopback. The workers cannot see any project's folder."""
 
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +14,7 @@ from pathlib import Path
 import pytest
 from distributed import Client
 from internals import patch
+from projects import REPOSITORY
 from servers import free_port
 
 from catalog_core import CatalogError
@@ -39,12 +43,12 @@ PROGRAM = """
 import asyncio, sys
 from distributed import Scheduler, Worker
 
-async def serve(role, address):
+async def serve(role, address, threads):
     here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
     if role == "scheduler":
         server = Scheduler(port=int(address.rpartition(":")[2]), **here)
     else:
-        server = Worker(address, nthreads=1, **here)
+        server = Worker(address, nthreads=int(threads), **here)
     async with server:
         await server.finished()
 
@@ -73,6 +77,7 @@ class Cluster:
     folder: Path
     hidden: str
     stack: ExitStack
+    threads: int = 1
 
     def __post_init__(self):
         self.workers = []
@@ -80,8 +85,10 @@ class Cluster:
     def start(self, role):
         program = BLIND.format(hidden=self.hidden) + PROGRAM
         with (self.folder / "log").open("a") as log:
-            command = [sys.executable, "-c", program, role, self.address]
-            process = self.stack.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=log))
+            command = [sys.executable, "-c", program, role, self.address, str(self.threads)]
+            process = self.stack.enter_context(
+                subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            )
         self.stack.callback(process.kill)
         return process
 
@@ -218,6 +225,100 @@ def test_losing_the_last_worker_is_an_error_and_finished_steps_stay(remote, sche
     )
     assert report.failed == [("model", None)] and "has had no workers" in report.findings[0].message
     assert list(build()) == ["model", "report"]
+
+
+def shared(project, cluster, source, *entries):
+    """A project whose outputs lie in a new folder that the workers can see."""
+    folder = Path(tempfile.mkdtemp(dir=cluster.folder))
+    project.declare("\n".join([f'_catalog: {{data_root: "{folder}"}}', *entries]))
+    project.write("steps.py", f"import os, subprocess, time\nFOLDER = {str(folder)!r}\n{source}")
+    return folder
+
+
+def test_what_a_step_uses_is_watched_and_compared_on_the_workers(project, cluster, build, edit, monkeypatch):
+    source = """
+import importlib
+def step():
+    rule = importlib.import_module("RULES.TAX".lower())
+    return [open(FOLDER + "/k").read(), rule.K, os.environ.get("RATE")]
+"""
+    folder = shared(project, cluster, source, "out: {type: yaml, python: 'steps:step'}")
+    project.write("rules/tax.py", "K = 1")
+    (folder / "k").write_text("1")
+    monkeypatch.setenv("RATE", "only here")
+    build(scheduler=cluster.address)
+    assert build(scheduler=cluster.address) == {}
+    (folder / "k").write_text("2")
+    assert build(scheduler=cluster.address)["out"].endswith("/k' changed")
+    edit("rules/tax.py", "1", "3")
+    assert build(scheduler=cluster.address) == {"out": "code changed"}
+    assert project.open().load("out") == ["2", 3, None]
+    assert build() == {"out": "environment variable 'RATE' changed"}
+
+
+def test_a_credential_is_masked_in_what_a_worker_prints(project, cluster, build):
+    project.write("conf/credentials.yml", "api: {token: very-secret-token}")
+    source = """
+def step(credentials):
+    print("printed", credentials["token"], flush=True)
+    return subprocess.call(["echo", "child", credentials["token"]])
+"""
+    transform = "transforms: {call: {python: 'steps:step', outputs: out, credentials: api}}"
+    shared(project, cluster, source, "out: {type: yaml}", transform)
+    build(scheduler=cluster.address)
+    deadline = time.monotonic() + 60
+    while "child ***" not in (log := (cluster.folder / "log").read_text()):
+        assert time.monotonic() < deadline and "very-secret" not in log
+        time.sleep(0.05)
+    assert "printed ***" in log and "very-secret" not in log
+
+
+def test_a_worker_with_other_code_of_the_same_version_is_refused(shop, scheduler):
+    scheduler.staff(0)
+    copy = shutil.copytree(REPOSITORY / "catalog_core", scheduler.folder / "catalog_core")
+    try:
+        with (copy / "util/text.py").open("a") as file:
+            file.write("EDITED = True\n")
+        scheduler.staff(1)
+        with pytest.raises(CatalogError, match="has other code"):
+            shop.open().build(scheduler=scheduler.address)
+    finally:
+        scheduler.staff(0)
+        shutil.rmtree(copy)
+
+
+def test_a_step_is_not_failed_for_sharing_a_worker_with_one_that_kills_it(
+    project, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    with ExitStack() as stack:
+        own = Cluster(
+            f"tcp://127.0.0.1:{free_port()}", tmp_path_factory.mktemp("cluster"), "/none", stack, threads=2
+        )
+        source = """
+def bad():
+    while not os.path.exists(FOLDER + "/waits"): time.sleep(0.01)
+    open(FOLDER + "/died", "w").close()
+    os._exit(1)
+def good():
+    open(FOLDER + "/waits", "w").close()
+    if not os.path.exists(FOLDER + "/died"): time.sleep(99)
+    return 1
+"""
+        shared(
+            project,
+            own,
+            source,
+            *(f"{name}: {{type: yaml, python: 'steps:{name}'}}" for name in ("bad", "good")),
+        )
+        own.start("scheduler")
+        own.staff(1)
+        with ThreadPoolExecutor() as pool:
+            building = pool.submit(project.open().build, scheduler=own.address)
+            while not building.done():
+                own.workers = [each if each.poll() is None else own.start("worker") for each in own.workers]
+                time.sleep(0.05)
+    assert (building.result().failed, project.open().load("good")) == ([("bad", None)], 1)
 
 
 def test_an_unreachable_scheduler_is_an_error_that_shows_no_password(shop, monkeypatch):

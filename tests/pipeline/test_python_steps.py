@@ -202,14 +202,6 @@ def test_a_long_chain_of_memory_values_builds(project, build):
     assert project.open().load("end") == 1102
 
 
-def test_steps_run_side_by_side(project, build):
-    project.declare("a: {type: text, python: 'steps:meet'}\nb: {type: text, python: 'steps:meet'}")
-    project.write(
-        "steps.py", "import threading\nboth = threading.Barrier(2)\ndef meet(): return str(both.wait(30))"
-    )
-    assert len(build(jobs=2)) == 2
-
-
 def test_steps_that_seed_the_shared_generator_take_turns(project, build):
     project.declare("out: {type: text, filepath: '{k}.txt', keys: [a, b, c], python: 'steps:draw'}")
     project.write(

@@ -80,6 +80,19 @@ REACHED = {
         done = one('OLD')
         def step(): return R
     """,
+    "a library's registry": "import lib\n@lib.register\nclass A: k = 'OLD'\ndef step(x): return x.a.k",
+    "a call of a library whose value is kept": "import lib\nok = lib.execute('OLD')\ndef step(): ...",
+    "the same through a function": "import lib\ndef f(): lib.define('OLD')\nok = f()\ndef step(): ...",
+    "a patch by a function": "import lib\ndef f(): lib.A.b = 'OLD'\nok = f()\ndef step(): ...",
+    "a seed whose value is kept": "import numpy as np\nok = np.random.seed(OLD)\ndef step(): ...",
+    "a frame after a comma": "b = OLD()\ndef step(db): return db.sql('select * from a, b')",
+    "a frame in a computed query": "b = OLD()\ndef step(db, text): return db.sql(text)",
+    "an imported frame": "from pkg.util import b\ndef step(db, text): return db.sql(text) --- b = OLD()",
+    "a frame by its name": "b = OLD()\ndef step(db): return db.table('b')",
+    "pandas' eval": "import pandas as pd\nK = 'OLD'\ndef step(text): return pd.eval(text)",
+    "a formula": "from patsy import dmatrix\ndef f(x): return 'OLD'\ndef step(): return dmatrix('f(x)')",
+    "the module's variables": "A = 'OLD'\nALL = vars()\ndef step(): return ALL['A']",
+    "a renamed importer": "from importlib import import_module as m\ndef step(n): m(n) --- f = 'OLD'",
     "a module that does not parse": "import pkg.util\ndef step(): ... --- OLD(",
 }
 UNREACHED = {
@@ -109,6 +122,11 @@ UNREACHED = {
     """,
     "a word in a message": "def step(): print('read from other')\ndef other(): return 'OLD'",
     "a sibling class": "class A: ...\nclass B(A): x = 'OLD'\nclass C(A): ...\ndef step(): return C",
+    "a dataclass": "from dataclasses import dataclass\n@dataclass\nclass A: x = 'OLD'\ndef step(): ...",
+    "another frame": "import pandas as pd\nA = pd.DataFrame('OLD')\ndef step(db): return db.sql('from b')",
+    "another query": "A, B = 'x', 1\nC = 'OLD'\ndef step(db): return db.sql(A)",
+    "a function under a column's name": "def a(): return 'OLD'\ndef step(db): db.sql('select a from b')",
+    "a module that a computed name cannot be": "def step(n): __import__(f'rules.{n}') --- f = 'OLD'",
     "the main block": "def step(): ...\nif __name__ == '__main__': print('OLD')",
     "another imported name": "from os import path, OLD\ndef step(): return path",
     "an optional import": "try: import OLD\nexcept ImportError: pass\ndef step(): ...",

@@ -45,7 +45,7 @@ EXAMPLES = [
 @format_option()
 def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     """Bring datasets, and what they need, up to date."""
-    os.environ.setdefault("MPLBACKEND", "agg")  # Steps run on threads, where no window can open.
+    os.environ.setdefault("MPLBACKEND", "agg")  # A window would hold up the build.
     try:
         with prints_to_stderr(), progress_bar("Building") as progress:
             report = open_catalog().build(*names, progress=progress, **options)

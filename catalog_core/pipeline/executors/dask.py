@@ -11,20 +11,25 @@ import time
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.path_template import PathTemplate
+from catalog_core.model.secrets import known_secrets, remember
 from catalog_core.model.version import VERSION
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task, run_batch
 from catalog_core.python.importer import importing
+from catalog_core.python.isolation import isolated
+from catalog_core.python.libraries import OWN_CODE
+from catalog_core.state.cache import digest
 from catalog_core.storage.base import Storage, open_storage
 from catalog_core.util import atomic
 from catalog_core.util.extras import require
+from catalog_core.util.masking import keep_masking_descriptors, masking_streams
 from catalog_core.util.threads import Once
 
 T = TypeVar("T")
@@ -32,7 +37,23 @@ CONNECT_SECONDS = 5
 SILENT_SECONDS = 30
 VACANT_SECONDS = 15
 """How long a cluster may be without any worker. One that is restarted is back well within this."""
-_VERSION_THERE = "__import__('catalog_core').__version__"
+_CODE_THERE = f"__import__('importlib').import_module('{__name__}').code_digest()"
+
+
+@cache
+def code_digest() -> str:
+    """Of this package's source. Two checkouts with one version number may still differ."""
+    files = {each.relative_to(OWN_CODE).as_posix(): each for each in Path(OWN_CODE).rglob("*.py")}
+    return digest(
+        [[name, digest(files[name].read_bytes().replace(b"\r\n", b"\n"))] for name in sorted(files)]
+    )
+
+
+def _other_code(worker: str) -> CatalogError:
+    hint = f"install the same copy of catalog-core {VERSION} on every worker, and restart them"
+    return error(
+        "cluster-error", f"{worker} lacks catalog-core, or has other code than this machine", hint=hint
+    )
 
 
 @contextmanager
@@ -75,6 +96,7 @@ class DaskExecutor(LocalExecutor):
         self._checked = self._staffed = time.monotonic()
         self._lost: CatalogError | None = None
         self._threads = 0
+        self._turns = _Turns()
         self.for_scans = _Forwarding(self, 64)
 
     @property
@@ -87,31 +109,47 @@ class DaskExecutor(LocalExecutor):
         while not self._count_threads():
             self._require_workers()
             time.sleep(0.1)
-        for worker, version in self._client.run(eval, _VERSION_THERE, {}, on_error="return").items():
-            if version != VERSION:
-                has = f"has version {version} of" if isinstance(version, str) else "cannot import"
-                hint = f"install catalog-core {VERSION} on every worker"
-                raise error("cluster-error", f"the worker at {worker} {has} catalog-core", hint=hint)
+        for worker, code in self._client.run(eval, _CODE_THERE, {}, on_error="return").items():
+            if code != code_digest():
+                raise _other_code(f"the worker at {worker}")
 
     def before_clearing(self) -> None:
         self._probes.clear()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         payload = TaskPayload(function, arguments, self._probes)
-        return self._await(self._submit(deliver, payload))  # type: ignore[no-any-return]
+        return self._fairly(lambda: self._await(self._submit(deliver, payload)))  # type: ignore[no-any-return]
 
     def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """`memory` values stay on the workers, and the coordinator holds only their futures."""
-        future = self._submit(deliver, TaskPayload(_run_packed, (batch,), self._probes), dict(memory))
+        secrets = known_secrets() if batch.tasks[0].sources else []
+        digests = {name: value for name, (_, value) in memory.items()}
+        payload = TaskPayload(_run_packed, (batch, secrets, digests), self._probes)
         kept = [each.name for each in batch.tasks[0].outputs if not each.is_stored]
-        result, _ = self._await(self._submit(without_values, future) if kept else future)
-        return result, dict.fromkeys(kept, future)
+
+        def attempt() -> tuple[BatchResult, dict[str, Any]]:
+            future = self._submit(deliver, payload, {name: each for name, (each, _) in memory.items()})
+            result, _ = self._await(self._submit(without_values, future) if kept else future)
+            return result, dict.fromkeys(kept, (future, _value_of(result)))
+
+        return self._fairly(attempt)
 
     def close(self) -> None:
         self._interrupted.set()
         self.for_scans.shutdown(wait=False, cancel_futures=True)
         self._probes.clear()
         self._client.close(timeout=CONNECT_SECONDS)
+
+    def _fairly(self, attempt: Callable[[], T]) -> T:
+        """Dask blames a worker's death on all that it held, so work is tried again alone."""
+        with self._turns.together() as was_alone:
+            try:
+                return attempt()
+            except _WorkersDied:
+                if was_alone():
+                    raise
+        with self._turns.alone():
+            return attempt()
 
     def _submit(self, function: Callable[..., Reply], *arguments: Any) -> Any:
         if self._lost:
@@ -167,12 +205,45 @@ class DaskExecutor(LocalExecutor):
             yield
         except KilledWorker:
             message = "the step was tried on several workers, and each of them died"
-            raise error("cluster-error", message, hint="it may need more memory than they have") from None
+            hint = "it may need more memory than they have"
+            raise _WorkersDied(Finding("cluster-error", message, hint=hint)) from None
         except (Exception, CancelledError) as failure:
             message = f"lost the cluster at {self._address}: {type(failure).__name__}: {failure}".strip(": ")
             raise error(
                 "cluster-error", message.partition("\n")[0], hint="finished steps stay finished"
             ) from None
+
+
+class _WorkersDied(CatalogError):
+    pass
+
+
+class _Turns:
+    """Work is sent together, or alone once all the rest has come back."""
+
+    def __init__(self) -> None:
+        self._changed, self._door = threading.Condition(), threading.Lock()
+        self._running = self._started = 0
+
+    @contextmanager
+    def together(self) -> Iterator[Callable[[], bool]]:
+        """Gives a test of whether nothing else has been on the cluster since."""
+        with self._door, self._changed:
+            self._running, self._started = self._running + 1, self._started + 1
+            is_first, number = self._running == 1, self._started
+        try:
+            yield lambda: is_first and self._started == number
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._door:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._running)
+            yield
 
 
 class _Forwarding(ThreadPoolExecutor):
@@ -219,7 +290,7 @@ class TaskPayload:
                 return NotImplemented
 
         Packer(packed := io.BytesIO(), protocol=5).dump((function, arguments))
-        self.content = packed.getvalue()
+        self.content, self.code = packed.getvalue(), code_digest()
         self.probes = sorted(set(filter(None, map(probes.of, storages))))
 
 
@@ -238,6 +309,8 @@ class Reply(NamedTuple):
 def deliver(payload: TaskPayload, *more: Any) -> Reply:
     """Runs on a worker."""
     try:
+        if payload.code != code_digest():  # It joined after the others were compared.
+            raise _other_code("a worker")
         for probe in payload.probes:
             probe.verify()
         function, arguments = pickle.loads(payload.content)
@@ -250,15 +323,24 @@ def deliver(payload: TaskPayload, *more: Any) -> Reply:
         )
 
 
-def _run_packed(batch: Batch, fed: Mapping[str, Reply]) -> tuple[BatchResult, dict[str, bytes]]:
+def _run_packed(
+    batch: Batch, secrets: list[str], digests: Mapping[str, str | None], fed: Mapping[str, Reply]
+) -> tuple[BatchResult, dict[str, bytes]]:
     """`memory` values travel as bytes, since the project's classes can be found only inside a step."""
     cloudpickle, task = require("cloudpickle", "dask"), batch.tasks[0]
+    for name, each in fed.items():
+        if _value_of(each.result()[0]) != digests[name]:  # Dask makes a lost value again by itself.
+            message = f"the worker that held '{name}' died, and its step then gave another value"
+            raise error("cluster-error", message, hint="build again")
     with ExitStack() as stack:
         if task.sources:
-            stack.enter_context(importing(task.sources, alone=task.alone))
-        result, kept = run_batch(
-            batch, {name: pickle.loads(each.result()[1][name]) for name, each in fed.items()}
-        )
+            remember(secrets)
+            keep_masking_descriptors()
+            stack.enter_context(masking_streams())
+            stack.enter_context(importing(task.sources, alone=bool(task.mentions and task.mentions.alone)))
+        with isolated(task.root) if task.sources and fed else nullcontext():
+            memory = {name: pickle.loads(each.result()[1][name]) for name, each in fed.items()}
+        result, kept = run_batch(batch, memory)
         try:
             return result, {name: cloudpickle.dumps(value) for name, value in kept.items()}
         except Exception as failure:
@@ -266,6 +348,10 @@ def _run_packed(batch: Batch, fed: Mapping[str, Reply]) -> tuple[BatchResult, di
                 f"a `memory` output of '{task.transform.name}' cannot be sent between workers: {failure}"
             )
             raise error("cluster-error", message) from None
+
+
+def _value_of(done: BatchResult) -> str | None:
+    return next((each.value for each in done.results if not isinstance(each, CatalogError)), None)
 
 
 def without_values(reply: Reply) -> Reply:

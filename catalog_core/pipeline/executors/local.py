@@ -6,6 +6,8 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +30,9 @@ class LocalExecutor:
     def __init__(self, spill: Path | None) -> None:
         self._spill, self._once = spill, Once()
         self._interrupted = threading.Event()
+        self._until_closed = ExitStack()
+        self.on_main_thread: Callable[[Callable[[], Any]], Any] = lambda work: work()
+        """A scheduler that has threads sets it, so that Ctrl-C and a debugger reach the user's code."""
 
     @property
     def jobs(self) -> int:
@@ -44,12 +49,31 @@ class LocalExecutor:
         if "engine" in self._once:
             self._engine().interrupt()
 
+    def close(self) -> None:
+        self._until_closed.close()
+
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
     def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """The values that come back are good for nothing but `memory` in a later call."""
-        return run_batch(batch, memory, None if batch.tasks[0].sources else self._engine(), self._interrupted)
+        if not batch.tasks[0].sources:
+            return run_batch(batch, memory, self._engine(), self._interrupted)
+        return self.on_main_thread(partial(self._run_python, batch, memory))  # type: ignore[no-any-return]
+
+    def _run_python(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
+        from catalog_core.util.masking import masking_streams
+
+        self._once.get("python", self._before_python)
+        with masking_streams():
+            return run_batch(batch, memory, None, self._interrupted)
+
+    def _before_python(self) -> None:
+        from catalog_core.python.isolation import end_reused_workers
+        from catalog_core.util.masking import masking_descriptors
+
+        self._until_closed.enter_context(masking_descriptors())
+        self._until_closed.callback(end_reused_workers)
 
     def _engine(self) -> Engine:
         from catalog_core.sql.engine.query import Engine

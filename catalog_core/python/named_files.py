@@ -1,0 +1,73 @@
+"""The files that a step's strings name. Compiled code and other programs open them unseen."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from catalog_core.python.literals import COMPUTED, Literals
+from catalog_core.python.observer import Observer, signature
+
+Signatures = dict[str, list[int] | None]
+FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,7}")
+_MOST_FOLDERS = 64
+
+
+class NamedFiles:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._files: Signatures = {}
+        self._matches: dict[str, Signatures] = {}
+
+    def look_for(self, literals: Literals, modules: Iterable[Path]) -> None:
+        """A string may continue a path that another string, or a module's own folder, begins."""
+        observer = self._observer
+        places = (folder for file in modules for folder in file.parents)
+        folders = [observer.root, *{str(each) for each in places if Path(observer.root) in each.parents}]
+        for folder in folders:  # It grows.
+            for word in literals.words:
+                if not os.path.exists(full := os.path.normpath(os.path.join(folder, word))):
+                    if folder == observer.root and FILE_NAME.fullmatch(word):
+                        self._add(full, self._files)
+                elif not os.path.isdir(full):
+                    self._add(full, self._files)
+                elif word.strip("./") and full not in folders and len(folders) < _MOST_FOLDERS:
+                    folders += [full] if observer.data_path(full) else []
+            escaped = glob.escape(os.path.relpath(folder, observer.root))
+            for each in literals.patterns:
+                self.match(observer.data_path(os.path.join(observer.root, escaped, each)))
+
+    def match(self, pattern: str | None) -> None:
+        if pattern and pattern not in self._matches:
+            self._matches[pattern] = matches = Signatures()
+            for path in self._observer.folder(pattern):
+                self._add(self._observer.absolute(path), matches)
+
+    def found(
+        self, opened: Collection[str], known: Collection[str]
+    ) -> tuple[Signatures, dict[str, list[str]]]:
+        """The files as they were at first, and what each pattern matched.
+
+        A pattern is left out if Python `opened` one of its files, since it then opened all that matter.
+        One with a computed part is also explained by a file that is `known` to be an input or written.
+        """
+        unseen = {
+            pattern: matches
+            for pattern, matches in self._matches.items()
+            if not any(
+                fnmatchcase(path, pattern) for path in (*opened, *(known if COMPUTED in pattern else ()))
+            )
+        }
+        files = {
+            path: before
+            for matches in unseen.values()
+            for path, before in matches.items()
+            if path[-3:] != ".py"
+        }
+        return files | self._files, {pattern: list(matches) for pattern, matches in unseen.items()}
+
+    def _add(self, full: str, among: Signatures) -> None:
+        if (path := self._observer.data_path(full)) and path not in among:
+            among[path] = signature(full)

@@ -1,6 +1,7 @@
 """A real project on disk, and ways to run the command on it."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -61,13 +62,13 @@ class Project:
     def run(self, *arguments, code=0):
         """Run the command in this process, and expect that exit code (any, for None)."""
         done = CliRunner().invoke(cli, ["-C", str(self.root), *map(str, arguments)], catch_exceptions=False)
-        return _expect(Result(done.exit_code, done.stdout, done.stderr), code)
+        return _expect(Result(done.exit_code, done.stdout, _steady(done.stderr, arguments)), code)
 
     def spawn(self, *arguments, code=0, **options):
         """As `run`, in a process of its own."""
         command = [*COMMAND, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.root, capture_output=True, encoding="utf-8", **options)
-        return _expect(Result(done.returncode, done.stdout, done.stderr), code)
+        return _expect(Result(done.returncode, done.stdout, _steady(done.stderr, arguments)), code)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
@@ -79,6 +80,20 @@ class Project:
             self.git("init", "--initial-branch=main")
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message", message)
+
+
+def without_times(text):
+    """How long a step takes differs from run to run, and with it the padding."""
+    return re.sub(r" +\d+\.\d+s\b", "  TIME", text)
+
+
+def _steady(err, arguments):
+    """On a busy machine any step may take long enough to be announced."""
+    return (
+        err
+        if {"-v", "--verbose"} & set(arguments)
+        else re.sub(r"(?m)^running \S+( and \S+ more)?: .*\n", "", err)
+    )
 
 
 def _expect(result, code):

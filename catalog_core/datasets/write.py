@@ -27,7 +27,7 @@ from catalog_core.model.findings import error
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
 from catalog_core.storage.base import StagedFile, Storage, open_storage, scratch_file
-from catalog_core.util.extras import is_frame, kind_of
+from catalog_core.util.extras import is_frame, kind_of, rows_in
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,6 +49,8 @@ class StagedWrite:
     """Where a table lies meanwhile. None for an object, and for rows added to a store with no contract."""
     schema: Profile | None = None
     """The types to read it back with, if its format keeps none."""
+    rows: int | None = None
+    """How many it was given, if it is a table and they can be counted."""
 
     def table(self) -> InferredTable | None:
         """The table as it will be read back; None for an object."""
@@ -90,9 +92,9 @@ def stage(
     storage = open_storage(dataset, root)
     with storage.stage(key, storage.declared_mode(key)) as staged:
         with about(dataset), _writing(storage.location(key)):
-            is_table, schema = _write(storage, staged, value, key, made_from)
+            is_table, schema, rows = _write(storage, staged, value, key, made_from)
             refuse_destroying(storage, key, staged.path)
-        yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema)
+        yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema, rows)
 
 
 def _stage_on(
@@ -107,7 +109,7 @@ def _stage_on(
 
     dataset, storage, key, seen = old.dataset, old.storage, old.key, old.seen
     storage.declared_mode(key)  # It refuses options that no write can follow.
-    result = _as_stored(storage, value, key, made_from, end)
+    result, given = _as_stored(storage, value, key, made_from, end)
     change = change_of(old, result, value.engine if kind_of(value) == "query" else None, now, end)
     staged = end.enter_context(storage.stage(key, "replace", seen))
 
@@ -127,16 +129,16 @@ def _stage_on(
             )
             publish = partial(storage.apply, change.key, replacing, added, outcome, seen)
         if dataset.is_in_table_store and not (dataset.columns or dataset.primary_key or dataset.checks):
-            return StagedWrite(dataset, key, publish)
+            return StagedWrite(dataset, key, publish, rows=given)
     refuse_destroying(storage, key, outcome())
     return StagedWrite(
-        dataset, key, publish, (storage, staged), as_written(storage.format, change.sides.schema)
+        dataset, key, publish, (storage, staged), as_written(storage.format, change.sides.schema), given
     )
 
 
 def _as_stored(
     storage: Storage, value: Any, key: Key, made_from: Iterable[KeySource], end: ExitStack
-) -> Spool:
+) -> tuple[Spool, int | None]:
     """A result as it reads back from its format. Only so can it be equal to a row that was written before."""
     from catalog_core.datasets.reader import Reader
     from catalog_core.datasets.schema import infer_staged
@@ -144,16 +146,20 @@ def _as_stored(
     from catalog_core.datasets.to_arrow import as_table
 
     with storage.stage(key) as aside:
-        _, schema = _write(storage, aside, value if is_frame(value) else as_table(value), key, made_from)
+        _, schema, rows = _write(
+            storage, aside, value if is_frame(value) else as_table(value), key, made_from
+        )
         table = infer_staged(storage, aside, key, schema)
         reader = Reader(table.storage, table.files, table.schema)
-        return end.enter_context(spooled(reader.schema, reader.batches()))
+        return end.enter_context(spooled(reader.schema, reader.batches())), rows
 
 
 @contextmanager
 def _through_kedro(dataset: Dataset, root: Path, value: Any, key: Key) -> Iterator[StagedWrite]:
     """A class that makes one file is staged like any other. The rest write when they are committed."""
-    direct = StagedWrite(dataset, key, lambda: save_with_class(dataset, root, value, key))
+    direct = StagedWrite(
+        dataset, key, lambda: save_with_class(dataset, root, value, key), rows=rows_in(value)
+    )
     if dataset.is_kedro_managed or "spark" in class_of(dataset).lower():
         yield direct
         return
@@ -163,17 +169,17 @@ def _through_kedro(dataset: Dataset, root: Path, value: Any, key: Key) -> Iterat
             is_file = stage_with_class(dataset, root, value, key, staged.path)
             refuse_destroying(storage, key, staged.path)
         table_file = (storage, staged) if holds_tables(dataset) and is_frame(value) else None
-        yield StagedWrite(dataset, key, staged.commit, table_file) if is_file else direct
+        yield StagedWrite(dataset, key, staged.commit, table_file, rows=direct.rows) if is_file else direct
 
 
 def _write(
     storage: Storage, staged: StagedFile, value: Any, key: Key, made_from: Iterable[KeySource]
-) -> tuple[bool, Profile | None]:
-    """Write the staged file. Returns whether it is a table, and the types to read it back with."""
+) -> tuple[bool, Profile | None, int | None]:
+    """Write the staged file. Returns whether it is a table, the types to read it back with, and its rows."""
     dataset, format = storage.dataset, staged.format
     if dataset.library in ("pandas", "polars"):  # What they write has the types that a scan finds in it.
         save_with_library(dataset, value, staged.path, key, made_from)
-        return holds_tables(dataset), None
+        return holds_tables(dataset), None, rows_in(value)
     options = save_options(storage.format, dataset, key)
     holds_objects = type(format).dump is not Format.dump
     if format.holds_tables and holds_objects and isinstance(value, list):
@@ -184,16 +190,17 @@ def _write(
         from catalog_core.inference.arrow_types import as_written
 
         with value.turn() if kind_of(value) == "query" else nullcontext():
-            return True, as_written(storage.format, _write_table(dataset, staged, value, options, made_from))
+            schema, rows = _write_table(dataset, staged, value, options, made_from)
+            return True, as_written(storage.format, schema), rows
     value = convert(value, None) if kind_of(value) == "query" else value
     with handling_objects(dataset, storage.root, "save"):
         format.dump(value, staged.path, options)
-    return False, None
+    return False, None, rows_in(value)
 
 
 def _write_table(
     dataset: Dataset, staged: StagedFile, value: Any, options: Options, made_from: Iterable[KeySource]
-) -> pa.Schema:
+) -> tuple[pa.Schema, int]:
     import pyarrow as pa
 
     from catalog_core.datasets.to_arrow import typed_batches
@@ -202,16 +209,25 @@ def _write_table(
         import pyarrow.parquet as pq
 
         value.to_parquet(staged.path)
-        return pq.read_schema(staged.path)
+        return pq.read_schema(staged.path), pq.read_metadata(staged.path).num_rows
     batches = typed_batches(dataset, value, made_from)
     if not batches.schema.names:
         raise error("not-a-table", f"the table for '{dataset.name}' has no columns")
+    sizes: list[int] = []
+
+    def counted() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            sizes.append(batch.num_rows)
+            yield batch
+
     try:
-        staged.format.write(batches, staged.path, options)
+        staged.format.write(
+            pa.RecordBatchReader.from_batches(batches.schema, counted()), staged.path, options
+        )
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as failure:  # Its text may quote a value.
         message = f"the table for '{dataset.name}' has a type or a value that cannot be written"
         raise error("unwritable-value", message, hint="convert it", cells=(str(failure),)) from None
-    return batches.schema
+    return batches.schema, sum(sizes)
 
 
 def _suits_duckdb(dataset: Dataset, query: Query) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from itertools import pairwise
 
 from catalog_core.config.loader import Loader
@@ -9,6 +10,7 @@ from catalog_core.datasets.handle import Datasets
 from catalog_core.model.findings import error
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
+from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_inside_step, refuse_overrides
 from catalog_core.pipeline.report import BuildReport, Step
@@ -47,10 +49,10 @@ def build(
             make_checked(plan, loader)
             return plan
 
-        def run(done: Collection[Step]) -> tuple[Plan, BuildReport]:
+        def run(journal: Journal, done: Collection[Step]) -> tuple[Plan, BuildReport]:
             plan = make_plan(done)
             with nullcontext(cluster) if cluster else closing(_local_executor(plan, jobs)) as executor:
-                return plan, run_plan(plan, executor, jobs or executor.jobs, progress)
+                return plan, run_plan(plan, executor, jobs or executor.jobs, progress, journal)
 
         if not dry_run:
             finish_killed_save(project, state)
@@ -58,11 +60,16 @@ def build(
             from catalog_core.pipeline.adopt import adopt
 
             return adopt(make_plan(()), dry_run=dry_run)
-        return make_plan(()).report() if dry_run else settle(*run(()), run)
+        if dry_run:
+            return make_plan(()).report()
+        with (journal := Journal(state.folder, project.env)).kept():
+            return journal.finish(settle(*run(journal, ()), partial(run, journal)))
 
 
-def run_plan(plan: Plan, executor: LocalExecutor, jobs: int, progress: Progress) -> BuildReport:
-    runner = Runner(plan, executor, progress)
+def run_plan(
+    plan: Plan, executor: LocalExecutor, jobs: int, progress: Progress, journal: Journal | None = None
+) -> BuildReport:
+    runner = Runner(plan, executor, progress, journal)
     runner.begin()
     try:
         Scheduler(runner, jobs).run()

@@ -58,6 +58,10 @@ class InputChecks:
         found = [*fitness.findings, *(each for errors in lacking.values() for each in errors)]
         return Fitness(found, {*fitness.bad, *lacking})
 
+    def looked_at(self, name: str) -> bool:
+        """Whether its stored data was tested, in this build or as it still is."""
+        return name in self._once and self._dag.is_stored(name) and bool(self._datasets[name].partitions)
+
     def _lacking(self, handle: DatasetHandle, reader: Transform) -> dict[Key, list[Finding]]:
         """A source's partitions that lack a column which the transform uses, until a scan accepts that."""
         dataset, found = handle.dataset, dict[Key, list[Finding]]()

@@ -197,9 +197,12 @@ class Plan:
 
     def usage_of(self, transform: Transform, key: Key) -> Usage:
         """What the step was seen to use when it last ran."""
+        return record.usage if (record := self.last_record(transform, key)) else {}
+
+    def last_record(self, transform: Transform, key: Key) -> Record | None:
         handle = self.datasets[name := transform.outputs[0]]
         slot = self.slot(transform, handle, key) if self.dag.is_stored(name) else self.memory_slot(name)
-        return record.usage if (record := self.records.get(slot)) else {}
+        return self.records.get(slot)
 
     def is_removable(self, handle: DatasetHandle, key: Key) -> bool:
         """What was made for a declared key may not be had again, so it stays. So do Kedro's versions."""

@@ -26,13 +26,17 @@ class Ran(NamedTuple):
     transform: str
     key: str | None
     why: Reason
+    seconds: float | None = None
+    rows: int | None = None
+    """Over all its outputs. None if none is a table."""
 
     @property
     def reason(self) -> str:
         return str(self.why)
 
     def to_json(self) -> dict[str, Any]:
-        return {"transform": self.transform, "key": self.key, "reason": self.reason, **self.why._asdict()}
+        head = {"transform": self.transform, "key": self.key, "reason": self.reason, **self.why._asdict()}
+        return head if self.seconds is None else {**head, "seconds": self.seconds, "rows": self.rows}
 
 
 class Removed(NamedTuple):
@@ -56,6 +60,8 @@ class BuildReport:
     """All that were considered, the fresh ones among them."""
     blocked_steps: dict[Step, str] = field(default_factory=dict)
     """The steps among the failed that never started, each with the input that has errors."""
+    run: str | None = None
+    """Its id in the history."""
 
     @property
     def blocked(self) -> dict[str, str]:

@@ -25,6 +25,7 @@ from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import SPILL_PREFIX, LocalExecutor
 from catalog_core.pipeline.fingerprint import Reason, Usage
 from catalog_core.pipeline.input_checks import InputChecks
+from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.preflight import refuse_steps
 from catalog_core.pipeline.records import Record
@@ -50,10 +51,12 @@ class _Made(NamedTuple):
 
 
 class Runner:
-    def __init__(self, plan: Plan, executor: LocalExecutor, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, executor: LocalExecutor, progress: Progress, journal: Journal | None = None
+    ) -> None:
         self.plan, self.executor = plan, executor
         self._dag, self._datasets, self._project = plan.dag, plan.datasets, plan.project
-        self._status = RunStatus(plan, progress)
+        self._status = RunStatus(plan, progress, journal or Journal())
         self._checks = InputChecks(plan, executor)
         self._refcounts = MemoryRefCounts(plan.dag)
         self._pasts = Pasts(plan)
@@ -82,11 +85,11 @@ class Runner:
             )
         except CatalogError as failure:
             status.note(failure.findings)
-            status.stop(transform, planned, failed=True)
+            status.stop(transform, planned, errors=failure.findings)
             return []
         for name, (found, bad) in fitness.items():
             if errors_in(found) and not (bad and self._project.mapping(transform, name).shared):
-                status.stop(transform, due or planned, failed=True, by=name)
+                status.stop(transform, due or planned, errors=found, by=name)
                 return []
         if due and not all(status.is_done(each) for each in self._dag.needed_for_rules(transform)):
             status.stop(transform, due)  # Its rules cannot be tested.
@@ -139,6 +142,7 @@ class Runner:
                 self._index(name)
         for name in [*self._dag.sources, *self._dag.outputs]:
             self._status.note(self._checks.at_the_end(name, self._status.is_current))
+        self._status.note_rules(self._checks.looked_at)
         self.save()
         if (report := self._status.report()).failed:
             self.clear_leftovers()  # A worker that crashed could not.
@@ -254,6 +258,7 @@ class Runner:
                     key,
                     due[key],
                     [*outcome.findings, *([] if steady else [_unsteady(transform, key)])],
+                    outcome.rows,
                 )
             except CatalogError as failure:
                 status.fail(transform, key, _placed(failure.findings, transform))
@@ -272,6 +277,7 @@ class Runner:
             split.begin(tasks)
         batch = Batch(tuple(tasks.values()), tuple(contracts), published)
         done, values = self.executor.run(batch, {name: made.values[name] for name, made in fed.items()})
+        self._status.measure(transform, done.measured)
         for each in contracts:
             self._status.note(done.tested.get(each.name, ()))
             if each.name in done.tested and (not each.partitioning or spans_partitions(each)):
@@ -292,6 +298,8 @@ class Runner:
             record = Record(
                 result.value, fingerprint, started, usage, contract=contract_digest(handle.dataset)
             )
+            seconds = self._status.seconds(transform, key)
+            record = replace(record, ended=time.time(), seconds=seconds, rows=result.rows.get(name))
             if handle.dataset.is_stored:
                 written = result.schemas[name]
                 if split := self._splits.get(transform.name):

@@ -23,6 +23,7 @@ from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import Step
+from catalog_core.pipeline.run_status import forget_mended
 from catalog_core.state.outcomes import Failures, RulesOutcome
 from catalog_core.state.runs import moment
 from catalog_core.util.text import counted
@@ -64,16 +65,6 @@ def status(loader: Loader, datasets: Datasets, names: Sequence[str] | None) -> l
         return [survey.of(name) for name in chosen]
     finally:
         datasets.state.flush()
-
-
-def forget_mended(plan: Plan, failures: Failures) -> None:
-    """A step that is up to date again, as when an edit was undone, no longer counts as failed."""
-
-    def fresh(name: str) -> Iterable[str | None]:
-        keys = plan.keys(plan.project.transforms[name]) if name in plan.due else ()
-        return (Step.of(name, key).key for key in keys if key not in plan.due[name])
-
-    failures.discard_fresh(fresh)
 
 
 class _Survey:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import pickle
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from copy import deepcopy
@@ -30,7 +31,9 @@ from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
-from catalog_core.util.extras import is_frame
+from catalog_core.state.runs import MOST_TEXT
+from catalog_core.util.capture import Printed, capturing
+from catalog_core.util.extras import is_frame, rows_in
 from catalog_core.util.threads import CORES, ahead
 
 if TYPE_CHECKING:
@@ -148,12 +151,22 @@ class TaskResult(NamedTuple):
     findings: list[Finding]
     value: str | None = None
     """A digest of its `memory` outputs. It is new each time for values that cannot be compared."""
+    rows: Mapping[str, int] = {}
+    """For each output that is a table."""
+
+
+class Measured(NamedTuple):
+    """Of a task, whether or not it succeeded."""
+
+    seconds: float
+    printed: str = ""
 
 
 class BatchResult(NamedTuple):
     results: list[TaskResult | CatalogError]
     tested: dict[str, list[Finding]]
     """The `contracts` that passed, each with its warnings."""
+    measured: Mapping[Key, Measured] = {}
 
 
 class Computed(NamedTuple):
@@ -172,25 +185,54 @@ def run_batch(
 
     Nothing is replaced until all is staged, has passed its contract, and its inputs prove unchanged.
     """
+    meters = {task.key: _Meter(task) for task in batch.tasks}
     with ExitStack() as stack:
 
         def attempt(task: Task) -> _Staged | CatalogError:
             try:
-                return _stage(
-                    task._replace(inputs=tuple(_filled(each, memory) for each in task.inputs)), engine, stack
-                )
+                with meters[task.key].running():
+                    inputs = tuple(_filled(each, memory) for each in task.inputs)
+                    return _stage(task._replace(inputs=inputs), engine, stack)
             except CatalogError as failure:
                 return failure
 
+        def commit(each: _Staged) -> TaskResult | CatalogError:
+            with meters[each.task.key].running():
+                return _commit(each)
+
         outcomes = list(ahead(attempt, batch.tasks, 1 if batch.tasks[0].sources else CORES))
         staged = [each for each in outcomes if isinstance(each, _Staged)]
-        tested = _test_together(batch, staged)
+        start = time.perf_counter()
+        try:
+            tested = _test_together(batch, staged)
+        except CatalogError as failure:
+            tested, outcomes = {}, [failure if isinstance(each, _Staged) else each for each in outcomes]
+        share = (time.perf_counter() - start) / len(meters)
         if interrupted and interrupted.is_set():
             raise KeyboardInterrupt
-        results = [_commit(each) if isinstance(each, _Staged) else each for each in outcomes]
-    return BatchResult(results, tested), {
-        name: value for each in staged for name, value in each.values.items()
-    }
+        results = [commit(each) if isinstance(each, _Staged) else each for each in outcomes]
+    values = {name: value for each in staged for name, value in each.values.items()}
+    return BatchResult(results, tested, {key: each.read(share) for key, each in meters.items()}), values
+
+
+class _Meter:
+    """A task's time, and what its function prints."""
+
+    def __init__(self, task: Task) -> None:
+        self._seconds, self._root = 0.0, task.root
+        self._printed = Printed(MOST_TEXT) if task.sources else None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            with capturing(self._printed, self._root) if self._printed else nullcontext():
+                yield
+        finally:
+            self._seconds += time.perf_counter() - start
+
+    def read(self, more_seconds: float) -> Measured:
+        return Measured(round(self._seconds + more_seconds, 4), self._printed.text() if self._printed else "")
 
 
 class _Staged(NamedTuple):
@@ -248,7 +290,13 @@ def _write_aside(
         task,
         writes,
         values,
-        TaskResult(schemas, computed.watch.result() if computed.watch else None, findings, value),
+        TaskResult(
+            schemas,
+            computed.watch.result() if computed.watch else None,
+            findings,
+            value,
+            _rows(writes, values),
+        ),
     )
 
 
@@ -263,6 +311,15 @@ def _parts(
     for key, rows in left.items():
         if rows.exist and not task.pasts[dataset.name][key].may_go:
             yield key, rows.no_rows()
+
+
+def _rows(writes: list[StagedWrite], values: Mapping[str, Any]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    stored = ((each.dataset.name, each.rows) for each in writes)
+    for name, rows in (*stored, *((name, rows_in(value)) for name, value in values.items())):
+        if rows is not None:
+            found[name] = found.get(name, 0) + rows
+    return found
 
 
 def _require_unchanged(task: Task) -> None:

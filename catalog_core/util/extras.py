@@ -52,3 +52,8 @@ def kind_of(value: Any) -> str | None:
 
 def is_frame(value: Any) -> bool:
     return kind_of(value) is not None
+
+
+def rows_in(value: Any) -> int | None:
+    """None for an object, and for a table that is lazy or a stream."""
+    return len(value) if is_frame(value) and hasattr(type(value), "shape") else None

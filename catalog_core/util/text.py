@@ -32,7 +32,11 @@ def shortened(text: str, most: int) -> str:
     if len(text) <= most:
         return text
     half = most // 2
-    return f"{text[:half]}\n[{counted(len(text) - 2 * half, 'character')} left out]\n{text[-half:]}"
+    return text[:half] + left_out(len(text) - 2 * half) + text[-half:]
+
+
+def left_out(characters: int) -> str:
+    return f"\n[{counted(characters, 'character')} left out]\n"
 
 
 def identifier(name: str) -> str:

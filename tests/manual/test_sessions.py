@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from example import copy_example
 from pages import FENCE, examples, read, write_files
-from projects import REPOSITORY
+from projects import REPOSITORY, without_times
 
 WIDTH = 120
 ESCAPES = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]|\r")
@@ -81,9 +81,10 @@ def follow(project, pytestconfig):
 
         assert examples(page, "console")
         actual = FENCE.sub(redo, read(page))
-        if pytestconfig.option.update_snapshots and actual != read(page):
+        if pytestconfig.option.update_snapshots and without_times(actual) != without_times(read(page)):
             (REPOSITORY / page).write_text(actual, encoding="utf-8")
-        assert actual.splitlines() == read(page).splitlines(), "if that is meant, use --snapshot-update"
+        shown, written = (without_times(each).splitlines() for each in (actual, read(page)))
+        assert shown == written, "if that is meant, use --snapshot-update"
         return reader.failed
 
     return follow

@@ -1,22 +1,29 @@
 import os
 
 import duckdb
+from projects import without_times
 
 
 def test_the_text_says_what_ran_and_why(months, following, snapshot):
     texts = [months.run("build", "--dry-run").out, months.run("build").out, months.run("build").out]
     (months.root / "raw/03.csv").unlink()
     months.write("raw/04.csv", "qty\n-4\n")
-    assert "\n".join([*texts, months.run("build", code=1).out]) == snapshot
+    assert without_times("\n".join([*texts, months.run("build", code=1).out])) == snapshot
 
 
 def test_json_stays_json_whatever_a_step_prints(project):
     project.declare("out: {type: text, python: 'steps:talk'}")
     project.write("steps.py", "import os\ndef talk():\n print('hello')\n os.write(1, b'again')\n return 'x'")
     result = project.spawn("build", "--format", "json")
-    assert result.json["ran"] == [
-        {"transform": "out", "key": None, "reason": "never built", "cause": "never-built", "subject": None}
-    ]
+    (ran,) = result.json["ran"]
+    assert ran.pop("seconds") > 0 and ran.pop("rows") is None
+    assert ran == {
+        "transform": "out",
+        "key": None,
+        "reason": "never built",
+        "cause": "never-built",
+        "subject": None,
+    }
     assert (result.json["failed"], result.json["findings"], result.err) == ([], [], "hello\nagain")
 
 

@@ -1,5 +1,6 @@
 import os
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -13,9 +14,10 @@ from catalog_core.cli.options import (
     select_options,
 )
 from catalog_core.cli.render.findings import show_findings
+from catalog_core.cli.render.runs import duration, number
 from catalog_core.cli.render.terminal import printable, prints_to_stderr, progress_bar, show_json
 from catalog_core.model.findings import CatalogError
-from catalog_core.pipeline.report import BuildReport, Step
+from catalog_core.pipeline.report import BuildReport, Ran, Step
 from catalog_core.pipeline.scheduler import any_abandoned
 from catalog_core.util.text import counted
 
@@ -69,7 +71,10 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
     ran, removed = ("would run", "would remove") if dry_run else ("ran", "removed")
     unfit = {step: f"input '{each}' has errors" for step, each in report.blocked_steps.items()}
     rows = [
-        *((ran, "green", Step(each.transform, each.key), each.reason) for each in report.ran),
+        *(
+            (ran, "green", Step(*each[:2]), text)
+            for each, text in zip(report.ran, _measured(report.ran), strict=True)
+        ),
         *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),
         *(("failed", "red", each, "") for each in report.failed if each not in unfit),
         *(("blocked", "red", each, unfit[each]) for each in report.failed if each in unfit),
@@ -90,6 +95,18 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
         if adopt and report.ok
         else _summary(report, Counter(verb for verb, *_ in rows if verb != removed))
     )
+
+
+def _measured(steps: Sequence[Ran]) -> list[str]:
+    """Each reason, with the time and the rows in columns after it."""
+    times = [duration(each.seconds) for each in steps]
+    counts = [number(each.rows) for each in steps]
+    why = min(40, max((len(each.reason) for each in steps), default=0))
+    took, rows = (max(map(len, column), default=0) for column in (times, counts))
+    return [
+        f"{each.reason:{why}}  {time:>{took}}" + (count and f"  {count:>{rows}} row{'s' * (each.rows != 1)}")
+        for each, time, count in zip(steps, times, counts, strict=True)
+    ]
 
 
 def _summary(report: BuildReport, counts: Counter[str]) -> str:

@@ -135,6 +135,8 @@ class _ToStderr(logging.Handler):
                 show_findings([finding])
             elif record.levelno >= logging.WARNING or self._ctx.meta.get("verbose"):
                 click.echo(record.getMessage(), err=True)
+            elif getattr(record, "long_step", False) and not on_terminal(err=True):  # There the bar says it.
+                click.echo(printable(record.getMessage()), err=True)
 
 
 def show_logs(ctx: click.Context) -> None:
@@ -144,5 +146,7 @@ def show_logs(ctx: click.Context) -> None:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # A step may set logging up, and would then show our messages too.
+    ctx.call_on_close(lambda: setattr(logger, "propagate", True))
     ctx.call_on_close(lambda: logger.removeHandler(handler))
     ctx.call_on_close(lambda: logger.setLevel(level))

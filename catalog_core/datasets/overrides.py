@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from catalog_core.datasets.reader import Reader
     from catalog_core.datasets.schema import InferredTable
+    from catalog_core.datasets.stand_ins import TableType
 
 _DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
 _WRITING = ("write", "cursor", "track")
@@ -44,7 +45,7 @@ class OverriddenDatasets(Datasets):
         for name, given in overrides.items():
             dataset = find(project, name)
             if isinstance(given, str | os.PathLike) and dataset.format != "memory":
-                moved[name] = _overridden(project, dataset, _entry_at(dataset, os.fspath(given)))
+                moved[name] = moved_to(project, dataset, os.fspath(given))
             elif _is_entry(dataset, given):
                 moved[name] = _overridden(project, dataset, given)
             elif hasattr(given, "read_next_batch"):
@@ -61,8 +62,24 @@ class OverriddenDatasets(Datasets):
 
     def _open(self, dataset: Dataset) -> DatasetHandle:
         if dataset.name in self._values:
-            return ValueHandle(dataset, self, self._values[dataset.name])
+            return ValueHandle(dataset, self, self._completed(dataset, self._values[dataset.name]))
         return super()._open(dataset)
+
+    def _completed(self, dataset: Dataset, value: Any) -> Any:
+        """A frame gets the dataset's types, and nulls for the columns that it omits."""
+        is_by_key = dataset.partitioning and isinstance(value, Mapping)
+        if not holds_tables(dataset) or (not _is_table(dataset, value) and not is_by_key):
+            return value
+        from catalog_core.datasets.stand_ins import TableType
+        from catalog_core.lineage.schemas import Schemas
+
+        makers = filter(None, [self.project.producer(dataset.name)])
+        schemas = Schemas(self.project, self.index, self.state, makers, trusted=True)
+        complete = partial(
+            _completed, dataset, TableType.of(schemas, dataset.name, self.index.get(dataset.name))
+        )
+        with about(dataset):
+            return {key: complete(each) for key, each in value.items()} if is_by_key else complete(value)
 
     def indexed(self, name: str) -> Profile | None:
         """Of other data than was scanned, the index gives only the types."""
@@ -95,6 +112,11 @@ class ValueHandle(DatasetHandle):
         return _is_table(self.dataset, self._value)
 
     @property
+    def is_keyless(self) -> bool:
+        """Whether it is a collection's frame that names no partition."""
+        return bool(self.dataset.partitioning) and is_frame(self._value) and not self._with_keys
+
+    @property
     def expected_keys(self) -> None:
         return None
 
@@ -105,9 +127,16 @@ class ValueHandle(DatasetHandle):
         return not where or bool(self.select(where))
 
     def for_step(self, mapping: PartitionMapping, step: Key) -> DatasetHandle:
-        """A frame without the partition columns serves every step."""
-        if not mapping.shared or (is_frame(self._value) and self._with_keys is None):
+        """A frame without the partition columns, or without rows, serves every step."""
+        if not mapping.shared:
             return self
+        if self.is_keyless:
+            key = self.dataset.partitioning.key(mapping.where(step))
+            return (
+                self
+                if key is None
+                else ValueHandle(self.dataset, self._datasets, {key: self._partition(key)})
+            )
         keys = self.taken_by(mapping, step) or [tuple(mapping._replace(window=None).where(step).values())]
         return ValueHandle(self.dataset, self._datasets, {key: self._partition(key) for key in keys})
 
@@ -126,19 +155,29 @@ class ValueHandle(DatasetHandle):
         if as_ == "path":
             return self._copy(self.dataset.format).load(where, as_)
         if (key := self.dataset.partitioning.key(where)) is None:
-            keys = self.require(where)
+            keys = self.require(where) if self._by_key else {}
             return Partitions(self.dataset, keys, lambda each: self._loaded(self._by_key[each], as_), where)
         return self._loaded(self._partition(key), as_)
 
     def query_input(self, where: Where = ALL) -> pa.Table:
         import pyarrow as pa
 
+        from catalog_core.inference.arrow_types import USUAL
+
         partitioning = self.dataset.partitioning
-        if (key := partitioning.key(where)) is not None or is_frame(self._value):
-            return self._typed(self._partition(key or ()))
+        if (key := partitioning.key(where)) is not None:
+            return self._typed(self._partition(key))
+        if self.is_keyless:
+            table = self._typed(self._value)
+            for name in (each for each in partitioning.columns if each not in (*table.column_names, *where)):
+                kind = USUAL[self.dataset.key_types.get(name, "text")]
+                table = table.append_column(name, pa.nulls(len(table), kind))
+            return table
+        if is_frame(self._value) and not where:
+            return self._typed(self._value)
         tables = []
-        for key, value in self._by_key.items():
-            table = self._typed(value)
+        for key in partitioning.select(where, self._by_key):
+            table = self._typed(self._by_key[key])
             for name, each in self.dataset.key_values(partitioning.where(key)).items():
                 if name not in table.column_names and name not in where:
                     table = table.append_column(name, pa.repeat(each, len(table)))
@@ -148,6 +187,8 @@ class ValueHandle(DatasetHandle):
     @cached_property
     def _by_key(self) -> Mapping[Key, Any]:
         """A mapping as it is; a frame is split by its partition column."""
+        from catalog_core.datasets.to_arrow import as_table
+
         dataset, value = self.dataset, self._value
         if not dataset.partitioning:
             return {(): value}
@@ -156,6 +197,8 @@ class ValueHandle(DatasetHandle):
                 dataset.partitioning.parse(label_of(key, dataset.partitioning)): each
                 for key, each in value.items()
             }
+        if is_frame(value) and not len(as_table(value)):
+            return {}
         if (whole := self._with_keys) is None:
             message = f"'{dataset.name}' is a collection, and what overrides it has no keys"
             hint = f"give a mapping from key to partition, or a frame with a column '{dataset.partitioning}'"
@@ -175,8 +218,11 @@ class ValueHandle(DatasetHandle):
         return whole if has_keys else None
 
     def _partition(self, key: Key) -> Any:
-        if not key or (is_frame(self._value) and self._with_keys is None):
-            return self._value
+        if not key or self.is_keyless:
+            whole = self._with_keys if key else None
+            return (
+                self._value if whole is None else whole.drop_columns(list(self.dataset.partitioning.columns))
+            )
         if key not in self._by_key:
             name, hint = self.dataset.name, did_you_mean(label(key), map(label, self._by_key))
             raise error(
@@ -193,7 +239,12 @@ class ValueHandle(DatasetHandle):
             return convert(value, as_) if dataset.format == "memory" else value
         if kind_of(value) == "pandas" and as_ in (None, "pandas") and not dataset.declared_types:
             return value.copy()  # A transform may change what it is given.
-        return from_arrow(self._typed(value), as_ or ("polars" if dataset.loader == "polars" else None))
+        table = (
+            _as_library_reads(dataset, self._typed(value))
+            if kind_of(value) == "arrow"
+            else self._typed(value)
+        )
+        return from_arrow(table, as_ or ("polars" if dataset.loader == "polars" else None))
 
     def _typed(self, value: Any) -> pa.Table:
         from catalog_core.datasets.to_arrow import typed_batches
@@ -228,6 +279,46 @@ class ValueHandle(DatasetHandle):
         return handle
 
 
+def _completed(dataset: Dataset, wanted: TableType, value: Any) -> Any:
+    """A frame may bring a new column, unless that looks like a slip for one that it omits."""
+    from catalog_core.datasets.to_arrow import as_table
+
+    if not _is_table(dataset, value):
+        return value
+    is_empty = isinstance(value, list) and not value
+    table = wanted.from_rows([]) if is_empty else as_table(value)
+    omitted, new = wanted.omitted(table), set(table.column_names) - wanted.columns.keys()
+    wanted = wanted._replace(open=wanted.open or not any(did_you_mean(each, omitted) for each in new))
+    if dataset.library and kind_of(value) == dataset.library:  # That library decides the types of its files.
+        wanted.typed(table.slice(0, 0))
+        return _with_nulls(value, omitted)
+    complete = wanted.filled(wanted.typed(table))
+    return value if complete is table and not is_empty else complete
+
+
+def _as_library_reads(dataset: Dataset, table: pa.Table) -> pa.Table:
+    """pandas and polars leave the dates of a CSV file as text, unless they are told to parse them."""
+    if not dataset.library or dataset.format != "csv" or dataset.load_args.get("try_parse_dates"):
+        return table
+    import pyarrow as pa
+
+    parsed = dataset.load_args.get("parse_dates")
+    kept = parsed if isinstance(parsed, list) else ()
+    fields = (
+        each.with_type(pa.string())
+        if pa.types.is_temporal(each.type) and each.name not in kept and at not in kept
+        else each
+        for at, each in enumerate(table.schema)
+    )
+    return table.cast(pa.schema(fields))
+
+
+def _with_nulls(frame: Any, names: Sequence[str]) -> Any:
+    if kind_of(frame) == "pandas":
+        return frame.assign(**dict.fromkeys(names)) if names else frame
+    return frame.with_columns(**dict.fromkeys(names))
+
+
 def _is_table(dataset: Dataset, value: Any) -> bool:
     return is_frame(value) or (holds_tables(dataset) and dataset.format != "json")
 
@@ -242,11 +333,15 @@ def _is_entry(dataset: Dataset, given: Any) -> bool:
     return placed and (typed or len(given) == 1)
 
 
+def moved_to(project: Project, dataset: Dataset, path: str) -> Dataset:
+    return _overridden(project, dataset, _entry_at(dataset, path))
+
+
 def _entry_at(dataset: Dataset, path: str) -> dict[str, Any]:
     """A file of the same kind is read with the same options, and any other by its extension."""
     format = format_for(path)
     differs = format not in (None, "text", dataset.format) and dataset.format != "file"
-    if differs or dataset.is_in_table_store or dataset.format == "external":
+    if differs or dataset.is_in_table_store or not dataset.is_stored:
         return {"type": format or dataset.format, "filepath": path}
     return {"filepath": path}
 

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from catalog_core.search.ranking import Hit
     from catalog_core.sql.engine.query import Query
     from catalog_core.state.runs import Run
+    from catalog_core.unit_tests.report import UnitTestReport
 
 
 StrPath = str | PathLike[str]
@@ -348,6 +349,12 @@ class Catalog:
         chosen = None if broken else self._chosen(names, filters)
         at_hand = self._datasets(now=now) if data and not broken else None
         return check(self._loader, at_hand, chosen, ignore=as_tuple(ignore))
+
+    def test(self, *names: str, **filters: Words) -> UnitTestReport:
+        """Run the datasets' unit tests, on their fixtures alone. A failure is in the report, not raised."""
+        from catalog_core.unit_tests.run import run_tests
+
+        return run_tests(self._datasets().project, self._state, self._chosen(names, filters))
 
     def diff(
         self,

@@ -76,6 +76,14 @@ sales:
   columns:
     amount: {required: true, min: 0, description: Dollars paid for the line after its discount.}
     margin: {description: The amount less what the goods cost us.}
+  tests:  # `catalog test` runs these on their own rows. Columns that are left out are null.
+    prices_shipped_lines:
+      given:
+        products: [{id: 007, price: 8.00, cost: 3.00}]
+        orders:
+          - {month: 2026-01, line: 1, product_id: 007, qty: 2, discount: 0.25, status: shipped}
+          - {month: 2026-01, line: 2, product_id: 007, qty: 1, status: cancelled}
+      expect: [{line: 1, amount: 12.00, margin: 6.00}]
 
 refunds:
   type: parquet
@@ -144,6 +152,13 @@ forecast:
     month: {from: [revenue.month]}
     category: {from: [revenue.category]}
     expected: {type: float, min: 0, from: [revenue.total, revenue.month, revenue.category]}
+  tests:
+    continues_the_trend:  # It starts at `sales`, so the query of `revenue` runs before the function.
+      params: {horizon: 1}
+      given:
+        sales: [{month: 2026-01, category: tea, amount: 100}, {month: 2026-02, category: tea, amount: 110}]
+        targets: []
+      expect: [{month: 2026-03, category: tea, expected: 120}]
 
 win_back:
   type: csv

@@ -10,6 +10,7 @@ from catalog_core.check.credentials import tracked_credentials
 from catalog_core.check.environments import Environment, disparities, environments, merged, unbuildable
 from catalog_core.check.functions import function_findings
 from catalog_core.check.structure import loops, structure_findings, two_producers
+from catalog_core.check.unit_tests import unit_test_findings
 from catalog_core.config.loader import Loader, collector_paused
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Place, errors_in
@@ -58,6 +59,7 @@ def _declared(
 ) -> list[Finding]:
     project = environment.project
     found = [*project.findings, *structure_findings(project, selected), *function_findings(project)]
+    found += unit_test_findings(project)
     found += indexed.findings(at_hand)
     found += unbuildable(project, (each.project for each in every if each.name in project.inherited))
     if environment.name is None and every[-1].name == "local":  # That is where its credentials are kept.
@@ -116,7 +118,7 @@ def _order(finding: Finding) -> tuple[int, str, int]:
 
 def validate(project: Project) -> list[Finding]:
     fatal = set(errors_in(project.findings))  # They stop every command, so `ignore` cannot hide them here.
-    found = [*project.findings, *two_producers(project), *loops(project)]
+    found = [*project.findings, *two_producers(project), *loops(project), *unit_test_findings(project)]
     return [finding for finding in found if finding in fatal or not project.ignores(finding)]
 
 

@@ -19,7 +19,7 @@ from catalog_core.util.text import did_you_mean
 SECTIONS = {
     "Declare": ("init", "add", "remove", "import", "validate", "schema"),
     "Explore": ("scan", "list", "search", "show", "profile", "query", "lineage"),
-    "Build and guard": ("build", "status", "runs", "check", "diff"),
+    "Build and guard": ("build", "status", "runs", "test", "check", "diff"),
     "Share": ("docs", "export", "completion"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]

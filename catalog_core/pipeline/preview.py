@@ -20,7 +20,7 @@ from catalog_core.util.text import did_you_mean
 
 def run(datasets: Datasets, name: str, *, key: KeyArgument = None) -> dict[str, Any]:
     """For a transform that runs once per key, and no `key`, each output is a mapping by key."""
-    transform, preview = _runnable(datasets, name), _Preview(datasets)
+    transform, preview = _runnable(datasets, name), Preview(datasets)
     partitioning = datasets.project.partitioning(transform)
     if not datasets.project.collection_of(transform) and key is not None:
         raise error("bad-key", f"'{transform.name}' does not write a collection, so it takes no key")
@@ -38,10 +38,12 @@ def run(datasets: Datasets, name: str, *, key: KeyArgument = None) -> dict[str, 
     }
 
 
-class _Preview:
-    def __init__(self, datasets: Datasets) -> None:
+class Preview:
+    """Runs steps on what `datasets` holds."""
+
+    def __init__(self, datasets: Datasets, sources: Sources | None = None) -> None:
         self._datasets, self._project = datasets, datasets.project
-        self._sources = sources_in_use(datasets.project.root) or Sources(datasets.project.root)
+        self._sources = sources or sources_in_use(datasets.project.root) or Sources(datasets.project.root)
         self._memory: dict[str, MemoryInput] = {}
         self._begun: set[str] = set()
 
@@ -57,14 +59,18 @@ class _Preview:
             note("class", transform.python)
         task = Task(transform, self._project.root, inputs, where, outputs, sources=sources or None)
         if task.followed:
-            task = task._replace(cursor=self._cursor(task.followed, key))
+            task = task._replace(cursor=self.cursor(task.followed, key))
         with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results
             ]
         return dict(zip(transform.outputs, results, strict=False))
 
-    def _cursor(self, dataset: Dataset, key: Key) -> Any:
+    def hold(self, name: str, value: Any, *, from_sql: bool) -> None:
+        """The value of a `memory` dataset, for the steps to come."""
+        self._memory[node_of(name)] = MemoryInput(name, value, from_sql, shared=True)
+
+    def cursor(self, dataset: Dataset, key: Key) -> Any:
         handle = self._datasets[dataset.name]
         if dataset.name in self._datasets.values:
             return cursor_in(dataset, handle.reader(dataset.partitioning.where(key)).batches())
@@ -73,6 +79,8 @@ class _Preview:
     def _input(self, transform: Transform, key: Key, name: str) -> TaskInput:
         handle, maker = self._datasets[name], self._project.producer(name)
         if handle.dataset.format == "memory" and name not in self._datasets.values:
+            if node_of(name) in self._memory:
+                return self._memory[node_of(name)]
             if maker and maker.has_code:
                 return self._made(name, maker)
             if "data" in handle.dataset.options:
@@ -81,13 +89,12 @@ class _Preview:
 
     def _made(self, name: str, maker: Transform) -> MemoryInput:
         """A `memory` input exists only while it is used, so its transform runs first."""
-        if node_of(name) not in self._memory:
-            if maker.name in self._begun:
-                message = f"'{maker.name}' needs '{name}', which it makes itself"
-                raise error("cycle", message, place=maker.place)
-            self._begun.add(maker.name)
-            for output, value in self.results(maker, (), "arrow").items():
-                self._memory[node_of(output)] = MemoryInput(output, value, maker.sql is not None, shared=True)
+        if maker.name in self._begun:
+            message = f"'{maker.name}' needs '{name}', which it makes itself"
+            raise error("cycle", message, place=maker.place)
+        self._begun.add(maker.name)
+        for output, value in self.results(maker, (), "arrow").items():
+            self.hold(output, value, from_sql=maker.sql is not None)
         return self._memory[node_of(name)]
 
 

@@ -18,6 +18,7 @@ import race_diffing
 import race_finding
 import race_reading
 import race_scanning
+import race_testing
 import scale_building
 import scale_catalogs
 import scale_files
@@ -28,7 +29,7 @@ from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown
 import catalog_core
 
 RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES | partitions.RACES
-RACES |= race_diffing.RACES
+RACES |= race_diffing.RACES | race_testing.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
 SCALINGS |= race_reading.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}

@@ -18,7 +18,6 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 # XML has no way to write these, not even as references.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_SUITE = "catalog check"
 
 
 def show_annotations(findings: Sequence[Finding], root: Path) -> None:
@@ -51,22 +50,28 @@ def _in_repository(file: str | None, root: Path, repository: Path) -> str | None
     return path.relative_to(repository).as_posix() if path.is_relative_to(repository) else None
 
 
-def show_junit(findings: Sequence[Finding], failing: Container[str]) -> None:
-    """A finding whose severity is not `failing` is a skipped case."""
+def show_junit(
+    findings: Sequence[Finding],
+    failing: Container[str],
+    title: str = "catalog check",
+    passed: Sequence[tuple[str, str]] = (),
+) -> None:
+    """A finding whose severity is not `failing` is a skipped case. `passed` has datasets and names."""
     failures = sum(finding.severity in failing for finding in findings)
     counts = {
-        "tests": len(findings) or 1,
+        "tests": len(findings) + len(passed) or 1,
         "failures": failures,
         "errors": 0,
         "skipped": len(findings) - failures,
     }
-    totals = {"name": _SUITE} | {key: str(count) for key, count in counts.items()}
+    totals = {"name": title} | {key: str(count) for key, count in counts.items()}
     report = Element("testsuites", totals)
     suite = SubElement(report, "testsuite", totals)
     taken = Counter[tuple[str, str]]()
     suite.extend(_case(finding, finding.severity in failing, taken) for finding in findings)
-    if not findings:  # Some servers take a report with no case for a failure.
-        SubElement(suite, "testcase", classname="catalog", name=_SUITE)
+    suite.extend(Element("testcase", classname=dataset, name=name) for dataset, name in passed)
+    if not (findings or passed):  # Some servers take a report with no case for a failure.
+        SubElement(suite, "testcase", classname="catalog", name=title)
     indent(report)
     text = _FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], tostring(report, encoding="unicode"))
     click.echo(f'<?xml version="1.0" encoding="utf-8"?>\n{text}')

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from catalog_core.edit.add import Added
     from catalog_core.lineage.graph import Trace
     from catalog_core.model.dataset import KeyArgument
+    from catalog_core.pipeline.cache_store import Pruned
     from catalog_core.pipeline.report import BuildReport
     from catalog_core.pipeline.status import DatasetStatus
     from catalog_core.search.filters import Listed
@@ -266,6 +267,7 @@ class Catalog:
         full_refresh: bool = False,
         prune: bool = False,
         adopt: bool = False,
+        push: bool = False,
         key: Mapping[str, Any] | None = None,
         now: str | date | None = None,
         jobs: int | None = None,
@@ -289,6 +291,7 @@ class Catalog:
             self._chosen(plain, filters),
             dry_run=dry_run,
             options=BuildOptions(force, prune, adopt, keys, anew),
+            push=push,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
@@ -307,6 +310,12 @@ class Catalog:
         from catalog_core.state.runs import read_runs
 
         return read_runs(self._state.folder, None if id is None else str(id))
+
+    def prune_cache(self, older_than: str) -> Pruned:
+        """Delete from the shared cache what no build has pushed for so long, such as `30d`."""
+        from catalog_core.pipeline.cache_store import CacheStore
+
+        return CacheStore(self._project()).prune(older_than)
 
     def task_graph(self, *names: str, force: bool = False) -> tuple[dict[Any, Any], builtins.list[Any]]:
         """The work that is due, as a Dask graph and its targets."""

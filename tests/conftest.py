@@ -15,7 +15,7 @@ os.environ.update(
     KEDRO_DISABLE_TELEMETRY="true",
     OPENLINEAGE_DISABLED="true",
 )
-for name in ("CATALOG_ENV", "KEDRO_ENV", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
+for name in ("CATALOG_ENV", "CATALOG_CACHE", "KEDRO_ENV", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
     os.environ.pop(name, None)
 
 settings.register_profile(

@@ -21,7 +21,16 @@ from catalog_core.util import atomic
 
 T = TypeVar("T")
 _CHECKSUM = 16
-_SETTINGS = ("env", "inherited", "ignore", "ignore_place", "fingerprint", "data_root", "index_counts")
+_SETTINGS = (
+    "env",
+    "inherited",
+    "ignore",
+    "ignore_place",
+    "fingerprint",
+    "data_root",
+    "index_counts",
+    "cache",
+)
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params", "window")
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"

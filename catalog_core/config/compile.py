@@ -114,6 +114,7 @@ class _Compiler:
             ignore_place=overlay.settings.key_place("ignore"),
             data_root=roots.data,
             index_counts=settings.get("index_counts") is not False,
+            cache=None if isinstance(overlay.settings.get("cache"), Unresolved) else settings.get("cache"),
         )
         self._findings += maker.write_mode_findings(project)
         return project

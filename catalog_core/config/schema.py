@@ -144,6 +144,7 @@ SETTINGS = record(
     {
         "data_root": text("Where relative filepaths start.", format=PATH),
         "output_root": text("Where the relative filepaths of built datasets start.", format=PATH),
+        "cache": text("A folder or URL where builds share their outputs.", format=PATH),
         "extends": text("The environment that this one inherits from.", format=NAME),
         "ignore": texts("Rules not to report."),
         "index_counts": flag("Whether the committed index has counts of rows, nulls and partitions."),

@@ -1,7 +1,6 @@
 """From an entry, or from the code on a dataset, to a transform."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,10 +20,7 @@ from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.project import Project, Transform
-from catalog_core.util.text import did_you_mean, listed
-
-_DURATION = re.compile(r"([0-9.]+) ?(\w)")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+from catalog_core.util.text import did_you_mean, listed, seconds_in
 
 
 def with_params(entry: RawEntry, context: Context) -> RawEntry:
@@ -194,5 +190,4 @@ class Transforms:
 def _seconds(refresh: str | None) -> float | Literal["never"] | None:
     if refresh in ("always", "never"):
         return 0 if refresh == "always" else "never"
-    found = _DURATION.fullmatch(refresh or "")
-    return float(found[1]) * _SECONDS[found[2]] if found else None
+    return seconds_in(refresh or "")

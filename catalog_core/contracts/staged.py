@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from catalog_core.contracts.contract import untestable
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import CatalogError, Finding
+from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.util.extras import is_frame
 
@@ -28,6 +28,25 @@ def check_staged(write: StagedWrite, ignore: Collection[str]) -> list[Finding]:
     except CatalogError as unreadable:
         found = unreadable.findings
     return [_about_new_data(each, dataset, write.key) for each in found]
+
+
+def check_together(
+    contracts: Iterable[Dataset],
+    staged: Iterable[StagedWrite],
+    published: Mapping[str, DatasetHandle],
+    ignore: Collection[str],
+) -> dict[str, list[Finding]]:
+    """`check_outcome` for several. Raises the errors, and gives those that passed with their warnings."""
+    writes: dict[str, list[StagedWrite]] = {}
+    for write in staged:
+        writes.setdefault(write.dataset.name, []).append(write)
+    tested = {}
+    for dataset in (each for each in contracts if each.name in writes):
+        if (found := check_outcome(dataset, writes, published, ignore)) is not None:
+            tested[dataset.name] = found
+    if errors_in(findings := [each for found in tested.values() for each in found]):
+        raise CatalogError(*findings)
+    return tested
 
 
 def check_outcome(

@@ -338,6 +338,10 @@ class DatasetHandle:
         """None where there is no data, or none that we can read. Unchanged data is not opened for it."""
         return self._derived.get("profile", self._profile)
 
+    def note_profile(self, profile: Profile) -> None:
+        """For data that was just written, and whose profile is known from elsewhere."""
+        self._derived.get("profile", lambda: profile)
+
     def described(self) -> tuple[Dataset, Profile]:
         """Its declaration and what it holds now."""
         return self.dataset, self.table().profile

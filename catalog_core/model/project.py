@@ -73,6 +73,8 @@ class Project:
     now: float | None = None
     index_counts: bool = True
     """Whether counts go into the committed index, and not just into `.catalog/`."""
+    cache: str | None = None
+    """Where builds share their outputs."""
 
     def at(self, now: float) -> "Project":
         """With the clock of its date ranges, queries and histories set to a time."""

@@ -9,6 +9,7 @@ from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import Datasets
 from catalog_core.model.findings import error
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.cache_store import cache_location
 from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import BuildOptions, Plan
@@ -18,6 +19,7 @@ from catalog_core.pipeline.rounds import settle
 from catalog_core.pipeline.runner import Runner
 from catalog_core.pipeline.save import finish_killed_save
 from catalog_core.pipeline.scheduler import Scheduler
+from catalog_core.pipeline.shared_cache import SharedCache
 from catalog_core.util.logging import Progress, silent
 
 
@@ -28,6 +30,7 @@ def build(
     *,
     dry_run: bool = False,
     options: BuildOptions,
+    push: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -41,18 +44,19 @@ def build(
         message = "`--adopt` changes no data, so it cannot go with `--force`, `--prune` or `--full-refresh`"
         raise error("bad-argument", message)
     project, state = datasets.project, datasets.state
+    cache = SharedCache(project) if push or cache_location(project) else None
     with _cluster(scheduler) as cluster, nullcontext() if dry_run else state.lock():
 
         def make_plan(done: Collection[Step]) -> Plan:
             scans = cluster.for_scans if cluster else None
             plan = Plan(project, state, names, options._replace(done=done), scans)
-            make_checked(plan, loader)
+            make_checked(plan, loader, queries=dry_run or cache is None)
             return plan
 
         def run(journal: Journal, done: Collection[Step]) -> tuple[Plan, BuildReport]:
             plan = make_plan(done)
             with nullcontext(cluster) if cluster else closing(_local_executor(plan, jobs)) as executor:
-                return plan, run_plan(plan, executor, jobs or executor.jobs, progress, journal)
+                return plan, run_plan(plan, executor, jobs or executor.jobs, progress, journal, cache)
 
         if not dry_run:
             finish_killed_save(project, state)
@@ -63,13 +67,22 @@ def build(
         if dry_run:
             return make_plan(()).report()
         with (journal := Journal(state.folder, project.env)).kept():
-            return journal.finish(settle(*run(journal, ()), partial(run, journal)))
+            plan, report = settle(*run(journal, ()), partial(run, journal))
+            if cache and push:
+                cache.push(plan, report)
+            report.findings += cache.findings if cache else ()
+            return journal.finish(report)
 
 
 def run_plan(
-    plan: Plan, executor: LocalExecutor, jobs: int, progress: Progress, journal: Journal | None = None
+    plan: Plan,
+    executor: LocalExecutor,
+    jobs: int,
+    progress: Progress,
+    journal: Journal | None = None,
+    cache: SharedCache | None = None,
 ) -> BuildReport:
-    runner = Runner(plan, executor, progress, journal)
+    runner = Runner(plan, executor, progress, journal, cache)
     runner.begin()
     try:
         Scheduler(runner, jobs).run()

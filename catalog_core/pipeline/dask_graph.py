@@ -96,7 +96,7 @@ class _Tasks:
         """A failure is raised only now, so that it stops nothing that does not depend on it."""
         for transform in self._runner.plan.dag.transforms:
             self.complete(transform)
-        report = settle(self._runner.plan, self._runner.finish(), self._again)
+        _, report = settle(self._runner.plan, self._runner.finish(), self._again)
         self._runner.executor.close()
         if not report.ok:
             raise CatalogError(*errors_in(report.findings))

@@ -68,6 +68,8 @@ class Plan:
         """By transform, the keys that will run, or may once those before them have."""
         self.remade: set[str] = set()
         """Steps that make their `memory` values in their own turn, so that all consumers can compare them."""
+        self.revalued: set[str] = set()
+        """Steps that were restored, and then gave other `memory` values when they had to run after all."""
         self.obsolete: dict[str, list[Key]] = {}
         """By dataset, the partitions to remove."""
         self.orphans: dict[str, list[Finding]] = {}

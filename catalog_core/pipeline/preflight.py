@@ -34,7 +34,7 @@ def refuse_inside_step(datasets: Datasets, action: str) -> None:
     refuse_if_in_step(datasets.project.root, action)
 
 
-def make_checked(plan: Plan, loader: Loader) -> None:
+def make_checked(plan: Plan, loader: Loader, *, queries: bool = True) -> None:
     """Make the plan, or raise a `CatalogError` with every reason why there can be none."""
     dag, datasets = plan.dag, plan.datasets
     stored, sources = (list(filter(dag.is_stored, names)) for names in (dag.outputs, dag.sources))
@@ -57,7 +57,7 @@ def make_checked(plan: Plan, loader: Loader) -> None:
                 for each in dag.transforms
                 for found in _foreign_outputs(plan, each, plan.due[each.name])
             )
-            _refuse([*foreign, *_unknown_columns(plan)])
+            _refuse([*foreign, *(_unknown_columns(plan) if queries else ())])
     finally:
         plan.state.flush()
 
@@ -199,6 +199,10 @@ def _collisions(plan: Plan, only: Transform | None = None) -> Iterator[Finding]:
                     )
                 hint = "give one of them another path"
                 yield Finding("shared-path", message, dataset=name, place=transform.place, hint=hint)
+
+
+def refuse_bad_queries(plan: Plan) -> None:
+    _refuse(_unknown_columns(plan))
 
 
 def _unknown_columns(plan: Plan) -> list[Finding]:

@@ -55,6 +55,9 @@ class BuildReport:
     """Built partitions whose key is gone."""
     adopted: list[Step] = field(default_factory=list)
     """Steps whose outputs were recorded as up to date without running them."""
+    restored: list[Step] = field(default_factory=list)
+    """Steps whose outputs came from the shared cache."""
+    pushed: list[Step] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     steps: int = 0
     """All that were considered, the fresh ones among them."""
@@ -80,5 +83,7 @@ class BuildReport:
             "blocked": [{"transform": name, "input": unfit} for name, unfit in self.blocked.items()],
             "removed": [each._asdict() for each in self.removed],
             "adopted": [each._asdict() for each in self.adopted],
+            "restored": [each._asdict() for each in self.restored],
+            "pushed": [each._asdict() for each in self.pushed],
             "findings": [each.to_json() for each in self.findings],
         }

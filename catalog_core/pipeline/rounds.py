@@ -12,14 +12,15 @@ Round = Callable[[set[Step]], tuple[Plan, BuildReport]]
 """Plans and runs once more, given the steps that have run."""
 
 
-def settle(plan: Plan, report: BuildReport, again: Round) -> BuildReport:
+def settle(plan: Plan, report: BuildReport, again: Round) -> tuple[Plan, BuildReport]:
     """Each cause earns one more round, so steps that keep changing what each other reads come to an end."""
     tried: set[tuple[str, str]] = set()
     while True:
         outdated = dict(_outdated(plan, report))
         causes = {*(("outdated", step.transform) for step in outdated), *_late_inputs(plan, report)}
+        causes.update(("revalued", name) for name in plan.revalued)
         if causes <= tried:
-            return replace(
+            return plan, replace(
                 report, findings=[*report.findings, *(_stale(plan, *each) for each in outdated.items())]
             )
         tried |= causes
@@ -30,7 +31,7 @@ def settle(plan: Plan, report: BuildReport, again: Round) -> BuildReport:
 def _outdated(plan: Plan, report: BuildReport) -> Iterator[tuple[Step, Reason]]:
     """The steps that used something which has changed since."""
     unfinished = {*report.failed, *report.skipped}
-    for transform in plan.dag.transforms if report.ran or report.removed else ():
+    for transform in plan.dag.transforms if report.ran or report.restored or report.removed else ():
         for key in plan.keys(transform) if transform.python else ():
             if (step := Step.of(transform.name, key)) not in unfinished:
                 changes = plan.usage.changes(plan.usage_of(transform, key), transform, ())
@@ -60,6 +61,11 @@ def _joined(first: BuildReport, later: BuildReport) -> BuildReport:
     return replace(
         later,
         ran=[each for step, each in ran.items() if step not in unfinished],
+        restored=[
+            each
+            for each in dict.fromkeys([*first.restored, *later.restored])
+            if each not in ran and each not in unfinished
+        ],
         removed=sorted({*first.removed, *later.removed}),
         findings=list(dict.fromkeys([*warnings, *later.findings])),
     )

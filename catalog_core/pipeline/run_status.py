@@ -27,6 +27,7 @@ class RunStatus:
         self.removed: list[Removed] = []
         self._blocked_steps: dict[Step, str] = {}
         self._ran: list[Ran] = []
+        self._restored: list[Step] = []
         self._failed: list[Step] = []
         self._skipped: list[Step] = []
         self._findings = list(plan.findings)
@@ -133,6 +134,10 @@ class RunStatus:
         self.note(findings)
         self._finish(transform, [key], str(step))
 
+    def restore(self, transform: Transform, key: Key) -> None:
+        self._restored.append(step := Step.of(transform.name, key))
+        self._finish(transform, [key], str(step))
+
     def fail(self, transform: Transform, key: Key, findings: list[Finding]) -> None:
         self.note(findings)
         self._note_failure(Step.of(transform.name, key), findings)
@@ -169,8 +174,16 @@ class RunStatus:
         findings = sorted(dict.fromkeys(self._findings), key=lambda each: made_by.get(each.dataset or "", -1))
         unfit = {each: self._blocked_steps[each] for each in failed if each in self._blocked_steps}
         ran, removed = sorted(self._ran, key=order), sorted(self.removed)
+        restored = sorted(set(self._restored) - {Step(*each[:2]) for each in ran}, key=order)
         return BuildReport(
-            ran, failed, skipped, removed, findings=findings, steps=self._plan.count(), blocked_steps=unfit
+            ran,
+            failed,
+            skipped,
+            removed,
+            restored=restored,
+            findings=findings,
+            steps=self._plan.count(),
+            blocked_steps=unfit,
         )
 
     def _stale_inputs(self, transform: Transform) -> list[tuple[str, str]]:

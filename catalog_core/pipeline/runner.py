@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from catalog_core.contracts.contract import contract_digest, spans_partitions
-from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.lineage.dag import Dag
@@ -27,10 +27,12 @@ from catalog_core.pipeline.fingerprint import Reason, Usage
 from catalog_core.pipeline.input_checks import InputChecks
 from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import Due, Plan
-from catalog_core.pipeline.preflight import refuse_steps
+from catalog_core.pipeline.preflight import refuse_bad_queries, refuse_steps
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
+from catalog_core.pipeline.restore import Restorer
 from catalog_core.pipeline.run_status import RunStatus
+from catalog_core.pipeline.shared_cache import SharedCache
 from catalog_core.pipeline.split_outputs import SplitOutputs
 from catalog_core.pipeline.stateful_outputs import Pasts
 from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
@@ -52,7 +54,12 @@ class _Made(NamedTuple):
 
 class Runner:
     def __init__(
-        self, plan: Plan, executor: LocalExecutor, progress: Progress, journal: Journal | None = None
+        self,
+        plan: Plan,
+        executor: LocalExecutor,
+        progress: Progress,
+        journal: Journal | None = None,
+        cache: SharedCache | None = None,
     ) -> None:
         self.plan, self.executor = plan, executor
         self._dag, self._datasets, self._project = plan.dag, plan.datasets, plan.project
@@ -60,7 +67,8 @@ class Runner:
         self._checks = InputChecks(plan, executor)
         self._refcounts = MemoryRefCounts(plan.dag)
         self._pasts = Pasts(plan)
-        self._made = Once()
+        self._restorer = cache and Restorer(plan, cache, self._checks, self._status, self._keep)
+        self._made, self._once = Once(), Once()
         self._values: dict[str, dict[str, object]] = {}
         self._splits: dict[str, SplitOutputs] = {}
         self._watched: set[str] = set()
@@ -97,6 +105,10 @@ class Runner:
         due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
         if self._project.split(transform):
             self._splits[transform.name] = SplitOutputs(self.plan, transform, due)
+        if self._restorer:
+            due = self._restorer.restore(transform, due, self._splits.get(transform.name))
+            if due:  # A build that restores everything is spared the analysis of its queries.
+                self._once.get("queries", partial(refuse_bad_queries, self.plan))
         if due and any(map(spans_partitions, self._checks.before_publishing(transform))):
             return [due]
         return [{key: reason} for key, reason in due.items()]
@@ -285,30 +297,44 @@ class Runner:
         return done.results, values
 
     def _record(self, task: Task, result: TaskResult, started: float, steady: bool) -> None:
-        """The inputs' versions were taken before the task ran, and nothing has changed them since."""
-        transform, key, plan = task.transform, task.key, self.plan
+        transform, plan = task.transform, self.plan
         plan.usage.forget()
         usage: Usage = {}
         if result.usage:
-            usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, key))
-            self._watched.add(transform.name)
-        for name in (*result.schemas, *self._dag.memory_outputs(transform)):
+            usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, task.key))
+        self._keep(transform, task.key, Record(result.value, None, started, usage), result.schemas, steady)
+
+    def _keep(
+        self,
+        transform: Transform,
+        key: Key,
+        record: Record,
+        schemas: Mapping[str, WrittenSchemas],
+        steady: bool = True,
+    ) -> None:
+        """The inputs' versions were taken before the step began, and nothing has changed them since."""
+        plan = self.plan
+        plan.usage.forget()
+        self._watched.update([transform.name] if transform.python else ())
+        for name in (*schemas, *self._dag.memory_outputs(transform)):
             handle = self._datasets[name]
             fingerprint = plan.fingerprinter.of(transform, key, name, {}) if steady else None
-            record = Record(
-                result.value, fingerprint, started, usage, contract=contract_digest(handle.dataset)
+            own = replace(
+                record, fingerprint=fingerprint, contract=record.contract or contract_digest(handle.dataset)
             )
             seconds = self._status.seconds(transform, key)
             record = replace(record, ended=time.time(), seconds=seconds, rows=result.rows.get(name))
             if handle.dataset.is_stored:
-                written = result.schemas[name]
+                written = schemas[name]
                 if split := self._splits.get(transform.name):
                     written, removed = split.finish(key, name, written)
                     self._status.removed += removed
-                plan.record(transform, key, name, record, written)
+                plan.record(transform, key, name, own, written)
             else:
-                plan.records.put_at(plan.memory_slot(name), record)
-        plan.fingerprinter.prepare(transform, {}, result.value or "")
+                plan.records.put_at(plan.memory_slot(name), own)
+        plan.fingerprinter.prepare(transform, {}, record.version or "")
+        if self._restorer:
+            self._restorer.note_value(transform, record.version)
 
     def _tables_are_unchanged(self, transform: Transform) -> bool:
         """A table that changed meanwhile was read either before or after, and nothing says which."""

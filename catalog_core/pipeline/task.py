@@ -18,9 +18,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from xxhash import xxh3_128
+from blake3 import blake3
 
-from catalog_core.contracts.staged import check_outcome, check_staged, check_value
+from catalog_core.contracts.staged import check_staged, check_together, check_value
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle, WrittenSchemas
 from catalog_core.datasets.old_rows import OldRows, Past
@@ -204,7 +204,8 @@ def run_batch(
         staged = [each for each in outcomes if isinstance(each, _Staged)]
         start = time.perf_counter()
         try:
-            tested = _test_together(batch, staged)
+            writes = [write for each in staged for write in each.writes]
+            tested = check_together(batch.contracts, writes, batch.published, batch.tasks[0].ignore)
         except CatalogError as failure:
             tested, outcomes = {}, [failure if isinstance(each, _Staged) else each for each in outcomes]
         share = (time.perf_counter() - start) / len(meters)
@@ -332,19 +333,6 @@ def _require_unchanged(task: Task) -> None:
             raise error("input-changed", message, hint=hint) from None
 
 
-def _test_together(batch: Batch, staged: list[_Staged]) -> dict[str, list[Finding]]:
-    writes: dict[str, list[StagedWrite]] = {}
-    for write in (write for each in staged for write in each.writes):
-        writes.setdefault(write.dataset.name, []).append(write)
-    tested = {}
-    for dataset in (each for each in batch.contracts if each.name in writes):
-        if (found := check_outcome(dataset, writes, batch.published, batch.tasks[0].ignore)) is not None:
-            tested[dataset.name] = found
-    if errors_in(findings := [each for found in tested.values() for each in found]):
-        raise CatalogError(*findings)
-    return tested
-
-
 def _commit(staged: _Staged) -> TaskResult | CatalogError:
     sources = staged.task.sources
     try:
@@ -365,7 +353,7 @@ def _commit(staged: _Staged) -> TaskResult | CatalogError:
 
 def _digest_of(values: Mapping[str, Any]) -> str:
     """Equal pickles mean equal values. The reverse need not hold, which costs only a rerun."""
-    hasher = xxh3_128()
+    hasher = blake3()
     try:
         sink = SimpleNamespace(write=hasher.update)
         pickle.Pickler(sink, protocol=5, buffer_callback=lambda each: hasher.update(each.raw())).dump(values)

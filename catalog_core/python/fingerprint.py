@@ -23,6 +23,7 @@ _PROCESS_WIDE = re.compile(
 _SEEDS = re.compile(r".*(seed\w*|set_?state)$")
 _OTHER_PROCESSES = ("joblib", "multiprocess", "concurrent.futures", "loky", "dask", "distributed", "ray")
 _PANDAS_PLOTS = {"plot", "hist", "boxplot"}
+_CLOCKS = {"now", "utcnow", "today", "time_ns", "localtime", "gmtime"}
 _PROSE = {"__doc__", "getdoc", "getsource"}
 
 
@@ -73,6 +74,14 @@ class CodeFingerprints:
         """They are never kept on disk, since a string in the code may be a secret."""
         with self._lock:
             return self._mentions(reference)
+
+    def reads_clock(self, reference: str) -> bool:
+        """Whether code that it reaches calls anything that is named like a clock."""
+        with self._lock:
+            uses = [each.uses for each in self._reach(reference).statements]
+        paths = [path for each in uses for path in (*each.names, *each.imported)]
+        named = {name for each in uses for name in each.attributes}.union(*paths)
+        return not named.isdisjoint(_CLOCKS) or any(path[-1] == "time" for path in paths)
 
     def _read_outline(self, name: str) -> Outline | None:
         module = self.sources.find(name)

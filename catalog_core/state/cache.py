@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from xxhash import xxh3_64_hexdigest, xxh3_128
+from blake3 import blake3
+from xxhash import xxh3_64_hexdigest
 
 from catalog_core.model.findings import Finding
 from catalog_core.model.version import VERSION
@@ -146,10 +147,8 @@ def report_rebuilt(path: Path) -> None:
 
 
 def digest(value: Any) -> str:
-    """A digest of bytes, or of a value that JSON can hold."""
-    return xxh3_128(
-        value if isinstance(value, bytes) else json.dumps(value, default=str).encode()
-    ).hexdigest()
+    """Of bytes, or of a value that JSON can hold. It is cryptographic, since the shared cache goes by it."""
+    return blake3(value if isinstance(value, bytes) else json.dumps(value, default=str).encode()).hexdigest()
 
 
 def value_digest(value: Any) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from xxhash import xxh3_128
+from blake3 import blake3
 
 from catalog_core.state.cache import Cache, digest
 
@@ -16,7 +16,7 @@ _LARGE = 32 << 20
 
 
 def file_digest(path: str | Path) -> str:
-    hasher = xxh3_128()
+    hasher = blake3()
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(1 << 18):
             hasher.update(chunk)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_128
+from blake3 import blake3
 
 from catalog_core.formats.seam import Counts
 from catalog_core.model.findings import error
@@ -149,7 +149,7 @@ class Sqlite(Database):
             return self._digest(connection)
 
     def _digest(self, connection: sqlite3.Connection) -> str:
-        hasher = xxh3_128(digest(self._columns(connection)).encode())
+        hasher = blake3(digest(self._columns(connection)).encode())
         connection.text_factory = bytes
         cursor = connection.execute(f"select * from {identifier(self._table)} not indexed")
         while rows := cursor.fetchmany(_BATCH_ROWS):

@@ -1,5 +1,6 @@
 """Wording that messages share, suggestions for misspelt names, and SQL identifiers."""
 
+import re
 from collections.abc import Collection, Iterable
 
 _MOST_COMPARISONS = 300_000
@@ -54,3 +55,11 @@ class Suggestions:
             return None
         self._compared += len(known)
         return did_you_mean(name[:200], known)
+
+
+def seconds_in(duration: str) -> float | None:
+    """Of text such as `30m` or `1.5d`."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", duration)
+    return (
+        float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}[found[2]] if found else None
+    )

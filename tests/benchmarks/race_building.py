@@ -81,6 +81,25 @@ def busy_steps(folder, rounds):
     yield Race(work, job(2), [Rival("The same with `-j 1`", lambda: job(1), 1.6)])
 
 
+def restore(folder, steps):
+    pipeline, ours = _scanned(folder, steps)
+    write_text(ours / "conf/catalog_cache.yml", "_catalog: {cache: ../cache}")
+    run(catalog("build", "--push"), ours)
+
+    def dvc():
+        tool, _ = _dvc(home := folder / "dvc", pipeline, ours)
+        run([tool, "remote", "add", "--default", "shared", folder / "remote"], home)
+        run([tool, "push"], home)
+        forget = removing(home, "data", ".dvc/cache")
+        return Job([tool, "pull"], home, lambda _: len(list(home.glob("data/*.parquet"))) == steps, forget)
+
+    def is_restored(printed):
+        return len(json.loads(printed)["restored"]) == steps and pipeline.is_built(ours)
+
+    job = Job(catalog("build", "--format=json"), ours, is_restored, removing(ours, ".catalog", "data"))
+    yield Race(f"`build` that restores {steps} outputs from a folder", job, [Rival("`dvc pull`", dvc, 3)])
+
+
 def _scanned(folder, steps):
     pipeline = Pipeline(steps)
     pipeline.write(ours := folder / "ours")
@@ -136,4 +155,5 @@ RACES = {
     "build": (build, 200),
     "build-nothing": (build_nothing, 200),
     "busy-steps": (busy_steps, 40_000_000),
+    "restore": (restore, 200),
 }

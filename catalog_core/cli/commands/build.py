@@ -39,6 +39,7 @@ EXAMPLES = [
     "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
 )
 @click.option("--full-refresh", is_flag=True, help="Drop the old rows of the named datasets, and start over.")
+@click.option("--push", is_flag=True, help="Upload what is up to date to the shared cache.")
 @click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
 @key_option("Build")
 @now_option
@@ -75,6 +76,8 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
             (ran, "green", Step(*each[:2]), text)
             for each, text in zip(report.ran, _measured(report.ran), strict=True)
         ),
+        *(("restored", "green", each, "") for each in report.restored),
+        *(("pushed", "green", each, "") for each in report.pushed),
         *((removed, "yellow", Step(*each), "its key is gone") for each in report.removed),
         *(("failed", "red", each, "") for each in report.failed if each not in unfit),
         *(("blocked", "red", each, unfit[each]) for each in report.failed if each in unfit),
@@ -93,7 +96,7 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
     click.echo(
         f"{counted(len(report.adopted), 'step')} {'to adopt' if dry_run else 'adopted'}"
         if adopt and report.ok
-        else _summary(report, Counter(verb for verb, *_ in rows if verb != removed))
+        else _summary(report, Counter(verb for verb, *_ in rows if verb not in (removed, "pushed")))
     )
 
 

@@ -10,7 +10,6 @@ from catalog_core.check.structure import path_place
 from catalog_core.contracts.contract import (
     absent_partitions,
     drift_findings,
-    has_contract,
     how_to_accept,
     untestable,
 )
@@ -29,19 +28,21 @@ class DataChecks:
         self._index, self._indexed = index, indexed
         self.usable: dict[str, DatasetHandle] = {}
         """The datasets whose rows are at hand."""
+        self._tested_views: set[str] = set()
 
     def findings(self, names: Sequence[str] | None) -> list[Finding]:
         """All are scanned before any contract runs, so that none reads data that has errors."""
         handles = [self._datasets[name] for name in (self._project.datasets if names is None else names)]
-        found = [finding for handle in handles for finding in self._look_at(handle)]
         needed = dict.fromkeys(name for handle in handles for name in handle.dataset.contract_inputs)
+        self._tested_views = {*needed, *(each.dataset.name for each in handles if each.dataset.has_contract)}
+        found = [finding for handle in handles for finding in self._look_at(handle)]
         for name in (each for each in needed if names is not None and each not in names):
             errors = list(self._look_at(self._datasets[name]))
             has_rows = name in self.usable and self.usable[name].table().schema.rows is not None
             found += () if has_rows else errors  # Else a contract would pass untested.
         found += self._indexed.findings_with(self._drifted)
         for handle in handles:
-            found += self._contracts(handle.dataset) if has_contract(handle.dataset) else ()
+            found += self._contracts(handle.dataset) if handle.dataset.has_contract else ()
         self._note_outcomes(handles, found)
         self._datasets.state.flush()
         return found
@@ -58,7 +59,10 @@ class DataChecks:
         if dataset.unresolved and self._project.producer(dataset.name):
             return
         try:
-            if handle.is_readable:
+            if dataset.is_view and dataset.name in self._tested_views and handle.exists():
+                handle.table()
+                self.usable[dataset.name] = handle
+            elif handle.is_readable:
                 yield from self._read(handle)
             elif dataset.is_stored and not dataset.is_kedro_managed and not handle.exists():
                 yield from self._missing(dataset)

@@ -21,6 +21,7 @@ def structure_findings(project: Project, selected: Container[str] = ()) -> list[
         *loops(project, selected),
         *unprovided_inputs(project),
         *unrunnable(project),
+        *_empty_views(project),
         *_shared_paths(project, locations, selected),
         *(finding for output in built for finding in _inside_split(project, locations, output)),
         *(finding for output in built for finding in writes_on_source(project, locations, output)),
@@ -63,6 +64,19 @@ def _inside_split(project: Project, locations: LocationIndex, output: Dataset) -
             message = f"'{other.name}' at {_shown(other)} would be taken for a partition of '{output.name}'"
             hint = f"give '{output.name}' a folder of its own"
             yield Finding("shared-path", message, dataset=output.name, place=path_place(output), hint=hint)
+
+
+def _empty_views(project: Project) -> Iterator[Finding]:
+    for view in project.datasets.values():
+        if view.is_view and not project.is_built(view.name):
+            message = f"the view '{view.name}' has no query"
+            yield Finding(
+                "missing-key",
+                message,
+                dataset=view.name,
+                place=view.place,
+                hint="give it `sql` or `sql_file`",
+            )
 
 
 def path_place(dataset: Dataset) -> Place | None:
@@ -162,7 +176,7 @@ def _loop(project: Project, names: list[str], severity: Severity, selected: Cont
 
 def _why_unprovided(project: Project, transform: Transform, name: str) -> str | None:
     dataset = project.datasets.get(name)
-    if dataset is None or dataset.is_stored or "data" in dataset.options:  # Kedro's inline value.
+    if dataset is None or dataset.has_data or "data" in dataset.options:  # Kedro's inline value.
         return None
     if dataset.format == "external":
         return "it is external, so it has no data here" if transform.has_code else None
@@ -198,8 +212,12 @@ def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
         message += "with the same placeholders and `keys`"
         hint = "split the transform in two"
         yield Finding("mixed-outputs", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+    if views := [each.name for each in outputs if each.is_view and transform.sql is None]:
+        message, hint = f"the view '{views[0]}' needs a query, not a function", "use `type: memory`"
+        yield Finding("invalid-value", message, dataset=views[0], place=transform.place, hint=hint)
     for name in transform.window:
-        if not project.mapping(transform, name).shared:
+        _, read = project.through_views(replace(transform, inputs=(name,)))
+        if not any(project.mapping(transform, each).shared for each in read if each in project.datasets):
             message = f"'{transform.name}' has a window on '{name}', but shares no placeholder with it"
             hint = "give the output a placeholder of that input, such as {day}"
             yield Finding("invalid-value", message, dataset=outputs[0].name, place=transform.place, hint=hint)

@@ -15,7 +15,7 @@ from catalog_core.config.files import Used
 from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Row, UnitTest
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import Partitioning
-from catalog_core.model.project import Project, Transform
+from catalog_core.model.project import Macro, Project, Span, Transform
 from catalog_core.state.cache import code_version, report_rebuilt
 from catalog_core.util import atomic
 
@@ -30,6 +30,7 @@ _SETTINGS = (
     "data_root",
     "index_counts",
     "cache",
+    "macros",
 )
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params", "window")
 # JSON would turn a key that is a number into text.
@@ -52,7 +53,8 @@ def save(path: Path, compiled: Compiled) -> None:
         "used": compiled.used,
         "has_secrets": compiled.has_secrets,
         "findings": [finding.to_json() for finding in project.findings],
-        "project": {key: value for key in _SETTINGS if (value := getattr(project, key)) or value is False},
+        "project": {key: value for key in _SETTINGS if (value := getattr(project, key)) or value is False}
+        | {"params": _packed(project.params)},
         "sections": list(map(len, sections)),
     }
     body = "".join([_encode(head), "\n", *sections]).encode()
@@ -187,6 +189,11 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "partitioning": lambda stored: Partitioning(tuple(stored[0])),
     "keys": lambda keys: tuple(keys) if isinstance(keys, list) else keys,
     "derived_from": lambda sources: tuple(map(tuple, sources)),
+    "spans": lambda spans: tuple(map(Span._make, spans)),
+    "macros": lambda macros: tuple(
+        Macro(name, tuple(map(tuple, parameters)), body, is_table, tuple(map(Span._make, spans)))
+        for name, parameters, body, is_table, spans in macros
+    ),
     "origins": _Origins,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
     "checks": lambda checks: tuple(_restored(Check, each) for each in checks),

@@ -15,6 +15,7 @@ from catalog_core.config.environments import Layers, Overlay, RawEntry
 from catalog_core.config.files import BASE, LOCAL, ProjectFiles
 from catalog_core.config.interpolation import Context
 from catalog_core.config.lookup import find, from_factories
+from catalog_core.config.models import macros, models
 from catalog_core.config.names import Names
 from catalog_core.config.schema import SETTINGS
 from catalog_core.config.transforms import Transforms, has_code, parse_queries, with_params
@@ -81,17 +82,24 @@ class _Compiler:
         masker = SecretMasker(layers.credentials(chain, context), layers.sources.root, revealed=self._secrets)
         validator = Validator(self._findings, masker, layers.sources.note_plugin)
         overlay = Overlay(validator, whole=all(layers.get(name, "catalog").whole for name in chain))
-        for name, layer in zip(chain, layers.resolved(chain, "catalog", context), strict=True):
+        resolved = layers.resolved(chain, "catalog", context)
+        for layer in resolved:
+            overlay.add_settings(layer)
+        overlay.datasets |= models(overlay.settings, layers.sources, validator)
+        for name, layer in zip(chain, resolved, strict=True):
             overlay.add(layer, is_base=name == BASE)
         return overlay
 
     def _filled(self, project: Project, overlay: Overlay) -> Project:
         validator = overlay.validator
         names = Names(validator, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
-        parse_queries([*overlay.transforms.values(), *overlay.datasets.values()])
+        parse_queries([*overlay.transforms.values(), *overlay.datasets.values()], self._layers.sources)
         maker = Transforms(validator, names, self._context)
         validator.start(None)
-        settings = validator.entry(overlay.settings, SETTINGS, "_catalog", None)
+        given = with_params(RawEntry(overlay.settings, None), self._context).keys
+        settings = validator.entry(given, SETTINGS, "_catalog", None)
+        names.macros = macros(overlay.settings, self._layers.sources, validator)
+        names.params = settings.get("params", {})
         declared = {
             name: maker.declared(name, with_params(entry, self._context))
             for name, entry in overlay.transforms.items()
@@ -114,6 +122,8 @@ class _Compiler:
             ignore_place=overlay.settings.key_place("ignore"),
             data_root=roots.data,
             index_counts=settings.get("index_counts") is not False,
+            params=names.params,
+            macros=tuple(names.macros),
             cache=None if isinstance(overlay.settings.get("cache"), Unresolved) else settings.get("cache"),
         )
         self._findings += maker.write_mode_findings(project)

@@ -158,7 +158,7 @@ def _storage_fields(
     fields = {"format": type, "filepath": keys.get("filepath")}
     if kedro.is_class(type):
         fields = class_storage(type, keys)
-    if fields["format"] in ("memory", "external", "table", "iceberg"):
+    if fields["format"] in ("memory", "view", "external", "table", "iceberg"):
         return fields
     if fields["filepath"] is None:
         if fields["format"] is None or not is_null(node.get("filepath")):
@@ -370,5 +370,8 @@ def _check(names: Names, checks: Map, name: str, keys: Any) -> Check | None:
     keys = {"sql": keys} if isinstance(keys, str) else keys
     if "sql" not in keys or isinstance(node[key], Unresolved):
         return None
-    inputs, _ = names.in_query(Transform(name, sql=real(node[key]), sql_place=node.value_place(key)))
-    return Check(name, keys["sql"], inputs, keys.get("severity", "error"), checks.key_place(name))
+    query, _ = names.completed(
+        Transform(name, sql=keys["sql"], sql_place=node.value_place(key)), real(node[key])
+    )
+    severity, place = keys.get("severity", "error"), checks.key_place(name)
+    return Check(name, query.sql or "", query.inputs, severity, place, query.params)

@@ -146,6 +146,11 @@ class Overlay:
     broken: set[str] = field(default_factory=set)
     _suggestions: Suggestions = field(default_factory=Suggestions)
 
+    def add_settings(self, layer: Map) -> None:
+        """Those of all layers come first, since they may declare models."""
+        if isinstance(given := layer.get(SETTINGS), Map):
+            self.settings = deep_merged(self.settings, given)
+
     def add(self, layer: Map, *, is_base: bool) -> None:
         for name, value in layer.items():
             self.validator.start(None)
@@ -154,7 +159,7 @@ class Overlay:
                 for each in steps:
                     self._add_transform(steps, each, is_base)
             elif name == SETTINGS:
-                self.settings = Map.of(self.settings, self._mapping(layer, name) or Map.of())
+                self._mapping(layer, name)
             elif not name.startswith("_"):
                 self._add_dataset(layer, str(name), is_base)
 

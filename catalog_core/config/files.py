@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from xxhash import xxh3_128
 
 from catalog_core.config.yaml.limits import MOST_BYTES
+from catalog_core.model.findings import Place, error
 from catalog_core.state.cache import code_version
 
 BASE = "base"
@@ -18,7 +20,7 @@ LOCAL = "local"
 _YAML = (".yml", ".yaml")
 
 Used = dict[str, list[str]]
-"""The `layers`, `files` of SQL, `variables` and `plugins` that were asked for."""
+"""The `layers`, `files` of SQL, `globs`, `variables` and `plugins` that were asked for."""
 
 
 class ConfFile(NamedTuple):
@@ -81,11 +83,16 @@ def _role(parts: list[str]) -> str | None:
 class ProjectFiles:
     """The project on disk or, if `given`, those files in its place."""
 
-    def __init__(self, root: Path, given: Mapping[str, bytes] | None = None) -> None:
-        self.root = root
+    def __init__(
+        self, root: Path, given: Mapping[str, bytes] | None = None, *, on_disk: bool = False
+    ) -> None:
+        """With `on_disk`, what is given lies over the files on disk, and does not list them all."""
+        self.root, self._is_on_disk = root, on_disk or given is None
         self._given = given
         self._contents: dict[str, bytes] = {}
-        self._used = {kind: set[str]() for kind in ("layers", "files", "variables", "plugins")}
+        self._matches: dict[str, list[str]] = {}
+        self._inside: set[str] = set()
+        self._used = {kind: set[str]() for kind in ("layers", "files", "globs", "variables", "plugins")}
 
     @cached_property
     def conf(self) -> list[ConfFile]:
@@ -115,11 +122,52 @@ class ProjectFiles:
         """As `read`, for a path that the catalog names: it may not lead out of the project."""
         self._used["files"].add(path)
         outside = os.path.isabs(path) or path.split("/")[0] == ".."
-        if not outside and self._given is None:
+        if not outside and self._given is None and path not in self._inside:
             outside = not os.path.realpath(os.path.join(self.root, path)).startswith(self._real_root)
         if outside:
             raise OSError(errno.EACCES, "It lies outside the project")
         return self.read(path)
+
+    def read_sql(self, path: str) -> str:
+        try:
+            if len(content := self.read_inside(path)) <= MOST_BYTES:
+                return content.decode("utf-8-sig").replace("\r\n", "\n")
+            reason = "it is larger than the limit of 64 MB"
+        except OSError as failure:
+            reason = str(failure.strerror).lower()
+        except UnicodeDecodeError:
+            reason = "it is not UTF-8"
+        hint = "the path starts at the project's root" if "no such" in reason else None
+        raise error("bad-sql-file", f"cannot read '{path}': {reason}", place=Place(path), hint=hint)
+
+    def matching(self, pattern: str) -> list[str]:
+        """The files that a glob matches, but for hidden ones. `**/` is any folders."""
+        self._used["globs"].add(pattern)
+        if pattern not in self._matches:
+            folder = pattern.partition("*")[0].rpartition("/")[0]
+            is_inside = not (os.path.isabs(pattern) or pattern.startswith("../"))
+            paths = {*(self._given or ()), *(self._below(folder) if self._is_on_disk and is_inside else ())}
+            parts = {r"\*\*/": "(?:[^./][^/]*/)*", r"\*": "(?!\\.)[^/]*"}
+            fits = re.compile(re.sub(r"\\\*\\\*/|\\\*", lambda star: parts[star[0]], re.escape(pattern)))
+            self._matches[pattern] = sorted(filter(fits.fullmatch, paths))
+        return self._matches[pattern]
+
+    def _below(self, folder: str) -> Iterator[str]:
+        """Links to folders are not followed, so a plain file that is found lies where its folder does."""
+        top = os.path.join(self.root, folder, "")
+        pending = (
+            [f"{folder}/" if folder else ""]
+            if os.path.join(os.path.realpath(top), "").startswith(self._real_root)
+            else []
+        )
+        while pending:
+            with suppress(OSError), os.scandir(os.path.join(self.root, prefix := pending.pop())) as found:
+                for each in (each for each in found if not each.name.startswith(".")):
+                    if each.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{each.name}/")
+                    elif each.is_file():
+                        self._inside.update([] if each.is_symlink() else [prefix + each.name])
+                        yield prefix + each.name
 
     def used(self) -> Used:
         return {kind: sorted(names) for kind, names in self._used.items()}
@@ -127,8 +175,9 @@ class ProjectFiles:
     def fingerprint(self, used: Used, *more: object) -> str:
         """Changes with the code, with `more`, and with what those sources now hold."""
         variables = [(name, os.environ.get(name)) for name in used["variables"]]
+        matches = list(map(self.matching, used["globs"]))
         plugins = _installed_formats() if used["plugins"] else None
-        digest = xxh3_128(ascii([code_version(), variables, plugins, more]).encode())
+        digest = xxh3_128(ascii([code_version(), variables, plugins, matches, more]).encode())
         conf = [(each.path, self.read) for each in self.conf if each.layer in used["layers"]]
         for path, read in [*conf, *((path, self.read_inside) for path in used["files"])]:
             digest.update(ascii(path).encode())

@@ -77,11 +77,11 @@ class Loader:
         other._must_use_params = False
         return other
 
-    def over(self, read: Mapping[str, bytes], *, secrets: bool = False) -> Project:
+    def over(self, read: Mapping[str, bytes], *, secrets: bool = False, on_disk: bool = False) -> Project:
         """This environment, made from other files."""
         other = self.for_env(self.env, keep_params=True)
         other.data_root = self.data_root
-        return other._compile(ProjectFiles(self.root, read), secrets=secrets).project
+        return other._compile(ProjectFiles(self.root, read, on_disk=on_disk), secrets=secrets).project
 
     def declarations(self, name: str) -> list[Place]:
         """Wherever that name is a top-level key, in any environment."""

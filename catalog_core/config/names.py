@@ -1,13 +1,15 @@
 """The datasets that transforms, queries and contracts name."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from catalog_core.config.lookup import fits, in_order, is_pattern
 from catalog_core.config.validation import Validator
 from catalog_core.model.dataset import node_of
-from catalog_core.model.findings import Place
-from catalog_core.model.project import Transform
+from catalog_core.model.findings import CatalogError, Place
+from catalog_core.model.project import Macro, Transform
 from catalog_core.util.text import Suggestions, listed
 
 
@@ -21,6 +23,9 @@ class Names:
         self._validator = validator
         self._whole = whole
         self._suggestions = Suggestions()
+        self.macros: Sequence[Macro] = ()
+        self.params: Mapping[str, Any] = {}
+        """The project's own, for any query."""
 
     def dataset(self, name: str, place: Callable[[], Place | None], *, any_transcoding: bool = False) -> str:
         """The declared name; an unknown one is reported."""
@@ -45,7 +50,31 @@ class Names:
         dataset = dataset or shortest_column
         return self.dataset(dataset, place, any_transcoding=True), dotted[len(dataset) + 1 :]
 
-    def in_query(self, query: Transform) -> tuple[tuple[str, ...], set[str]]:
+    def completed(self, query: Transform, source: str) -> tuple[Transform, set[str]]:
+        """With its macros, inputs and the project's params that it uses. `source` has its secrets."""
+        parsed = self._expanded(replace(query, sql=source))
+        inputs, wanted = self._in_query(parsed)
+        if parsed.sql != source:
+            query = parsed if source == query.sql else self._expanded(query)
+        own, folded = {str(name).lower() for name in query.params}, set(map(str.lower, wanted))
+        shared = {name: value for name, value in self.params.items() if str(name).lower() in folded - own}
+        return replace(query, inputs=inputs, params={**shared, **query.params}), wanted
+
+    def _expanded(self, query: Transform) -> Transform:
+        if not self.macros:
+            return query
+        from catalog_core.sql.macros import expand
+        from catalog_core.sql.tables import text_of
+
+        try:
+            sql, spans = expand(text_of(query), self.macros)
+        except CatalogError as failure:
+            first = failure.findings[0]
+            self._validator.report(first.rule, first.message, first.place or query.sql_place or query.place)
+            return query
+        return query if sql == query.sql else replace(query, sql=sql, spans=spans, typed_sql=query.sql)
+
+    def _in_query(self, query: Transform) -> tuple[tuple[str, ...], set[str]]:
         """The datasets and the parameters that a transform's SQL names."""
         from catalog_core.sql.parser import SqlError
         from catalog_core.sql.tables import match_name, parameters, place_in, tables

@@ -145,6 +145,12 @@ SETTINGS = record(
         "data_root": text("Where relative filepaths start.", format=PATH),
         "output_root": text("Where the relative filepaths of built datasets start.", format=PATH),
         "cache": text("A folder or URL where builds share their outputs.", format=PATH),
+        "models": named(
+            "Folders in which each .sql file is a dataset, with the keys that those get.",
+            {"type": ["object", "null"]},
+        ),
+        "macros": texts("Files of DuckDB's CREATE MACRO statements, or globs.", format=PATH),
+        "params": named("Values for any query, by name."),
         "extends": text("The environment that this one inherits from.", format=NAME),
         "ignore": texts("Rules not to report."),
         "index_counts": flag("Whether the committed index has counts of rows, nulls and partitions."),
@@ -206,6 +212,7 @@ def _whole(description: str) -> Schema:
 
 _NOT_FILES: dict[str, Schema] = {
     "memory": {},
+    "view": {},
     "external": {"filepath": text("Where it lives, for people to read.", format=PATH)},
     "table": {
         "table_name": _TABLE_NAME,

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,16 +10,16 @@ from typing import Any, Literal
 
 from catalog_core.config.datasets import as_list, credential_fields, words
 from catalog_core.config.environments import RawEntry
+from catalog_core.config.files import ProjectFiles
 from catalog_core.config.interpolation import Context
 from catalog_core.config.lookup import is_pattern
 from catalog_core.config.names import Names
 from catalog_core.config.schema import CODE, LANGUAGES, TRANSFORM
 from catalog_core.config.validation import Validator
 from catalog_core.config.write_modes import cursor_findings, mode_findings
-from catalog_core.config.yaml.limits import MOST_BYTES
 from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null, real
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import Finding, Place
+from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import did_you_mean, listed, seconds_in
 
@@ -39,9 +40,16 @@ def has_code(node: Mapping[str, Any]) -> bool:
     return any(not is_null(node[key]) for key in LANGUAGES if key in node)
 
 
-def parse_queries(entries: Iterable[RawEntry]) -> None:
+def parse_queries(entries: Iterable[RawEntry], files: ProjectFiles) -> None:
     """All at once, which is quicker than each as it is met."""
-    if queries := [real(sql) for each in entries if isinstance(sql := each.keys.get("sql"), str)]:
+    queries = []
+    for keys, _ in entries:
+        if isinstance(sql := keys.get("sql"), str):
+            queries.append(real(sql))
+        elif type(path := keys.get("sql_file")) is str:
+            with suppress(CatalogError):
+                queries.append(files.read_sql(path))
+    if queries:
         from catalog_core.sql.parser import read_ahead
 
         read_ahead(queries)
@@ -96,12 +104,12 @@ class Transforms:
         self, transforms: Mapping[str, Transform], datasets: Mapping[str, Dataset]
     ) -> Iterator[Finding]:
         """A query may use its params, and the key of its step."""
-        project = Project(Path(), datasets=datasets)
+        project = Project(Path(), datasets=datasets, transforms=transforms)
         for name, wanted in self._wanted.items():
             each = transforms[name]
             if each.unresolved or not all(output in datasets for output in each.outputs):
                 continue
-            known = [*map(str, each.params), *project.partitioning(each).columns]
+            known = [*map(str, (*each.params, *self.names.params)), *project.partitioning(each).columns]
             known += ["cursor"] if any(datasets[output].cursor for output in each.outputs) else []
             for param in sorted(p for p in wanted if p.casefold() not in map(str.casefold, known)):
                 hint = did_you_mean(param, known) or "give it a value under `params`"
@@ -136,8 +144,8 @@ class Transforms:
         )
         source = node["sql"] if "sql" in keys else transform.sql
         if source and not isinstance(source, Unresolved):
-            read, self._wanted[transform.name] = self.names.in_query(replace(transform, sql=real(source)))
-            inputs = tuple(dict.fromkeys([*read, *inputs]))
+            transform, self._wanted[transform.name] = self.names.completed(transform, real(source))
+            inputs = tuple(dict.fromkeys([*transform.inputs, *inputs]))
         return replace(transform, inputs=inputs, window=self._window(node, keys, inputs))
 
     def _window(self, node: Map, keys: dict[str, Any], inputs: tuple[str, ...]) -> dict[str, int]:
@@ -172,19 +180,13 @@ class Transforms:
 
     def _read(self, path: str, node: Map) -> str | None:
         try:
-            content = self.context.sources.read_inside(path)
-            if len(content) <= MOST_BYTES:
-                return self.validator.masker.text(content.decode("utf-8-sig").replace("\r\n", "\n"))
-            reason = "it is larger than the limit of 64 MB"
-        except OSError as failure:
-            reason = str(failure.strerror).lower()
-        except UnicodeDecodeError:
-            reason = "it is not UTF-8"
-        hint = "the path starts at the project's root" if "no such" in reason else None
-        self.validator.report(
-            "bad-sql-file", f"cannot read '{path}': {reason}", node.value_place("sql_file"), hint
-        )
-        return None
+            return self.validator.masker.text(self.context.sources.read_sql(path))
+        except CatalogError as failure:
+            first = failure.findings[0]
+            self.validator.report(
+                first.rule, first.message, node.value_place("sql_file") or first.place, first.hint
+            )
+            return None
 
 
 def _seconds(refresh: str | None) -> float | Literal["never"] | None:

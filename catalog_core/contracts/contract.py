@@ -25,11 +25,6 @@ Kinds = Mapping[str, str | None]
 """Types by column; None where the type cannot be told."""
 
 
-def has_contract(dataset: Dataset) -> bool:
-    """Whether anything is declared that the data could break. To name a column is to say that it exists."""
-    return bool(dataset.columns or dataset.primary_key or dataset.checks)
-
-
 def spans_datasets(dataset: Dataset) -> bool:
     """Whether there is a rule that needs other datasets, or all partitions."""
     return bool(dataset.checks or dataset.contract_inputs) or spans_partitions(dataset)
@@ -58,7 +53,7 @@ def contract_digest(dataset: Dataset) -> str:
         (each.name, each.type, each.required, each.unique, each.min, each.max, each.values, each.references)
         for each in dataset.columns
     ]
-    checks = [(each.name, each.sql, each.severity, each.now) for each in dataset.checks]
+    checks = [(each.name, each.sql, each.severity, each.params, each.now) for each in dataset.checks]
     return value_digest([columns, dataset.primary_key, checks])
 
 

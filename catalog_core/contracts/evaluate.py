@@ -209,7 +209,7 @@ def _failed_checks(dataset: Dataset, handles: Handles, engine: Engine) -> Iterat
         try:
             inputs = {name: table for name in check.inputs if (table := _reader(handles, name)) is not None}
             if len(inputs) == len(check.inputs):
-                query = engine.query(check.sql, inputs, now=check.now)
+                query = engine.query(check.sql, inputs, check.params, now=check.now)
                 yield from _run(dataset, check, query, inputs.get(dataset.name))
         except CatalogError as failure:
             yield from (each if each.dataset else _owned(each, dataset, check) for each in failure.findings)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from catalog_core.contracts.contract import contract_digest, has_contract
+from catalog_core.contracts.contract import contract_digest
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding
 from catalog_core.model.project import Project
@@ -41,13 +41,13 @@ def note_tested(
     for each in findings:
         if each.rule in _BROKEN and each.dataset in project.datasets and not project.ignores(each):
             found.setdefault(str(each.dataset), []).append(each)
-    datasets = filter(has_contract, map(project.datasets.__getitem__, found))
+    datasets = filter(map(project.datasets.__getitem__, found))
     note_rules(state, {_contract(each): found[each.name] for each in datasets}, by)
 
 
 def last_outcome(state: StateDirectory, dataset: Dataset) -> RulesOutcome | None:
     """None if it has no rules."""
-    return rules_outcome(state, _contract(dataset)) if has_contract(dataset) else None
+    return rules_outcome(state, _contract(dataset)) if dataset.has_contract else None
 
 
 def _contract(dataset: Dataset) -> Contract:

@@ -91,6 +91,8 @@ def _outcome(writes: Sequence[StagedWrite], published: DatasetHandle | None) -> 
 
 def check_value(dataset: Dataset, value: Any, ignore: Collection[str]) -> list[Finding]:
     """Contracts are tested on files, so a `memory` table that has rules is written to a temporary one."""
+    if dataset.is_view:  # It is tested through its handle, whether or not a function takes it.
+        return []
     has_rules = untestable(dataset) or dataset.declared_types
     if not (has_rules and is_frame(value)) or hasattr(value, "read_next_batch"):  # A stream can be read once.
         return untestable(dataset)

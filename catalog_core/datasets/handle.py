@@ -603,7 +603,13 @@ class Datasets:
         return list(self._handles.values())
 
     def _open(self, dataset: Dataset) -> DatasetHandle:
-        return DatasetHandle(dataset, self)
+        if not (dataset.is_view and (query := self.project.producer(dataset.name))):
+            return DatasetHandle(dataset, self)
+        from catalog_core.datasets.views import ViewHandle
+        from catalog_core.sql.views import inlined
+
+        query = inlined(self.project, query)
+        return ViewHandle(dataset, self.project.root, query, {name: self[name] for name in query.inputs})
 
     @cached_property
     def inferrer(self) -> SchemaInferrer:

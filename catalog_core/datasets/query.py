@@ -17,6 +17,7 @@ from catalog_core.datasets.key_columns import folder_value, is_plain, key_column
 from catalog_core.datasets.schema import InferredTable
 from catalog_core.inference.options import ReadColumn, ReadSchema
 from catalog_core.model.findings import CatalogError, Finding, error
+from catalog_core.model.project import Project, Transform
 from catalog_core.sql.engine.inputs import FILE_NUMBER, Input, ParquetFiles
 from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.query import Query, shared_engine
@@ -29,6 +30,7 @@ from catalog_core.util.text import identifier
 def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None) -> Query:
     if not isinstance(params, Mapping | None):
         raise error("bad-argument", "`params` is a mapping by name", hint="write `$name` in the query")
+    sql, params = _completed(datasets.project, sql, params or {})
     with _parsing():
         names = [each.name for each in tables(sql)]
     handles, params, now = _handles(datasets, names), params or {}, time.time()
@@ -44,6 +46,28 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
             return query
         inputs |= {name: _input(datasets, handles[name]) for name in few}
     return engine.query(sql, inputs, params)
+
+
+def _completed(project: Project, sql: str, params: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+    """With the project's macros, params and views."""
+    if project.macros:
+        from catalog_core.sql.macros import expand
+        from catalog_core.sql.text import Text
+
+        sql = expand(Text(sql), project.macros).sql
+    own = {name.lower() for name in params}
+    params = {
+        **{name: each for name, each in project.params.items() if str(name).lower() not in own},
+        **params,
+    }
+    with _parsing():
+        names = tuple(match_name(each.name, project.datasets) or each.name for each in tables(sql))
+    if not any(name in project.datasets and project.datasets[name].is_view for name in names):
+        return sql, params
+    from catalog_core.sql.views import inlined
+
+    query = inlined(project, Transform("query", names, sql=sql, params=params))
+    return query.sql or "", query.params
 
 
 def parameters_of(sql: str) -> set[str]:

@@ -168,7 +168,7 @@ class Entry:
     def _repr_html_(self) -> str:
         from catalog_core.describe.notebook import entry_html
 
-        code = self.producer.sql or self.producer.python if self.producer else None
+        code = self.producer.shown_sql or self.producer.python if self.producer else None
         return entry_html(
             self.name, self.description, [each[:2] for each in facts(self)], column_table(self), code
         )
@@ -190,6 +190,7 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
     keys = ("name", "description", "inputs", "outputs", "sql", "sql_file", "python", "refresh")
     return {
         **{key: getattr(transform, key) for key in keys},
+        "sql": transform.shown_sql,
         "params": transform.params,
         "window": transform.window,
         "credentials": transform.credentials_name,

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from catalog_core.config.loader import Loader
-from catalog_core.contracts.contract import contract_digest, has_contract
+from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.diff.checkout import Checkout, former_project
 from catalog_core.diff.compare import Change, owner_of
@@ -241,7 +241,7 @@ class _DataDiff:
     def _to_test(self, nodes: set[str]) -> Iterator[Dataset]:
         """Those whose rules were edited, or concern one of the nodes. They need all partitions."""
         for name, dataset in self._new.project.datasets.items() if not self._keys else ():
-            if has_contract(dataset) and holds_tables(dataset) and not dataset.is_kedro_managed:
+            if dataset.has_contract and holds_tables(dataset) and not dataset.is_kedro_managed:
                 former = self._old.project.datasets.get(name)
                 is_edited = former is None or contract_digest(former) != contract_digest(dataset)
                 if is_edited or not nodes.isdisjoint(map(node_of, (name, *dataset.contract_inputs))):

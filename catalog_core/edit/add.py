@@ -61,6 +61,8 @@ def add(
     """Nothing is written until every file has been read. Only folders and workbooks may be added in part."""
     with loader.state.lock():
         before = loader.project().without_errors()
+        if any(path.suffix.lower() == ".sql" for path in paths):
+            return _add_models(loader, before, paths, name)
         found, known, notes = _surveyed(before, paths, name)
         new = _entries(loader, before, _named(loader, before, found, name))
         draft, project = _declared(loader, before, new)
@@ -78,6 +80,23 @@ def add(
         with draft.saving():
             loader.state.index.update(project, report.profiles)
     return Added(list(new), known, report.profiles, [*report.findings, *notes])
+
+
+def _add_models(loader: Loader, project: Project, paths: Sequence[Path], name: str | None) -> Added:
+    """Each query becomes a Parquet dataset, which `build` makes."""
+    if any(path.suffix.lower() != ".sql" for path in paths) or (name and len(paths) > 1):
+        raise error("not-added", "add queries apart from data, and one at a time under a name")
+    declared = {each.sql_file: each.outputs[0] for each in project.transforms.values() if each.sql_file}
+    files = [Path(os.path.relpath(_existing(project.root, path), project.root)) for path in paths]
+    known = [declared[each.as_posix()] for each in files if each.as_posix() in declared]
+    found = [Found(project.root / each, "parquet") for each in files if each.as_posix() not in declared]
+    entries = Entries(loader, project)
+    new = {
+        own: entries.model(each.path.relative_to(project.root))
+        for own, each in _named(loader, project, found, name).items()
+    }
+    with _declared(loader, project, new)[0].saving():
+        return Added(list(new), known, {}, [])
 
 
 def _entries(loader: Loader, project: Project, named: dict[str, Found]) -> _New:
@@ -212,6 +231,9 @@ class Entries:
             return self._kedros, entry
         partitions = "" if found.partitions is None else f"/{{key}}{found.partitions}"
         return self._ours, {"type": found.format, "filepath": path + partitions} | _sheet_options(found)
+
+    def model(self, query: Path) -> tuple[str, dict[str, Value]]:
+        return self._ours, {"type": "parquet", "sql_file": query.as_posix().replace("${", "\\${")}
 
     def _filepath(self, path: Path) -> str:
         start = next((each for each in self._starts if path.is_relative_to(each)), None)

@@ -22,6 +22,10 @@ def remove(loader: Loader, name: str) -> str:
         projects = [each.project().without_errors() for each in loaders]
         if not any(name in each.datasets or name in each.factories for each in projects):
             name = find(loader.project(), name).name
+        for query in filter(None, (each.transforms.get(name) for each in projects)):
+            if query.place and query.place.file == query.sql_file:
+                message, hint = f"'{name}' is a model, which its folder declares", f"delete {query.sql_file}"
+                raise error("edit-refused", message, dataset=name, hint=hint)
         if uses := {each.message: each for project in projects for each in _uses(project, name)}:
             raise CatalogError(*uses.values())
         draft = Transaction(loader.root)

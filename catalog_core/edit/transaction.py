@@ -51,7 +51,7 @@ class Transaction(Mapping[str, bytes]):
 
     def tried(self, loader: Loader, before: Project, *, or_warning: str | None = None) -> Project:
         """The project with these changes, unless they bring it a new error, or a warning of that rule."""
-        after = loader.over(self)
+        after = loader.over(self, on_disk=True)
         known = {(each.rule, each.message) for each in before.findings}
         grave = (each for each in after.findings if each.severity == "error" or each.rule == or_warning)
         if new := [each for each in grave if (each.rule, each.message) not in known]:

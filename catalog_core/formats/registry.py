@@ -63,12 +63,15 @@ def extension_of(path: str) -> str:
 
 def holds_tables(dataset: Dataset) -> bool:
     if dataset.format is None or not dataset.is_stored:
-        return False
+        return dataset.is_view
     return dataset.is_in_table_store or get_format(dataset.format).holds_tables
 
 
 def keeps_types(dataset: Dataset) -> bool:
     """Whether its columns are stored with their types, and not as text."""
     return (
-        dataset.is_in_table_store or not holds_tables(dataset) or get_format(str(dataset.format)).keeps_types
+        dataset.is_in_table_store
+        or dataset.is_view
+        or not holds_tables(dataset)
+        or get_format(str(dataset.format)).keeps_types
     )

@@ -59,7 +59,7 @@ class Dag:
         chosen = runnable.values() if names is None else filter(None, map(self.producer, names))
         self.selected = {each.name: each for each in chosen}
         self.checked_against: dict[str, list[Transform]] = {}
-        """By transform, those that make what its outputs' rules name. It waits for them if it can."""
+        """By transform, those that make what its outputs' rules name, and its views that have rules."""
         for transform in runnable.values():
             self._wait_for_contracts(transform)
         self.transforms = in_order(self._runnable, self.selected.values(), self.checked_against)
@@ -83,6 +83,12 @@ class Dag:
     def is_stored(self, name: str) -> bool:
         return self.project.datasets[name].is_stored
 
+    def has_data(self, name: str) -> bool:
+        return self.project.datasets[name].has_data
+
+    def is_view(self, transform: Transform) -> bool:
+        return any(self.project.datasets[name].is_view for name in transform.outputs)
+
     def stored_outputs(self, transform: Transform) -> list[str]:
         return [name for name in transform.outputs if self.is_stored(name)]
 
@@ -103,7 +109,9 @@ class Dag:
             if output in datasets
             for name in datasets[output].contract_inputs
         )
-        for producer in (self.producer(name) for name in named if name in datasets and self.is_stored(name)):
+        tested = (name for name in transform.views if datasets[name].has_contract)
+        needed = (name for name in (*named, *tested) if name in datasets and self.has_data(name))
+        for producer in map(self.producer, needed):
             if producer and transform.name not in self.upstream(producer):
                 self.checked_against.setdefault(transform.name, []).append(producer)
 

@@ -92,11 +92,16 @@ class Schemas:
     def drivers(self, transform: Transform) -> dict[str, list[str]]:
         """For each column of its steps' keys, the inputs that have it too."""
         nodes, columns = list(map(node_of, transform.inputs)), self.project.partitioning(transform).columns
-        return {key: [each for each in nodes if key in self.partitioning(each).columns] for key in columns}
+        return {key: [each for each in nodes if key in self._key_columns(each)] for key in columns}
+
+    def _key_columns(self, node: str) -> Container[str]:
+        is_view = any(each.is_view for each in self.declarations.get(node, ()))
+        return self.shape(node).names if is_view else self.partitioning(node).columns
 
     def inputs_of(self, transform: Transform) -> dict[str, Shape]:
         """As its query sees them: without what its key fixes, unless it needs that."""
-        fixed = () if transform.name in self._naming_keys else self.drivers(transform)
+        has_views = transform.views or self.project.through_views(transform)[0]
+        fixed = () if has_views or transform.name in self._naming_keys else self.drivers(transform)
         return {
             node_of(name): self.whole(node_of(name), without=() if name in transform.window else fixed)
             for name in transform.inputs
@@ -108,7 +113,9 @@ class Schemas:
         for dataset in self.project.datasets.values():
             for check in dataset.checks:
                 inputs = {node: self.whole(node) for node in map(node_of, check.inputs)}
-                finish = self._analyser.begin(f"{dataset.name}/{check.name}", check.sql, inputs, {}, {})
+                finish = self._analyser.begin(
+                    f"{dataset.name}/{check.name}", check.sql, inputs, check.params, {}
+                )
                 begun.append((dataset, check, finish))
         found = [(dataset, check, finish()) for dataset, check, finish in begun]
         self._analyser.save()
@@ -276,7 +283,12 @@ def _unbound(schemas: Schemas) -> Iterator[Finding]:
         ):
             message = f"the query of '{transform.name}' cannot run: {analysis.bind_error}"
             output = next(iter(transform.outputs), None)
-            yield Finding("sql-error", message, dataset=output, place=place_in(transform, 1, 1))
+            yield Finding(
+                "sql-error",
+                message,
+                dataset=output,
+                place=place_in(transform, analysis.bind_line, analysis.bind_col),
+            )
 
 
 def _in_checks(schemas: Schemas) -> Iterator[Finding]:

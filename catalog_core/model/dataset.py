@@ -46,6 +46,7 @@ class Check:
     inputs: tuple[str, ...] = ()
     severity: Severity = "error"
     place: Place | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
     now: float | None = None
     """What its clock shows, if not the real time."""
 
@@ -142,7 +143,16 @@ class Dataset:
 
     @property
     def is_stored(self) -> bool:
-        return self.format not in ("memory", "external")
+        return self.format not in ("memory", "external", "view")
+
+    @property
+    def is_view(self) -> bool:
+        return self.format == "view"
+
+    @property
+    def has_data(self) -> bool:
+        """Whether it can be read at any time."""
+        return self.is_stored or self.is_view
 
     @property
     def is_stateful(self) -> bool:
@@ -171,6 +181,11 @@ class Dataset:
     @property
     def declared_types(self) -> list[tuple[str, str]]:
         return sorted((column.name, column.type) for column in self.columns if column.type)
+
+    @property
+    def has_contract(self) -> bool:
+        """Whether the data could break anything that is declared. To name a column says that it exists."""
+        return bool(self.columns or self.primary_key or self.checks)
 
     @property
     def key_types(self) -> dict[str, str]:

@@ -14,6 +14,26 @@ from catalog_core.model.partitioning import Partitioning, PartitionMapping
 Words = str | Iterable[str]
 
 
+class Span(NamedTuple):
+    """From this offset on, a query's text is what stands at this place."""
+
+    offset: int
+    file: str
+    line: int
+    col: int
+    indent: int
+    """The column at which its later lines start."""
+
+
+class Macro(NamedTuple):
+    name: str
+    parameters: tuple[tuple[str, str | None, str | None], ...]
+    """Each with its type and its default."""
+    body: str
+    is_table: bool
+    spans: tuple[Span, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Transform:
     name: str
@@ -21,7 +41,13 @@ class Transform:
     """Declared dataset names. Those of SQL are read off the query."""
     outputs: tuple[str, ...] = ()
     sql: str | None = None
-    """The query, from `sql` or from `sql_file`."""
+    """The query, from `sql` or from `sql_file`, with its macros written out."""
+    typed_sql: str | None = None
+    """As it was typed, if that differs."""
+    spans: tuple[Span, ...] = ()
+    """Where the parts of the query come from, if they are several."""
+    views: tuple[str, ...] = ()
+    """Those that have been inlined in it."""
     sql_file: str | None = None
     sql_place: Place | None = None
     """Where the query's first character stands, so that a position in it can be found in its file."""
@@ -45,6 +71,10 @@ class Transform:
     @property
     def has_code(self) -> bool:
         return self.sql is not None or self.python is not None
+
+    @property
+    def shown_sql(self) -> str | None:
+        return self.typed_sql or self.sql
 
     def unresolved_finding(self) -> Finding:
         message = f"'{self.name}' cannot run: {'; '.join(self.unresolved)}"
@@ -75,6 +105,9 @@ class Project:
     """Whether counts go into the committed index, and not just into `.catalog/`."""
     cache: str | None = None
     """Where builds share their outputs."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Values for any query."""
+    macros: tuple[Macro, ...] = ()
 
     def at(self, now: float) -> "Project":
         """With the clock of its date ranges, queries and histories set to a time."""
@@ -112,7 +145,7 @@ class Project:
         return self._partitionings(transform)[1]
 
     def _partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
-        if (edges := (transform.inputs, transform.outputs)) not in self._known:
+        if (edges := (transform.inputs, transform.outputs, transform.python)) not in self._known:
             self._known[edges] = self._find_partitionings(transform)
         return self._known[edges]
 
@@ -123,12 +156,32 @@ class Project:
     def _find_partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
         if (output := self.collection_of(transform)) is None:
             return Partitioning(), Partitioning()
-        inputs = filter(None, map(self.datasets.get, transform.inputs))
+        inputs = filter(None, map(self.datasets.get, self.through_views(transform)[1]))
         given = {
             *output.declared_key_columns,
             *(name for each in inputs for name in each.partitioning.columns),
         }
         return output.partitioning.only(given), output.partitioning.without(given)
+
+    def through_views(self, transform: Transform) -> tuple[list[Transform], tuple[str, ...]]:
+        """The views that a query uses, each after those that it uses, and all else that it and they read."""
+        if transform.sql is None:
+            return [], transform.inputs
+        views, others, seen = list[Transform](), list[str](), set(transform.outputs)
+        path, pending = list[Transform](), [iter(transform.inputs)]
+        while pending:
+            if (name := next(pending[-1], None)) is None:
+                pending.pop()
+                views += [path.pop()] if path else []
+            elif name not in seen:
+                seen.add(name)
+                view = self.producer(name) if name in self.datasets and self.datasets[name].is_view else None
+                if view and view.sql:
+                    path.append(view)
+                    pending.append(iter(view.inputs))
+                else:
+                    others.append(name)
+        return views, tuple(others) if views else transform.inputs
 
     def collection_of(self, transform: Transform) -> Dataset | None:
         """The first of its outputs that is one. All must be partitioned alike."""
@@ -154,7 +207,7 @@ class Project:
         """The inputs that give its steps their keys."""
         output = self.collection_of(transform)
         columns = set(output.partitioning.without(output.declared_key_columns).columns if output else ())
-        inputs = map(self.datasets.__getitem__, transform.inputs)
+        inputs = map(self.datasets.__getitem__, self.through_views(transform)[1] if columns else ())
         return [each for each in inputs if not columns.isdisjoint(each.partitioning.columns)]
 
     def ignores(self, finding: Finding) -> bool:

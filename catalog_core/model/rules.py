@@ -15,6 +15,7 @@ Rule = Literal[
     "bad-key",
     "bad-keys",
     "bad-memory-limit",
+    "bad-macro",
     "bad-plugin",
     "bad-query",
     "bad-regex",

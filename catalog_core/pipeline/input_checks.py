@@ -9,7 +9,6 @@ from catalog_core.contracts.contract import (
     absent_partitions,
     contract_digest,
     drift_findings,
-    has_contract,
     how_to_accept,
     naming_only,
     spans_datasets,
@@ -97,16 +96,16 @@ class InputChecks:
         """What these rules read besides the staged data."""
         names = {name for each in contracts for name in each.contract_inputs if name not in own}
         names |= {name for each in contracts if spans_partitions(each) for name in own}
-        return self._tables(self._datasets[name] for name in names if self._dag.is_stored(name))
+        return self._tables(self._datasets[name] for name in names if self._dag.has_data(name))
 
     def at_the_end(self, name: str, is_current: Callable[[str], bool]) -> list[Finding]:
         """The rules that name a dataset which was still to be built when this one was read."""
         dataset = self._project.datasets[name]
         found = self._kept(partial(unstored, self._project, dataset))
-        if dataset.is_stored and dataset.contract_inputs:
+        if dataset.has_data and dataset.contract_inputs:
             is_early = self._is_early(dataset)
             late = naming_only(dataset, lambda names: not is_early(names))
-            needed = filter(self._dag.is_stored, [name, *late.contract_inputs])
+            needed = filter(self._dag.has_data, [name, *late.contract_inputs])
             if late.contract_inputs and all(map(is_current, needed)) and not self._datasets[name].excluded:
                 found += self._kept(partial(self._across, "late", late))
         return found
@@ -148,7 +147,7 @@ class InputChecks:
         bad = {key: errors for key, found in own if (errors := errors_in(found))}
         # A function that takes paths may make sense of a file that we cannot read. Other steps fail on it.
         left_to_steps = (
-            set() if has_contract(handle.dataset) else {key for key in bad if alone[key].is_unreadable}
+            set() if handle.dataset.has_contract else {key for key in bad if alone[key].is_unreadable}
         )
         key_of = {file.location: key for key, files in handle.partitions.items() for file in files}
         for _ in range(_MOST_ROUNDS if len(bad) < len(alone) else 0):
@@ -180,6 +179,8 @@ class InputChecks:
 
     def _findings(self, handle: DatasetHandle) -> Iterator[Finding]:
         dataset = handle.dataset
+        if dataset.is_view and dataset.has_contract and handle.exists():
+            yield from self._across("view", self._early(dataset))
         if not dataset.is_stored or not handle.partitions:
             return
         if not self._dag.producer(dataset.name):
@@ -188,9 +189,9 @@ class InputChecks:
                 yield from drift_findings(dataset, before, now, self._plan.state.index)
             yield from self._unsaid(handle)
             yield from absent_partitions(handle)
-        elif holds_tables(dataset) and not has_contract(dataset) and handle.profile() is None:
+        elif holds_tables(dataset) and not dataset.has_contract and handle.profile() is None:
             yield from _unreadable(handle)
-        if has_contract(dataset) and holds_tables(dataset):
+        if dataset.has_contract and holds_tables(dataset):
             yield from self._rows(handle)
         if spans_datasets(dataset) and spans_datasets(early := self._early(dataset)):
             yield from self._across("early", early, self.tested.get(dataset.name))
@@ -219,7 +220,7 @@ class InputChecks:
         return self._memoized("rows", handle.dataset, [handle], test)
 
     def _across(self, kind: str, dataset: Dataset, known: list[Finding] | None = None) -> list[Finding]:
-        stored = filter(self._dag.is_stored, dict.fromkeys([dataset.name, *dataset.contract_inputs]))
+        stored = filter(self._dag.has_data, dict.fromkeys([dataset.name, *dataset.contract_inputs]))
         handles = [self._datasets[each] for each in stored]
 
         def test() -> list[Finding]:
@@ -228,7 +229,9 @@ class InputChecks:
             return (
                 known
                 if known is not None
-                else self._executor.call(check_across, dataset, self._tables(handles))
+                else self._executor.call(
+                    partial(check_across, and_rows=kind == "view"), dataset, self._tables(handles)
+                )
             )
 
         if any(volatility(check.sql) != "never" for check in dataset.checks):

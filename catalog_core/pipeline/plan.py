@@ -19,6 +19,7 @@ from catalog_core.pipeline.records import Record, Records
 from catalog_core.pipeline.report import BuildReport, Ran, Removed, Step
 from catalog_core.pipeline.selection import KeySelection, NarrowedSteps, having_columns
 from catalog_core.pipeline.usage import UsageDag, UsageTracker
+from catalog_core.sql.views import with_views_inlined
 from catalog_core.sql.volatility import volatility
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.text import counted, listed
@@ -51,6 +52,7 @@ class Plan:
         executor: Executor | None = None,
     ) -> None:
         """It is empty until `make` is called."""
+        project = with_views_inlined(project)
         self.project, self.state, self.options = project, state, options
         self.dag = UsageDag(project, having_columns(project, names, options.keys), state)
         self.records = Records(state)
@@ -163,6 +165,8 @@ class Plan:
             [transform] if transform.refresh is not None or volatility(transform.sql or "") != "never" else []
         )
         self._refreshed[transform.name] = list({each.name: each for each in (*own, *feeders)}.values())
+        if self.dag.is_view(transform):  # It runs only for a function that needs its rows.
+            return {}
         reasons = (
             (
                 key,
@@ -228,7 +232,7 @@ class Plan:
         return profile if is_news else None
 
     def count(self) -> int:
-        return sum(len(self.keys(each)) for each in self.dag.transforms)
+        return sum(len(self.keys(each)) for each in self.dag.transforms if not self.dag.is_view(each))
 
     def report(self) -> BuildReport:
         ran = [Ran(*Step.of(name, key), why) for name, due in self.due.items() for key, why in due.items()]

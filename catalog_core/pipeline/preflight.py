@@ -206,7 +206,15 @@ def refuse_bad_queries(plan: Plan) -> None:
 
 
 def _unknown_columns(plan: Plan) -> list[Finding]:
-    queries = [each for each in plan.dag.transforms if each.sql and plan.due[each.name]]
+    inlined = {name for each in plan.dag.transforms for name in each.views}
+    unused = {
+        each.name
+        for each in plan.dag.selected.values()
+        if plan.dag.is_view(each) and each.outputs[0] not in inlined
+    }
+    queries = [
+        each for each in plan.dag.transforms if each.sql and (plan.due[each.name] or each.name in unused)
+    ]
     if not queries:
         return []
     from catalog_core.lineage.schemas import sql_findings

@@ -14,6 +14,7 @@ from catalog_core.pipeline.in_step import note
 from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput, computing
 from catalog_core.python.importer import sources_in_use
 from catalog_core.python.sources import Sources
+from catalog_core.sql.views import inlined
 from catalog_core.util.extras import kind_of
 from catalog_core.util.text import did_you_mean
 
@@ -52,6 +53,10 @@ class Preview:
 
         if transform.unresolved:
             raise CatalogError(transform.unresolved_finding())
+        if not any(
+            each.outputs[0] in self._datasets.overridden for each in self._project.through_views(transform)[0]
+        ):
+            transform = inlined(self._project, transform)
         inputs = tuple(self._input(transform, key, name) for name in transform.inputs)
         where, sources = self._project.partitioning(transform).where(key), transform.python and self._sources
         outputs = tuple(self._project.datasets[name] for name in transform.outputs)

@@ -105,6 +105,9 @@ class Runner:
         due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
         if self._project.split(transform):
             self._splits[transform.name] = SplitOutputs(self.plan, transform, due)
+        return self._in_batches(transform, due)
+
+    def _in_batches(self, transform: Transform, due: Due) -> list[Due]:
         if self._restorer:
             due = self._restorer.restore(transform, due, self._splits.get(transform.name))
             if due:  # A build that restores everything is spared the analysis of its queries.
@@ -135,6 +138,8 @@ class Runner:
         ) in self.plan.changing:
             split.close()
             self._datasets.reopen(transform, settled=self._status.is_done(transform))
+        if self._dag.is_view(transform) and not self._status.is_stopped(transform):
+            self._test_view(transform)
         for name in self._dag.stored_outputs(transform):
             try:
                 self._datasets.note_rewritten(name)
@@ -147,6 +152,11 @@ class Runner:
                     self._remove_obsolete(self._datasets[name])
             except CatalogError as failure:
                 self._status.note(failure.findings)
+
+    def _test_view(self, transform: Transform) -> None:
+        self._status.note(found := self._checks.before_reading(transform.outputs[0]).findings)
+        if errors_in(found):
+            self._status.stop(transform, {(): Reason("contract", transform.outputs[0])}, failed=True)
 
     def finish(self) -> BuildReport:
         for name in filter(self._dag.is_stored, self._dag.sources):

@@ -404,6 +404,12 @@ def _query(task: Task, engine: Engine | None) -> Any:
     from catalog_core.sql.tables import column_names, place_in
 
     transform = task.transform
+    if transform.views:  # A view has the same columns for every query.
+        task = task._replace(
+            inputs=tuple(
+                each._replace(where=ALL) if isinstance(each, StoredInput) else each for each in task.inputs
+            )
+        )
     tables = {name: each.query_input() for name, each in zip(transform.inputs, task.inputs, strict=True)}
     params, place = {**transform.params, **task.key_values}, partial(place_in, transform)
     if task.followed:  # DuckDB binds a time to microseconds, but reads text in the column's own type.

@@ -154,7 +154,7 @@ def identities(datasets: Mapping[str, Dataset], root: Path, namespace: str) -> d
 
 
 def _identity(node: str, dataset: Dataset, root: Path, namespace: str) -> tuple[str, str]:
-    if dataset.format == "memory":
+    if dataset.format in ("memory", "view"):
         return "inmemory://", f"{namespace}.{node}"
     if not dataset.location or dataset.unresolved or "table_name" in dataset.options:
         return namespace, node  # A database's address is in its credentials, which are never published.

@@ -161,7 +161,7 @@ def _transform(transform: Transform, positions: Positions, root: Path) -> Json:
         "name": transform.name,
         "inputs": [positions[node_of(name)] for name in transform.inputs],
         "outputs": [positions[node_of(name)] for name in transform.outputs],
-        "sql": transform.sql and transform.sql.strip(),
+        "sql": transform.shown_sql and transform.shown_sql.strip(),
         "python": transform.python,
         "description": transform.description,
         "owner": transform.owner,

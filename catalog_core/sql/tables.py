@@ -19,6 +19,7 @@ from catalog_core.sql.parser import (
     parse,
     path_of,
 )
+from catalog_core.sql.text import Text
 
 # Every other table function reads a file, a table that it is told of in a string, or DuckDB's own state.
 _PURE_FUNCTIONS = {
@@ -73,12 +74,15 @@ def match_name(name: str, declared: Collection[str]) -> str | None:
     return next((each for each in declared if each.casefold() == folded), None)
 
 
+def text_of(transform: Transform) -> Text:
+    sql = transform.sql or ""
+    return Text(sql, transform.spans) if transform.spans else Text.at(sql, transform.sql_place)
+
+
 def place_in(transform: Transform, line: int, col: int) -> Place:
-    """Where a position within a transform's query is in its file."""
+    """Where a position within a transform's query is in its file, or in that of a macro or a view."""
     start = transform.sql_place or transform.place or Place(transform.sql_file or "conf/catalog.yml")
-    if transform.sql_place is None or start.line is None:
-        return start
-    return Place(start.file, start.line + line - 1, (start.col or 1) + col - 1)
+    return text_of(transform).place_at(line, col) or start
 
 
 def _table_nodes(syntax: Syntax) -> list[Node]:

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from catalog_core.sql.analysis.binder import bind, has_exact_type
+from catalog_core.sql.analysis.binder_worker import DESCRIBE
 from catalog_core.sql.analysis.result import (
     ALL_ROWS,
     NOTHING,
@@ -34,6 +35,7 @@ from catalog_core.sql.analysis.scope import (
     weakened,
 )
 from catalog_core.sql.analysis.select import relation_of
+from catalog_core.sql.engine.errors import without_excerpt
 from catalog_core.sql.parser import SqlError, Syntax, descendants, fold, parse, sandbox
 from catalog_core.sql.tables import goes_by_position, match_name, tables
 
@@ -79,7 +81,10 @@ def begin_analysis(
         if isinstance(bound := collect(), str):
             if named := errors or _bad_columns(bound, syntax, inputs):
                 return _analysis(result, errors=named)
-            return _analysis(result)._replace(bind_error=_certain_error(bound, syntax, inputs))
+            _, (line, col) = without_excerpt(bound, DESCRIBE + query)
+            col = max(1, col - len(DESCRIBE)) if line == 1 else col
+            reason = _certain_error(bound, syntax, inputs)
+            return _analysis(result)._replace(bind_error=reason, bind_line=line, bind_col=col)
         # A name that we cannot resolve is no error if DuckDB accepts the query.
         whole = replace(result, rows=result.rows | inputs.anything()) if errors else result
         return _reconciled(whole, bound, inputs)._replace(binds=True)

@@ -21,6 +21,7 @@ MEMORY = 512 << 20
 
 # Even an empty table takes kilobytes for each column. This much of their SQL fits well within MEMORY.
 _MOST_DEFINED = 500_000
+DESCRIBE = "describe "
 
 
 class _Tables:
@@ -55,7 +56,7 @@ def answer(query: str, tables: Sequence[Table], params: Mapping[str, Any], run: 
             if run:
                 row = db.execute(query).fetchall()[0]
                 return [[each[0], value] for each, value in zip(db.description, row, strict=True)]
-            return [[*each[:2]] for each in db.execute(f"describe {query}", params or None).fetchall()]
+            return [[*each[:2]] for each in db.execute(DESCRIBE + query, params or None).fetchall()]
     except (duckdb.Error, MemoryError) as failure:
         return str(failure)[:1000]
 

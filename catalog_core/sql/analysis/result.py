@@ -76,10 +76,12 @@ class Analysis(NamedTuple):
     """DuckDB accepted the query over tables of the shapes given."""
     bind_error: str | None = None
     """Why it did not, if that is certain and no column's name is the cause."""
+    bind_line: int = 1
+    bind_col: int = 1
 
     def to_json(self) -> list[Any]:
         origins = [list(each) for each in (self.rows, self.rest, *self.origins)]
-        return [*self.shape, origins, self.errors, self.binds, self.bind_error]
+        return [*self.shape, origins, self.errors, self.binds, self.bind_error, self.bind_line, self.bind_col]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Analysis":

@@ -26,7 +26,8 @@ _ABOUT_THE_QUERY = ("Binder", "Parser", "Catalog", "Syntax", "Not implemented", 
 
 def explained(failure: Exception, sql: str, locate: Locate | None) -> CatalogError:
     """`failure` is DuckDB's own, or what Arrow made of it in a stream."""
-    text, place = _without_excerpt(str(failure), sql, locate)
+    text, position = without_excerpt(str(failure), sql)
+    place = locate(*position) if locate else None
     if column := text.partition("\n")[0].partition(f"Error: {HAS_MONTHS}")[2]:
         message = f"column '{column}' holds an interval of months or years, which has no fixed length"
         hint = "give the number of months, as datediff('month', a, b) does, or cast it to varchar"
@@ -74,14 +75,14 @@ def _in_the_data(kind: str, text: str, place: Place | None) -> CatalogError:
     return error("sql-error", message, place=place, hint=hint, cells=(first,))
 
 
-def _without_excerpt(text: str, sql: str, locate: Locate | None) -> tuple[str, Place | None]:
+def without_excerpt(text: str, sql: str) -> tuple[str, tuple[int, int]]:
     """DuckDB ends a message with a piece of the line and a caret, from which the position follows."""
     line = col = 1
     if found := _EXCERPT.search(text):
         text, lines = text[: found.start()], sql.split("\n")
         if int(found[2]) <= len(lines) and (start := lines[int(found[2]) - 1].find(found[3])) >= 0:
             line, col = int(found[2]), max(1, start + len(found[4]) - len(found[1]) + 1)
-    return text, locate(line, col) if locate else None
+    return text, (line, col)
 
 
 def _sentence(text: str) -> str:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     import networkx as nx
 
-    from catalog_core.datasets.handle import Datasets
+    from catalog_core.datasets.registry import Datasets
     from catalog_core.datasets.scan import ScanReport
     from catalog_core.describe.entry import Entry
     from catalog_core.describe.statistics import Statistics
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from catalog_core.pipeline.cache_store import Pruned
     from catalog_core.pipeline.report import BuildReport
     from catalog_core.pipeline.status import DatasetStatus
+    from catalog_core.publish.duckdb_file import Exported
     from catalog_core.search.filters import Listed
     from catalog_core.search.ranking import Hit
     from catalog_core.sql.engine.query import Query
@@ -98,7 +99,7 @@ class Catalog:
     def list(
         self, regex: str | None = None, *, missing: bool = False, **filters: Words
     ) -> builtins.list[str]:
-        """Names in declared order. The filters are `match`, `tag`, `layer`, `owner` and `type`."""
+        """Names in declared order. See the manual for the filters, such as `tag` and `exclude`."""
         return [each.name for each in self.listing(regex, missing=missing, patterns=False, **filters)]
 
     def listing(
@@ -107,7 +108,7 @@ class Catalog:
         """As `list`, with each type and filepath. With `patterns`, Kedro's factories instead."""
         from catalog_core.search.filters import listing
 
-        selections = (*self._views, Selection.of(match=regex or ()), Selection.of(**filters))
+        selections = (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
         found = listing(self._project(), self._state, selections, patterns=patterns)
         if missing:
             absent = self._datasets().missing([each.name for each in found])
@@ -124,7 +125,7 @@ class Catalog:
 
     def filter(self, regex: str | None = None, **filters: Words) -> Catalog:
         """A view of some datasets. Its `scan`, `check` and `build` select those from the whole."""
-        views = (*self._views, Selection.of(match=regex or ()), Selection.of(**filters))
+        views = (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
         view = Catalog(self._loader, views, self._overrides)
         view.list()  # A bad regex fails here, not at some later call.
         return view
@@ -409,6 +410,12 @@ class Catalog:
 
         return write_site(self._project(), self._state, None if output is None else Path(output))
 
+    def export_duckdb(self, file: StrPath) -> Exported:
+        """Write a DuckDB database with a view or a table for each dataset that holds rows."""
+        from catalog_core.publish.duckdb_file import export_duckdb
+
+        return export_duckdb(self._datasets(), Path(file))
+
     def openlineage(self, *, namespace: str | None = None) -> builtins.list[dict[str, Any]]:
         """The catalog as OpenLineage events."""
         from catalog_core.publish.openlineage import events
@@ -435,7 +442,7 @@ class Catalog:
             from catalog_core.datasets.overrides import OverriddenDatasets
 
             return OverriddenDatasets(project, self._state, self._overrides, executor=executor)
-        from catalog_core.datasets.handle import Datasets
+        from catalog_core.datasets.registry import Datasets
 
         return Datasets(project, self._state, executor)
 
@@ -455,12 +462,33 @@ class Catalog:
     def _node(self, project: Project, name: str) -> str:
         return find(project, name, any_transcoding=True).name
 
+    def _selection(
+        self,
+        names: Iterable[str],
+        *,
+        exclude: Words | None = None,
+        changed: Words | None = None,
+        **filters: Words,
+    ) -> Selection:
+        selection = Selection.of(**filters)
+        if not (names or exclude or changed):
+            return selection
+        from catalog_core.search.selectors import selected_by
+
+        project = self._project()
+        excluded = selected_by(project, as_tuple(exclude or ()))
+        for ref in as_tuple(changed or ()):
+            from catalog_core.diff.run import changed_datasets
+
+            excluded += project.datasets.keys() - changed_datasets(self._loader, ref)
+        return selection._replace(names=tuple(selected_by(project, names)), excluded=tuple(excluded))
+
     def _chosen(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
         """The selected names, or None when nothing narrows the whole catalog."""
         from catalog_core.search.filters import listing
 
         project = self._project()
-        selection = Selection.of(**filters)._replace(names=tuple(find(project, each).name for each in names))
+        selection = self._selection(names, **filters)
         if not any(any(each) for each in (selection, *self._views)):
             return None
         return [each.name for each in listing(project, self._state, (*self._views, selection))]

@@ -14,9 +14,10 @@ from catalog_core.contracts.contract import (
     untestable,
 )
 from catalog_core.contracts.outcome import note_tested
-from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import in_order
-from catalog_core.model.dataset import Dataset
+from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.profile import Profile, drift
 from catalog_core.util.text import counted
@@ -34,7 +35,10 @@ class DataChecks:
         """All are scanned before any contract runs, so that none reads data that has errors."""
         handles = [self._datasets[name] for name in (self._project.datasets if names is None else names)]
         needed = dict.fromkeys(name for handle in handles for name in handle.dataset.contract_inputs)
-        self._tested_views = {*needed, *(each.dataset.name for each in handles if each.dataset.has_contract)}
+        self._tested_views = {
+            *needed,
+            *(each.dataset.name for each in handles if each.dataset.has_contract or each.dataset.freshness),
+        }
         found = [finding for handle in handles for finding in self._look_at(handle)]
         for name in (each for each in needed if names is not None and each not in names):
             errors = list(self._look_at(self._datasets[name]))
@@ -43,6 +47,7 @@ class DataChecks:
         found += self._indexed.findings_with(self._drifted)
         for handle in handles:
             found += self._contracts(handle.dataset) if handle.dataset.has_contract else ()
+            found += self._freshness(handle)
         self._note_outcomes(handles, found)
         self._datasets.state.flush()
         return found
@@ -143,6 +148,25 @@ class DataChecks:
             )
         except CatalogError as failure:
             return [replace(each, dataset=each.dataset or dataset.name) for each in failure.findings]
+
+    def _freshness(self, handle: DatasetHandle) -> list[Finding]:
+        dataset = handle.dataset
+        if dataset.freshness is None or not dataset.has_data or dataset.is_kedro_managed:
+            return []
+        from catalog_core.contracts.freshness import freshness_findings
+
+        try:
+            with about(dataset):
+                is_at_hand = dataset.name in self.usable or not (
+                    handle.is_readable or dataset.is_view or dataset.unresolved or not handle.exists()
+                )
+                return (
+                    list(freshness_findings(handle, dataset.freshness, self._project.time()))
+                    if is_at_hand
+                    else []
+                )
+        except CatalogError as failure:
+            return failure.findings
 
     def _is_outdated(self, handle: DatasetHandle) -> bool:
         """Whether its query gives other columns, both by the index and by the inputs as they are."""

@@ -125,7 +125,9 @@ class IndexChecks:
                     if self._project.is_built(dataset.name)
                     else f"fix the data and {self._refresh(dataset)}"
                 )
-                yield Finding("required", message, "error", dataset.name, column.name, column.place, hint)
+                yield Finding(
+                    "required", message, column.severity, dataset.name, column.name, column.place, hint
+                )
 
     def _refresh(self, dataset: Dataset) -> str:
         is_built = self._project.is_built(dataset.name)

@@ -20,7 +20,7 @@ from catalog_core.model.rules import RULES
 from catalog_core.util.text import counted, did_you_mean
 
 if TYPE_CHECKING:
-    from catalog_core.datasets.handle import Datasets
+    from catalog_core.datasets.registry import Datasets
 
 
 _SEVERITIES = ("error", "warning", "note")

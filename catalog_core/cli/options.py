@@ -79,6 +79,8 @@ def format_option(*more: str, default: str = "text") -> Callable[[F], F]:
 def filter_options(command: F) -> F:
     """Passed on as the keywords that `Catalog` takes for filters."""
     for name, metavar, which in [
+        ("changed", "GIT_REF", "that changed since this commit, and what that reaches"),
+        ("exclude", "NAME", "other than this one; NAME+ and +NAME work too"),
         ("type", "TYPE", "of this type"),
         ("owner", "OWNER", "with this owner"),
         ("layer", "LAYER", "in this layer"),

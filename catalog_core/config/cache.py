@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from xxhash import xxh3_64_hexdigest
 
 from catalog_core.config.files import Used
-from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Row, UnitTest
+from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Freshness, Row, UnitTest
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Macro, Project, Span, Transform
@@ -194,6 +194,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
         Macro(name, tuple(map(tuple, parameters)), body, is_table, tuple(map(Span._make, spans)))
         for name, parameters, body, is_table, spans in macros
     ),
+    "freshness": Freshness._make,
     "origins": _Origins,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
     "checks": lambda checks: tuple(_restored(Check, each) for each in checks),

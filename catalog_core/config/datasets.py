@@ -17,7 +17,7 @@ from catalog_core.config.validation import Validator, suggestion
 from catalog_core.config.write_modes import implied_by_mode
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, real
 from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
-from catalog_core.model.dataset import Check, Column, Dataset
+from catalog_core.model.dataset import Check, Column, Dataset, Freshness
 from catalog_core.model.findings import CatalogError, Severity
 from catalog_core.model.keys import Grid, fault_in_range
 from catalog_core.model.partitioning import Partitioning
@@ -44,7 +44,7 @@ _CLASS_KEYS = tuple(CLASS["properties"])
 _SPECIAL = re.compile(r"\{(?P<literal>\{\w+\}|\*)\}|(?<!\$)\{(?P<name>\w+)\}|\*+")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/|[\w+.-]+://|dbfs:")
 
-_COLUMN_AS_GIVEN = {"type", "description", "required", "unique", "min", "max"}
+_COLUMN_AS_GIVEN = {"type", "description", "required", "unique", "min", "max", "severity"}
 
 
 def read_entry(validator: Validator, name: str, entry: RawEntry) -> dict[str, Any]:
@@ -83,6 +83,7 @@ def dataset_of(
         options={str(key).removeprefix(FOREIGN): keys[key] for key in keys if key not in _NOT_OPTIONS},
         tests=unit_tests(validator, names, name, entry.keys, keys),
         track=words(keys.get("track")),
+        freshness=_freshness(validator, entry.keys, keys, fields),
         tags=words(keys.get("tags")),
         ignore=words(keys.get("ignore")),
         unresolved=tuple(dict.fromkeys(gaps)),
@@ -334,6 +335,21 @@ def contract_fields(validator: Validator, names: Names, node: Map, keys: dict[st
         "checks": tuple(filter(None, checks)),
         "primary_key": words(keys.get("primary_key")),
     }
+
+
+def _freshness(
+    validator: Validator, node: Map, keys: dict[str, Any], fields: dict[str, Any]
+) -> Freshness | None:
+    if "freshness" not in keys:
+        return None
+    rule, place = Freshness(**keys["freshness"]), node.key_place("freshness")
+    if node["freshness"].keys().isdisjoint(("warn_after", "error_after")):
+        validator.report("missing-key", "`freshness` needs 'warn_after' or 'error_after'", place)
+    elif fields["format"] in ("memory", "external"):
+        validator.report("invalid-value", "`freshness` needs data that is stored", place, severity="warning")
+    elif not rule.column and fields["format"] in ("view", "table", "delta", "iceberg"):
+        validator.report("missing-key", "`freshness` needs a 'column' where there are no files", place)
+    return rule
 
 
 def as_list(given: str | list[str] | None) -> tuple[str, ...]:

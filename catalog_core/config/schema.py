@@ -47,6 +47,8 @@ def named(description: str, each: Schema | bool = True) -> Schema:
     return {"type": "object", "description": description, "additionalProperties": each}
 
 
+_SEVERITY = {"enum": ["error", "warning", "note"], "description": "How much a failure matters."}
+_AGE = {"pattern": r"^[0-9]{1,9}(\.[0-9]+)? ?[smhdw]$", "examples": ["30m", "12h", "1d"]}
 ABOUT = {
     "description": text("What it is, in a sentence or two."),
     "owner": text("Who answers for it."),
@@ -64,6 +66,7 @@ COLUMN = record(
         "max": {**_BOUND, "description": "The greatest value allowed."},
         "values": {"type": "array", "items": {"type": "string"}, "description": "The only values allowed."},
         "references": text("The column in which each value must be found.", **_COLUMN_OF),
+        "severity": _SEVERITY,
         "from": texts("The columns that it is computed from, where Python makes it.", **_COLUMN_OF),
     },
 ) | {"type": ["object", "string"], "if": {"type": "string"}, "then": _COLUMN_TYPE}
@@ -71,7 +74,7 @@ CHECK = record(
     "A query that fails for each row it returns.",
     {
         "sql": text("The query, over datasets by name."),
-        "severity": {"enum": ["error", "warning", "note"], "description": "How much a failure matters."},
+        "severity": _SEVERITY,
         "description": text("What the check is for."),
     },
     "sql",
@@ -104,6 +107,14 @@ DOCUMENTATION = {
     "primary_key": texts("The columns that identify a row."),
     "checks": named("Queries that must return no rows, by name.", CHECK),
     "tests": named("Unit tests of the code that makes it, by name.", UNIT_TEST),
+    "freshness": record(
+        "How long it may go without new data.",
+        {
+            "column": text("A date or time in its rows. Without one, the time of its newest file counts."),
+            "warn_after": text("The age at which `check` warns.", **_AGE),
+            "error_after": text("The age at which `check` fails.", **_AGE),
+        },
+    ),
     "ignore": texts("Rules not to report for this dataset."),
 }
 CODE = {

@@ -50,7 +50,17 @@ def spans_partitions(dataset: Dataset) -> bool:
 
 def contract_digest(dataset: Dataset) -> str:
     columns = [
-        (each.name, each.type, each.required, each.unique, each.min, each.max, each.values, each.references)
+        (
+            each.name,
+            each.type,
+            each.required,
+            each.unique,
+            each.min,
+            each.max,
+            each.values,
+            each.references,
+            each.severity,
+        )
         for each in dataset.columns
     ]
     checks = [(each.name, each.sql, each.severity, each.params, each.now) for each in dataset.checks]

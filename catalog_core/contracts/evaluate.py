@@ -90,9 +90,15 @@ def _tested(dataset: Dataset, table: Reader, tests: Iterable[Test], engine: Engi
 
 def _finding(dataset: Dataset, table: Reader, violation: Violation) -> Finding:
     condition = violation.condition
+    own = (
+        each
+        for each in dataset.columns
+        if each.name == condition.columns[0] and condition.rule != "primary-key"
+    )
     finding = Finding(
         condition.rule,
         f"{condition.complaint} in {counted(violation.rows, 'row')}",
+        next((each.severity for each in own), "error"),
         dataset=dataset.name,
         column=condition.columns[0] if len(condition.columns) == 1 else None,
         place=condition.declared or dataset.place,

@@ -41,7 +41,7 @@ def note_tested(
     for each in findings:
         if each.rule in _BROKEN and each.dataset in project.datasets and not project.ignores(each):
             found.setdefault(str(each.dataset), []).append(each)
-    datasets = filter(map(project.datasets.__getitem__, found))
+    datasets = filter(lambda each: each.has_contract, map(project.datasets.__getitem__, found))
     note_rules(state, {_contract(each): found[each.name] for each in datasets}, by)
 
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
-from catalog_core.datasets.handle import DatasetHandle, Datasets, Listing
+from catalog_core.datasets.handle import DatasetHandle, Listing, Surroundings
 from catalog_core.datasets.keys import label_of
 from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions
+from catalog_core.datasets.registry import Datasets
 from catalog_core.formats.library import own_entry
 from catalog_core.formats.registry import format_for, holds_tables
 from catalog_core.model.dataset import Dataset, about
@@ -103,7 +104,7 @@ class ValueHandle(DatasetHandle):
 
     is_readable = True
 
-    def __init__(self, dataset: Dataset, datasets: Datasets, value: Any) -> None:
+    def __init__(self, dataset: Dataset, datasets: Surroundings, value: Any) -> None:
         super().__init__(dataset, datasets)
         self._value = value
 

@@ -9,12 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice, pairwise
 from typing import Any
 
-from catalog_core.datasets.handle import DatasetHandle, Datasets, DetachedHandle
+from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.datasets.indexed_types import as_indexed
 from catalog_core.datasets.key_columns import folder_value, is_plain, key_columns, parquet_paths
+from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.schema import InferredTable
+from catalog_core.formats.registry import holds_tables
 from catalog_core.inference.options import ReadColumn, ReadSchema
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.project import Project, Transform
@@ -23,13 +26,16 @@ from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.query import Query, shared_engine
 from catalog_core.sql.parser import SqlError, fold
 from catalog_core.sql.pruning import columns_used
-from catalog_core.sql.tables import match_name, parameters, tables
+from catalog_core.sql.tables import match_name, tables
+from catalog_core.sql.text import tokens
 from catalog_core.util.text import identifier
 
 
 def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None) -> Query:
     if not isinstance(params, Mapping | None):
         raise error("bad-argument", "`params` is a mapping by name", hint="write `$name` in the query")
+    if about := _about_a_query(datasets, sql, params):
+        return about
     sql, params = _completed(datasets.project, sql, params or {})
     with _parsing():
         names = [each.name for each in tables(sql)]
@@ -46,6 +52,23 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
             return query
         inputs |= {name: _input(datasets, handles[name]) for name in few}
     return engine.query(sql, inputs, params)
+
+
+def _about_a_query(datasets: Datasets, sql: str, params: Mapping[str, Any] | None) -> Query | None:
+    """`show tables` and `explain`, which are no queries to DuckDB. A plan has a row for each line."""
+    words = list(islice(tokens(sql), 4))
+    start, engine = (
+        [each.text.lower() for each in words if each.text != ";"],
+        shared_engine(datasets.state.folder),
+    )
+    if start in (["show", "tables"], ["show", "all", "tables"]):
+        names = [name for name, each in datasets.project.datasets.items() if holds_tables(each)]
+        return engine.query("select unnest($names::varchar[]) as name", {}, {"names": sorted(names)})
+    if start[:1] != ["explain"]:
+        return None
+    last = words[1] if start[1:2] in (["analyze"], ["analyse"]) else words[0]
+    lines = select(datasets, " " * last.end + sql[last.end :], params).plan(analyze=last is not words[0])
+    return engine.query("select unnest($lines::varchar[]) as plan", {}, {"lines": lines})
 
 
 def _completed(project: Project, sql: str, params: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
@@ -71,8 +94,7 @@ def _completed(project: Project, sql: str, params: Mapping[str, Any]) -> tuple[s
 
 
 def parameters_of(sql: str) -> set[str]:
-    with _parsing():
-        return parameters(sql)
+    return {word.text.strip('"') for sign, word in pairwise(tokens(sql)) if sign.text == "$"}
 
 
 @contextmanager
@@ -109,7 +131,7 @@ def _with_quotes(unknown: Finding, name: str, declared: Iterable[str]) -> Findin
 def _input(datasets: Datasets, handle: DatasetHandle) -> Input:
     """Plain local Parquet goes to DuckDB without a reader, which saves importing Arrow."""
     datasets.for_reading(handle.dataset.name)
-    return (_may_skip_arrow(datasets, handle) and _as_files(handle.table())) or handle.query_input()
+    return (_may_skip_arrow(datasets, handle) and as_files(handle.table())) or handle.query_input()
 
 
 def _may_skip_arrow(datasets: Datasets, handle: DatasetHandle) -> bool:
@@ -120,7 +142,7 @@ def _may_skip_arrow(datasets: Datasets, handle: DatasetHandle) -> bool:
     )
 
 
-def _as_files(table: InferredTable) -> ParquetFiles | None:
+def as_files(table: InferredTable) -> ParquetFiles | None:
     schema, paths = table.schema, parquet_paths(table.storage, table.files, table.schema)
     # These may hold durations, which only Arrow tells from integers.
     if not paths or any(column.type in ("other", "list", "struct") for column in schema.columns):

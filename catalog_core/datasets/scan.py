@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.schema import InferredTable
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding

@@ -140,6 +140,7 @@ class Entry:
             **{key: getattr(self, key) for key in plain},
             **{key: getattr(said, key) for key in ("location", "keys", "retain", "versioned")},
             "placeholder": str(said.partitioning) or None,
+            "freshness": said.freshness and said.freshness._asdict(),
             "placeholders": said.partitioning.columns,
             **{
                 key: getattr(said, key)
@@ -329,6 +330,7 @@ def facts(entry: Entry) -> list[Fact]:
         **known["options"],
         **{key: known[key] for key in ("load_args", "save_args", "fs_args", "ignore")},
         "members": known["member_args"],
+        "freshness": {key: each for key, each in (known["freshness"] or {}).items() if each},
     }
     derived = {
         "location": known["location"] if known["location"] != known["filepath"] else None,

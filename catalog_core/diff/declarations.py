@@ -29,7 +29,7 @@ _STORAGE = (
     "fs_args",
     "options",
 )
-_ABOUT_DATASETS = ("description", "owner", "layer", "tags", "primary_key", "ignore", "retain")
+_ABOUT_DATASETS = ("description", "owner", "layer", "tags", "primary_key", "ignore", "retain", "freshness")
 _ABOUT_TRANSFORMS = ("name", "refresh", "description", "owner", "tags")
 _AS_TYPED = {"location": "filepath", "credentials_name": "credentials"}
 

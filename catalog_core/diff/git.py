@@ -126,3 +126,16 @@ def _output(root: Path, *arguments: str) -> bytes:
     if code != 0:
         raise error("git-failed", f"`diff` compares with a commit, and git says: {git.complaint(err)}")
     return out
+
+
+def changed_files(root: Path, ref: str) -> list[str]:
+    """Since the merge base, the new ones among them. Paths start at the project's root."""
+    commit = _merge_base(root, ref)
+    listed = _output(
+        root, "ls-files", "-z", "--others", "--exclude-standard", *([] if commit else ["--cached"])
+    )
+    if commit:
+        listed += _output(
+            root, "diff", "-z", "--name-only", "--no-renames", "--relative", "--no-ext-diff", commit, "--"
+        )
+    return [os.fsdecode(each) for each in listed.split(b"\0") if each]

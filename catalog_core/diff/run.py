@@ -1,5 +1,6 @@
 """`diff`: load both states, compare them, and apply what is allowed."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,14 +9,16 @@ from catalog_core.config.files import LOCAL, classified
 from catalog_core.config.loader import Loader
 from catalog_core.diff.compare import Change, Comparison
 from catalog_core.diff.declarations import edited_functions
-from catalog_core.diff.git import files_at_merge_base
+from catalog_core.diff.git import changed_files, files_at_merge_base
 from catalog_core.diff.impact import dangling_names
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
+from catalog_core.search.selectors import reached
 from catalog_core.state.index import parse_index
+from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.logging import log_findings
 from catalog_core.util.text import did_you_mean
 
@@ -40,6 +43,24 @@ def diff(
 
         changes += data_changes(loader, ref, *options)
     return _with_allowed(changes, allow)
+
+
+def changed_datasets(loader: Loader, ref: str) -> set[str]:
+    """Those whose entry, code or tracked source files differ, and all downstream where the data may."""
+    project, changes = loader.project(), _declared_changes(loader, ref)
+    sources = LocationIndex(
+        project.root, (each for each in project.datasets.values() if not project.is_built(each.name))
+    )
+    paths = (folded(os.path.realpath(project.root / each)) for each in changed_files(loader.root, ref))
+    material = {each.name for path in paths for each in sources.stored_at(path)}
+    material.update(
+        each.dataset or "" for each in changes if each.change != "edited" or each.transform or each.affects
+    )
+    edited = {each.dataset for each in changes}
+    return {
+        *reached(project, material, downstream=True),
+        *(name for name in project.datasets if node_of(name) in edited),
+    }
 
 
 def _refuse_options(data: bool, options: DataOptions) -> None:

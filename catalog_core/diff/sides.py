@@ -14,7 +14,8 @@ from typing import Any
 
 from catalog_core.config.loader import Loader
 from catalog_core.contracts.contract import contract_digest, naming_only
-from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag, in_order
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in

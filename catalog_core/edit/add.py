@@ -12,7 +12,7 @@ from catalog_core.config.datasets import escaped, located
 from catalog_core.config.files import BASE, ProjectFiles
 from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.scan import scan
 from catalog_core.edit.discover import Discovery, Found, Owners, by_sheet, top_of
 from catalog_core.edit.importers.kedro import is_kedro_project

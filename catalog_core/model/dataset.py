@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from catalog_core.model.findings import CatalogError, Place, Severity, error
 from catalog_core.model.keys import KEY_TYPES, Grid, key_text, key_value
@@ -34,6 +34,8 @@ class Column:
     """A dataset and its column."""
     derived_from: tuple[tuple[str, str], ...] | None = None
     """The datasets and columns under `from:`."""
+    severity: Severity = "error"
+    """Of its rules. A wrong type or a missing column is always an error."""
     place: Place | None = None
 
 
@@ -49,6 +51,14 @@ class Check:
     params: Mapping[str, Any] = field(default_factory=dict)
     now: float | None = None
     """What its clock shows, if not the real time."""
+
+
+class Freshness(NamedTuple):
+    """How long a dataset may go without new data. The limits are as typed, such as `12h`."""
+
+    column: str | None = None
+    warn_after: str | None = None
+    error_after: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +142,7 @@ class Dataset:
     primary_key: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     tests: tuple[UnitTest, ...] = ()
+    freshness: Freshness | None = None
     ignore: tuple[str, ...] = ()
     private: bool = False
     """Moved by `local`, a param or a data root, or built from such data: it stays out of the shared index."""

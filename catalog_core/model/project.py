@@ -230,6 +230,7 @@ class Selection(NamedTuple):
     layers: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
 
     @classmethod
     def of(

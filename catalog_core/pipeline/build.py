@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.model.findings import error
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.cache_store import cache_location

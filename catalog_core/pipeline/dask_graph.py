@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.model.findings import CatalogError, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.partitioning import Key, Where, label

@@ -19,7 +19,7 @@ from catalog_core.python.isolation import step_process
 from catalog_core.state.cache import digest, value_digest
 
 if TYPE_CHECKING:
-    from catalog_core.datasets.handle import Datasets
+    from catalog_core.datasets.registry import Datasets
 
 
 class Loaded(NamedTuple):

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from catalog_core.contracts.contract import contract_digest
-from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
+from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.ownership import location_mark
+from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Severity
 from catalog_core.model.partitioning import Key, label

@@ -8,7 +8,8 @@ from itertools import product
 from catalog_core.check.environments import inherited_outputs
 from catalog_core.check.structure import path_place, structure_findings, writes_on_source
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in

@@ -3,9 +3,9 @@
 from typing import Any
 
 from catalog_core.datasets.frames import convert
-from catalog_core.datasets.handle import Datasets
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
 from catalog_core.datasets.old_rows import OldRows, Past, cursor_in
+from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label

@@ -67,6 +67,7 @@ class Runner:
         self._checks = InputChecks(plan, executor)
         self._refcounts = MemoryRefCounts(plan.dag)
         self._pasts = Pasts(plan)
+        self._status.note(self._pasts.findings)
         self._restorer = cache and Restorer(plan, cache, self._checks, self._status, self._keep)
         self._made, self._once = Once(), Once()
         self._values: dict[str, dict[str, object]] = {}

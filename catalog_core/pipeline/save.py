@@ -11,8 +11,9 @@ from catalog_core.check.environments import inherited_outputs
 from catalog_core.config.loader import Loader
 from catalog_core.contracts.contract import naming_only, spans_datasets, spans_partitions
 from catalog_core.contracts.staged import check_outcome, check_staged
-from catalog_core.datasets.handle import DatasetHandle, Datasets, WrittenSchemas
+from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.partitions import KeySource
+from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.split import partitions_of
 from catalog_core.formats.registry import holds_tables
 from catalog_core.lineage.dag import in_order

@@ -1,5 +1,6 @@
 """Outputs that keep their old rows: what a build knows of those, and the only way to drop them."""
 
+import os
 from collections.abc import Collection, Iterator
 
 from catalog_core.check.structure import path_place
@@ -19,7 +20,9 @@ class Pasts:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         names = (name for name in plan.dag.outputs if plan.project.datasets[name].is_stateful)
-        self._short = {name for name in names if self._is_short(plan.datasets[name])}
+        short = [each for each in map(plan.datasets.__getitem__, names) if self._is_short(each)]
+        self._short = {each.dataset.name for each in short if not self._is_new_here(each)}
+        self.findings = [_starts_anew(each) for each in short if each.dataset.name not in self._short]
 
     def of(self, transform: Transform, step: Key) -> dict[str, dict[Key, Past]]:
         """By stateful output, each partition that the step stands for."""
@@ -48,6 +51,14 @@ class Pasts:
             )
         return found
 
+    def _is_new_here(self, handle: DatasetHandle) -> bool:
+        """What lies inside the project is each checkout's own, so a clone has lost nothing."""
+        location, plan = handle.storage.local_location(), self._plan
+        producer = plan.project.producer(handle.dataset.name)
+        if handle.matching or location is None or os.path.isabs(location) or producer is None:
+            return False
+        return not any(plan.records.get(plan.slot(producer, handle, key)) for key in plan.keys(producer))
+
     def _is_short(self, handle: DatasetHandle) -> bool:
         """Whether the index counts more than there is, and no record can say which partition is missing."""
         plan, dataset = self._plan, handle.dataset
@@ -59,6 +70,17 @@ class Pasts:
         if (producer := plan.project.producer(dataset.name)) and plan.project.split(producer):
             return dataset.name not in plan.datasets.pruned
         return not any(plan.records.get(handle.location(key)) for key in handle.matching)
+
+
+def _starts_anew(handle: DatasetHandle) -> Finding:
+    message = f"'{handle.dataset.name}' has no old rows in this checkout, so it starts empty"
+    return Finding(
+        "lost-output",
+        message,
+        "note",
+        handle.dataset.name,
+        hint=f"to go on from others' rows, copy their {handle.location()}",
+    )
 
 
 def dropped_rows(plan: Plan, transform: Transform, steps: Collection[Key]) -> Iterator[Finding]:

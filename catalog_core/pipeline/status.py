@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeVar
 
 from catalog_core.config.loader import Loader
 from catalog_core.contracts.outcome import last_outcome
-from catalog_core.datasets.handle import DatasetHandle, Datasets
+from catalog_core.datasets.handle import DatasetHandle
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label

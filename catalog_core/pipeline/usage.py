@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.config.loader import Loader
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError

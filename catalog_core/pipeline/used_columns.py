@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from catalog_core.datasets.handle import Datasets
+from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Transform
 

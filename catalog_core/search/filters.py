@@ -65,6 +65,8 @@ def _named(selections: Sequence[Selection], names: list[str]) -> list[str]:
     for selection in selections:
         if wanted := set(selection.names):
             names = [name for name in names if name in wanted]
+        if unwanted := set(selection.excluded):
+            names = [name for name in names if name not in unwanted]
         if selection.matches:
             names = matching(selection.matches, names)
     return names

@@ -96,6 +96,11 @@ class Storage(ABC):
     def location(self, key: Key = ()) -> str:
         """Names the place of the data or of one partition, without any secret. Equal places are equal."""
 
+    def last_written(self, files: Sequence[DataFile]) -> float | None:
+        """When the newest of these was."""
+        message = f"the store of '{self.dataset.name}' does not say when it was written"
+        raise error("bad-storage", message, hint="give `freshness` a `column`", **self._about)
+
     def local_location(self) -> str | None:
         """The path on this machine that it needs, if any, which a worker elsewhere may not see."""
         return None

@@ -44,6 +44,10 @@ class LocalFiles(Files):
             hashes.preload(self._path(file.location) for file in files)
         return super().versions(files, hashes, exact=exact)
 
+    def last_written(self, files: Sequence[DataFile]) -> float | None:
+        with self._failing("read", self._location):
+            return max((os.stat(self._path(file.location)).st_mtime for file in files), default=None)
+
     def local_location(self) -> str | None:
         return self._location
 

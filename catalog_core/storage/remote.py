@@ -27,6 +27,7 @@ from catalog_core.storage.base import DataFile, Seen, scratch_file, without_pass
 from catalog_core.storage.credentials import merged, reason, s3_options
 from catalog_core.storage.files import Files, PathInfo
 from catalog_core.util.extras import require
+from catalog_core.util.threads import ahead
 
 _S3 = ("s3", "s3a")
 _AZURE = ("abfs", "abfss", "az")
@@ -87,15 +88,21 @@ class RemoteFiles(Files):
                 hasher.update(block)
         return hasher.hexdigest()
 
+    def last_written(self, files: Sequence[DataFile]) -> float | None:
+        with self._failing("read", self._location), suppress(NotImplementedError):
+            times = ahead(lambda file: self._system.modified(self._path(file.location)), files, _AT_ONCE)
+            return max((each.timestamp() for each in times), default=None)
+        return super().last_written(files)
+
     def _content(self, location: str) -> bytes:
         with self._failing("read", location):
             return bytes(self._system.cat_file(self._path(location), start=0))  # A range saves a HEAD.
 
     def _open(self, location: str) -> BinaryIO:
         # Parquet asks for just the ranges that it needs; the other formats read on from the start.
-        ahead = "none" if self.dataset.format == "parquet" else "readahead"
+        caching = "none" if self.dataset.format == "parquet" else "readahead"
         with self._failing("read", location):
-            file = self._system.open(self._path(location), "rb", block_size=_READ_AHEAD, cache_type=ahead)
+            file = self._system.open(self._path(location), "rb", block_size=_READ_AHEAD, cache_type=caching)
         return io.BufferedReader(RemoteFile(file, partial(self._failing, "read", location)))
 
     @cached_property

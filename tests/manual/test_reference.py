@@ -13,7 +13,7 @@ from projects import REPOSITORY
 from catalog_core import Catalog, __version__
 
 SHARED = {flag for each in cli.params for flag in each.opts} | {"-h", "--help"}
-FILTERS = {"--match", "--tag", "--layer", "--owner", "--type"}
+FILTERS = {"--match", "--tag", "--layer", "--owner", "--type", "--exclude", "--changed"}
 
 
 def prose(page):

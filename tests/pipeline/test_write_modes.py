@@ -330,8 +330,10 @@ def test_a_missing_output_is_not_started_over_in_silence(out, forgotten):
     out.feed("a,1")
     out.build()
     (out.project.root / "data/out.parquet").unlink()
-    if forgotten:
+    if forgotten:  # As in a fresh clone.
         out.forget()
+        assert "starts empty" in out.project.run("build").text
+        (out.project.root / "data/out.parquet").unlink()
     for _ in range(2):
         failure = out.failure(force=True)
         assert (failure.rule, "--full-refresh" in failure.hint) == ("lost-output", True)

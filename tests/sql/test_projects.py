@@ -1,5 +1,8 @@
 """Models by folder, views, macros and the project's params."""
 
+import os
+from datetime import UTC, datetime
+
 import duckdb
 import pytest
 
@@ -199,3 +202,103 @@ def test_a_views_contract_stops_what_uses_it(shop, contract):
         ["counts"],
         ["revenue"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "chosen"),
+    [
+        (["stg+"], ["revenue", "stg"]),
+        (["+revenue"], ["revenue", "stg", "payments"]),
+        (["payments+1"], ["counts", "stg", "payments"]),
+        (["+stg+", "--exclude", "payments"], ["revenue", "stg"]),
+        (["--exclude", "stg+"], ["counts", "payments"]),
+    ],
+)
+def test_selectors(shop, arguments, chosen):
+    assert sorted(
+        each["dataset"] for each in shop.run("status", *arguments, "--format", "json").json
+    ) == sorted(chosen)
+
+
+def test_changed_selects_what_an_edit_reaches(shop):
+    shop.run("scan")
+    shop.commit()
+    assert shop.run("list", "--changed", "HEAD").lines == [] and ran(shop, "--changed", "HEAD") == []
+    shop.declare(SETTINGS + "stg: {description: Staged.}")
+    assert shop.run("list", "--changed", "HEAD").lines == ["stg"]
+    shop.write("macros/money.sql", MACROS.replace("100", "10"))
+    assert ran(shop, "--changed", "HEAD") == ["revenue"]
+    shop.write("raw/2.csv", "id,cents\n3,101\n")
+    assert len(shop.open().list(changed="HEAD")) == 4
+
+
+def test_a_columns_rules_may_only_warn(shop):
+    shop.declare(
+        SETTINGS.replace("'}", "', columns: {cents: {min: 99, severity: warning}}}")
+        + "counts: {columns: {n: {max: 1, severity: warning}}}"
+    )
+    assert shop.run("build").text.count("warning[m") == 2
+    shop.run("check")
+    shop.run("check", "--strict", code=1)
+
+
+@pytest.mark.parametrize(
+    ("now", "found"),
+    [("2026-03-02T11:00Z", []), ("2026-03-02T13:00Z", ["warning"]), ("2026-03-04", ["error"])],
+)
+@pytest.mark.parametrize("column", ["column: at,", "column: day,", ""])
+def test_freshness_goes_by_a_column_or_the_newest_file(project, column, now, found):
+    for day in (1, 2):
+        file = project.write(f"in/2026-03-0{day}.csv", f"at\n2026-03-0{day}T01:00:00+01:00\n")
+        os.utime(file, (0, datetime(2026, 3, day, tzinfo=UTC).timestamp()))
+    rule = f"{{{column} warn_after: 12h, error_after: 1d}}"
+    project.declare(f"t: {{type: csv, filepath: 'in/{{day}}.csv', freshness: {rule}}}")
+    assert [each.severity for each in project.open().check(now=now) if each.rule == "freshness"] == found
+
+
+def test_freshness_of_an_object_in_a_bucket(project, s3):
+    s3.put({"t.csv": "n\n1\n"})
+    place = f"filepath: {s3.url}/t.csv, credentials: {s3.credentials}"
+    project.declare(f"t: {{type: csv, {place}, freshness: {{error_after: 1h}}}}")
+    project.run("check")
+    assert "error[freshness]" in project.run("check", "--now", "2999-01-01", code=1).text
+
+
+def test_an_export_opens_from_any_folder(shop, tmp_path, monkeypatch):
+    shop.declare(
+        SETTINGS
+        + """
+daily: {type: parquet, filepath: 'd/{day}.parquet', sql: select sum(amount) as n from stg,
+  description: It's daily., columns: {day: integer, n: {description: Dollars.}}}
+unbuilt: {type: csv, sql: select 1}
+"""
+    )
+    shop.run("build", "--exclude", "unbuilt")
+    file = tmp_path / "out" / "shop.duckdb"
+    for _ in range(2):
+        done = shop.run("export", "duckdb", file, "--format", "json").json
+    assert (sorted(done["views"]), done["tables"]) == (["counts", "daily", "revenue", "stg"], ["payments"])
+    assert [each["dataset"] for each in done["findings"]] == ["unbuilt"]
+    shop.write("raw/3.csv", "id,cents\n4,200\n")
+    shop.run("build", "daily")
+    monkeypatch.chdir(file.parent)
+    with duckdb.connect(file, read_only=True, config={"autoinstall_known_extensions": False}) as db:
+        assert db.sql("from daily order by day").fetchall() == [(1.75, 1), (1.0, 2), (2.0, 3)]
+        assert db.sql("select sum(amount) from stg").fetchall() == [(2.75,)]
+        comments = "select comment from duckdb_views() union select comment from duckdb_columns()"
+        assert {("It's daily.",), ("Dollars.",)} <= set(db.sql(comments).fetchall())
+
+
+def test_an_export_replaces_no_other_file(shop):
+    duckdb.connect(shop.root / "mine.duckdb").close()
+    for name in ("mine.duckdb", "macros/money.sql", "raw/1.csv"):
+        before = (shop.root / name).read_bytes()
+        shop.run("export", "duckdb", name, code=1)
+        assert (shop.root / name).read_bytes() == before
+
+
+def test_query_explains_describes_and_lists(shop):
+    assert shop.run("query", "SHOW TABLES;").lines == ["name", "counts", "payments", "revenue", "stg"]
+    assert shop.run("query", "describe stg").lines[2].startswith("amount\tDOUBLE")
+    assert "amount" in shop.run("query", "explain analyze from stg where id > $n", "--param", "n=1").out
+    assert "sql-not-a-query" in shop.run("query", "explain analyze drop table stg", code=1).err

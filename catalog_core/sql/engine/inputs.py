@@ -148,7 +148,7 @@ def register(
     _refuse_lookalikes(list(tables))
     for name, table in tables.items():
         if isinstance(table, ParquetFiles):
-            if select := _select_from(cursor, table):
+            if select := select_from(cursor, table):
                 cursor.execute(f"create temp view {identifier(name)} as {select}")
                 continue
             table = table.reader
@@ -164,7 +164,7 @@ def _narrowed_table(table: pa.Table) -> pa.Table:
     return table.cast(narrowed(table.schema, kinds)) if kinds else table
 
 
-def _select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
+def select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
     """None if DuckDB renames one of the reader's columns, as it does those that differ only in case."""
     scan = f"from read_parquet([{', '.join(map(literal, table.patterns))}], hive_partitioning = false)"
     added = {

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 SMALL_ROWS = 100_000
 _HEAVY_ROWS = 5_000_000
 _THREAD_BYTES = 125 << 20  # The least that DuckDB asks for.
-_SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -113,7 +113,7 @@ class Engine:
 
     def _instance(self, **settings: Any) -> duckdb.DuckDBPyConnection:
         spill = Path(self._spill or tempfile.gettempdir(), self._prefix + os.urandom(6).hex())
-        return duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill), **settings})
+        return duckdb.connect(config={**SETTINGS, "temp_directory": str(spill), **settings})
 
 
 def _batch_rows() -> int:
@@ -170,6 +170,12 @@ class Query:
         with self.bound() as bound:
             for chunk in bound.chunks(without_months(bound.relation)):
                 yield from chunk
+
+    def plan(self, *, analyze: bool = False) -> list[str]:
+        """The lines of DuckDB's `EXPLAIN`."""
+        with self.bound() as (cursor, _, values):
+            rows = cursor.execute(f"explain {'analyze ' * analyze}{self.sql}", values).fetchall()
+        return [line for _, text in rows for line in text.splitlines()]
 
     def to_parquet(self, path: Path) -> None:
         """DuckDB writes the file by itself, which is the quickest way for a large result."""

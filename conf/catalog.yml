@@ -1,5 +1,12 @@
-# An invented online shop for tea and coffee. Every top-level key is a dataset, but for the last.
+# An invented online shop for tea and coffee. Every top-level key is a dataset, but for the first and the last.
 # `catalog scan` finds columns and types, so list a column only to explain it or to state a rule.
+
+_catalog:
+  models:  # Each .sql file is a dataset. Its inputs are read off the query.
+    conf/transforms/staging: {type: view, layer: staging, owner: analytics}
+    conf/transforms/clean: {filepath: "data/clean/{name}.parquet", layer: clean, owner: analytics}
+    conf/transforms/marts: {filepath: "data/marts/{name}.parquet", layer: mart}
+  macros: conf/transforms/macros.sql
 
 # Raw: files as they arrive.
 
@@ -63,15 +70,18 @@ targets:
   tags: [planning]
   primary_key: [month, category]
 
-# Clean: joined and priced, at the grain of the sources.
+visits:
+  type: csv
+  filepath: data/raw/visits/{day}/{channel}.csv
+  description: The daily feed of page views.
+  owner: marketing
+  layer: raw
+
+# Clean: joined and priced, at the grain of the sources. An entry with no type adds to a model.
 
 sales:
-  type: parquet
   filepath: data/clean/sales/{month}.parquet  # Built month by month, so a new export costs one step.
   description: Shipped order lines with their amount and margin.
-  owner: analytics
-  layer: clean
-  sql_file: conf/transforms/sales.sql  # The inputs of SQL are read off the query.
   primary_key: [order_id, line]
   columns:
     amount: {required: true, min: 0, description: Dollars paid for the line after its discount.}
@@ -86,26 +96,19 @@ sales:
       expect: [{line: 1, amount: 12.00, margin: 6.00}]
 
 refunds:
-  type: parquet
-  filepath: data/clean/refunds.parquet
   description: Each return with the amount that was paid back.
-  owner: analytics
-  layer: clean
-  sql: |
-    select order_id, line, returned_on, reason, product_id, amount as refund
-    from returns
-    join sales using (order_id, line)
+
+category_history:
+  description: Which category each product was in, and when.
+  write: history  # A row for each version, with `valid_from` and `valid_to`.
+  primary_key: product_id
 
 # Marts: one table for each question that people ask.
 
 revenue:
-  type: parquet
-  filepath: data/marts/revenue.parquet
   description: Revenue and margin by month and category, beside the target.
   owner: finance
-  layer: mart
   tags: [kpi]
-  sql_file: conf/transforms/revenue.sql
   primary_key: [month, category]
   columns:
     total: {required: true, description: Dollars taken before refunds.}
@@ -116,28 +119,17 @@ product_performance:
   filepath: data/marts/product_performance.csv
   description: What each product sold, and how much of that was refunded.
   owner: merchandising
-  layer: mart
   tags: [kpi]
-  sql_file: conf/transforms/product_performance.sql
 
 customer_value:
-  type: parquet
-  filepath: data/marts/customer_value.parquet
   description: What each customer has spent, and when they last ordered.
   owner: marketing
-  layer: mart
-  sql: |
-    select
-        c.id as customer_id,
-        lower(c.email) as email,
-        c.postcode,
-        c.newsletter,
-        count(distinct s.order_id) as order_count,
-        sum(s.amount) as spent,
-        max(s.ordered_on) as last_order
-    from customers c
-    join sales s on s.customer_id = c.id
-    group by all
+
+traffic:
+  filepath: data/marts/traffic/{day}.parquet
+  description: Page views by people, for each day and the three days up to it.
+  owner: marketing
+  window: {human_visits: 3}
 
 # Reports: what leaves the data team.
 

@@ -28,7 +28,9 @@ def test_it_builds_and_leaves_the_committed_files_as_they_are(shop, env):
     shop.run("scan", "--force", *option)
     report = shop.run("build", "--format", "json", *option).json
     assert Counter(step["transform"] for step in report["ran"])["sales"] == 6
-    assert report["findings"] == []
+    assert [(each["severity"], each["dataset"]) for each in report["findings"]] == [
+        ("note", "category_history")
+    ]
     assert shop.run("build", "--format", "json", *option).json["ran"] == []
     assert shop.run("scan", "--force", "--format", "json", *option).json["findings"] == []
     assert shop.run("check", "--strict", "--format", "json", *option).json == []

@@ -85,9 +85,10 @@ class _Compiler:
         resolved = layers.resolved(chain, "catalog", context)
         for layer in resolved:
             overlay.add_settings(layer)
-        overlay.datasets |= models(overlay.settings, layers.sources, validator)
+        overlay.models = models(overlay.settings, layers.sources, validator)
         for name, layer in zip(chain, resolved, strict=True):
             overlay.add(layer, is_base=name == BASE)
+        overlay.datasets |= overlay.models
         return overlay
 
     def _filled(self, project: Project, overlay: Overlay) -> Project:

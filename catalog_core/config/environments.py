@@ -141,6 +141,8 @@ class Overlay:
     validator: Validator
     whole: bool
     datasets: dict[str, RawEntry] = field(default_factory=dict)
+    models: dict[str, RawEntry] = field(default_factory=dict)
+    """Those that no entry has added to yet. They come last."""
     transforms: dict[str, RawEntry] = field(default_factory=dict)
     settings: Map = field(default_factory=Map.of)
     broken: set[str] = field(default_factory=set)
@@ -175,7 +177,7 @@ class Overlay:
         elif not isinstance(keys, Map):
             hint = "indent its `type` and other keys beneath it; the name of a variable starts with `_`"
             self.validator.report("invalid-value", f"'{name}' must be a dataset's keys", place, hint)
-        elif under := self.datasets.get(name):
+        elif under := self.datasets.get(name) or self.models.pop(name, None):
             over = sorted_keys(self.validator, keys, under.keys)
             self.datasets[name] = RawEntry(_over(under.keys, over, replaces="type" in keys), under.place)
         elif not is_null(keys.get("type")):
@@ -224,7 +226,12 @@ class Overlay:
                 if holds_entries
                 else "add one, such as `type: csv`"
             )
-            self.validator.report("missing-key", f"'{name}' has no 'type'", place, reserved or hint)
+            self.validator.report(
+                "missing-key",
+                f"'{name}' has no 'type'",
+                place,
+                reserved or self._suggestions.near(name, self.models) or hint,
+            )
 
     def _report_unmatched(self, name: str, kind: str, known: Any, place: Place | None, fix: str) -> None:
         if self.whole:

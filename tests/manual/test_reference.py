@@ -100,7 +100,9 @@ def keys(value):
 )
 def test_the_keys_of_json_are_documented(project, line):
     copy_example(project.root).commit()
-    project.write("conf/transforms/sales.sql", project.read("conf/transforms/sales.sql") + "and o.qty > 1")
+    project.write(
+        "conf/transforms/clean/sales.sql", project.read("conf/transforms/clean/sales.sql") + "and o.qty > 1"
+    )
     found = keys(project.run(*line.split(), "--format", "json").json)
     assert found
     assert found <= words(section(line.split()[0]))

@@ -23,6 +23,18 @@ by_shop:
 totals:
   {type: csv, filepath: "totals/{shop}.csv", retain: false, sql: select sum(n)::int as n from by_shop}
 """
+STATEFUL = """
+_each_day: &each_day {primary_key: day, sql: "select day, n from daily"}
+latest: {<<: *each_day, type: csv, write: merge}
+versions: {<<: *each_day, type: parquet, write: history}
+log:
+  type: table
+  con: sqlite:///log.db
+  table_name: log
+  write: append
+  cursor: day
+  sql: select day, n from daily where $cursor is null or day > $cursor
+"""
 KILLED_BUILD = """
 import itertools, os, sys
 from catalog_core import Catalog
@@ -62,6 +74,32 @@ def expected(files):
     return {(name, key): each for name, steps in inputs.items() for key, each in steps.items()}, outputs
 
 
+class State:
+    """What each write mode should hold, given the results so far."""
+
+    def __init__(self):
+        self.latest, self.log, self.versions = {}, {}, []
+
+    def take(self, daily, now):
+        self.latest |= daily
+        cursor = max(self.log, default="")
+        self.log |= {day: n for day, n in daily.items() if day > cursor}
+        for version in self.versions:
+            if version[3] is None and daily.get(version[0]) != version[1]:
+                version[3] = now
+        current = {day for day, _, _, ended in self.versions if ended is None}
+        self.versions += [[day, n, now, None] for day, n in daily.items() if day not in current]
+
+    def by_query(self):
+        return {
+            "from latest": self.latest.items(),
+            "from log": self.log.items(),
+            "select day, n, valid_from::date::text, valid_to::date::text from versions": map(
+                tuple, self.versions
+            ),
+        }
+
+
 def change(project, files, rng):
     day, region = key = rng.choice(DAYS), rng.choice("ns")
     if len(files) > 2 and rng.random() < 0.3:
@@ -78,20 +116,24 @@ def change(project, files, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_outputs_equal_the_model_and_only_what_an_edit_reaches_runs(project, seed):
     rng, files, before = random.Random(seed), {}, {}
-    project.declare(PARTITIONED)
+    project.declare(PARTITIONED + STATEFUL)
+    state = State()
     for round in range(10):
         now = f"2026-04-{round + 1:02}"
         for _ in range(rng.randrange(1, 4)):
             change(project, files, rng)
         if is_killed := round % 4 == 2:
-            subprocess.run([sys.executable, "-c", KILLED_BUILD, str(rng.randrange(5)), now], cwd=project.root)
+            subprocess.run([sys.executable, "-c", KILLED_BUILD, str(rng.randrange(8)), now], cwd=project.root)
         report = project.open().build(now=now)
         assert report.ok, report.findings
         inputs, outputs = expected(files)
-        for name, rows in outputs.items():
-            assert Counter(project.open().select(f"from {name}").rows()) == Counter(rows)
+        state.take({day: n for n, day in outputs["daily"]}, now)
+        for query, rows in (
+            {f"from {name}": rows for name, rows in outputs.items()} | state.by_query()
+        ).items():
+            assert Counter(project.open().select(query).rows()) == Counter(list(rows)), query
         ran, reached = (
-            {each[:2] for each in report.ran},
+            {each[:2] for each in report.ran if each.transform in outputs},
             {step for step in inputs if inputs[step] != before.get(step)},
         )
         assert ran <= reached if is_killed else ran == reached

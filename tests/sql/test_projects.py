@@ -50,7 +50,7 @@ def test_each_file_is_a_dataset_with_its_folders_defaults(shop):
     catalog = shop.open()
     assert [
         (name, catalog[name].type, catalog[name].layer) for name in catalog.list(layer=["mart", "staging"])
-    ] == [*[("counts", "parquet", "mart"), ("revenue", "parquet", "mart"), ("stg", "view", "staging")]]
+    ] == [*[("revenue", "parquet", "mart"), ("counts", "parquet", "mart"), ("stg", "view", "staging")]]
     assert catalog["revenue"].description == "All takings."
     assert ran(shop) == ["counts", "revenue"]
     assert sorted(each.name for each in (shop.root / "data").iterdir()) == [

@@ -7,9 +7,8 @@ select
     o.product_id,
     p.category,
     o.qty,
-    -- Money is decimal from here on, so that sums are exact.
-    cast(o.qty * p.price * (1 - coalesce(o.discount, 0)) as decimal(12, 2)) as amount,
-    amount - cast(o.qty * p.cost as decimal(12, 2)) as margin
+    money(o.qty * p.price * (1 - coalesce(o.discount, 0))) as amount,
+    amount - money(o.qty * p.cost) as margin
 from orders o
 join products p on p.id = o.product_id
 where o.status = 'shipped'

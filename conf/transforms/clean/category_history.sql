@@ -1,0 +1,1 @@
+select id as product_id, category from products

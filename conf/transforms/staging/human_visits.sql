@@ -1,0 +1,1 @@
+select day, channel, page, hits from visits where not is_bot

@@ -318,7 +318,9 @@ class DatasetHandle:
                 for key in sorted(self.partitions.keys() - self.excluded.keys())
                 for file in self.partitions[key]
             ]
-            return self._datasets.inferrer.infer(self.storage, files, self.known_schema(), **options)
+            return self._datasets.inferrer.infer(
+                self.storage, files, self.known_schema(), is_built=self._is_built, **options
+            )
 
     def indexed_instead(self) -> Profile | None:
         """The types in the index, if it describes these partitions and they were never read here."""

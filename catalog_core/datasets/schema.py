@@ -102,6 +102,7 @@ class SchemaInferrer:
         *,
         force: bool = False,
         keep_types: bool = True,
+        is_built: bool = False,
         advance: Callable[[float], None] | None = None,
     ) -> InferredTable:
         """The `known` types are kept wherever the data still fits them.
@@ -113,7 +114,7 @@ class SchemaInferrer:
         if not files or dataset.format is None or not storage.format.holds_tables:
             return InferredTable(storage, files, cached=True)
         versions = storage.versions(files, self._hashes, exact=False)
-        is_built = bool(known and known.built)
+        is_built = is_built or bool(known and known.built)
         known = known if known and (keep_types or known.written or known.saved) else None
         slot = _slot("kept" if known and keep_types else "fresh", storage)
         options = [

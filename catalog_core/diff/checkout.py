@@ -1,7 +1,7 @@
 """An earlier commit in a temporary folder: its code, and those of its sources that have changed since."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -37,6 +37,10 @@ class _Overlaid(dict[str, bytes]):
             with suppress(KeyError):
                 self[each.path] = files[each.path]
         self.update({path: file.read_bytes() for path, file in own.items() if file.is_file()})
+
+    def __iter__(self) -> Iterator[str]:
+        """Models and macros are found by listing too."""
+        return iter({*self.keys(), *(each for each in self._files if each.endswith(".sql"))})
 
     def __missing__(self, path: str) -> bytes:
         return self._files[path]

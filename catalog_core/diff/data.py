@@ -157,9 +157,9 @@ class _DataDiff:
     def _compare(self, name: str, tolerance: float, samples: int) -> None:
         old, new = self._old, self._new
         dataset, former = new.project.datasets[name], old.project.datasets.get(name)
-        if not dataset.is_stored and any(name in each.inputs for each in new.project.transforms.values()):
+        if not dataset.has_data and any(name in each.inputs for each in new.project.transforms.values()):
             return  # It is made for each step that takes it.
-        if not new.provide(name) or former is None or not (dataset.is_stored and former.is_stored):
+        if not new.provide(name) or former is None or not (dataset.has_data and former.has_data):
             return
         try:
             if (after := new.handle(name)).dataset.is_kedro_managed or not self._is_there(after):

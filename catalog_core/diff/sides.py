@@ -27,6 +27,7 @@ from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.build import build
 from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.selection import KeySelection
+from catalog_core.sql.views import with_views_inlined
 from catalog_core.sql.volatility import volatility
 from catalog_core.state.cache import Cache
 from catalog_core.state.directory import StateDirectory
@@ -56,7 +57,8 @@ class Side:
         self.lend: Callable[[str], tuple[Dataset, Profile | None] | None] = lambda name: None
         """Gives a dataset that is the same on the other side, as it was made there."""
         self._loader, self._folder, self._numbers = loader, folder, count()
-        self._dag = Dag(project, None)
+        self._runnable = _with_views_stored(with_views_inlined(project))
+        self._dag = Dag(self._runnable, None)
         self._steps: Steps = {}
         self._placed: dict[str, Dataset] = {}
         self._settled: set[str] = set()
@@ -150,7 +152,7 @@ class Side:
 
     def _plan(self, names: Sequence[str], keys: KeySelection) -> Plan:
         declared = [name for name in names if name in self.project.datasets]
-        plan = Plan(self.project, self._real, declared, BuildOptions(keys=keys))
+        plan = Plan(self._runnable, self._real, declared, BuildOptions(keys=keys))
         plan.datasets.index = self.profiles
         return plan
 
@@ -188,7 +190,7 @@ class Side:
         return in_order(replace(self.project, transforms=found))
 
     def _build(self, steps: list[Transform], inputs: list[str]) -> None:
-        transform, declared = steps[-1], self.project.datasets
+        transform, declared = steps[-1], self._runnable.datasets
         outputs = {
             each: _moved(declared[each], self._folder / str(next(self._numbers)))
             for step in steps
@@ -253,6 +255,16 @@ class Side:
             return nullcontext()
         (there := self.project.root / here.relative_to(real)).mkdir(parents=True, exist_ok=True)
         return chdir(there)
+
+
+def _with_views_stored(project: Project) -> Project:
+    """Once views are part of the queries that use them, their own rows can be built to be compared."""
+    stored = {
+        name: replace(each, type="parquet", format="parquet", location=f".catalog/views/{number}.parquet")
+        for number, (name, each) in enumerate(project.datasets.items())
+        if each.is_view
+    }
+    return replace(project, datasets={**project.datasets, **stored}) if stored else project
 
 
 def _is_repeatable(plan: Plan, transform: Transform) -> bool:

@@ -109,7 +109,7 @@ class Dag:
             if output in datasets
             for name in datasets[output].contract_inputs
         )
-        tested = (name for name in transform.views if datasets[name].has_contract)
+        tested = (name for name in transform.views if name in datasets and datasets[name].has_contract)
         needed = (name for name in (*named, *tested) if name in datasets and self.has_data(name))
         for producer in map(self.producer, needed):
             if producer and transform.name not in self.upstream(producer):

@@ -136,6 +136,8 @@ class RunStatus:
 
     def restore(self, transform: Transform, key: Key) -> None:
         self._restored.append(step := Step.of(transform.name, key))
+        self._journal.end(StepRun(*step, "restored"))
+        self._failures.discard(*step)
         self._finish(transform, [key], str(step))
 
     def fail(self, transform: Transform, key: Key, findings: list[Finding]) -> None:

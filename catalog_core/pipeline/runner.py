@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from catalog_core.contracts.contract import contract_digest, spans_partitions
@@ -157,7 +158,9 @@ class Runner:
     def _test_view(self, transform: Transform) -> None:
         self._status.note(found := self._checks.before_reading(transform.outputs[0]).findings)
         if errors_in(found):
-            self._status.stop(transform, {(): Reason("contract", transform.outputs[0])}, failed=True)
+            self._status.stop(
+                transform, {(): Reason("contract", transform.outputs[0])}, errors=errors_in(found)
+            )
 
     def finish(self) -> BuildReport:
         for name in filter(self._dag.is_stored, self._dag.sources):
@@ -313,7 +316,8 @@ class Runner:
         usage: Usage = {}
         if result.usage:
             usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, task.key))
-        self._keep(transform, task.key, Record(result.value, None, started, usage), result.schemas, steady)
+        record = Record(result.value, None, started, usage, seconds=self._status.seconds(transform, task.key))
+        self._keep(transform, task.key, record, result.schemas, result.rows, steady)
 
     def _keep(
         self,
@@ -321,6 +325,7 @@ class Runner:
         key: Key,
         record: Record,
         schemas: Mapping[str, WrittenSchemas],
+        rows: Mapping[str, int] = MappingProxyType({}),
         steady: bool = True,
     ) -> None:
         """The inputs' versions were taken before the step began, and nothing has changed them since."""
@@ -333,8 +338,7 @@ class Runner:
             own = replace(
                 record, fingerprint=fingerprint, contract=record.contract or contract_digest(handle.dataset)
             )
-            seconds = self._status.seconds(transform, key)
-            record = replace(record, ended=time.time(), seconds=seconds, rows=result.rows.get(name))
+            own = replace(own, ended=time.time(), rows=rows.get(name))
             if handle.dataset.is_stored:
                 written = schemas[name]
                 if split := self._splits.get(transform.name):

@@ -137,6 +137,8 @@ class _Survey:
     # Built datasets
 
     def _is_there(self, handle: DatasetHandle, transform: Transform | None) -> bool:
+        if handle.dataset.is_view:
+            return handle.exists()
         if handle.dataset.is_stored:
             # Without a plan its keys may not be known.
             return bool(
@@ -146,7 +148,7 @@ class _Survey:
 
     def _built(self, handle: DatasetHandle, transform: Transform, is_there: bool) -> DatasetStatus:
         found = self._decided(handle, transform, "stale" if is_there else "missing")
-        if not is_there:
+        if not is_there or handle.dataset.is_view:
             return found
         records = _attempt(lambda: self._records(handle, transform)) or []
         ends = [each.ended or each.started for each in records]
@@ -177,6 +179,8 @@ class _Survey:
         if due:
             step, why = min(due.items(), key=lambda each: each[1].cause == "upstream")
             return DatasetStatus(name, outdated, _among(str(why), step, len(due), steps), why.cause)
+        if handle.dataset.is_view and plan.is_touched(transform):
+            return DatasetStatus(name, outdated, "what it reads may change", "upstream")
         if plan.awaits_keys(transform):
             return DatasetStatus(name, outdated, "its keys come from data that may change", "upstream")
         if obsolete := plan.obsolete.get(name):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from projects import REPOSITORY
@@ -17,10 +18,7 @@ def test_the_examples_of_environments_fit_together(project, sound, monkeypatch):
     monkeypatch.setenv("CRM_PASSWORD", "hush")
     for yaml in examples("environments.md"):
         project.write(re.match(r"# ([\w/.]+)", yaml)[1], yaml)
-    model = sound(
-        (REPOSITORY / "conf/catalog.yml").read_text().replace("sql_file: ", "sql: select 1 # "),
-        "staging",
-        secrets=True,
-    )
+    shutil.copytree(REPOSITORY / "conf/transforms", project.root / "conf/transforms")
+    model = sound((REPOSITORY / "conf/catalog.yml").read_text(), "staging", secrets=True)
     assert "reader:hush@" in model.datasets["customers"].credentials["con"]
     assert model.datasets["forecast"].location == "s3://shop/staging/data/reports/forecast.csv"

@@ -19,7 +19,10 @@ CATALOGS = [
 ]
 IN_NAMED_FILES = [each for each in CATALOGS if FILE_NAME.match(each.text)]
 # An excerpt may name these without declaring them: the example's datasets, and one of a Kedro project.
-FAMILIAR = {*yaml.safe_load((REPOSITORY / "conf/catalog.yml").read_bytes()), "companies"} - {"transforms"}
+FAMILIAR = {*yaml.safe_load((REPOSITORY / "conf/catalog.yml").read_bytes()), "companies"} - {
+    "_catalog",
+    "transforms",
+}
 
 
 def mistakes(project, env=None):

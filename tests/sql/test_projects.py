@@ -52,7 +52,7 @@ def test_each_file_is_a_dataset_with_its_folders_defaults(shop):
         (name, catalog[name].type, catalog[name].layer) for name in catalog.list(layer=["mart", "staging"])
     ] == [*[("revenue", "parquet", "mart"), ("counts", "parquet", "mart"), ("stg", "view", "staging")]]
     assert catalog["revenue"].description == "All takings."
-    assert ran(shop) == ["counts", "revenue"]
+    assert ran(shop) == ["revenue", "counts"]
     assert sorted(each.name for each in (shop.root / "data").iterdir()) == [
         "counts.parquet",
         "revenue.parquet",
@@ -150,6 +150,23 @@ def test_a_macro_gives_what_duckdb_gives(project, macros, query):
         db.execute(f"create table t as from (values (1::bigint), (2)) v(n); {macros}")
         expected = db.execute(query).to_arrow_table()
     assert project.open().query(query, as_="arrow").to_pylist() == expected.to_pylist()
+
+
+def test_the_data_diff_compares_a_view_and_what_uses_it(shop):
+    shop.declare(SETTINGS + "stg: {columns: {amount: {tags: [confidential]}}}")
+    shop.write(".gitignore", "data/\n")
+    shop.run("build")
+    assert {each.state for each in shop.open().status()} == {"fresh"}
+    shop.commit()
+    shop.write("macros/money.sql", MACROS.replace("100", "10"))
+    found = {
+        each["dataset"]: each["data"]
+        for each in shop.run("diff", "--data", "--format", "json").json
+        if "data" in each
+    }
+    assert {name: each["added"] for name, each in found.items()} == {"stg": 3, "revenue": 1}
+    shown = shop.run("diff", "--data", "--samples", "5").out
+    assert "41.25" not in shown and "edit of revenue" not in shown
 
 
 def test_a_view_loads_and_feeds_functions(shop):

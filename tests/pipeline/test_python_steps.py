@@ -77,7 +77,7 @@ def test_credentials_reach_the_function_and_nothing_else(project, build, edit):
     build()
     assert project.open().load("out") == "token"
     assert "very-secret" not in project.run("build", "--param", "fail=true", code=1).text
-    assert not any(b"very-secret" in each.read_bytes() for each in (project.root / ".catalog").iterdir())
+    assert not any(b"very-secret" in each.read_bytes() for each in (project.root / ".catalog").rglob("*.*"))
     edit("conf/credentials.yml", "very-secret", "rotated")
     assert build() == {}
 

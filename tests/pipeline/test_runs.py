@@ -203,7 +203,7 @@ def test_a_build_notes_how_the_rules_fared_and_keeps_no_cells(project, last):
 def test_a_step_that_keeps_old_rows_counts_those_that_it_gave(project):
     project.declare("""
         raw: {type: csv, filepath: raw.csv}
-        log: {type: parquet, write: append, cursor: n, sql: from raw}
+        log: {type: parquet, write: append, cursor: n, sql: "from raw where $cursor is null or n > $cursor"}
     """)
     for text in ("n\n1\n2\n", "n\n3\n"):
         project.write("raw.csv", text)

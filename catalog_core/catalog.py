@@ -433,6 +433,7 @@ class Catalog:
         return self._loader
 
     def _datasets(self, executor: Executor | None = None, now: str | date | None = None) -> Datasets:
+        in_step.refuse_if_under_test(self.root)
         project = self._loader.project(secrets=True).without_errors()
         if now is not None:
             from catalog_core.model.keys import seconds_at

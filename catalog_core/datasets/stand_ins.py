@@ -55,7 +55,8 @@ class TableType(NamedTuple):
         return cls(name, columns, shape.open, dataset.partitioning.columns)
 
     @classmethod
-    def like(cls, name: str, schema: pa.Schema) -> TableType:
+    def like(cls, name: str, table: pa.Table) -> TableType:
+        schema = table.schema
         kinds = (each.value_type if pa.types.is_dictionary(each) else each for each in schema.types)
         found = (ColumnType() if each == pa.null() else ColumnType(type_name(each), each) for each in kinds)
         return cls(name, dict(zip(schema.names, found, strict=True)))

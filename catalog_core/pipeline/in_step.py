@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,6 +20,8 @@ from catalog_core.state.cache import digest, value_digest
 
 if TYPE_CHECKING:
     from catalog_core.datasets.registry import Datasets
+
+_under_test: list[Path] = []
 
 
 class Loaded(NamedTuple):
@@ -60,6 +62,21 @@ def refuse_if_in_step(root: Path, action: str) -> None:
     if process and (process != os.getpid() or _is_watched()):
         message = f"a transform's function cannot call `{action}` on its own project"
         raise error("read-only", message, hint="declare the dataset as one of its outputs, and return it")
+
+
+@contextmanager
+def under_test(root: Path) -> Iterator[None]:
+    _under_test.append(root)
+    try:
+        yield
+    finally:
+        _under_test.remove(root)
+
+
+def refuse_if_under_test(root: Path) -> None:
+    if root in _under_test and step_process(root):
+        message = "a test reads no real data, so its function cannot load any through a catalog"
+        raise error("bad-test", message, hint="list the dataset under the transform's `inputs`, and give it")
 
 
 def note_datasets(loader: Loader, datasets: Datasets, names: Iterable[str], key: KeyArgument = None) -> None:

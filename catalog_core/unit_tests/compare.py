@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catalog_core.datasets.to_arrow import as_table
 from catalog_core.diff.objects import changed_values
@@ -44,8 +46,8 @@ def differing_rows(
     if not names and expected.length:
         return [f"it expects {counted(expected.length, 'row')} and gets {len(found):,}"]
     old = old if names else found.slice(0, 0)
-    new = found.select(old.column_names)
-    if old.equals(new):
+    new = found.select(old.column_names) if found.num_columns else old.slice(0, 0)
+    if old.equals(new) or (not test.ordered and _sort_alike(old, new)):
         return []
     if test.tolerance:
         old, new = _with_floats(old), _with_floats(new)
@@ -63,6 +65,14 @@ def differing_values(test: UnitTest, expected: Any, found: Any) -> list[str]:
         f"~ {path or 'value'}={value_text(old)} to {value_text(new)}" for path, (old, new) in changed.items()
     )
     return [f"{counted(len(changed), 'value')} changed", *list(lines)[:_MOST_SHOWN]] if changed else []
+
+
+def _sort_alike(old: pa.Table, new: pa.Table) -> bool:
+    """Most tests pass, and this shows it in a fraction of the time of a query."""
+    order = [(pc.field(at), "ascending") for at in range(old.num_columns)]
+    with suppress(pa.ArrowException):  # Not every type has an order.
+        return bool(old.sort_by(order).equals(new.sort_by(order)))
+    return False
 
 
 def _with_floats(table: pa.Table) -> pa.Table:

@@ -15,6 +15,7 @@ from catalog_core.model.dataset import Dataset, Fixture, UnitTest, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Project
+from catalog_core.pipeline.in_step import under_test
 from catalog_core.python.sources import Sources
 from catalog_core.sql.engine.query import shared_engine
 from catalog_core.state.directory import StateDirectory
@@ -31,7 +32,8 @@ def run_tests(project: Project, state: StateDirectory, names: Sequence[str] | No
     if not (datasets := tested_datasets(project, names)):
         return UnitTestReport()
     suite = _Suite(project, state, datasets)
-    return UnitTestReport(tuple(suite.result(each, test) for each in datasets for test in each.tests))
+    with under_test(project.root):
+        return UnitTestReport(tuple(suite.result(each, test) for each in datasets for test in each.tests))
 
 
 class _Suite:
@@ -92,25 +94,20 @@ class _Case:
             raise error("unresolved-value", "; ".join(test.unresolved))
         self._require_sources()
         parts = self._result()
-        is_table = all(map(is_frame, parts.values())) or test.expect.path is None
-        found = one_table(dataset, parts) if is_table else None
+        is_object = test.expect.path and not all(map(is_frame, parts.values()))
+        found = None if is_object else one_table(dataset, parts)
         # With no rows, a function may give no columns either, and a collection has no partition to show them.
-        has_columns = found is not None and (len(found) or found.num_columns)
-        wanted = (
-            TableType.like(dataset.name, found.schema)
-            if found is not None and has_columns
-            else suite.table_type(dataset.name)
-        )
+        has_columns = found is not None and found.num_columns
+        wanted = TableType.like(dataset.name, found) if has_columns else suite.table_type(dataset.name)
         expected = read_fixture(suite.project, suite.state, test.expect, wanted)
         if isinstance(expected, DatasetHandle):
-            value = (
-                next(iter(parts.values()))
-                if len(parts) == 1
-                else {label(key): each for key, each in parts.items()}
+            by_label = {label(key): each for key, each in parts.items()}
+            if dataset.partitioning and "{" in str(test.expect.path):
+                return differing_values(test, dict(expected.load()), by_label)
+            return differing_values(
+                test, expected.load(), by_label.popitem()[1] if len(parts) == 1 else by_label
             )
-            return differing_values(test, _loaded(expected), value)
-        found = one_table(dataset, parts) if found is None else found
-        found = found if has_columns or len(found) else expected.table.slice(0, 0)
+        found = one_table(dataset, parts) if is_object else found
         return differing_rows(shared_engine(suite.state.folder), dataset, test, expected, found)
 
     def _require_sources(self) -> None:
@@ -200,8 +197,3 @@ class _Case:
                 used = (origins for name, origins in own if (node_of(step.outputs[0]), name) in found)
                 found.update(each[:2] for each in analysis.rows.union(*used))
         return found
-
-
-def _loaded(handle: DatasetHandle) -> Any:
-    value = handle.load()
-    return dict(value) if handle.dataset.partitioning else value

@@ -1,5 +1,6 @@
 """`catalog test`: fixtures, the steps between, and how failures are reported."""
 
+import shutil
 from datetime import date
 from textwrap import dedent, indent
 from xml.etree import ElementTree
@@ -7,6 +8,7 @@ from xml.etree import ElementTree
 import duckdb
 import pandas as pd
 import pytest
+from example import copy_example
 
 from catalog_core import CatalogError
 
@@ -70,7 +72,8 @@ def test_a_failure_shows_the_rows_in_every_format(project):
     [found] = project.run("test", "--format=json", code=1).json
     assert (found["rule"], found["dataset"], found["line"]) == ("failed-test", "out", line)
     assert f"::error file=conf/catalog.yml,line={line}" in project.run("test", "--format=github", code=1).out
-    assert ElementTree.fromstring(project.run("test", "--format=junit", code=1).out).get("failures") == "1"
+    [case] = ElementTree.fromstring(project.run("test", "--format=junit", code=1).out).iter("testcase")
+    assert (case.get("name"), case[0].tag) == ("t", "failure")
 
 
 def test_junit_lists_the_tests_that_passed(project):
@@ -205,6 +208,90 @@ def test_a_source_that_is_not_given_is_never_read(project):
     found = failure(project)
     assert (found.rule, found.line) == ("bad-test", line_of(project, " t:"))
     assert "'payments' and 'fetched'" in found.message
+
+
+def test_a_function_cannot_load_real_data_through_a_catalog(project):
+    project.write("data/payments.csv", "id,cents,paid_on,status\na,1,2026-01-01,paid\n")
+    code = "from catalog_core import Catalog\ndef peek():\n    return Catalog.open().load('payments')"
+    project.write("steps.py", code)
+    project.declare(SOURCE + "out: {type: csv, python: 'steps:peek', tests: {t: {expect: [{cents: 1}]}}}")
+    assert "reads no real data" in failure(project).message
+    assert len(project.open().run("out")["out"]) == 1
+
+
+def test_a_function_gets_collections_and_may_take_a_path(project):
+    code = """
+        from pathlib import Path
+
+        import pandas as pd
+
+        def join(events, payments: Path):
+            lines = len(payments.read_text().splitlines())
+            return pd.concat(events).assign(lines=lines)
+    """
+    project.write("steps.py", code)
+    entry = f"""
+        out:
+          type: csv
+          python: steps:join
+          inputs: [events, payments]
+          tests:
+            t:
+              {EVENTS[:-1]}, payments: [{{cents: 1}}]}}
+              expect: [{{day: 2026-01-01, n: 1, lines: 2}}, {{day: 2026-01-02, n: 2, lines: 2}}]
+    """
+    project.declare(SOURCE + DAYS + dedent(entry))
+    passes(project)
+
+
+def test_a_collection_may_be_given_as_one_file_or_several(project):
+    project.write("tests/all.csv", "day,n\n2026-01-01,1\n2026-01-02,2\n")
+    project.write("tests/days/2026-01-01.csv", "n\n1\n")
+    project.write("tests/days/2026-01-02.csv", "n\n2\n")
+    for path in ("tests/all.csv", "tests/days/{day}.csv"):
+        test = f"given: {{events: '{path}'}}\nexpect: tests/all.csv"
+        declare(project, "select sum(n) as n from events", test, before=DAYS, entry=DAILY)
+        passes(project)
+
+
+def test_the_example_passes_with_no_data(project):
+    shutil.rmtree(copy_example(project.root).root / "data")
+    assert project.run("test", "--strict").lines == ["2 tests passed"]
+
+
+@pytest.mark.parametrize(
+    "given", ["payments: [{cents: 150}]", "dollars: [{amount: 3}]", "dollars: tests/dollars.csv"]
+)
+def test_views_macros_and_the_projects_params(project, given):
+    project.write("macros/money.sql", "create macro in_dollars(cents) as cents / 100;")
+    project.write("models/dollars.sql", "select in_dollars(cents) * $rate as amount, id from payments")
+    project.write("tests/dollars.csv", "amount\n3\n")
+    project.write(
+        "steps.py", "def double(dollars, **params):\n    return dollars.assign(twice=dollars.amount * 2)"
+    )
+    params = "params: {rate: 2}, " * given.startswith("payments")
+    entries = f"""
+        _catalog:
+          models: {{models: {{type: view}}}}
+          macros: [macros/*.sql]
+          params: {{rate: 1}}
+        dollars:
+          tests: {{t: {{given: {{payments: [{{cents: 150}}]}}, expect: [{{amount: 1.5}}]}}}}
+        doubled:
+          type: csv
+          python: steps:double
+          inputs: [dollars]
+          tests: {{t: {{{params}given: {{{given}}}, expect: [{{twice: 6, id: null}}]}}}}
+        total:
+          type: csv
+          sql: select sum(amount) as total from dollars
+          tests: {{t: {{{params}given: {{{given}}}, expect: [{{total: 3}}]}}}}
+    """
+    project.declare(SOURCE + dedent(entries))
+    passes(project)
+    assert project.run("test", "dollars+", "--exclude", "total").lines == ["2 tests passed"]
+    trial = project.open().override(dollars=pd.DataFrame({"amount": [1]}))
+    assert trial.run("doubled")["doubled"].columns.tolist() == ["amount", "id", "twice"]
 
 
 def test_the_steps_between_run_in_sql_python_and_memory(project):

@@ -29,7 +29,11 @@ def command(names: tuple[str, ...], strict: bool, format: str, **filters: tuple[
     elif format == "junit":
         from catalog_core.cli.render.ci import show_junit
 
-        show_junit(report.findings, failing, "catalog test", [(each.dataset, each.name) for each in passed])
+        cases = [(each.dataset, each.name) for each in passed]
+        tests = {
+            one: each.name for each in report.results for one in each.findings if one.severity in failing
+        }
+        show_junit(report.findings, failing, "catalog test", cases, tests)
     elif format == "json":
         report_findings(report.findings, format, "")
     else:

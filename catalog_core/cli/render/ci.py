@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -55,8 +55,12 @@ def show_junit(
     failing: Container[str],
     title: str = "catalog check",
     passed: Sequence[tuple[str, str]] = (),
+    names: Mapping[Finding, str] | None = None,
 ) -> None:
-    """A finding whose severity is not `failing` is a skipped case. `passed` has datasets and names."""
+    """A finding whose severity is not `failing` is a skipped case.
+
+    `passed` has the dataset and name of further cases. A finding goes by its rule, or by `names`.
+    """
     failures = sum(finding.severity in failing for finding in findings)
     counts = {
         "tests": len(findings) + len(passed) or 1,
@@ -68,7 +72,7 @@ def show_junit(
     report = Element("testsuites", totals)
     suite = SubElement(report, "testsuite", totals)
     taken = Counter[tuple[str, str]]()
-    suite.extend(_case(finding, finding.severity in failing, taken) for finding in findings)
+    suite.extend(_case(each, each.severity in failing, taken, (names or {}).get(each)) for each in findings)
     suite.extend(Element("testcase", classname=dataset, name=name) for dataset, name in passed)
     if not (findings or passed):  # Some servers take a report with no case for a failure.
         SubElement(suite, "testcase", classname="catalog", name=title)
@@ -77,9 +81,9 @@ def show_junit(
     click.echo(f'<?xml version="1.0" encoding="utf-8"?>\n{text}')
 
 
-def _case(finding: Finding, fails: bool, taken: Counter[tuple[str, str]]) -> Element:
+def _case(finding: Finding, fails: bool, taken: Counter[tuple[str, str]], name: str | None) -> Element:
     group = finding.dataset or "catalog"
-    name = f"{finding.rule}: {finding.column}" if finding.column else finding.rule
+    name = name or (f"{finding.rule}: {finding.column}" if finding.column else finding.rule)
     taken[group, name] += 1  # Servers show only one of two cases with the same name.
     name += f" ({taken[group, name]})" if taken[group, name] > 1 else ""
     place = {key: str(value) for key, value in (("file", finding.file), ("line", finding.line)) if value}

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from catalog_core.config.cache import Compiled
 from catalog_core.config.credentials import SecretMasker
 from catalog_core.config.datasets import dataset_of, read_entry, words
+from catalog_core.config.docstrings import add_docstrings
 from catalog_core.config.environments import Layers, Overlay, RawEntry
 from catalog_core.config.files import BASE, LOCAL, ProjectFiles
 from catalog_core.config.interpolation import Context
@@ -39,7 +40,9 @@ def compile_project(
 ) -> Compiled:
     layers = Layers(sources)
     project, has_secrets = _Compiler(layers, env, data_root, params, secrets).run()
-    is_local = env == LOCAL and bool(sources.paths(LOCAL, "catalog") or sources.paths(LOCAL, "globals"))
+    is_local = env == LOCAL and any(
+        sources.paths(LOCAL, role) for role in ("catalog", "globals", "parameters")
+    )
     if is_local or data_root or params:
         shared, _ = _Compiler(layers, None if env == LOCAL else env, None, {}, secrets).run()
         project = with_private(project, shared)
@@ -102,7 +105,7 @@ class _Compiler:
         names.macros = macros(overlay.settings, self._layers.sources, validator)
         names.params = settings.get("params", {})
         declared = {
-            name: maker.declared(name, with_params(entry, self._context))
+            name: maker.declared(name, with_params(entry, self._context, name))
             for name, entry in overlay.transforms.items()
         }
         roots = self._roots(overlay, settings)
@@ -111,6 +114,7 @@ class _Compiler:
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
+        add_docstrings(datasets, transforms, self._layers.sources)
         self._findings += maker.unknown_params(transforms, datasets)
         self._findings += self._unused_params(transforms) if overlay.whole else ()
         factories = {pattern: datasets.pop(pattern) for pattern in names.patterns if pattern in datasets}
@@ -139,7 +143,7 @@ class _Compiler:
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
         for name, entry in overlay.datasets.items():
-            entry = with_params(entry, self._context)
+            entry = with_params(entry, self._context, name)
             keys = read_entry(validator, name, entry)
             if "type" in keys:
                 root = roots.outputs if node_of(name) in built else roots.data

@@ -1,11 +1,13 @@
 """Environments: reading each one's files, and overriding the entries that it inherits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from catalog_core.config.files import BASE, ProjectFiles
 from catalog_core.config.interpolation import Context, Variables
 from catalog_core.config.kedro import sorted_keys
+from catalog_core.config.params import overridden_by, typed_as_kedro
 from catalog_core.config.schema import CODE, DOCUMENTATION, LANGUAGES, WRITING
 from catalog_core.config.validation import Validator
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null
@@ -64,9 +66,18 @@ class Layers:
         return done
 
     def credentials(self, names: list[str], context: Context) -> Map:
-        """This fills in the context's globals too, since credentials may use them."""
+        """This fills in the context's globals and parameters too, since credentials may use them."""
         context.globals = Map.of(*self.resolved(names, "globals", context))
+        context.parameters = cache(partial(self._parameters, names, context))
         return Map.of(*self.resolved(names, "credentials", context))
+
+    def _parameters(self, names: list[str], context: Context) -> Map:
+        """An environment replaces a top-level key whole. `--param` comes before variables."""
+        inner, done = replace(context, parameters=Map.of), list[Map]()
+        for layer in (self.get(name, "parameters") for name in names):
+            context.findings += layer.findings
+            done.append(Variables(overridden_by(layer.keys, context), done[::-1], inner).resolved())
+        return Map.of(typed_as_kedro(Map.of(*done)))
 
     def _error(self, parent: str, names: list[str], place: Place | None) -> Finding | None:
         known = self.sources.environments()
@@ -99,7 +110,8 @@ class Layers:
             else:
                 has_variables |= b"${" in content
             findings += errors
-            keys = Map.of(keys, found) if role == "globals" or not keys else _joined(keys, found, findings)
+            join = _with_parameters if role == "parameters" else _joined
+            keys = Map.of(keys, found) if role == "globals" or not keys else join(keys, found, findings)
         return Layer(keys, findings, has_variables, whole)
 
 
@@ -117,6 +129,18 @@ def _joined(keys: Map, more: Map, findings: list[Finding], *, top: bool = True) 
             message = f"'{key}' is written twice; the first is at {keys.key_place(key)}"
             findings.append(Finding("duplicate-key", message, place=more.key_place(key)))
     return keys
+
+
+def _with_parameters(keys: Map, more: Map, findings: list[Finding]) -> Map:
+    """As in Kedro, the files of one environment may share a mapping, but not a value."""
+    made = Map.of(keys, more)
+    for key in keys.keys() & more.keys():
+        if isinstance(keys[key], Map) and isinstance(more[key], Map):
+            made[key] = _with_parameters(keys[key], more[key], findings)
+        elif not key.startswith("_"):
+            message = f"the parameter '{key}' is written twice; the first is at {keys.key_place(key)}"
+            findings.append(Finding("duplicate-key", message, place=more.key_place(key)))
+    return made
 
 
 def deep_merged(under: Any, over: Any) -> Any:

@@ -27,7 +27,7 @@ class ConfFile(NamedTuple):
     path: str
     layer: str
     role: str
-    """`catalog`, `globals` or `credentials`."""
+    """`catalog`, `globals`, `parameters` or `credentials`."""
 
 
 def find_root(start: Path) -> Path | None:
@@ -74,10 +74,14 @@ def _role(parts: list[str]) -> str | None:
         if parts[0].startswith(role) or parts[-1].startswith(role):
             return role
     if not parts[-1].endswith(_YAML):
-        return None
+        return _parameters(parts)
     if len(parts) == 1 and parts[0].startswith("transforms"):
         return "catalog"
-    return "globals" if "globals" in parts[-1] else None
+    return "globals" if "globals" in parts[-1] else _parameters(parts)
+
+
+def _parameters(parts: list[str]) -> str | None:
+    return "parameters" if parts[0].startswith("parameters") or parts[-1].startswith("parameters") else None
 
 
 class ProjectFiles:

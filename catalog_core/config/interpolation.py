@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,8 @@ class Context:
     params: Mapping[str, Any]
     findings: list[Finding]
     globals: Map = field(default_factory=Map.of)
+    parameters: Callable[[], Map] = Map.of
+    """Kedro's `parameters*.yml`, which are read only if they are used."""
     used_params: set[str] = field(default_factory=set)
 
 
@@ -113,7 +115,7 @@ class Variables:
             return name
         if resolver == "oc.decode":
             return self._argument(name) if type(name) in (str, Plain) else name
-        if resolver not in ("", "oc.select", "globals", "runtime_params", "oc.env"):
+        if resolver not in ("", "oc.select", "globals", "params", "runtime_params", "oc.env"):
             return self._gap(expression, f"the resolver '{resolver}' is not supported")
         if not isinstance(name, str) or name.startswith("."):
             return self._gap(expression, f"'{key}' is not a full key; relative keys are not supported")
@@ -144,6 +146,8 @@ class Variables:
             if value is None:
                 return _ABSENT
             return hidden(MASK, value, Sensitive(value) if _SECRET_VARIABLE.search(name) else value)
+        if resolver == "params":
+            return _descend(context.parameters(), steps) if name else context.parameters()
         if resolver == "runtime_params":
             context.used_params.update((name, steps[0]))
             return context.params[name] if name in context.params else _descend(context.params, steps)
@@ -167,6 +171,9 @@ class Variables:
             return self._gap(expression, f"the environment variable '{name}' is not set")
         if resolver == "runtime_params":
             return self._gap(expression, f"the parameter '{name}' is not set", f"pass `--param {name}=VALUE`")
+        if resolver == "params":
+            hint = self._suggestions.near(name, list(self._context.parameters()))
+            return self._gap(expression, f"'{name}' is not in parameters.yml", hint)
         kind = "global" if resolver == "globals" else "variable"
         return self._gap(
             expression, f"the {kind} '{name}' is not defined", self._suggestions.near(name, self._known)

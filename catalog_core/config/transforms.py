@@ -14,25 +14,25 @@ from catalog_core.config.files import ProjectFiles
 from catalog_core.config.interpolation import Context
 from catalog_core.config.lookup import is_pattern
 from catalog_core.config.names import Names
+from catalog_core.config.params import overridden_by
 from catalog_core.config.schema import CODE, LANGUAGES, TRANSFORM
 from catalog_core.config.validation import Validator
 from catalog_core.config.write_modes import cursor_findings, mode_findings
-from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, is_null, real
+from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, real
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import did_you_mean, listed, seconds_in
 
 
-def with_params(entry: RawEntry, context: Context) -> RawEntry:
-    """With the values of `--param` in place of its params of those names."""
-    params = entry.keys.get("params")
-    if not isinstance(params, Map) or not (given := params.keys() & context.params.keys()):
+def with_params(entry: RawEntry, context: Context, name: str | None = None) -> RawEntry:
+    """With the values of `--param` in place of its params. `name` is its transform's."""
+    params, outputs = entry.keys.get("params"), entry.keys.get("outputs")
+    if not (isinstance(params, Map) and context.params):
         return entry
-    context.used_params |= given
     keys = Map.of(entry.keys)
-    keys["params"] = Map.of(params)
-    keys["params"].update({name: from_python(context.params[name]) for name in given})
+    owners = [*(outputs if isinstance(outputs, list) else [outputs]), name]
+    keys["params"] = overridden_by(params, context, (each for each in owners if isinstance(each, str)))
     return RawEntry(keys, entry.place)
 
 

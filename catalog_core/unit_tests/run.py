@@ -22,7 +22,7 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.unit_tests.compare import differing_rows, differing_values, one_table
 from catalog_core.unit_tests.fixtures import read_fixture
 from catalog_core.unit_tests.report import UnitTestReport, UnitTestResult
-from catalog_core.unit_tests.trial import Trial
+from catalog_core.unit_tests.trial import Trial, trial_project
 from catalog_core.util.extras import is_frame
 from catalog_core.util.text import listed
 
@@ -148,7 +148,9 @@ class _Case:
     def _run(self, types: Mapping[str, TableType]) -> dict[Key, Any]:
         suite, test = self._suite, self._test
         where = self._dataset.where(test.key)
-        trial = Trial(self._project(), suite.state, suite.sources, suite.table_type)
+        trial = Trial(
+            trial_project(suite.project, self._steps, test), suite.state, suite.sources, suite.table_type
+        )
         for fixture in test.given:
             wanted = types[fixture.dataset]
             given = read_fixture(suite.project, suite.state, fixture, wanted)
@@ -160,19 +162,6 @@ class _Case:
                 absent = (each for each in wanted.columns if each not in given.table.column_names)
                 self._omitted[fixture.dataset] = [each for each in absent if each not in where]
         return trial.result(self._dataset.name, where)
-
-    def _project(self) -> Project:
-        """Just its steps, with its params and clock."""
-        project, test = self._suite.project, self._test
-        steps = {
-            step.name: replace(
-                step, params={name: test.params.get(name, each) for name, each in step.params.items()}
-            )
-            for step in self._steps
-        }
-        names = (name for step in self._steps for name in (*step.inputs, *step.outputs))
-        own = replace(project, transforms=steps, datasets={name: project.datasets[name] for name in names})
-        return own if test.now is None else own.at(test.now)
 
     def _warnings(self) -> Iterator[Finding]:
         deciding = self._deciding()

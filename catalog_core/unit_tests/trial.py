@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -17,14 +18,45 @@ from catalog_core.datasets.split import partitions_of
 from catalog_core.datasets.stand_ins import TableType
 from catalog_core.datasets.to_arrow import typed_batches
 from catalog_core.formats.registry import holds_tables
-from catalog_core.model.dataset import VALID_FROM, VALID_TO, Dataset, about, node_of
+from catalog_core.lineage.dag import in_order
+from catalog_core.model.dataset import VALID_FROM, VALID_TO, Column, Dataset, UnitTest, about, node_of
 from catalog_core.model.findings import error
 from catalog_core.model.partitioning import Key, Partitioning, Where
 from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.preview import Preview
 from catalog_core.python.sources import Sources
+from catalog_core.sql.views import with_views_inlined
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.extras import is_frame
+
+
+def trial_project(project: Project, steps: Sequence[Transform], test: UnitTest) -> Project:
+    """Just these steps, with the test's params and clock. Views are part of their queries, as in a build."""
+    own = {
+        step.name: replace(
+            step, params={name: test.params.get(name, each) for name, each in step.params.items()}
+        )
+        for step in steps
+    }
+    datasets = {name: project.datasets[name] for step in steps for name in (*step.inputs, *step.outputs)}
+    placeholders = {column for step in steps if step.sql for column in project.partitioning(step).columns}
+    for given in (each.dataset for each in test.given if each.dataset in datasets):
+        if datasets[given].is_view and placeholders:
+            datasets[given] = _as_collection(project, datasets[given], placeholders)
+    small = with_views_inlined(replace(project, transforms=own, datasets=datasets))
+    needed = in_order(small, [small.transforms[steps[-1].name]])
+    small = replace(small, transforms={each.name: each for each in needed})
+    return small if test.now is None else small.at(test.now)
+
+
+def _as_collection(project: Project, view: Dataset, placeholders: Container[str]) -> Dataset:
+    """A step reads only its own partition through a view, so the view's rows are split in the same way."""
+    query = project.producer(view.name)
+    inputs = [project.datasets[name] for name in project.through_views(query)[1]] if query else []
+    types = {name: each.key_types.get(name) for each in inputs for name in each.partitioning.columns}
+    keys = [Column(name, kind) for name, kind in types.items() if name in placeholders]
+    partitioning = Partitioning(tuple(each.name for each in keys))
+    return replace(view, partitioning=partitioning, columns=(*keys, *view.columns))
 
 
 class _StandIns(Datasets):
@@ -91,7 +123,11 @@ class Trial(Preview):
             elif isinstance(value, DatasetHandle):
                 self._stand_ins.held[dataset.name] = value
             else:
-                own = convert(value, "pandas") if from_sql and not _is_tabular(dataset) else value
+                own = (
+                    convert(value, "pandas")
+                    if from_sql and dataset.is_stored and not holds_tables(dataset)
+                    else value
+                )
                 self._stand_ins.held[dataset.name] = ValueHandle(dataset, self._stand_ins, own)
 
     def _wanted(self, steps: Sequence[Transform], where: Where) -> dict[str, Where]:
@@ -116,7 +152,7 @@ class Trial(Preview):
             for name in outputs:
                 dataset, result = self._project.datasets[name], results[name]
                 for each, part in partitions_of(dataset, result, own, made_from):
-                    is_table = _is_tabular(dataset) and (is_frame(part) or dataset.format != "json")
+                    is_table = holds_tables(dataset) and (is_frame(part) or dataset.format != "json")
                     with about(dataset):
                         found[name][each] = (
                             typed_batches(dataset, part, made_from).read_all() if is_table else part
@@ -173,7 +209,3 @@ class Trial(Preview):
         if not dataset.partitioning:
             return parts[()]
         return parts or self._types(dataset.name).filled(pa.Table.from_arrays([], []))
-
-
-def _is_tabular(dataset: Dataset) -> bool:
-    return holds_tables(dataset) or (not dataset.is_stored and dataset.format != "memory")

@@ -405,6 +405,22 @@ def test_a_partitioned_step_runs_for_each_key(project, entry, test):
     passes(project)
 
 
+@pytest.mark.parametrize("given", [EVENTS, EVENTS.replace("events", "seen")])
+@pytest.mark.parametrize(
+    ("more", "expect"),
+    [
+        ("", "expect: [{on: 2026-01-01, n: 1}, {on: 2026-01-02, n: 2}]"),
+        ("", "key: 2026-01-02\nexpect: [{n: 2}]"),
+        ("window: {seen: 2}", "expect: [{n: 1}, {n: 3}]"),
+    ],
+)
+def test_a_step_reads_its_own_partition_through_a_view(project, given, more, expect):
+    before = DAYS + "seen: {type: view, sql: from events}"
+    sql = 'select $day as "on", sum(n) as n from seen'
+    declare(project, sql, f"{given}\n{expect}", before=before, entry=f"{DAILY}\n{more}")
+    passes(project)
+
+
 def test_rows_with_no_key_are_an_error_that_names_the_column(project):
     declare(project, "from events", "given: {events: [{n: 1}]}\nexpect: []", before=DAYS, entry=DAILY)
     assert "a column 'day'" in failure(project).hint

@@ -32,7 +32,7 @@ _SELECTING = (
 _TAR = re.compile(r"\.tar(\.\w+)?$")
 
 
-def refuse_destroying(storage: Storage, key: Key, staged: Path) -> None:
+def refuse_destroying(storage: Storage, key: Key, staged: Path, *, finished: bool = False) -> None:
     """Raise if the `staged` file would replace more than the dataset. Most datasets need no look at it."""
     dataset = storage.dataset
     if dataset.is_in_table_store or not (checks := _checks(storage, key)):
@@ -40,6 +40,8 @@ def refuse_destroying(storage: Storage, key: Key, staged: Path) -> None:
     if not (files := storage.files([key] if key else None)):
         return
     for check in checks:
+        if finished and check is _skipped:  # It is read by the same options, so it brings its own such rows.
+            continue
         if rest := check(storage, files, staged):
             message = (
                 f"'{dataset.name}' is only a part of '{files[0].location}', so writing it would lose {rest}"

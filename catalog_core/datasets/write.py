@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from catalog_core.datasets.finished import copy_finished, is_finished
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.kedro import save_with_class, save_with_library, stage_with_class
 from catalog_core.datasets.load import handling_objects
@@ -85,7 +86,8 @@ def stage(
                 write = _stage_on(old, value, made_from, now, end)
             yield write
         return
-    if dataset.library == "kedro" and not (kind_of(value) == "query" and holds_tables(dataset)):
+    finished = is_finished(dataset, value)
+    if dataset.library == "kedro" and not (finished or (kind_of(value) == "query" and holds_tables(dataset))):
         with _through_kedro(dataset, root, convert(value, None), key) as write:
             yield write
         return
@@ -93,7 +95,7 @@ def stage(
     with storage.stage(key, storage.declared_mode(key)) as staged:
         with about(dataset), _writing(storage.location(key)):
             is_table, schema, rows = _write(storage, staged, value, key, made_from)
-            refuse_destroying(storage, key, staged.path)
+            refuse_destroying(storage, key, staged.path, finished=finished)
         yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema, rows)
 
 
@@ -146,10 +148,11 @@ def _as_stored(
     from catalog_core.datasets.to_arrow import as_table
 
     with storage.stage(key) as aside:
-        _, schema, rows = _write(
-            storage, aside, value if is_frame(value) else as_table(value), key, made_from
-        )
+        is_ready = is_frame(value) or is_finished(storage.dataset, value)
+        _, schema, rows = _write(storage, aside, value if is_ready else as_table(value), key, made_from)
         table = infer_staged(storage, aside, key, schema)
+        if table.schema.rows is None:
+            raise error("not-a-table", f"the file for '{storage.dataset.name}' does not hold a table")
         reader = Reader(table.storage, table.files, table.schema)
         return end.enter_context(spooled(reader.schema, reader.batches())), rows
 
@@ -177,6 +180,8 @@ def _write(
 ) -> tuple[bool, Profile | None, int | None]:
     """Write the staged file. Returns whether it is a table, the types to read it back with, and its rows."""
     dataset, format = storage.dataset, staged.format
+    if is_finished(dataset, value):
+        return _write_finished(storage, staged, value, key)
     if dataset.library in ("pandas", "polars"):  # What they write has the types that a scan finds in it.
         save_with_library(dataset, value, staged.path, key, made_from)
         return holds_tables(dataset), None, rows_in(value)
@@ -196,6 +201,19 @@ def _write(
     with handling_objects(dataset, storage.root, "save"):
         format.dump(value, staged.path, options)
     return False, None, rows_in(value)
+
+
+def _write_finished(
+    storage: Storage, staged: StagedFile, path: Path, key: Key
+) -> tuple[bool, None, int | None]:
+    """A table is read through, so that a file that cannot be read never replaces one that can."""
+    copy_finished(storage, staged, path, key)
+    if not holds_tables(storage.dataset):
+        return False, None, None
+    from catalog_core.datasets.schema import infer_staged
+
+    rows = infer_staged(storage, staged, key, None).profile.rows
+    return rows is not None, None, rows
 
 
 def _write_table(

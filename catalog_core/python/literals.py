@@ -9,7 +9,7 @@ from catalog_core.python.syntax_tree import dotted, is_prose
 
 _GAP = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[-+ #0\d.]*[sdifr]")
 _QUOTED = re.compile(r"'([^'\n]+)'|\"([^\"\n]+)\"")
-_READS_FOLDER = re.compile(r"read|scan|load|dataset|deltatable|pretrained", re.IGNORECASE)
+_READS_FOLDER = re.compile(r"read|scan|load_|dataset|deltatable|pretrained", re.IGNORECASE)
 _GLOB = re.compile(r"[^\s*?]*\w[^\s*?]*/\S*|\S*\.\w+")
 _LONGEST_PATH = 260
 COMPUTED = "?*"

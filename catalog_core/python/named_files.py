@@ -37,7 +37,8 @@ class NamedFiles:
                     folders += [full] if observer.data_path(full) else []
             escaped = glob.escape(os.path.relpath(folder, observer.root))
             for each in literals.patterns:
-                self.match(observer.data_path(os.path.join(observer.root, escaped, each)))
+                if not each.endswith("/**") or os.path.isdir(os.path.join(folder, each[:-3])):
+                    self.match(observer.data_path(os.path.join(observer.root, escaped, each)))
 
     def match(self, pattern: str | None) -> None:
         if pattern and pattern not in self._matches:

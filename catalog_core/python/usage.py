@@ -34,6 +34,8 @@ _Note = tuple[str, str, Callable[[], Any]]
 _PASS_VARIABLES_ON = {"os", "collections", "collections.abc", "string", "posixpath", "ntpath"}
 _VARIABLE_PREFIX = re.compile(r"[A-Z][A-Z0-9_]+")
 _THROUGH_US = {"dataset", "conf", "setting", "load", "class"}
+_logs: set[str] = set()
+"""`logging` opens a file once, and writes to it for as long as the process lives."""
 
 
 class Mentions(NamedTuple):
@@ -115,7 +117,11 @@ class Watch:
     def result(self) -> Seen:
         has_loose_modules = self._inherit()
         made = tuple(f"{each}/" for each in self._used("make"))
-        written = {*self._used("write"), *self._used("make")}
+        written = {
+            *self._used("write"),
+            *self._used("make"),
+            *filter(None, map(self._observer.relative, list(_logs))),
+        }
         if self._used("child") or any(each.libraries for each in self._mentions):
             for pattern in self._used("list"):  # It may have handed on the files that it listed.
                 self._named.match(pattern)
@@ -173,6 +179,8 @@ class Watch:
                 self._named.match(path)
             yield "list", path, partial(self._observer.folder, path)
         elif action == "write" or (action == "make" and not os.path.lexists(full)):
+            if "logging" in caller.between:
+                _logs.add(full)
             yield action, path, bool
         elif action == "pass" or (action == "probe" and not caller.is_direct):
             yield "named", path, partial(signature, full)

@@ -309,6 +309,17 @@ def test_what_steps_write_themselves_runs_nothing(project, build, jobs):
     assert build() == {}
 
 
+def test_a_log_that_an_earlier_build_opened_runs_nothing(project):
+    rest = (
+        "import logging\nlogging.basicConfig(filename='run.log')\ndef two(): return [logging.warning('two')]"
+    )
+    start(project, "1", rest, more="two: {type: yaml, python: 'm:two'}")
+    script = "import catalog_core\nfor force in (0, 1, 0):\n"
+    script += " print(len(catalog_core.Catalog.open().build(force=force, jobs=1).ran))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["2", "2", "0"]
+    assert project.read("run.log").count("two") == 2
+
+
 def test_a_file_that_compiled_code_writes_on_every_run_runs_nothing(project, build):
     start(
         project, "[duckdb.sql('select random()').to_csv('debug.csv')]", "import duckdb", {"debug.csv": "old"}

@@ -317,7 +317,7 @@ def test_a_log_that_an_earlier_build_opened_runs_nothing(project):
     script = "import catalog_core\nfor force in (0, 1, 0):\n"
     script += " print(len(catalog_core.Catalog.open().build(force=force, jobs=1).ran))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["2", "2", "0"]
-    assert project.read("run.log").count("two") == 2
+    assert project.read("run.log").count("WARNING") == 2
 
 
 def test_a_file_that_compiled_code_writes_on_every_run_runs_nothing(project, build):

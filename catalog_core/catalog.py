@@ -289,7 +289,7 @@ class Catalog:
         return build(
             self._loader,
             self._datasets(now=now),
-            self._chosen(plain, filters),
+            self._to_build(plain, filters),
             dry_run=dry_run,
             options=BuildOptions(force, prune, adopt, keys, anew),
             push=push,
@@ -322,7 +322,7 @@ class Catalog:
         """The work that is due, as a Dask graph and its targets."""
         from catalog_core.pipeline.dask_graph import task_graph
 
-        return task_graph(self._loader, self._datasets(), self._chosen(names, {}), force=force)
+        return task_graph(self._loader, self._datasets(), self._to_build(names, {}), force=force)
 
     def run(self, transform: str, *, key: KeyArgument = None) -> dict[str, Any]:
         """One transform's outputs by name. It writes nothing."""
@@ -483,6 +483,15 @@ class Catalog:
 
             excluded += project.datasets.keys() - changed_datasets(self._loader, ref)
         return selection._replace(names=tuple(selected_by(project, names)), excluded=tuple(excluded))
+
+    def _to_build(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
+        """The chosen datasets, and the named transforms that have no outputs."""
+        sinks = [name for name in names if self._project().sink(name)]
+        others = [name for name in names if name not in sinks]
+        if sinks and not others:
+            return sinks
+        chosen = self._chosen(others, filters)
+        return None if chosen is None else [*chosen, *sinks]
 
     def _chosen(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
         """The selected names, or None when nothing narrows the whole catalog."""

@@ -67,11 +67,12 @@ class Transforms:
         self.validator.start(None)
         keys = self.validator.entry(entry.keys, TRANSFORM, name, entry.place)
         outputs = self._datasets(entry.keys, keys, "outputs")
-        if has_code(entry.keys) and not entry.keys.get("outputs") and len(keys) == len(entry.keys):
+        is_query = "sql" in keys or "sql_file" in keys
+        if is_query and not entry.keys.get("outputs") and len(keys) == len(entry.keys):
             self.validator.report("missing-key", f"'{name}' has no 'outputs'", entry.place)
         elif not entry.keys:
             self.validator.report("missing-key", f"'{name}' has no 'inputs' and no 'outputs'", entry.place)
-        elif len(outputs) > 1 and has_code(keys) and "python" not in keys:
+        elif len(outputs) > 1 and is_query:
             self.validator.report(
                 "invalid-value", "a query has one output", entry.keys.value_place("outputs")
             )

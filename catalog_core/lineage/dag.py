@@ -56,7 +56,8 @@ class Dag:
         self.project = project
         runnable = {name: each for name, each in project.transforms.items() if each.has_code}
         self._runnable = replace(project, transforms=runnable)
-        chosen = runnable.values() if names is None else filter(None, map(self.producer, names))
+        named = (self.producer(name) or project.sink(name) for name in names or ())
+        chosen = runnable.values() if names is None else filter(None, named)
         self.selected = {each.name: each for each in chosen}
         self.checked_against: dict[str, list[Transform]] = {}
         """By transform, those that make what its outputs' rules name, and its views that have rules."""

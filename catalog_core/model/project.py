@@ -131,6 +131,11 @@ class Project:
         """The transform that writes a dataset."""
         return self._producers.get(node_of(name))
 
+    def sink(self, name: str) -> Transform | None:
+        """The transform of that name, if it has code and no outputs, so that no dataset selects it."""
+        found = None if name in self.datasets else self.transforms.get(name)
+        return found if found and found.has_code and not found.outputs else None
+
     def is_built(self, name: str) -> bool:
         """Whether `build` writes the dataset, as opposed to a person or another tool."""
         producer = self.producer(name)

@@ -32,6 +32,7 @@ _AWAITED = "awaited"
 _REASONS = {
     "forced": "forced",
     "never-built": "never built",
+    "unfinished": "its last run did not finish",
     "output-missing": "output '{}' is missing",
     "output-changed": "output '{}' was changed outside the build",
     "output-unknown": "output '{}' cannot say whether it changed",
@@ -143,12 +144,17 @@ class Fingerprinter:
             self._in_memory[node_of(name)] = made_from._replace(value=_AWAITED if value is None else value)
 
     def of(self, transform: Transform, key: Key, output: str, changing: Changing) -> Fingerprint:
+        """`output` is empty for a step that has none."""
+        params = self._once.get(("params", transform.name), lambda: _params(transform))
+        written = self._output(transform, key, output) if output else ""
+        inputs = tuple(self._input(transform, key, name, changing) for name in transform.inputs)
+        return Fingerprint(self.code(transform), params, written, inputs)
+
+    def _output(self, transform: Transform, key: Key, output: str) -> str:
         dataset = self._project.datasets[output]
         written = self._once.get(("written", output, _alike(dataset, key)), lambda: _written(dataset, key))
-        params = self._once.get(("params", transform.name), lambda: _params(transform))
         position = [key, transform.outputs.index(output), len(transform.outputs), *transform.window.items()]
-        inputs = tuple(self._input(transform, key, name, changing) for name in transform.inputs)
-        return Fingerprint(self.code(transform), params, digest([position, written]), inputs)
+        return digest([position, written])
 
     def read_options(self, name: str, where: Where) -> str:
         """A digest of the options that these partitions are read with."""

@@ -197,6 +197,16 @@ class Plan:
         """Where the record of a `memory` dataset is kept."""
         return f"memory:{self.state.index.file}:{name}"
 
+    def sink_slot(self, transform: Transform) -> str:
+        """Where the record of a step with no outputs is kept."""
+        return f"step:{self.state.index.file}:{transform.name}"
+
+    def void_sink(self, transform: Transform) -> None:
+        """Nothing stages what a step with no outputs does, so its last run counts no more once it starts."""
+        if not transform.outputs and (last := self.last_record(transform, ())):
+            self.records.put_at(self.sink_slot(transform), replace(last, ended=None))
+            self.state.flush()
+
     def is_touched(self, transform: Transform) -> bool:
         """Whether the build may change one of its inputs."""
         read = (*transform.inputs, *self.dag.undeclared.get(transform.name, ()))
@@ -207,6 +217,8 @@ class Plan:
         return record.usage if (record := self.last_record(transform, key)) else {}
 
     def last_record(self, transform: Transform, key: Key) -> Record | None:
+        if not transform.outputs:
+            return self.records.get(self.sink_slot(transform))
         handle = self.datasets[name := transform.outputs[0]]
         slot = self.slot(transform, handle, key) if self.dag.is_stored(name) else self.memory_slot(name)
         return self.records.get(slot)
@@ -255,15 +267,26 @@ class Plan:
     def _reason(self, transform: Transform, key: Key, changing: Changing) -> Reason | None:
         """Why a step's outputs are stale, if they are. A certain reason comes first."""
         doubt, is_settled = None, self._is_done(transform, key) and not self.is_touched(transform)
+        for reason in self._reasons(transform, key, changing):
+            if is_settled and reason.cause in _STANDING:
+                continue
+            if reason.cause != "upstream":
+                return reason
+            doubt = doubt or reason
+        return doubt
+
+    def _reasons(self, transform: Transform, key: Key, changing: Changing) -> Iterator[Reason]:
         for name in transform.outputs:
             find = self._stored_reasons if self.dag.is_stored(name) else self._memory_reasons
-            for reason in find(transform, key, name, changing):
-                if is_settled and reason.cause in _STANDING:
-                    continue
-                if reason.cause != "upstream":
-                    return reason
-                doubt = doubt or reason
-        return doubt
+            yield from find(transform, key, name, changing)
+        if transform.outputs:
+            return
+        if (record := self.last_record(transform, key)) is None:
+            yield Reason("never-built")
+        else:
+            yield from self._changes(transform, key, "", changing, record)
+            yield from self.usage.changes(record.usage, transform, changing)
+            yield from () if record.ended else [Reason("unfinished")]
 
     def _stored_reasons(
         self, transform: Transform, key: Key, name: str, changing: Changing

@@ -25,7 +25,7 @@ def run(datasets: Datasets, name: str, *, key: KeyArgument = None) -> dict[str, 
     partitioning = datasets.project.partitioning(transform)
     if not datasets.project.collection_of(transform) and key is not None:
         raise error("bad-key", f"'{transform.name}' does not write a collection, so it takes no key")
-    where = datasets[transform.outputs[0]].dataset.where(key)
+    where = datasets[transform.outputs[0]].dataset.where(key) if transform.outputs else {}
     if unknown := [each for each in where if each not in partitioning.columns]:
         raise error("bad-key", f"the result of '{transform.name}' gives its '{unknown[0]}', so no key can")
     if (one := partitioning.key(where)) is not None:

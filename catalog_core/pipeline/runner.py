@@ -264,6 +264,7 @@ class Runner:
         )
         for key, reason in due.items():
             status.start(transform, key, reason)
+            self.plan.void_sink(transform)
             try:
                 tasks[key] = self._task(transform, key, fed, reason)
             except CatalogError as failure:
@@ -347,6 +348,10 @@ class Runner:
                 plan.record(transform, key, name, own, written)
             else:
                 plan.records.put_at(plan.memory_slot(name), own)
+        if not transform.outputs:
+            fingerprint = plan.fingerprinter.of(transform, key, "", {}) if steady else None
+            own = replace(record, fingerprint=fingerprint, ended=time.time())
+            plan.records.put_at(plan.sink_slot(transform), own)
         plan.fingerprinter.prepare(transform, {}, record.version or "")
         if self._restorer:
             self._restorer.note_value(transform, record.version)
@@ -426,7 +431,7 @@ def _searched(handle: DatasetHandle) -> str:
 
 def _placed(findings: list[Finding], transform: Transform) -> list[Finding]:
     """What does not say where it comes from gets the transform's place and output."""
-    output = transform.outputs[0]
+    output = next(iter(transform.outputs), None)
     return [
         replace(each, dataset=each.dataset or output, place=each.place or transform.place)
         for each in findings

@@ -68,7 +68,7 @@ class SharedCache:
         """All steps that are up to date, whether or not this build ran them."""
         plan.options, unfinished = plan.options._replace(force=False), {*report.failed, *report.skipped}
         steps = []
-        for transform in plan.dag.transforms:
+        for transform in (each for each in plan.dag.transforms if each.outputs):
             with self._reaching():
                 stale = plan.decide(transform, {})
                 keys = (key for key in plan.keys(transform) if key not in stale)
@@ -183,6 +183,8 @@ def _place(plan: Plan, name: str) -> list[str]:
 
 
 def why_not_shared(plan: Plan, transform: Transform) -> str | None:
+    if not transform.outputs:
+        return "it has no outputs"
     if transform.refresh not in (None, "never") or volatility(transform.sql or "") != "never":
         return "it has `refresh`, reads the clock or draws random numbers"
     if transform.credentials_name or transform.credentials:

@@ -81,8 +81,8 @@ class Call:
 
     def _split(self, result: Any) -> list[Any]:
         outputs = self._transform.outputs
-        if len(outputs) == 1:
-            return [result]
+        if len(outputs) <= 1:
+            return [result] if outputs else []
         if isinstance(result, Mapping) and result.keys() == set(outputs):
             return [result[name] for name in outputs]
         if isinstance(result, tuple | list) and len(result) == len(outputs):

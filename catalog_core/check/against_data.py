@@ -16,6 +16,7 @@ from catalog_core.contracts.contract import (
 from catalog_core.contracts.outcome import note_tested
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.registry import Datasets
+from catalog_core.datasets.scan import may_be_kedro_output
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, Finding
@@ -42,7 +43,7 @@ class DataChecks:
         found = [finding for handle in handles for finding in self._look_at(handle)]
         for name in (each for each in needed if names is not None and each not in names):
             errors = list(self._look_at(self._datasets[name]))
-            has_rows = name in self.usable and self.usable[name].table().schema.rows is not None
+            has_rows = name in self.usable and self.usable[name].has_rows
             found += () if has_rows else errors  # Else a contract would pass untested.
         found += self._indexed.findings_with(self._drifted)
         for handle in handles:
@@ -97,7 +98,7 @@ class DataChecks:
             if not self._project.producer(dataset.name):
                 yield from absent_partitions(handle)
                 yield from self._lost_rows(dataset, before, table.profile)
-            yield from untestable(dataset) if table.schema.rows is None else ()
+            yield from rules if (rules := untestable(dataset)) and not handle.has_rows else ()
 
     def _lost_rows(self, dataset: Dataset, before: Profile | None, now: Profile) -> Iterator[Finding]:
         """A sample of one's own is meant to be smaller."""
@@ -188,14 +189,8 @@ class DataChecks:
             return
         message = f"'{dataset.name}' has no data at {dataset.location or dataset.options.get('table_name')}"
         finding = Finding("missing-data", message, dataset=dataset.name, place=path_place(dataset))
-        if self._may_be_kedro_output(dataset):
+        if may_be_kedro_output(self._project, dataset, self._index.profiles):
             hint = "if a pipeline writes it, `catalog import kedro` records that"
             yield replace(finding, severity="note", hint=hint)
         else:
             yield replace(finding, hint="put the data there, or fix the entry")
-
-    def _may_be_kedro_output(self, dataset: Dataset) -> bool:
-        """Kedro's pipelines are Python. Until they are imported, only its raw layer is surely sources."""
-        is_raw = dataset.layer == "raw" or "01_raw/" in (dataset.location or "")
-        is_kedro = not dataset.type.islower() and not self._project.transforms
-        return is_kedro and not is_raw and dataset.name not in self._index.profiles

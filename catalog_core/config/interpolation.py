@@ -69,6 +69,8 @@ class Variables:
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._text(value) if "${" in value else value
+        if not hasattr(value, "marks"):  # A number or the like, from `--param`.
+            return value
         if id(value) not in self._done:
             items = value.items() if isinstance(value, Map) else enumerate(value)
             made = type(value)(value)

@@ -31,7 +31,7 @@ Handles = Mapping[str, DatasetHandle]
 def check_rows(handle: DatasetHandle, where: Where = ALL) -> list[Finding]:
     """The contracts that hold within one table or partition."""
     dataset = handle.dataset
-    if not (dataset.columns or dataset.primary_key) or handle.table().schema.rows is None:
+    if not (dataset.columns or dataset.primary_key) or not handle.has_rows:
         return []
     table = handle.reader(where, columns=())
     return _tested(dataset, table, _own(dataset, table), shared_engine())
@@ -54,7 +54,7 @@ def check_across(
 
 def _reader(handles: Handles, name: str, wanted: Collection[str] | None = None) -> Reader | None:
     """None if there are no rows to read. A partition column slows reading, so it comes only if wanted."""
-    if (handle := handles.get(name)) is None or handle.table().schema.rows is None:
+    if (handle := handles.get(name)) is None or not handle.has_rows:
         return None
     return handle.reader(columns=wanted)
 

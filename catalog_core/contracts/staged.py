@@ -107,9 +107,9 @@ def check_value(dataset: Dataset, value: Any, ignore: Collection[str]) -> list[F
 def _tested(write: StagedWrite) -> list[Finding]:
     from catalog_core.contracts.evaluate import check_rows
 
-    if (table := write.table()) is None or table.schema.rows is None:
+    if (table := write.table()) is None or not (handle := DetachedHandle.of(table)).has_rows:
         return untestable(write.dataset)
-    return check_rows(DetachedHandle.of(table), write.dataset.partitioning.where(write.key))
+    return check_rows(handle, write.dataset.partitioning.where(write.key))
 
 
 def _about_new_data(finding: Finding, dataset: Dataset, key: Key) -> Finding:

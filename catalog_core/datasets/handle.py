@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.partitions import KeySource, Partitions
-from catalog_core.formats.registry import holds_tables
+from catalog_core.formats.registry import holds_tables, may_hold_rows
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where, label
@@ -420,7 +420,7 @@ class DatasetHandle:
         """The rows. Partition columns that `where` leaves open come last, unless `columns` omits them."""
         from catalog_core.datasets.reader import Reader
 
-        dataset, table, keys = self.dataset, self.table(), self.require(where)
+        dataset, table, keys = self.dataset, self._rows_table(), self.require(where)
         if table.schema.rows is None:
             message = f"'{dataset.name}' does not hold a table"
             raise error("not-a-table", message, dataset=dataset.name, place=dataset.place)
@@ -428,6 +428,18 @@ class DatasetHandle:
         added = (each for each in table.placeholders if each not in where)
         wanted = tuple(each for each in added if columns is None or each in columns)
         return Reader(table.storage, table.files, table.schema, wanted)
+
+    @property
+    def has_rows(self) -> bool:
+        return self._rows_table().schema.rows is not None
+
+    def _rows_table(self) -> InferredTable:
+        if (table := self.table()).schema.rows is not None or self.dataset.format not in ("json", "yaml"):
+            return table
+        from catalog_core.datasets.object_rows import object_rows
+
+        with about(self.dataset):
+            return self._derived.get("object rows", lambda: object_rows(table.storage, table.files)) or table
 
     def query_input(self, where: Where = ALL) -> Input:
         """As `reader`, for the SQL engine, which also takes a table in memory."""
@@ -467,7 +479,7 @@ class DatasetHandle:
         try:
             if errors := [each for key in listing.keys() & self.excluded for each in self.excluded[key]]:
                 raise CatalogError(*errors)
-            if holds_tables(dataset) and not dataset.is_kedro_managed:
+            if may_hold_rows(dataset) and not dataset.is_kedro_managed:
                 table = self.table() if keys is None else self.table().only(listing, dataset)
         except CatalogError as unreadable:  # A function that takes the path may still make sense of the file.
             table = unreadable
@@ -539,6 +551,7 @@ class DetachedHandle(DatasetHandle):
         self.dataset, self.root, self._listing, self._table = dataset, root, listing, table
         self._versions, self._known_hashes = versions or {}, hashes
         self._readers: list[Reader] = []
+        self._derived = Once()
 
     def reader(self, where: Where = ALL, columns: Collection[str] | None = None) -> Reader:
         self._readers.append(reader := super().reader(where, columns))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label
 from catalog_core.model.profile import Drift, Profile, drift
+from catalog_core.model.project import Project
 from catalog_core.util.logging import Progress, silent
 from catalog_core.util.text import listed
 from catalog_core.util.threads import ahead
@@ -114,11 +115,18 @@ class _Scanner:
             return replace(table, findings=[*table.findings, warning])
         return table
 
+    def _is_made_later(self, dataset: Dataset) -> bool:
+        project = self._project
+        is_kedros = not dataset.type.islower() and project.producer(dataset.name) is not None
+        return (
+            project.is_built(dataset.name) or is_kedros or may_be_kedro_output(project, dataset, self._known)
+        )
+
     def _take(self, dataset: Dataset, result: InferredTable | CatalogError) -> Iterator[Finding]:
         name = dataset.name
         if isinstance(result, CatalogError):
             yield from result.findings
-        elif not result.files and self._project.is_built(name):
+        elif not result.files and self._is_made_later(dataset):
             self.report.unbuilt.append(name)
         elif not result.files:
             message = f"'{name}' has no data at {result.storage.location()}"
@@ -154,3 +162,11 @@ def _drifted(dataset: Dataset, change: Drift) -> Finding:
         return Finding("drift", message, "note", dataset.name, change.column)
     hint = "`catalog diff` says what that breaks"
     return Finding("drift", message, "warning", dataset.name, change.column, hint=hint)
+
+
+def may_be_kedro_output(project: Project, dataset: Dataset, indexed: Container[str]) -> bool:
+    """Kedro's pipelines are Python. Until they are imported, only its raw layer is surely sources."""
+    is_raw = dataset.layer == "raw" or "01_raw/" in (dataset.location or "")
+    return (
+        not dataset.type.islower() and not project.transforms and not is_raw and dataset.name not in indexed
+    )

@@ -309,6 +309,8 @@ def infer_staged(storage: Storage, staged: StagedFile, key: Key, written: Profil
         dataset = replace(dataset, format="parquet", loader=None, load_args={}, save_args={})
     file = DataFile(storage.location(key), key, size=staged.path.stat().st_size)
     aside = _StagedStorage(dataset, storage.root, {file.location: staged.path}, storage)
+    if not staged.format.holds_tables:
+        return InferredTable(aside, [file])
     options = read_options(dataset, staged.format, key, written)
     stats = collect_stats(staged.format, aside.source(file), file, options)
     try:

@@ -47,7 +47,7 @@ class StagedWrite:
     key: Key
     publish: Callable[[], None]
     table_file: tuple[Storage, StagedFile] | None = None
-    """Where a table lies meanwhile. None for an object, and for rows added to a store with no contract."""
+    """Where it lies meanwhile. None if SQL cannot read it, and for rows added with no contract."""
     schema: Profile | None = None
     """The types to read it back with, if its format keeps none."""
     rows: int | None = None
@@ -96,7 +96,14 @@ def stage(
         with about(dataset), _writing(storage.location(key)):
             is_table, schema, rows = _write(storage, staged, value, key, made_from)
             refuse_destroying(storage, key, staged.path, finished=finished)
-        yield StagedWrite(dataset, key, staged.commit, (storage, staged) if is_table else None, schema, rows)
+        yield StagedWrite(
+            dataset,
+            key,
+            staged.commit,
+            (storage, staged) if is_table or dataset.format in ("json", "yaml") else None,
+            schema,
+            rows,
+        )
 
 
 def _stage_on(

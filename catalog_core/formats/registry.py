@@ -67,6 +67,11 @@ def holds_tables(dataset: Dataset) -> bool:
     return dataset.is_in_table_store or get_format(dataset.format).holds_tables
 
 
+def may_hold_rows(dataset: Dataset) -> bool:
+    """An object of numbers can be read as one."""
+    return holds_tables(dataset) or dataset.format == "yaml"
+
+
 def keeps_types(dataset: Dataset) -> bool:
     """Whether its columns are stored with their types, and not as text."""
     return (

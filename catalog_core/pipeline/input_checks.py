@@ -16,7 +16,7 @@ from catalog_core.contracts.contract import (
     unstored,
 )
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
-from catalog_core.formats.registry import holds_tables
+from catalog_core.formats.registry import holds_tables, may_hold_rows
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import ALL, Key
@@ -87,7 +87,7 @@ class InputChecks:
 
         def find() -> list[Dataset]:
             outputs = (self._project.datasets[name] for name in self._dag.stored_outputs(transform))
-            early = (self._early(each) for each in outputs if holds_tables(each) and spans_datasets(each))
+            early = (self._early(each) for each in outputs if may_hold_rows(each) and spans_datasets(each))
             return list(filter(spans_datasets, early))
 
         return self._once.get(("publishing", transform.name), find)
@@ -191,7 +191,7 @@ class InputChecks:
             yield from absent_partitions(handle)
         elif holds_tables(dataset) and not dataset.has_contract and handle.profile() is None:
             yield from _unreadable(handle)
-        if dataset.has_contract and holds_tables(dataset):
+        if dataset.has_contract and may_hold_rows(dataset):
             yield from self._rows(handle)
         if spans_datasets(dataset) and spans_datasets(early := self._early(dataset)):
             yield from self._across("early", early, self.tested.get(dataset.name))
@@ -240,7 +240,7 @@ class InputChecks:
 
     def _tables(self, handles: Iterable[DatasetHandle]) -> dict[str, DetachedHandle]:
         return {
-            each.dataset.name: each.detached(sound=True) for each in handles if holds_tables(each.dataset)
+            each.dataset.name: each.detached(sound=True) for each in handles if may_hold_rows(each.dataset)
         }
 
     def _memoized(

@@ -15,7 +15,7 @@ from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.split import partitions_of
-from catalog_core.formats.registry import holds_tables
+from catalog_core.formats.registry import may_hold_rows
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
@@ -90,7 +90,7 @@ def _checked(
 def _spanning_findings(datasets: Datasets, handle: DatasetHandle, writes: list[StagedWrite]) -> list[Finding]:
     """A rule that names a dataset with no data, or one that is built from this one, is left to `check`."""
     dataset, project = handle.dataset, datasets.project
-    if not (holds_tables(dataset) and spans_datasets(dataset)):
+    if not (may_hold_rows(dataset) and spans_datasets(dataset)):
         return []
     later = {name for each in _built_from(project, dataset) for name in each.outputs}
     named = (name for name in dataset.contract_inputs if name != dataset.name and name not in later)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from catalog_core.config.credentials import SECRET_KEY
 from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
-from catalog_core.formats.registry import holds_tables, keeps_types
+from catalog_core.formats.registry import keeps_types, may_hold_rows
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
@@ -98,7 +98,7 @@ class SharedCache:
                 if not self._store.fetch(file.content, staged.path):
                     self._store.distrust(result)
                     return None
-                table = (handle.storage, staged) if holds_tables(handle.dataset) else None
+                table = (handle.storage, staged) if may_hold_rows(handle.dataset) else None
                 writes.append(StagedWrite(handle.dataset, key, staged.commit, table, schema))
         return Hit(result, writes, dict(schemas))
 

@@ -11,8 +11,8 @@ from internals import cli
 from pages import FILE_NAME, PAGES, examples, write_files
 from projects import REPOSITORY
 
-# The tutorial's examples build on each other, so test_sessions.py follows them in order.
-REFERENCE = [page for page in PAGES if page != "docs/tutorial.md"]
+# The examples of these pages build on each other, so test_sessions.py follows them in order.
+REFERENCE = [page for page in PAGES if page not in ("docs/tutorial.md", "docs/machine-learning.md")]
 OF_OTHER_TOOLS = re.compile(r"^(jobs|repos):", re.MULTILINE)
 CATALOGS = [
     each for page in REFERENCE for each in examples(page, "yaml") if not OF_OTHER_TOOLS.search(each.text)

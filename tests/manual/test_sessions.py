@@ -105,3 +105,10 @@ def test_the_tutorial(follow):
 def test_the_pages_that_explore_the_example(project, follow, page):
     copy_example(project.root)
     assert follow(page, "console") == []
+
+
+def test_the_page_on_machine_learning(follow):
+    assert follow("docs/machine-learning.md", "console", "sh", "yaml", "python") == [
+        ("catalog build metrics", 1)
+    ]
+    assert re.search(r"clone build\n(restored .*\n)+\d+ steps restored\n", read("docs/machine-learning.md"))

@@ -29,7 +29,7 @@ def test_a_partition_that_is_saved_back_keeps_all_values(project, rows, args, fi
     catalog.save("t", catalog.load("t", key=key), key=key)
     assert rows("t") == before
     shutil.rmtree(project.root / ".catalog")
-    assert not catalog.scan().findings
+    assert {each.severity for each in catalog.scan().findings} <= {"note"}
     assert rows("t") == before
 
 

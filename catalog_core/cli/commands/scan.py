@@ -33,10 +33,12 @@ def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: 
         show_json(report.to_json())
     else:
         known = set(report.unchanged)  # Their notes were shown when they were read.
+        *results, summary = _lines(report)
+        click.echo("".join(f"{each}\n" for each in results), nl=False)
         show_findings(
             [each for each in report.findings if each.severity != "note" or each.dataset not in known]
         )
-        click.echo("\n".join(_lines(report)))
+        click.echo(summary)
     exit_on_errors(report.findings)
 
 

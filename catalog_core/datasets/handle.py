@@ -18,7 +18,8 @@ from catalog_core.datasets.partitions import KeySource, Partitions
 from catalog_core.formats.registry import holds_tables, may_hold_rows
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, Finding, error
-from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where, label
+from catalog_core.model.input_partitions import PartitionMapping
+from catalog_core.model.partitioning import ALL, Key, Where, label
 from catalog_core.model.profile import Profile, merge_profiles, newly_uneven
 from catalog_core.model.project import Project
 from catalog_core.state.cache import Cache, digest

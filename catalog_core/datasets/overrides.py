@@ -20,7 +20,8 @@ from catalog_core.formats.library import own_entry
 from catalog_core.formats.registry import format_for, holds_tables
 from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import error
-from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where, label
+from catalog_core.model.input_partitions import PartitionMapping
+from catalog_core.model.partitioning import ALL, Key, Where, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.state.directory import StateDirectory

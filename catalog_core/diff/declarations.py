@@ -100,7 +100,7 @@ def edited_functions(root: Path, old: Mapping[str, bytes], references: Collectio
 
 
 def _is_module(path: str) -> bool:
-    return path.endswith(".py") and all(part.isidentifier() for part in path.removesuffix(".py").split("/"))
+    return path.endswith(".py") and "." not in path.removesuffix(".py")
 
 
 def _fingerprint(fingerprints: "CodeFingerprints", reference: str) -> str | None:

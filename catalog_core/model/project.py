@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, Place, errors_in
-from catalog_core.model.partitioning import Partitioning, PartitionMapping
+from catalog_core.model.input_partitions import PartitionMapping
+from catalog_core.model.partitioning import Partitioning
 
 Words = str | Iterable[str]
 

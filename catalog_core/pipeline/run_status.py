@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from catalog_core.contracts.outcome import note_tested
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, errors_in
-from catalog_core.model.partitioning import Key, PartitionMapping
+from catalog_core.model.input_partitions import PartitionMapping
+from catalog_core.model.partitioning import Key
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.fingerprint import Reason
 from catalog_core.pipeline.journal import Journal

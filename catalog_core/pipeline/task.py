@@ -28,7 +28,8 @@ from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.split import partitions_of
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
-from catalog_core.model.partitioning import ALL, Key, PartitionMapping, Where
+from catalog_core.model.input_partitions import PartitionMapping
+from catalog_core.model.partitioning import ALL, Key, Where
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.state.runs import MOST_TEXT

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from catalog_core.util.masking import Masker
 from catalog_core.util.shared import Shared
+from catalog_core.util.stream_filter import Masker
 from catalog_core.util.text import left_out
 
 _OURS = ("catalog_core", "click", "rich")

@@ -29,7 +29,7 @@ from catalog_core.state.cache import digest
 from catalog_core.storage.base import Storage, open_storage
 from catalog_core.util import atomic
 from catalog_core.util.extras import require
-from catalog_core.util.masking import keep_masking_descriptors, masking_streams
+from catalog_core.util.stream_filter import keep_masking_descriptors, masking_streams
 from catalog_core.util.threads import Once
 
 T = TypeVar("T")

@@ -62,7 +62,7 @@ class LocalExecutor:
         return self.on_main_thread(partial(self._run_python, batch, memory))  # type: ignore[no-any-return]
 
     def _run_python(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
-        from catalog_core.util.masking import masking_streams
+        from catalog_core.util.stream_filter import masking_streams
 
         self._once.get("python", self._before_python)
         with masking_streams():
@@ -70,7 +70,7 @@ class LocalExecutor:
 
     def _before_python(self) -> None:
         from catalog_core.python.isolation import end_reused_workers
-        from catalog_core.util.masking import masking_descriptors
+        from catalog_core.util.stream_filter import masking_descriptors
 
         self._until_closed.enter_context(masking_descriptors())
         self._until_closed.callback(end_reused_workers)

@@ -24,7 +24,7 @@ from catalog_core.pipeline.executors.worker import Reply, receive, send
 from catalog_core.pipeline.task import Batch, BatchResult, Task
 from catalog_core.python.importer import importing
 from catalog_core.util.logging import logger
-from catalog_core.util.masking import relay
+from catalog_core.util.stream_filter import relay
 
 _MAIN = f"import sys; sys.path[:] = sys.argv[3:]; from {Reply.__module__} import serve; serve()"
 _SECONDS_TO_EXIT = 5

@@ -3,9 +3,9 @@
 import errno
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +14,12 @@ from xxhash import xxh3_128
 from catalog_core.config.yaml.limits import MOST_BYTES
 from catalog_core.model.findings import Place, error
 from catalog_core.state.cache import code_version
+from catalog_core.state.directory import StateDirectory
+from catalog_core.state.hashes import is_stable
 
 BASE = "base"
 LOCAL = "local"
+_FEW_FILES = 100
 _YAML = (".yml", ".yaml")
 
 Used = dict[str, list[str]]
@@ -176,20 +179,36 @@ class ProjectFiles:
     def used(self) -> Used:
         return {kind: sorted(names) for kind, names in self._used.items()}
 
-    def fingerprint(self, used: Used, *more: object) -> str:
-        """Changes with the code, with `more`, and with what those sources now hold."""
+    def fingerprint(self, used: Used, *more: object, state: StateDirectory | None = None) -> str:
+        """Changes with the code, with `more`, and with what those sources now hold.
+
+        With a `state`, many files of SQL are not read again while their sizes and times stay the same.
+        """
         variables = [(name, os.environ.get(name)) for name in used["variables"]]
         matches = list(map(self.matching, used["globs"]))
         plugins = _installed_formats() if used["plugins"] else None
-        digest = xxh3_128(ascii([code_version(), variables, plugins, matches, more]).encode())
-        conf = [(each.path, self.read) for each in self.conf if each.layer in used["layers"]]
-        for path, read in [*conf, *((path, self.read_inside) for path in used["files"])]:
-            digest.update(ascii(path).encode())
-            with suppress(OSError):
-                content = read(path)
-                digest.update(b"%d:" % len(content))
-                digest.update(content)
-        return digest.hexdigest()
+        conf = _digest_of([each.path for each in self.conf if each.layer in used["layers"]], self.read)
+        find = partial(_digest_of, used["files"], self.read_inside)
+        if state and len(used["files"]) > _FEW_FILES:
+            named = state.hashes.derived("files that the catalog names", self._stamp(used["files"]), find)
+            state.flush()
+        else:
+            named = find()
+        return xxh3_128(
+            ascii([code_version(), variables, plugins, matches, more, conf, named]).encode()
+        ).hexdigest()
+
+    def _stamp(self, paths: list[str]) -> str | None:
+        """None while one is too young for its times to prove anything."""
+        found, root = [], os.path.join(self.root, "")
+        for path in paths:
+            with suppress(OSError, ValueError):
+                status = os.stat(root + path)
+                found.append(
+                    (max(status.st_mtime_ns, status.st_ctime_ns), status.st_size, status.st_ino, path)
+                )
+        is_young = found and not is_stable(max(found)[0])
+        return None if is_young else xxh3_128(ascii([found, paths]).encode()).hexdigest()
 
     @cached_property
     def _real_root(self) -> str:
@@ -203,6 +222,17 @@ class ProjectFiles:
             with open(full, "rb") as file:
                 return file.read(min(os.fstat(file.fileno()).st_size, MOST_BYTES) + 1)
         raise OSError(errno.ENOENT, "There is no such file")
+
+
+def _digest_of(paths: list[str], read: Callable[[str], bytes]) -> str:
+    hasher = xxh3_128()
+    for path in paths:
+        hasher.update(ascii(path).encode())
+        with suppress(OSError):
+            content = read(path)
+            hasher.update(b"%d:" % len(content))
+            hasher.update(content)
+    return hasher.hexdigest()
 
 
 def _installed_formats() -> tuple[str, ...]:

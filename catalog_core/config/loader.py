@@ -106,7 +106,7 @@ class Loader:
         return compiled
 
     def _holds(self, compiled: Compiled, sources: ProjectFiles) -> bool:
-        now = sources.fingerprint(compiled.used, self.env, self.data_root, self.params)
+        now = sources.fingerprint(compiled.used, self.env, self.data_root, self.params, state=self.state)
         return compiled.project.fingerprint == now
 
     def _compile(self, sources: ProjectFiles, *, secrets: bool) -> Compiled:

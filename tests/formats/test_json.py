@@ -75,3 +75,10 @@ def test_a_fault_has_its_line(scanned, name, content, line, mentions):
     (error,) = scanned(content, name).errors
     assert error.line == line
     assert mentions in f"{error.message} {error.hint}"
+
+
+@pytest.mark.parametrize("number", ["1e-400", "1E400"])
+def test_a_short_number_beyond_a_floats_range_is_kept_as_text(project, number):
+    project.write("t.jsonl", f'{{"x": 2.5}}\n{{"x": {number}}}\n')
+    project.declare("t: {type: jsonl, filepath: t.jsonl}")
+    assert project.open().load("t")["x"].tolist() == ["2.5", number]

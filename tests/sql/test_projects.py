@@ -1,6 +1,7 @@
 """Models by folder, views, macros and the project's params."""
 
 import os
+import time
 from datetime import UTC, datetime
 
 import duckdb
@@ -319,3 +320,17 @@ def test_query_explains_describes_and_lists(shop):
     assert shop.run("query", "describe stg").lines[2].startswith("amount\tDOUBLE")
     assert "amount" in shop.run("query", "explain analyze from stg where id > $n", "--param", "n=1").out
     assert "sql-not-a-query" in shop.run("query", "explain analyze drop table stg", code=1).err
+
+
+def test_an_edit_among_many_models_is_seen(project):
+    project.declare("_catalog: {models: {models: {type: view}}}")
+    for number in range(120):
+        project.write(f"models/m{number}.sql", "select 1 as n")
+    catalog = project.open()
+    time.sleep(2.1)  # Until then, files are read whatever their times.
+    for _ in range(2):
+        assert select(project, "from m7") == [(1,)]
+    before = (file := project.root / "models/m7.sql").stat()
+    file.write_text("select 2 as n")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert list(catalog.select("from m7").rows()) == [(2,)]

@@ -1,6 +1,7 @@
 """Keeping the digits of JSON numbers that a float would round."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ _WORD = 8
 _LEADING_ONES = np.array([_WORD - (255 - byte).bit_length() for byte in range(256)])
 _TRAILING_ONES = np.array([(byte ^ (byte + 1)).bit_length() - 1 for byte in range(256)])
 _BEFORE_A_NUMBER = np.isin(np.arange(256), list(b":,[- \t\r\n"))
+# Short numbers beyond a float's range. A pattern that starts with two fixed bytes is searched for quickly.
+_TINY = [re.compile(letter + rb"-[3-9]\d\d(?![\w\"-])") for letter in (b"e", b"E")]
+_HUGE = re.compile(rb"[eE]\+?[3-9]\d\d(?![\w\"-])")
 
 
 def _constant(word: str) -> float | None:
@@ -37,9 +41,11 @@ class NumberScreen:
         """As `printed_digits` gives it, by the last bytes of a key."""
 
     def decoder(self, text: bytes) -> json.JSONDecoder:
-        return EXACT_DECODER if self.may_round(text) else DECODER
+        return EXACT_DECODER if self.may_round(text) or _HUGE.search(text) else DECODER
 
     def may_round(self, text: bytes) -> bool:
+        if any(each.search(text) for each in _TINY):
+            return True
         data = np.frombuffer(b"".join([b" " * _WORD, b":", text, b" " * 2 * _WORD]), np.uint8)
         starts, ends, lengths = _long_numbers(data)
         if not len(starts):

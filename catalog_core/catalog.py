@@ -398,11 +398,25 @@ class Catalog:
 
         return remove(self._editable("remove"), name)
 
-    def import_kedro(self) -> Path:
-        """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written."""
+    def import_kedro(self, *, check: bool = False) -> Path:
+        """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written.
+
+        With `check`, write nothing, and raise if the import is out of date.
+        """
         from catalog_core.edit.importers.kedro import import_kedro
 
-        return import_kedro(self._editable("import_kedro"))
+        return import_kedro(self._editable("import_kedro"), check=check)
+
+    def import_dbt(self, target: StrPath | None = None, *, check: bool = False) -> Path:
+        """Declare a dbt project's models, seeds, sources and tests. Returns the YAML file written.
+
+        `target` is the folder of dbt's manifest.json; by default `target/` in this project.
+        With `check`, write nothing, and raise if the import is out of date.
+        """
+        from catalog_core.edit.importers.dbt.run import import_dbt
+
+        folder = None if target is None else Path(target)
+        return import_dbt(self._editable("import_dbt"), folder, check=check)
 
     def docs(self, output: StrPath | None = None) -> Path:
         """Write the static site. Returns its first page."""

@@ -20,7 +20,7 @@ class Transaction(Mapping[str, bytes]):
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._changed: dict[str, bytes] = {}
+        self._changed: dict[str, bytes | None] = {}
         self._seen: dict[str, bytes | None] = {}
 
     def __getitem__(self, file: str) -> bytes:
@@ -30,7 +30,7 @@ class Transaction(Mapping[str, bytes]):
         return content
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted({*walk(self._root), *self._changed}))
+        return iter(sorted({*walk(self._root), *self._changed} - self._deleted()))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -48,6 +48,12 @@ class Transaction(Mapping[str, bytes]):
     def write(self, file: str, text: str) -> None:
         mark = BOM_UTF8 if self.get(file, b"").startswith(BOM_UTF8) else b""
         self._changed[file] = mark + text.encode()
+
+    def delete(self, file: str) -> None:
+        self._changed[file] = None
+
+    def changed(self) -> list[str]:
+        return [file for file, content in self._changed.items() if content != self._original(file)]
 
     def tried(self, loader: Loader, before: Project, *, or_warning: str | None = None) -> Project:
         """The project with these changes, unless they bring it a new error, or a warning of that rule."""
@@ -69,6 +75,9 @@ class Transaction(Mapping[str, bytes]):
                     undo.callback(_put, self._root, file, old)
             yield
             undo.pop_all()
+
+    def _deleted(self) -> set[str]:
+        return {file for file, content in self._changed.items() if content is None}
 
     def _original(self, file: str) -> bytes | None:
         if file not in self._seen:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,9 @@ _REST_OF_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _BLANK_LINES = re.compile(r"(?:[ \t]*(?:\r\n?|\n))*")
 _TO_COMMA = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*,")
 
-Value = str | Sequence[str] | Mapping[str, "Value"]
+Value = str | float | None | Sequence["Value"] | Mapping[str, "Value"]
 _PLAIN = re.compile(r"(?:[^\W\d]|/|\.\./)[\w./@-]*")
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\t": "\\t", "\n": "\\n"}
 _KEYWORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 
 
@@ -212,6 +214,8 @@ def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
 def inline(value: Value) -> str:
     if isinstance(value, str):
         return value if _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS else _quoted(value)
+    if value is None or isinstance(value, int | float):
+        return json.dumps(value)
     if isinstance(value, Mapping):
         return f"{{{', '.join(f'{inline(key)}: {inline(each)}' for key, each in value.items())}}}"
     return f"[{', '.join(map(inline, value))}]"
@@ -225,8 +229,5 @@ def block(name: str, value: Value, step: str, comment: str = "") -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    escaped = (
-        f"\\{each}" if each in '"\\' else each if each.isprintable() else f"\\U{ord(each):08x}"
-        for each in text
-    )
-    return '"' + "".join(escaped).replace("\\U00000009", "\\t") + '"'
+    escaped = (_ESCAPES.get(each) or (each if each.isprintable() else f"\\U{ord(each):08x}") for each in text)
+    return '"' + "".join(escaped) + '"'

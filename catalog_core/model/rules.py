@@ -84,6 +84,7 @@ Rule = Literal[
     "omitted-column",
     "orphan-partition",
     "out-of-memory",
+    "outdated-import",
     "outdated-output",
     "output-on-source",
     "primary-key",

@@ -79,6 +79,13 @@ def test_pipelines_become_lineage_that_kedro_does_not_see(fleet, snapshot):
     assert fleet.read(FILE) == written
 
 
+def test_check_fails_until_the_pipelines_are_imported(fleet):
+    assert "outdated-import" in fleet.run("import", "kedro", "--check", code=1).err
+    assert not (fleet.root / FILE).exists()
+    fleet.run("import", "kedro")
+    assert "up to date" in fleet.run("import", "kedro", "--check").out
+
+
 def test_a_second_import_follows_the_code_and_keeps_what_people_wrote(fleet):
     fleet.run("import", "kedro")
     text = fleet.read(FILE)

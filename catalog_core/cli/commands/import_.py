@@ -1,16 +1,44 @@
+from contextlib import nullcontext
+from pathlib import Path
+
 import click
 
-from catalog_core.cli.options import Command, open_catalog
+from catalog_core.cli.options import Command, open_catalog, working_directory
+
+_EXAMPLES = ["catalog import dbt", "catalog import dbt warehouse/target --check", "catalog import kedro"]
 
 
-@click.command("import", cls=Command, examples=["catalog import kedro"])
-@click.argument("source", type=click.Choice(["kedro"]))
-def command(source: str) -> None:
-    """Record a Kedro project's pipelines as lineage.
+@click.command("import", cls=Command, examples=_EXAMPLES)
+@click.argument("source", type=click.Choice(["dbt", "kedro"]))
+@click.argument("target", required=False, type=click.Path(path_type=Path), metavar="[TARGET_DIR]")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if the import is out of date.")
+def command(source: str, target: Path | None, check: bool) -> None:
+    """Import a dbt project, or a Kedro project's pipelines.
 
-    This runs the project's code to list its nodes, and writes them to a transforms.yml that Kedro does not
-    read. Run it again when the pipelines change: what you have added to that file stays.
+    For dbt, this reads manifest.json in TARGET_DIR (by default `target`), declares the models, seeds,
+    sources and tests, and lists what it leaves out. If there is no project here, it starts one.
+
+    For Kedro, this runs the project's code to list its nodes, and writes them as lineage to a
+    transforms.yml that Kedro does not read.
+
+    Run it again when that project changes: what you have added stays.
     """
-    catalog = open_catalog(allow_errors=True)
-    file = catalog.import_kedro().relative_to(catalog.root).as_posix()
-    click.echo(f"the pipelines are in {file}; follow them with `catalog lineage NAME`")
+    from catalog_core.edit.init import project_at
+
+    if target and source != "dbt":
+        raise click.UsageError("only `import dbt` takes a folder")
+    folder = working_directory()
+    with project_at(folder) if source == "dbt" and not check else nullcontext():
+        catalog = open_catalog(allow_errors=True)
+        if source == "dbt":
+            here = folder / (target or "target")
+            written = catalog.import_dbt(here if target or here.exists() else None, check=check)
+        else:
+            written = catalog.import_kedro(check=check)
+    file = written.relative_to(catalog.root).as_posix()
+    if check:
+        click.echo(f"{file} is up to date")
+    elif source == "dbt":
+        click.echo(f"the datasets are in {file}; go on with `catalog scan` and `catalog build`")
+    else:
+        click.echo(f"the pipelines are in {file}; follow them with `catalog lineage NAME`")

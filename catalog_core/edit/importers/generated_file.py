@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from catalog_core.config.loader import Loader
+from catalog_core.edit.transaction import Transaction, environments
 from catalog_core.edit.yaml_text import (
     Splice,
     YamlEntry,
@@ -13,6 +15,9 @@ from catalog_core.edit.yaml_text import (
     lines_of,
     newline_of,
 )
+from catalog_core.model.findings import Finding, error
+from catalog_core.util.logging import log_findings
+from catalog_core.util.text import listed
 
 MARK = "# imported from Kedro"
 _MARKED = re.compile(rf"[^\r\n]*{MARK}")
@@ -60,7 +65,23 @@ def retiring(
 ) -> list[Splice]:
     """Drop entries. One that people have added to is turned into a comment, so that nothing is lost."""
     splices = dropping(text, mapping, [each for each in entries if not is_annotated(text, each, own_keys)])
-    for entry in (each for each in entries if is_annotated(text, each, own_keys)):
-        start, end = lines_of(text, entry)
-        splices.append(Splice(start, end, re.sub(r"(?m)^(?=.)", "# ", text[start:end])))
-    return splices
+    return splices + [commented_out(text, each) for each in entries if is_annotated(text, each, own_keys)]
+
+
+def commented_out(text: str, entry: YamlEntry) -> Splice:
+    start, end = lines_of(text, entry)
+    return Splice(start, end, re.sub(r"(?m)^(?=.)", "# ", text[start:end]))
+
+
+def save_import(loader: Loader, draft: Transaction, notes: list[Finding], tool: str, *, check: bool) -> None:
+    """With `check`, nothing is written, and it is an error if something would be."""
+    if check:
+        if files := draft.changed():
+            message = f"the import is out of date: it would change {listed(files)}"
+            raise error("outdated-import", message, hint=f"run `catalog import {tool}`")
+        return
+    for each in environments(loader):
+        draft.tried(each, each.project())
+    loader.over(draft, on_disk=True).without_errors()
+    with draft.saving():
+        log_findings(notes)

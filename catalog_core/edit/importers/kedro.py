@@ -23,14 +23,14 @@ from catalog_core.edit.importers.generated_file import (
     marked,
     names_under,
     retiring,
+    save_import,
     setting,
 )
-from catalog_core.edit.transaction import Transaction, environments
+from catalog_core.edit.transaction import Transaction
 from catalog_core.edit.yaml_text import Splice, Value, YamlEntry, YamlNode, adding, dropping, inline, spliced
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Place, error
 from catalog_core.model.project import Transform
-from catalog_core.util.logging import log_findings
 
 _SECTION = "transforms"
 _EDGES = ("inputs", "outputs")
@@ -65,7 +65,7 @@ pathlib.Path(sys.argv[1]).write_text(json.dumps(nodes))
 _QUIET = {"DO_NOT_TRACK": "1", "KEDRO_DISABLE_TELEMETRY": "true", "COLUMNS": "1000", "NO_COLOR": "1"}
 
 
-def import_kedro(loader: Loader) -> Path:
+def import_kedro(loader: Loader, *, check: bool = False) -> Path:
     """It works on a catalog that does not load, since a change in Kedro's files may be what broke it."""
     steps = kedro_nodes(loader.root)
     with loader.state.lock():
@@ -75,11 +75,7 @@ def import_kedro(loader: Loader) -> Path:
         theirs = work.by_people(base.project().transforms.values())
         work.set_transforms(list(work.beside(steps, theirs)))
         work.set_datasets(base, steps, theirs)
-        for each in environments(loader):
-            draft.tried(each, each.project())
-        loader.over(draft).without_errors()
-        with draft.saving():
-            log_findings(work.notes)
+        save_import(loader, draft, work.notes, "kedro", check=check)
     return loader.root / file
 
 

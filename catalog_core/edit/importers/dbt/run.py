@@ -1,0 +1,99 @@
+"""`catalog import dbt`."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from catalog_core.config.datasets import located
+from catalog_core.config.loader import Loader
+from catalog_core.datasets.registry import Datasets
+from catalog_core.edit.importers.dbt.datasets import QUERIES, Translation
+from catalog_core.edit.importers.dbt.documentation import Documentation
+from catalog_core.edit.importers.dbt.files import seed_path
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, unreadable
+from catalog_core.edit.importers.dbt.names import Names
+from catalog_core.edit.importers.generated_file import save_import
+from catalog_core.edit.importers.merged_files import MergedFiles
+from catalog_core.edit.transaction import Transaction
+from catalog_core.lineage.schemas import Schemas
+from catalog_core.model.dataset import Dataset
+from catalog_core.model.findings import Finding, Place
+from catalog_core.model.project import Project
+
+_FILE = "conf/catalog_dbt.yml"
+_RECORD = f"{QUERIES}/imported.json"
+_HEADER = """\
+# From `catalog import dbt`. Importing again brings what changed in dbt, and keeps what you add here.
+"""
+
+
+def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> Path:
+    target = target or loader.root / "target"
+    try:
+        manifest = Manifest(target)
+    except (AttributeError, KeyError, TypeError):
+        raise unreadable(target, "its nodes are not as dbt writes them") from None
+    with loader.state.lock():
+        base, draft = loader.for_env(None, keep_params=True), Transaction(loader.root)
+        files = MergedFiles(draft, _FILE, _RECORD, _HEADER)
+        project = base.project()
+        theirs = {
+            name.casefold(): each
+            for name, each in project.datasets.items()
+            if not (each.place and each.place.file == _FILE)
+        }
+        start = Path(os.path.abspath(loader.root / os.path.expanduser(located(".", project.data_root))))
+
+        def is_free(name: str, node: Node | None) -> bool:
+            other = theirs.get(name.casefold())
+            return not other or (other.name == name and (name in files.names or stands_for(other, node)))
+
+        def stands_for(dataset: Dataset, node: Node | None) -> bool:
+            """Whether a dataset of the user's, of the same name, holds a node's rows."""
+            if node and node["resource_type"] == "seed" and dataset.location:
+                return (loader.root / dataset.location).resolve() == seed_path(node, manifest).resolve()
+            return bool(node and node["resource_type"] == "source" and not project.producer(dataset.name))
+
+        try:
+            work = Translation(manifest, Names(manifest, is_free), start)
+            work.add_datasets()
+            left = {name for name in work.entries if name.casefold() in theirs}
+            trial = Transaction(loader.root)
+            MergedFiles(trial, _FILE, _RECORD, _HEADER).update(work.entries, work.queries, left)
+            Documentation(work, _columns(base, base.over(trial, on_disk=True), work)).add()
+        except KeyError as key:
+            raise unreadable(target, f"a node in it has no {key}") from None
+        notes = [
+            *work.notes,
+            *(f"'{name}' is left as you declare it, without what dbt says of it" for name in sorted(left)),
+            *files.update(work.entries, work.queries, left),
+        ]
+        findings = [Finding("not-imported", each, "note", place=Place(_FILE)) for each in notes]
+        save_import(loader, draft, findings, "dbt", check=check)
+    return loader.root / _FILE
+
+
+def _columns(loader: Loader, project: Project, work: Translation) -> Callable[[str], list[str] | None]:
+    """Each dataset's columns, by its query or its file, or failing that by catalog.json."""
+    datasets, profiles = Datasets(project, loader.state), {}
+    for name in work.entries:
+        dataset = project.datasets.get(name)
+        if not (dataset and dataset.location) or project.producer(name):
+            continue
+        is_local = "://" not in dataset.location
+        if profile := (datasets[name].profile() if is_local else None) or datasets.indexed(name):
+            profiles[name] = profile
+    schemas = Schemas(project, profiles)
+    for name, analysis in schemas.analyses.items():
+        if name in work.entries and analysis.bind_error:
+            work.notes.append(f"'{name}' will not build as it is: {analysis.bind_error}")
+
+    @cache
+    def columns_of(name: str) -> list[str] | None:
+        if not (shape := schemas.shape(name)).open:
+            return shape.names
+        node = work.names.first.get(name)
+        return work.manifest.warehouse_columns(node) if node and work.manifest.is_duckdb else None
+
+    return columns_of

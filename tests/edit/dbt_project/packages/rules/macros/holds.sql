@@ -1,0 +1,3 @@
+{% test holds(model, condition) %}
+select * from {{ model }} where not ({{ condition }})
+{% endtest %}

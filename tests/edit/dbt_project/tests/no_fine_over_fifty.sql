@@ -1,0 +1,1 @@
+select * from {{ ref('fines') }} where fine > 50

@@ -398,14 +398,14 @@ class Catalog:
 
         return remove(self._editable("remove"), name)
 
-    def import_kedro(self, *, check: bool = False) -> Path:
-        """Write a Kedro project's pipelines as lineage-only transforms. Returns the file written.
+    def import_kedro(self, *, runnable: bool = False, check: bool = False) -> Path:
+        """Write Kedro's pipelines as transforms, with code if `runnable`. Returns the file written.
 
         With `check`, write nothing, and raise if the import is out of date.
         """
         from catalog_core.edit.importers.kedro import import_kedro
 
-        return import_kedro(self._editable("import_kedro"), check=check)
+        return import_kedro(self._editable("import_kedro"), runnable=runnable, check=check)
 
     def import_dbt(self, target: StrPath | None = None, *, check: bool = False) -> Path:
         """Declare a dbt project's models, seeds, sources and tests. Returns the YAML file written.

@@ -35,8 +35,8 @@ def function_findings(project: Project) -> Iterator[Finding]:
 def _misfit(signature: "Signature", project: Project, transform: Transform | None) -> str | None:
     """With no transform it is a `keys` function, which gets nothing."""
     transform = transform or Transform("")
-    given = transform.inputs
-    keywords = [*map(str, transform.params), *(["credentials"] if transform.credentials_name else [])]
+    given, named = transform.binding.arguments(transform.inputs, dict.fromkeys(map(str, transform.params)))
+    keywords = [*named, *(["credentials"] if transform.credentials_name else [])]
     is_whole = all(name in project.datasets for name in transform.outputs)
     keywords += (
         ["cursor"] if is_whole and any(project.datasets[name].cursor for name in transform.outputs) else []

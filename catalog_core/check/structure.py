@@ -205,7 +205,7 @@ def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
         message = f"'{transform.name}' cannot write {listed(external)}: an external dataset has no data here"
         hint = "give it a type that is stored, or take the code off the transform"
         yield Finding("not-stored", message, dataset=external[0], place=transform.place, hint=hint)
-    elif any(
+    elif not transform.binding.like_kedro and any(
         (each.partitioning, each.keys) != (outputs[0].partitioning, outputs[0].keys) for each in outputs
     ):
         message = f"'{transform.name}' writes a collection by {key}, so all its outputs must be collections "

@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from xxhash import xxh3_64_hexdigest
 
 from catalog_core.config.files import Used
+from catalog_core.model.binding import Binding
 from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Freshness, Row, UnitTest
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import Partitioning
@@ -189,6 +190,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "partitioning": lambda stored: Partitioning(tuple(stored[0])),
     "keys": lambda keys: tuple(keys) if isinstance(keys, list) else keys,
     "derived_from": lambda sources: tuple(map(tuple, sources)),
+    "binding": lambda stored: Binding(tuple(stored[0]), tuple(stored[1]), stored[2]),
     "spans": lambda spans: tuple(map(Span._make, spans)),
     "macros": lambda macros: tuple(
         Macro(name, tuple(map(tuple, parameters)), body, is_table, tuple(map(Span._make, spans)))

@@ -19,7 +19,13 @@ from catalog_core.config.lookup import find, from_factories
 from catalog_core.config.models import macros, models
 from catalog_core.config.names import Names
 from catalog_core.config.schema import SETTINGS
-from catalog_core.config.transforms import Transforms, has_code, parse_queries, with_params
+from catalog_core.config.transforms import (
+    Transforms,
+    has_code,
+    parse_queries,
+    with_kept_partitions,
+    with_params,
+)
 from catalog_core.config.validation import Validator
 from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, unresolved
 from catalog_core.model.dataset import Dataset, node_of
@@ -31,7 +37,7 @@ _STORAGE = attrgetter(
     *("format", "loader", "location", "keys", "members", "versioned", "write", "cursor", "track"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
 )
-_CODE = attrgetter("sql", "python", "params")
+_CODE = attrgetter("sql", "python", "binding", "params")
 _NO_CODE = Transform("")
 
 
@@ -114,6 +120,7 @@ class _Compiler:
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
+        datasets = with_kept_partitions(datasets, transforms.values())
         add_docstrings(datasets, transforms, self._layers.sources)
         self._findings += maker.unknown_params(transforms, datasets)
         self._findings += self._unused_params(transforms) if overlay.whole else ()

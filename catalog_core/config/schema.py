@@ -34,6 +34,12 @@ def texts(description: str, **each: Any) -> Schema:
     }
 
 
+def _datasets(description: str) -> Schema:
+    """One name, a list, or a mapping to names."""
+    names = texts(description, format=NAME)
+    return names | {"type": ["array", "string", "object"], "additionalProperties": names["items"]}
+
+
 def flag(description: str) -> Schema:
     return {"type": "boolean", "description": description}
 
@@ -121,7 +127,8 @@ CODE = {
     "sql": text("One DuckDB query, in which datasets are tables and params are $name."),
     "sql_file": text("A file in the project that holds the query.", format=PATH, minLength=1),
     "python": text("The function that computes it.", **FUNCTION),
-    "inputs": texts("The datasets that it reads, in the order of the function's parameters.", format=NAME),
+    "inputs": _datasets("The datasets that it reads: in the order of the function's parameters, or by name."),
+    "call": {"enum": ["kedro"], "description": "Give the function its data as Kedro would."},
     "params": named("Values for the query or the function, by name."),
     "window": named(
         "By input, how many keys a step gets: its own and those before it.",
@@ -145,7 +152,7 @@ TRANSFORM = record(
     "A step from some datasets to others. With no code it only records lineage.",
     {
         **CODE,
-        "outputs": texts("The datasets that it writes.", format=NAME),
+        "outputs": _datasets("The datasets that it writes: in order, or by their keys in the result."),
         "credentials": CREDENTIALS,
         **ABOUT,
     },

@@ -19,6 +19,7 @@ from catalog_core.config.schema import CODE, LANGUAGES, TRANSFORM
 from catalog_core.config.validation import Validator
 from catalog_core.config.write_modes import cursor_findings, mode_findings
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, real
+from catalog_core.model.binding import Binding
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.project import Project, Transform
@@ -89,7 +90,7 @@ class Transforms:
     def on_dataset(self, name: str, entry: RawEntry, keys: dict[str, Any]) -> Transform | None:
         """Call it right after the entry was read."""
         if not has_code(entry.keys):
-            for key in sorted(keys.keys() & {"params", "refresh", "window"}):
+            for key in sorted(keys.keys() & {"call", "params", "refresh", "window"}):
                 message = f"'{key}' needs code: 'sql', 'sql_file' or 'python'"
                 self.validator.report("missing-key", message, entry.keys.key_place(key))
             if "inputs" not in keys:
@@ -139,6 +140,7 @@ class Transforms:
             transform,
             **self._query(node, keys),
             python=keys.get("python", unset),
+            binding=self._binding(node, keys),
             params=keys.get("params", {}),
             refresh=_seconds(keys.get("refresh")),
             unresolved=tuple(dict.fromkeys(gaps)),
@@ -148,6 +150,20 @@ class Transforms:
             transform, self._wanted[transform.name] = self.names.completed(transform, real(source))
             inputs = tuple(dict.fromkeys([*transform.inputs, *inputs]))
         return replace(transform, inputs=inputs, window=self._window(node, keys, inputs))
+
+    def _binding(self, node: Map, keys: dict[str, Any]) -> Binding:
+        inputs, outputs = (
+            tuple(keys[key]) if isinstance(keys.get(key), dict) else () for key in ("inputs", "outputs")
+        )
+        binding = Binding(inputs, outputs, "call" in keys)
+        if "python" not in node:
+            if binding and has_code(node):
+                key = "inputs" if inputs else "outputs" if outputs else "call"
+                message = f"`{key}` {'' if key == 'call' else 'as a mapping '}is only for a Python function"
+                self.validator.report("invalid-value", message, node.key_place(key))
+        elif fault := binding.fault(len(_names(keys.get("inputs"))), list(map(str, keys.get("params", ())))):
+            self.validator.report("invalid-value", fault, node.key_place("python"))
+        return binding
 
     def _window(self, node: Map, keys: dict[str, Any], inputs: tuple[str, ...]) -> dict[str, int]:
         for name, size in keys.get("window", {}).items():
@@ -161,7 +177,7 @@ class Transforms:
         lenient = not has_code(node)
         return tuple(
             self.names.dataset(name, partial(node.value_place, key, name), any_transcoding=lenient)
-            for name in as_list(keys.get(key))
+            for name in _names(keys.get(key))
         )
 
     def _query(self, node: Map, keys: dict[str, Any]) -> dict[str, Any]:
@@ -188,6 +204,21 @@ class Transforms:
                 first.rule, first.message, node.value_place("sql_file") or first.place, first.hint
             )
             return None
+
+
+def _names(given: str | list[str] | dict[str, Any] | None) -> tuple[str, ...]:
+    """A key without a value stands for the dataset of its own name."""
+    return tuple(name or key for key, name in given.items()) if isinstance(given, dict) else as_list(given)
+
+
+def with_kept_partitions(datasets: dict[str, Dataset], transforms: Iterable[Transform]) -> dict[str, Dataset]:
+    """In Kedro, the partitions that a node does not return stay, unless the entry has `overwrite`."""
+    written = {name for each in transforms if each.binding.like_kedro for name in each.outputs}
+    return datasets | {
+        name: replace(each, retain=not each.options.get("overwrite"))
+        for name in written
+        if (each := datasets.get(name)) and each.partitioning and each.retain is None
+    }
 
 
 def _seconds(refresh: str | None) -> float | Literal["never"] | None:

@@ -136,6 +136,27 @@ def save_with_library(
             getattr(_frame(value, "pandas", made_from), f"to_{kind}")(path, **arguments)
 
 
+def writes_own_text(dataset: Dataset) -> bool:
+    """Whether it is Kedro's JSON or YAML class, also inside a partitioned dataset."""
+    inner = dataset.options.get("dataset", dataset.type)
+    name = str(inner.get("type") if isinstance(inner, Mapping) else inner).lower()
+    return dataset.loader is None and name.endswith(("jsondataset", "yamldataset"))
+
+
+def text_as_kedro(dataset: Dataset, value: Any, key: Key) -> str:
+    """A later step sees the difference: Kedro sorts YAML's keys, and turns JSON's into text."""
+    import json
+
+    import yaml
+
+    from catalog_core.formats.objects import plain
+
+    arguments = dataset.options_for(key, "save_args")
+    if dataset.format == "yaml":
+        return str(yaml.dump(plain(value, "yaml"), **{"default_flow_style": False, **arguments}))
+    return json.dumps(value, **{"indent": 2, "default": lambda each: plain(each, "json"), **arguments})
+
+
 def _layout(dataset: Dataset, key: Key) -> dict[str, Any]:
     """The arguments for writing that follow from those for reading."""
     read, library, kind = (

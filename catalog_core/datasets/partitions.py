@@ -1,6 +1,7 @@
 """A collection in Python: its partitions by key."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from catalog_core.model.dataset import Dataset
@@ -29,6 +30,14 @@ class Partitions(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    def as_in_kedro(self) -> dict[str, Any]:
+        """A function that loads each, in the order of their paths. An `IncrementalDataset` gives values."""
+        suffix = (self._dataset.location or "").rpartition("}")[2]
+        keys = sorted(self, key=lambda key: key + suffix)
+        if self._dataset.type.lower().endswith("incrementaldataset"):
+            return {key: self[key] for key in keys}
+        return {key: partial(self.__getitem__, key) for key in keys}
 
     def __repr__(self) -> str:
         return f"<'{self._dataset.name}': {counted(len(self), 'partition')} by {self._open}: {listed(self)}>"

@@ -57,7 +57,13 @@ def _items(dataset: Dataset, value: Mapping[Any, Any], by: Partitioning) -> Iter
     for name, each in value.items():
         if name is None or len(key := by.parse(label_of(name, by))) < len(by.columns):
             raise error("bad-key", f"the key {name!r} of '{dataset.name}' needs a value for each of {by}")
-        yield key, each() if holds_tables(dataset) and callable(each) else each
+        yield key, each() if _is_deferred(dataset, each) else each
+
+
+def _is_deferred(dataset: Dataset, value: Any) -> bool:
+    """Kedro's `PartitionedDataset` calls any partition that it can, whatever it holds."""
+    is_lazy = "dataset" in dataset.options and dataset.options.get("save_lazily", True)
+    return callable(value) and bool(holds_tables(dataset) or is_lazy)
 
 
 def split(

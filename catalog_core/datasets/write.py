@@ -14,11 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.datasets.finished import copy_finished, is_finished
 from catalog_core.datasets.frames import convert
-from catalog_core.datasets.kedro import save_with_class, save_with_library, stage_with_class
+from catalog_core.datasets.kedro import (
+    save_with_class,
+    save_with_library,
+    stage_with_class,
+    text_as_kedro,
+    writes_own_text,
+)
 from catalog_core.datasets.load import handling_objects
 from catalog_core.datasets.old_rows import OldRows
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.shared_files import refuse_destroying
+from catalog_core.formats import streams
 from catalog_core.formats.library import class_of
 from catalog_core.formats.registry import holds_tables
 from catalog_core.formats.seam import Format, Options
@@ -206,7 +213,11 @@ def _write(
             return True, as_written(storage.format, schema), rows
     value = convert(value, None) if kind_of(value) == "query" else value
     with handling_objects(dataset, storage.root, "save"):
-        format.dump(value, staged.path, options)
+        if writes_own_text(dataset):
+            with streams.writing_text(staged.path, options) as file:
+                file.write(text_as_kedro(dataset, value, key))
+        else:
+            format.dump(value, staged.path, options)
     return False, None, rows_in(value)
 
 

@@ -58,7 +58,7 @@ def transform_edit(old: Transform | None, new: Transform | None, edited_function
     if old is None or new is None:
         return Edit([] if old is new else ["transform added" if new else "transform removed"], [])
     material = ["sql"] if has_other_query(old, new) else []
-    if old.python != new.python or new.python in edited_functions:
+    if (old.python, old.binding) != (new.python, new.binding) or new.python in edited_functions:
         material.append("python")
     # Those of SQL are read off the query.
     edges = () if old.sql is not None and new.sql is not None else ("inputs", "outputs")

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from catalog_core.model.binding import Binding
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, Place, errors_in
 from catalog_core.model.input_partitions import PartitionMapping
@@ -53,6 +54,7 @@ class Transform:
     sql_place: Place | None = None
     """Where the query's first character stands, so that a position in it can be found in its file."""
     python: str | None = None
+    binding: Binding = Binding()  # noqa: RUF009
     params: Mapping[str, Any] = field(default_factory=dict)
     window: Mapping[str, int] = field(default_factory=dict)
     """By input, how many keys a step gets of it: its own, and those before."""
@@ -151,7 +153,9 @@ class Project:
         return self._partitionings(transform)[1]
 
     def _partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
-        if (edges := (transform.inputs, transform.outputs, transform.python)) not in self._known:
+        if (
+            edges := (transform.inputs, transform.outputs, transform.python, transform.binding)
+        ) not in self._known:
             self._known[edges] = self._find_partitionings(transform)
         return self._known[edges]
 
@@ -162,6 +166,8 @@ class Project:
     def _find_partitionings(self, transform: Transform) -> tuple[Partitioning, Partitioning]:
         if (output := self.collection_of(transform)) is None:
             return Partitioning(), Partitioning()
+        if transform.binding.like_kedro:
+            return Partitioning(), output.partitioning
         inputs = filter(None, map(self.datasets.get, self.through_views(transform)[1]))
         given = {
             *output.declared_key_columns,
@@ -211,7 +217,7 @@ class Project:
 
     def driving_inputs(self, transform: Transform) -> list[Dataset]:
         """The inputs that give its steps their keys."""
-        output = self.collection_of(transform)
+        output = None if transform.binding.like_kedro else self.collection_of(transform)
         columns = set(output.partitioning.without(output.declared_key_columns).columns if output else ())
         inputs = map(self.datasets.__getitem__, self.through_views(transform)[1] if columns else ())
         return [each for each in inputs if not columns.isdisjoint(each.partitioning.columns)]

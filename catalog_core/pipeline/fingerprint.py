@@ -131,7 +131,8 @@ class Fingerprinter:
 
     def code(self, transform: Transform) -> str:
         if transform.python:
-            return self.python.of(transform.python).fingerprint
+            code = self.python.of(transform.python).fingerprint
+            return digest([code, transform.binding]) if transform.binding else code
         return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
 
     def prepare(self, transform: Transform, changing: Changing, value: str | None) -> None:

@@ -14,6 +14,7 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
+from catalog_core.model.binding import position_in
 from catalog_core.model.findings import CatalogError, Finding, Place, error
 from catalog_core.model.keys import key_value
 from catalog_core.model.project import Transform
@@ -42,12 +43,13 @@ class Call:
         if transform.credentials_name is not None:
             self._keywords["credentials"] = dict(transform.credentials)
         decorated = _inside_decorators(function)
-        signature = inspect.signature(decorated)
+        signature = _signature(decorated)
+        positional, _ = transform.binding.arguments(transform.inputs, self._keywords)
         for name, value in offered.items():
             with suppress(TypeError):
-                signature.bind_partial(*transform.inputs, **{name: value})
+                signature.bind_partial(*positional, **{name: value})
                 self._keywords[name] = _as_annotated(value, signature.parameters.get(name))
-        self._require_fit(inspect.signature(function, follow_wrapped=not inspect.isfunction(function)))
+        self._require_fit(_signature(function, follow_wrapped=not inspect.isfunction(function)))
         self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
         self.kinds = [kind_in(each) for each in self._annotations]
         """For each input, the kind of frame that its parameter asks for, or `path`."""
@@ -56,28 +58,56 @@ class Call:
         """One for each output."""
         wanted = zip(values, self._annotations, strict=True)
         given = [_lazy(each) if "LazyFrame" in annotation else each for each, annotation in wanted]
-        return self._split(self._function(*given, **deepcopy(self._keywords)))
+        binding = self._transform.binding
+        if binding.like_kedro:
+            given = [each.as_in_kedro() if hasattr(type(each), "as_in_kedro") else each for each in given]
+        positional, named = binding.arguments(given, deepcopy(self._keywords))
+        result = self._function(*positional, **named)
+        if binding.like_kedro and inspect.isgenerator(result):
+            message = f"'{self._transform.python}' yields its result in chunks, which only Kedro can save"
+            raise error("bad-result", message, place=self._transform.place, hint="return the whole result")
+        return [self._pick(result, key) for key in binding.result_keys] or self._split(result)
 
     def _require_fit(self, signature: inspect.Signature) -> None:
         """A decorator may fill or take parameters, so only the outermost function must fit them."""
         transform = self._transform
+        positional, named = transform.binding.arguments(transform.inputs, self._keywords)
         try:
-            signature.bind(*transform.inputs, **self._keywords)
+            signature.bind(*positional, **named)
         except TypeError as misfit:
-            given = counted(len(transform.inputs), "input") + (
-                f" and {listed(self._keywords)}" if self._keywords else ""
-            )
+            given = counted(len(positional), "input") + (f" and {listed(named)}" if named else "")
             message = f"'{transform.python}' cannot be called with {given}: {misfit}"
             hint = f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
             raise error("bad-call", message, place=transform.place, hint=hint) from None
 
     def _annotations_in(self, signature: inspect.Signature) -> list[Any]:
         """One for each input."""
-        positional = [each for each in signature.parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
-        annotations = ["" if each.annotation is each.empty else each.annotation for each in positional] or [
-            ""
-        ]
-        return [annotations[min(at, len(annotations) - 1)] for at in range(len(self._transform.inputs))]
+        binding, inputs = self._transform.binding, range(len(self._transform.inputs))
+        if binding.like_kedro:
+            return ["" for _ in inputs]
+        parameters = signature.parameters
+        in_order = [each for each in parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
+        rest = next((each for each in parameters.values() if each.kind == Parameter.VAR_KEYWORD), None)
+        positional, named = binding.arguments(inputs, dict.fromkeys(self._keywords))
+        takers = {each: parameters.get(name, rest) for name, each in named.items()}
+        takers |= {
+            each: in_order[min(at, len(in_order) - 1)] for at, each in enumerate(positional) if in_order
+        }
+        found = map(takers.get, inputs)
+        return [each.annotation if each and each.annotation is not each.empty else "" for each in found]
+
+    def _pick(self, result: Any, key: str) -> Any:
+        at, got = position_in(key), f"one {type(result).__name__}"
+        if isinstance(result, Mapping):
+            if key in (keys := {str(each): each for each in result}):
+                return result[keys[key]]
+            got = f"the keys {listed(keys)}" if keys else "an empty mapping"
+        elif isinstance(result, tuple | list):
+            if at is not None and at < len(result):
+                return result[at]
+            got = counted(len(result), "value")
+        message = f"'{self._transform.python}' returned {got}, but `outputs` asks for '{key}'"
+        raise error("bad-result", message, place=self._transform.place)
 
     def _split(self, result: Any) -> list[Any]:
         outputs = self._transform.outputs
@@ -95,6 +125,14 @@ class Call:
         message = f"'{self._transform.python}' returned {got} for {listed(outputs)}"
         hint = "return a tuple with one value for each output, in their order"
         raise error("bad-result", message, place=self._transform.place, hint=hint)
+
+
+def _signature(function: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
+    """Some built-in functions have none, and are taken to accept anything."""
+    try:
+        return inspect.signature(function, follow_wrapped=follow_wrapped)
+    except ValueError:
+        return inspect.signature(lambda *positional, **named: None)
 
 
 def _as_annotated(value: Any, parameter: Parameter | None) -> Any:

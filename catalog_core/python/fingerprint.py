@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from catalog_core.python.dependencies import Outline, Reach, Statement
 from catalog_core.python.importer import module_of, no_such_function
 from catalog_core.python.literals import Literals
+from catalog_core.python.references import Reference
 from catalog_core.python.sources import RESERVED, Sources
 from catalog_core.python.usage import Mentions
 from catalog_core.state.cache import Cache, digest
@@ -88,8 +89,7 @@ class CodeFingerprints:
         return Outline(module) if module else None
 
     def _read_reach(self, reference: str) -> Reach:
-        module, name = module_of(self.sources, reference).name, reference.partition(":")[2]
-        path = tuple(name.split(".")) if name else ()
+        module, path = module_of(self.sources, reference).name, Reference.parse(reference).path
         reach = Reach(self.sources, self._outline, watched=self._watched)
         reach.follow(module, path)
         if reach.has_unknown_imports and any(each.startswith(_OTHER_PROCESSES) for each in reach.libraries):

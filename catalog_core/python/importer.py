@@ -25,6 +25,7 @@ from catalog_core.python.libraries import (
     is_installed,
     loose_modules,
 )
+from catalog_core.python.references import Reference, node_function
 from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
 from catalog_core.python.usage import Mentions, ModuleNotes, Watch, is_watched, report, watching
 from catalog_core.util.text import did_you_mean
@@ -247,13 +248,15 @@ def load_function(root: Path, reference: str) -> Callable[..., Any]:
 
 def import_function(sources: Sources, reference: str) -> Callable[..., Any]:
     """Call this, and the function, while `importing` these sources."""
-    name = module_of(sources, reference).name
+    name, (_, path, selectors) = module_of(sources, reference).name, Reference.parse(reference)
     with blaming(sources.root, f"importing '{name}'"):
         found: Any = import_module(name)
-        for attribute in reference.partition(":")[2].split("."):
+        for attribute in path:
             if not hasattr(found, attribute):
                 raise no_such_function(reference, did_you_mean(attribute, dir(found)))
             found = getattr(found, attribute)
+        if selectors:
+            found = node_function(found, reference)
     if not callable(found):
         raise error("unknown-function", f"'{reference}' is a {type(found).__name__}, not a function")
     return found  # type: ignore[no-any-return]

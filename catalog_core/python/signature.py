@@ -7,6 +7,7 @@ from inspect import Parameter, Signature
 
 from catalog_core.model.findings import Finding, Place
 from catalog_core.python.importer import module_of, no_such_function
+from catalog_core.python.references import Reference
 from catalog_core.python.sources import Module, Sources
 from catalog_core.python.syntax_tree import Dotted, bound_by, imports_of
 from catalog_core.util.text import did_you_mean
@@ -38,10 +39,8 @@ class Signatures:
 
     def of(self, reference: str) -> Signature | None:
         """None unless it is a plain function. Raises if it is certain that there is none."""
-        module, (name, *attributes) = (
-            module_of(self._sources, reference),
-            reference.partition(":")[2].split("."),
-        )
+        module, (_, path, selectors) = module_of(self._sources, reference), Reference.parse(reference)
+        name, *attributes = (*path, *selectors)
         seen = set()
         while (module.name, name) not in seen and isinstance(tree := self._tree(module), ast.Module):
             seen.add((module.name, name))

@@ -11,8 +11,9 @@ _EXAMPLES = ["catalog import dbt", "catalog import dbt warehouse/target --check"
 @click.command("import", cls=Command, examples=_EXAMPLES)
 @click.argument("source", type=click.Choice(["dbt", "kedro"]))
 @click.argument("target", required=False, type=click.Path(path_type=Path), metavar="[TARGET_DIR]")
+@click.option("--runnable", is_flag=True, help="Give Kedro's nodes their code, so that `build` runs them.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the import is out of date.")
-def command(source: str, target: Path | None, check: bool) -> None:
+def command(source: str, target: Path | None, runnable: bool, check: bool) -> None:
     """Import a dbt project, or a Kedro project's pipelines.
 
     For dbt, this reads manifest.json in TARGET_DIR (by default `target`), declares the models, seeds,
@@ -27,6 +28,8 @@ def command(source: str, target: Path | None, check: bool) -> None:
 
     if target and source != "dbt":
         raise click.UsageError("only `import dbt` takes a folder")
+    if runnable and source != "kedro":
+        raise click.UsageError("only `import kedro` takes --runnable")
     folder = working_directory()
     with project_at(folder) if source == "dbt" and not check else nullcontext():
         catalog = open_catalog(allow_errors=True)
@@ -34,11 +37,13 @@ def command(source: str, target: Path | None, check: bool) -> None:
             here = folder / (target or "target")
             written = catalog.import_dbt(here if target or here.exists() else None, check=check)
         else:
-            written = catalog.import_kedro(check=check)
+            written = catalog.import_kedro(runnable=runnable, check=check)
     file = written.relative_to(catalog.root).as_posix()
     if check:
         click.echo(f"{file} is up to date")
     elif source == "dbt":
         click.echo(f"the datasets are in {file}; go on with `catalog scan` and `catalog build`")
+    elif runnable:
+        click.echo(f"the pipelines are in {file}; run them with `catalog build`")
     else:
         click.echo(f"the pipelines are in {file}; follow them with `catalog lineage NAME`")

@@ -1,7 +1,8 @@
 """Entries that an import keeps up to date, in a file that people write in too. A comment marks them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from catalog_core.config.loader import Loader
 from catalog_core.edit.transaction import Transaction, environments
@@ -25,27 +26,38 @@ _CODE = frozenset({"sql", "sql_file", "python"})
 
 
 def marked(text: str, mapping: YamlNode) -> list[YamlEntry]:
-    """One that was given code has been taken over, whatever its comment says."""
+    """One that was given code has been taken over, whatever its comment says. Imported code has `call`."""
     return [
         entry
         for entry in mapping.entries
-        if _MARKED.match(text, entry.key.end) and _CODE.isdisjoint(each.name for each in entry.value.entries)
+        if _MARKED.match(text, entry.key.end)
+        and (entry.value.entry("call") or _CODE.isdisjoint(each.name for each in entry.value.entries))
     ]
 
 
 def names_under(entry: YamlEntry, key: str) -> tuple[str, ...]:
     found = entry.value.entry(key)
-    return tuple(node.text for node in found.value.children or [found.value] if node.text) if found else ()
+    given = _as_given(found.value) if found else []
+    return tuple(map(str, given.values() if isinstance(given, dict) else given))
 
 
-def setting(text: str, entry: YamlEntry, lists: Mapping[str, Sequence[str]]) -> list[Splice]:
-    """Give some keys of an entry these names, and leave its other keys alone."""
+def _as_given(node: YamlNode) -> list[str] | dict[str, str]:
+    """A single name counts as a list."""
+    if node.entries:
+        return {each.name: each.value.text for each in node.entries}
+    return [each.text for each in node.children or [node] if each.text]
+
+
+def setting(text: str, entry: YamlEntry, values: Mapping[str, Any]) -> list[Splice]:
+    """Give some keys of an entry these values, and leave its other keys alone."""
     splices = []
-    for key, names in lists.items():
-        if names_under(entry, key) == tuple(names):
+    for key, value in values.items():
+        old = entry.value.entry(key)
+        wanted = [value] if isinstance(value, str) else value or []
+        if inline(_as_given(old.value) if old else []) == inline(wanted):
             continue
-        line = f"{key}: {inline(names)}"
-        if old := entry.value.entry(key):
+        line = f"{key}: {inline(value)}"
+        if old:
             splices.append(Splice(old.key.start, old.value.end, line))
         else:
             first = entry.value.entries[0].key

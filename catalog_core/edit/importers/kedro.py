@@ -26,52 +26,33 @@ from catalog_core.edit.importers.generated_file import (
     save_import,
     setting,
 )
+from catalog_core.edit.importers.kedro_calls import NodeCall, dataset_name, differences, is_param
 from catalog_core.edit.transaction import Transaction
 from catalog_core.edit.yaml_text import Splice, Value, YamlEntry, YamlNode, adding, dropping, inline, spliced
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Place, error
 from catalog_core.model.project import Transform
+from catalog_core.util.text import listed
 
 _SECTION = "transforms"
-_EDGES = ("inputs", "outputs")
+_OWN_KEYS = ("python", "call", "inputs", "params", "outputs")
 _FILES = ("conf/transforms.yml", "conf/base/transforms.yml")
 _HEADER = """\
 # Lineage from Kedro's pipelines, and the datasets that they keep in memory. Kedro does not read this file.
 # `catalog import kedro` keeps the marked entries up to date, and leaves alone whatever you add.
 """
 
-# The pipelines alone are asked for, so no credentials or dataset plug-ins are needed.
-_ASK = """
-import json, pathlib, sys, warnings
-from kedro.framework.project import pipelines
-from kedro.framework.startup import bootstrap_project
-
-bootstrap_project(pathlib.Path.cwd())
-# find_pipelines() only warns of a pipeline that it cannot import, whose lineage would then be dropped.
-warnings.filterwarnings("error", "An error occurred while importing")
-by_name = sorted(pipelines.items(), key=lambda each: each[0] != "__default__")
-nodes = [
-    [
-        node.name,
-        getattr(node, "_name", node.name) is not None,
-        getattr(node, "_func_name", None) or getattr(node.func, "__name__", "node"),
-        node.namespace, node.inputs, node.outputs,
-    ]
-    for _, pipeline in by_name if pipeline is not None
-    for node in pipeline.nodes
-]
-pathlib.Path(sys.argv[1]).write_text(json.dumps(nodes))
-"""
+_PROBE = Path(__file__).with_name("kedro_probe.py")
 _QUIET = {"DO_NOT_TRACK": "1", "KEDRO_DISABLE_TELEMETRY": "true", "COLUMNS": "1000", "NO_COLOR": "1"}
 
 
-def import_kedro(loader: Loader, *, check: bool = False) -> Path:
+def import_kedro(loader: Loader, *, runnable: bool = False, check: bool = False) -> Path:
     """It works on a catalog that does not load, since a change in Kedro's files may be what broke it."""
-    steps = kedro_nodes(loader.root)
     with loader.state.lock():
         file = next((each for each in _FILES if (loader.root / each).exists()), _FILES[1])
         draft, base = Transaction(loader.root), loader.for_env(None, keep_params=True)
         work = _KedroImport(draft, file)
+        steps = work.nodes(loader.root, runnable)
         theirs = work.by_people(base.project().transforms.values())
         work.set_transforms(list(work.beside(steps, theirs)))
         work.set_datasets(base, steps, theirs)
@@ -85,6 +66,14 @@ class _KedroImport:
         self.notes: list[Finding] = []
         if file not in draft:
             draft.write(file, _HEADER)
+
+    def nodes(self, root: Path, runnable: bool) -> list[KedroNode]:
+        """An import that was made runnable stays so."""
+        runnable = runnable or any(entry.value.entry("call") for entry in self._imported())
+        steps, left_out = kedro_nodes(root, runnable)
+        for each in left_out:
+            self._note(each)
+        return steps
 
     def by_people(self, transforms: Collection[Transform]) -> list[Transform]:
         ours = {entry.name for entry in self._imported()}
@@ -100,8 +89,8 @@ class _KedroImport:
                 if (producer := producers[node_of(name)]) != step.name:
                     self._note(f"the node '{step.name}' makes '{name}', which is left to '{producer}'")
             if outputs or not (step.outputs or step.name in taken):
-                yield KedroNode(
-                    f"kedro.{step.name}" if step.name in taken else step.name, step.inputs, outputs
+                yield step._replace(
+                    name=f"kedro.{step.name}" if step.name in taken else step.name, outputs=outputs
                 )
 
     def set_transforms(self, steps: list[KedroNode]) -> None:
@@ -114,7 +103,7 @@ class _KedroImport:
         pairs |= {step: entries.pop(left[step.outputs]) for step in renamed}
         splices = [each for step, entry in pairs.items() for each in _updating(text, entry, step)]
         if section := top.entry(_SECTION):
-            splices += self._retiring(text, section.value, list(entries.values()), _EDGES)
+            splices += self._retiring(text, section.value, list(entries.values()), _OWN_KEYS)
         self._draft.write(self._file, spliced(text, splices))
         self._add_transforms([step for step in steps if step not in pairs])
 
@@ -155,8 +144,7 @@ class _KedroImport:
         section = top.entry(_SECTION)
         assert section is not None
         new: dict[str, Value] = {
-            step.name: {key: names for key, names in zip(_EDGES, step[1:], strict=True) if names}
-            for step in steps
+            step.name: {key: value for key, value in step.entry().items() if value} for step in steps
         }
         self._draft.write(self._file, adding(text, section.value, new, under=section, mark=MARK))
 
@@ -176,13 +164,19 @@ class _KedroImport:
 
 def _updating(text: str, entry: YamlEntry, step: KedroNode) -> list[Splice]:
     name = [] if entry.name == step.name else [Splice(entry.key.start, entry.key.end, inline(step.name))]
-    return [*name, *setting(text, entry, {"inputs": step.inputs, "outputs": step.outputs})]
+    return [*name, *setting(text, entry, step.entry())]
 
 
 class KedroNode(NamedTuple):
     name: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    call: NodeCall | None = None
+
+    def entry(self) -> dict[str, Value]:
+        return (
+            self.call.entry(self.outputs) if self.call else {"inputs": self.inputs, "outputs": self.outputs}
+        )
 
 
 def is_kedro_project(root: Path) -> bool:
@@ -190,25 +184,27 @@ def is_kedro_project(root: Path) -> bool:
     return settings.is_file() and b"tool.kedro" in settings.read_bytes()
 
 
-def kedro_nodes(root: Path) -> list[KedroNode]:
-    """The nodes of all pipelines, without their parameters. Each has its own name and its own outputs."""
+def kedro_nodes(root: Path, runnable: bool) -> tuple[list[KedroNode], list[str]]:
+    """The nodes of all pipelines, each with its own name and outputs, and what does not carry over."""
     if not is_kedro_project(root):
         message = f"'{root}' is not a Kedro project: it has no pyproject.toml with a [tool.kedro] table"
         raise error("import-failed", message)
-    steps = (
-        KedroNode(
-            name if is_named else _from_function(function, namespace), _datasets(inputs), _datasets(outputs)
-        )
-        for name, is_named, function, namespace, inputs, outputs in _ask(root)
-    )
-    return _with_distinct_names(_with_one_producer([each for each in dict.fromkeys(steps) if any(each[1:])]))
+    answer = _ask(root, runnable)
+    steps, notes = [], answer["left_out"]
+    for node in answer["nodes"]:
+        name, told = node["name"] or _from_function(node["function"], node["namespace"]), node["call"]
+        call = NodeCall.of(told) if told and told["python"] else None
+        steps.append(KedroNode(name, _datasets(node["inputs"]), _datasets(node["outputs"]), call))
+        notes += differences(name, told) if told else ()
+    steps = [each for each in dict.fromkeys(steps) if any(each[1:])]
+    return _with_distinct_names(_with_one_producer(steps, notes)), list(dict.fromkeys(notes))
 
 
-def _ask(root: Path) -> list[Any]:
+def _ask(root: Path, runnable: bool) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "nodes.json")
         done = subprocess.run(
-            [_python(root), "-B", "-c", _ASK, answer],
+            [_python(root), "-B", "-c", _PROBE.read_text("utf-8"), answer, "runnable" * runnable],
             cwd=root,
             env=os.environ | _QUIET,
             stdin=subprocess.DEVNULL,
@@ -217,7 +213,7 @@ def _ask(root: Path) -> list[Any]:
             errors="replace",
         )
         if answer.exists():
-            return list(json.loads(answer.read_bytes()))
+            return dict(json.loads(answer.read_bytes()))
     reason = done.stderr.strip().rpartition("\n")[2] or f"it ended with code {done.returncode}"
     hint = "run this in the project's environment, where `kedro registry list` works"
     raise error("import-failed", f"Kedro could not load the project's pipelines: {reason}", hint=hint)
@@ -238,17 +234,24 @@ def _from_function(function: str, namespace: str | None) -> str:
 
 
 def _datasets(names: list[str]) -> tuple[str, ...]:
-    """A name that would be a template or a reserved key here gets a namespace."""
-    data = (name for name in names if name != "parameters" and not name.startswith("params:"))
-    return tuple(dict.fromkeys(f"kedro.{n}" if n.startswith("_") or n == "transforms" else n for n in data))
+    return tuple(dict.fromkeys(dataset_name(name) for name in names if not is_param(name)))
 
 
-def _with_one_producer(steps: list[KedroNode]) -> list[KedroNode]:
-    """Where pipelines offer several ways to make a dataset, it depends on the inputs of them all."""
+def _with_one_producer(steps: list[KedroNode], notes: list[str]) -> list[KedroNode]:
+    """Where pipelines offer several ways to make a dataset, it depends on the inputs of them all.
+
+    Only one of them can run: the first, which is that of `__default__`.
+    """
     merged: list[KedroNode] = []
     producers: dict[str, int] = {}
     for step in steps:
         for at in {producers[node] for node in map(node_of, step.outputs) if node in producers}:
+            if merged[at].call:
+                taken = listed(each for each in step.outputs if producers.get(node_of(each)) == at)
+                notes.append(
+                    f"the node '{step.name}' makes {taken} too, which is left to '{merged[at].name}'"
+                )
+                continue
             more = (each for each in step.inputs if each not in merged[at].outputs)
             merged[at] = merged[at]._replace(inputs=tuple(dict.fromkeys([*merged[at].inputs, *more])))
         own = tuple(each for each in step.outputs if node_of(each) not in producers)
@@ -262,7 +265,7 @@ def _with_distinct_names(steps: list[KedroNode]) -> list[KedroNode]:
     counts = Counter(step.name for step in steps)
     named: dict[str, KedroNode] = {}
     for step in steps:
-        about = node_of((step.outputs or step.inputs)[0])
+        about = node_of((step.outputs or step.inputs or ("node",))[0])
         stem = (step.name if counts[step.name] == 1 else f"{step.name}_{about}").lstrip("_") or "node"
         name = next(each for each in chain([stem], (f"{stem}_{n}" for n in count(2))) if each not in named)
         named[name] = step._replace(name=name)

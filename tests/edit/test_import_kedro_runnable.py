@@ -1,0 +1,163 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+FILE = "conf/base/transforms.yml"
+NODES = """
+import pandas as pd
+
+def clean(trips: pd.DataFrame, least):
+    return trips[trips.km >= least]
+
+def scale(factor, trips, offset):
+    return trips.assign(km=trips.km * factor + offset)
+
+def halves(trips):
+    return trips[:1], trips[1:]
+
+def extremes(*, table, options):
+    return {"low": {"km": int(table.km.min())}, "high": {**options, "km": int(table.km.max())}}
+
+def describe(*values):
+    return [repr([len(each) if hasattr(each, "km") else each for each in values])]
+
+def by_city(trips):
+    parts = {city: (lambda rows=rows: rows) for city, rows in trips.groupby("city")}
+    return parts, {"städte": len(parts), 1: 2}
+
+def total(parts):
+    assert type(parts) is dict
+    return {key: lambda load=load: str(load().km.sum()) for key, load in parts.items()}
+
+def joined(parts):
+    return pd.concat([load() for load in parts.values()])
+
+def times(table, by):
+    return table.assign(km=table.km * by)
+
+def announce(trips):
+    with open("announced.txt", "w") as file:
+        file.write(str(len(trips)))
+"""
+PIPELINE = """
+from functools import partial
+from kedro.pipeline import node, pipeline
+from .nodes import *
+
+def create_pipeline(**kwargs):
+    scaling = pipeline([
+        node(scale, ["params:factor", "tidy", "params:offset"], "scaled_csv", name="scale"),
+        node(lambda table: table.tail(1), "scaled_csv", "last_csv"),
+    ])
+    return pipeline([
+        node(clean, ["trips", "params:limits.least"], "tidy"),
+        node(halves, "tidy", ["first_csv", "rest_csv"]),
+        node(extremes, {"options": "params:limits", "table": "tidy"},
+             {"high": "high_yaml", "low": "low_json"}),
+        node(describe, ["tidy", "parameters", "first_csv"], ["summary"]),
+        node(by_city, "tidy", ["cities", "count_json"]),
+        node(total, "cities", "totals"),
+        node(joined, "cities", "joined_csv"),
+        node(partial(times, by=2), "tidy", "doubled_csv", name="double"),
+        node(announce, "tidy", None),
+    ]) + sum(pipeline(scaling, namespace=each, inputs={"tidy"}) for each in ("a", "b"))
+"""
+REGISTRY = """
+from kedro.framework.project import find_pipelines
+from kedro.pipeline import node, pipeline
+
+def register_pipelines():
+    found = find_pipelines()
+    found["__default__"] = sum(found.values()) + pipeline([node(lambda t: t.head(2), "trips", "top_csv")])
+    found["other"] = pipeline([node(lambda t: t, "trips", "top_csv", name="whole")])
+    return found
+"""
+CATALOG = """
+trips: {type: pandas.CSVDataset, filepath: trips.csv}
+summary: {type: text.TextDataset, filepath: data/summary.txt}
+cities: &parts
+  {type: partitions.PartitionedDataset, path: data/cities, dataset: pandas.CSVDataset, filename_suffix: .csv}
+totals: {<<: *parts, path: data/totals, dataset: text.TextDataset, filename_suffix: .txt}
+"{name}_csv": {type: pandas.CSVDataset, filepath: "data/{name}.csv"}
+high_yaml: {type: yaml.YAMLDataset, filepath: data/high.yml}
+"{name}_json": {type: json.JSONDataset, filepath: "data/{name}.json"}
+"""
+PARAMETERS = "limits: {least: 2}\na: {factor: 2, offset: 1}\nb: {factor: 10, offset: 0.5}\n"
+TRIPS = "city,km\nOslo,1\nOslo,4\nOslo-East,7\nRome,9\n"
+
+
+@pytest.fixture
+def fleet(project):
+    from kedro import __version__
+
+    files = {
+        "pyproject.toml": '[tool.kedro]\npackage_name = "fleet"\nproject_name = "F"\n'
+        f'kedro_init_version = "{__version__}"\n',
+        "src/fleet/__init__.py": "",
+        "src/fleet/settings.py": "class Audit: ...\nHOOKS = (Audit(),)\n",
+        "src/fleet/pipeline_registry.py": REGISTRY,
+        "src/fleet/pipelines/__init__.py": "",
+        "src/fleet/pipelines/main/__init__.py": "from .pipeline import create_pipeline\n",
+        "src/fleet/pipelines/main/nodes.py": NODES,
+        "src/fleet/pipelines/main/pipeline.py": PIPELINE,
+        "conf/local/.gitkeep": "",
+        "conf/base/catalog.yml": CATALOG,
+        "conf/base/parameters.yml": PARAMETERS,
+        "trips.csv": TRIPS,
+    }
+    for path, text in files.items():
+        project.write(path, text)
+    return project
+
+
+def outputs(project):
+    files = [*(project.root / "data").rglob("*.*"), project.root / "announced.txt"]
+    return {each.relative_to(project.root).as_posix(): each.read_bytes() for each in files}
+
+
+def test_a_build_gives_the_files_that_kedro_gives(fleet):
+    pytest.importorskip("kedro_datasets")
+    fleet.run("import", "kedro", "--runnable")
+    subprocess.run([sys.executable, "-m", "kedro", "run"], cwd=fleet.root, check=True)
+    kedros = outputs(fleet)
+    shutil.rmtree(fleet.root / "data")
+    (fleet.root / "announced.txt").unlink()
+    fleet.run("build")
+    assert outputs(fleet) == kedros
+
+
+def test_the_import_follows_the_pipelines_and_a_build_runs_what_changed(fleet):
+    notes = fleet.run("import", "kedro", "--runnable").text
+    assert "the hook Audit is not run" in notes
+    assert "the node 'whole' makes 'top_csv' too" in notes
+    imported = fleet.read(FILE)
+    assert yaml.safe_load(imported)["transforms"]["a.scale"] == {
+        "python": "fleet.pipelines.main.nodes:scale",
+        "call": "kedro",
+        "inputs": {"trips": "tidy"},
+        "params": {"factor": "${params:a.factor}", "offset": "${params:a.offset}"},
+        "outputs": ["a.scaled_csv"],
+    }
+
+    fleet.run("build")
+    assert fleet.read("data/totals/Oslo-East.txt") == "7"
+    assert not fleet.open().build().ran
+    fleet.write("conf/base/parameters.yml", PARAMETERS.replace("0.5", "0.25"))
+    ran = fleet.run("build").text
+    assert "b.scale" in ran
+    assert "a.scale" not in ran
+
+    path = "src/fleet/pipelines/main/pipeline.py"
+    fleet.write(path, PIPELINE.replace("by=2", "by=3"))
+    fleet.write("trips.csv", TRIPS.replace("Rome", "Bern"))
+    fleet.run("build")
+    assert fleet.read("data/doubled.csv").endswith("Bern,27\n")
+    assert {"data/cities/Rome.csv", "data/cities/Bern.csv"} <= outputs(fleet).keys()
+
+    fleet.write(path, PIPELINE.replace("limits.least", "a.factor"))
+    fleet.run("import", "kedro", "--check", code=1)
+    fleet.run("import", "kedro")
+    assert fleet.read(FILE) == imported.replace("limits.least", "a.factor")

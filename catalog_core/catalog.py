@@ -195,11 +195,17 @@ class Catalog:
         handle = self._reading(name, key)[name]
         return handle.exists(handle.dataset.where(key))
 
-    def load(self, name: str, *, key: KeyArgument = None, as_: Frame | None = None) -> Any:
+    def load(
+        self, name: str, *, key: KeyArgument = None, as_: Frame | None = None, version: str | None = None
+    ) -> Any:
         """A table as a frame (pandas unless told), an object as itself, a collection as a mapping by key."""
         from catalog_core.datasets.frames import refuse_unknown_kind
 
         refuse_unknown_kind(as_, None, "path")
+        if version is not None:
+            from catalog_core.datasets.versions import load_version
+
+            return load_version(self._reading(name, key)[name], key, version, as_)
         return self._reading(name, key).load(name, key, as_)
 
     def save(self, name: str, value: Any, *, key: KeyArgument = None) -> None:

@@ -51,8 +51,9 @@ def writes_on_source(
 
 
 def _inside_split(project: Project, locations: LocationIndex, output: Dataset) -> Iterator[Finding]:
-    """A step that splits its result replaces all that matches the path."""
-    if (producer := project.producer(output.name)) and project.split(producer):
+    """A step that splits its result replaces all that matches the path, and a folder all that it holds."""
+    is_folder = output.format == "folder"
+    if is_folder or ((producer := project.producer(output.name)) and project.split(producer)):
         own = LocationIndex(project.root, [output])
         inside = (
             each
@@ -61,7 +62,8 @@ def _inside_split(project: Project, locations: LocationIndex, output: Dataset) -
             for each in there
         )
         for other in inside:
-            message = f"'{other.name}' at {_shown(other)} would be taken for a partition of '{output.name}'"
+            what = "a part" if is_folder else "a partition"
+            message = f"'{other.name}' at {_shown(other)} would be taken for {what} of '{output.name}'"
             hint = f"give '{output.name}' a folder of its own"
             yield Finding("shared-path", message, dataset=output.name, place=path_place(output), hint=hint)
 

@@ -254,7 +254,7 @@ class DatasetHandle:
     def _version(self, files: list[tuple[DataFile, str | None]]) -> Version:
         times = self._times([file for file, _ in files])
         is_known = files and all(version for _, version in files)
-        content = digest([(file.hive, version) for file, version in files]) if is_known else None
+        content = digest([(file.name or file.hive, version) for file, version in files]) if is_known else None
         return Version(content, times, bool(times) and is_stable(max(map(max, times))))
 
     def _times(self, files: list[DataFile]) -> list[tuple[int, int]]:
@@ -460,9 +460,11 @@ class DatasetHandle:
             if table is None or table.schema.rows is None:
                 return load_partition(dataset, self.root, self.storage, key, listing[key], as_)
             from catalog_core.datasets.frames import from_arrow
+            from catalog_core.datasets.index_columns import with_index
 
             with about(dataset):
-                return from_arrow(self.reader(dataset.partitioning.where(key)).table(), as_)
+                frame = from_arrow(self.reader(dataset.partitioning.where(key)).table(), as_)
+                return with_index(frame, dataset, key)
 
         key = dataset.partitioning.key(where)
         return Partitions(dataset, listing, load, where) if key is None else load(key)

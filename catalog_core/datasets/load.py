@@ -32,6 +32,11 @@ def load_partition(
     with about(dataset):
         if storage and files:
             refuse_pointer(storage.source(files[0]), files[0].size)
+        if storage and dataset.format == "folder":
+            from catalog_core.datasets.folders import download, local_folder
+
+            name = PurePosixPath(storage.location(key)).name
+            return local_folder(storage, files) or download(storage, files, lasting_folder() / name)
         if as_ == "path":
             if storage is None or dataset.is_in_table_store:
                 raise error("bad-argument", f"'{dataset.name}' is not a file, so it has no path")

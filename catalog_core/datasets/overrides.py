@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
 from catalog_core.datasets.handle import DatasetHandle, Listing, Surroundings
+from catalog_core.datasets.index_columns import with_index, without_index
 from catalog_core.datasets.keys import label_of
 from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions
@@ -239,14 +240,16 @@ class ValueHandle(DatasetHandle):
         dataset = self.dataset
         if not holds_tables(dataset) or not _is_table(dataset, value):
             return convert(value, as_) if dataset.format == "memory" else value
+        value = without_index(value, dataset, ())
         if kind_of(value) == "pandas" and as_ in (None, "pandas") and not dataset.declared_types:
-            return value.copy()  # A transform may change what it is given.
+            return with_index(value.copy(), dataset, ())  # A transform may change what it is given.
         table = (
             _as_library_reads(dataset, self._typed(value))
             if kind_of(value) == "arrow"
             else self._typed(value)
         )
-        return from_arrow(table, as_ or ("polars" if dataset.loader == "polars" else None))
+        frame = from_arrow(table, as_ or ("polars" if dataset.loader == "polars" else None))
+        return with_index(frame, dataset, ())
 
     def _typed(self, value: Any) -> pa.Table:
         from catalog_core.datasets.to_arrow import typed_batches

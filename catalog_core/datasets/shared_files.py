@@ -13,7 +13,8 @@ from typing import Any
 
 from catalog_core.datasets.load import load_partition
 from catalog_core.formats import streams
-from catalog_core.formats.header import rows_above_header
+from catalog_core.formats.csv.selection import PARTIAL, SELECTING, selection_of
+from catalog_core.formats.header import has_header, rows_above_header
 from catalog_core.formats.library import BY_PIECES, innermost_entry, library_arguments, load_with_library
 from catalog_core.formats.seam import LINE, Format, Options, Source
 from catalog_core.inference.options import ReadOptions, save_options
@@ -58,9 +59,10 @@ def _checks(storage: Storage, key: Key) -> list[Callable[[Storage, list[DataFile
     is_packed = packing in ("zip", "tar") or isinstance(packing, dict) or _TAR.search(name)
     applies = {
         _other_sheets: dataset.format == "excel",
-        _other_members: is_packed and dataset.format not in ("file", None),
+        _other_members: is_packed and dataset.format not in ("file", "folder", None),
         _other_keys: _is_hdf(dataset),
         _skipped: dataset.library is None and (options.get("skiprows") or rows_above_header(options)),
+        _unselected: selection_of(dataset, key, PARTIAL),
         _unread: _selecting(dataset, key) and storage.declared_mode(key) != "append",
     }
     return [check for check, does in applies.items() if does]
@@ -122,13 +124,34 @@ def _other_keys(storage: Storage, files: list[DataFile], staged: Path) -> str | 
 
 def _skipped(storage: Storage, files: list[DataFile], staged: Path) -> str | None:
     """The rows that our own readers skip. A title is no row, and is not kept."""
-    format, options = storage.format, storage.dataset.options_for(files[0].key)
+    format, options = storage.format, _reading_all(storage.dataset, files[0].key)
     unskipped = {name: each for name, each in options.items() if name not in ("skiprows", "header")}
     read, old = (_shape(format, storage.source(files[0]), each) for each in (options, unskipped))
     new = _shape(format, _source(staged), save_options(format, storage.dataset, files[0].key) | {"header": 0})
     # A file that we wrote starts with its header, and is read whole whatever the options say.
     is_ours = old and new and old[0] == new[0] and not (read and read[0] == old[0])
     return None if is_ours or (old and read == old) else "the rows that its `load_args` skip"
+
+
+def _unselected(storage: Storage, files: list[DataFile], staged: Path) -> str | None:
+    """What `usecols` and `nrows` keep from our own reader. A column that is written anew is not lost."""
+    dataset, format, key, source = storage.dataset, storage.format, files[0].key, storage.source(files[0])
+    selection, options = selection_of(dataset, key, PARTIAL), _reading_all(dataset, key)
+    as_ours = save_options(format, dataset, key) | {"header": 0} if has_header(options) else options
+    old, new = (_shape(format, each, as_ours) for each in (source, _source(staged)))
+    if not (old and new and old[0] == new[0]):
+        old = _shape(format, source, options)
+    if old is None:
+        return f"what {listed(selection)} under `load_args` may leave out"
+    if old[1] > selection.get("nrows", old[1]):
+        return "the rows that 'nrows' under `load_args` leaves out"
+    used = selection.get("usecols") or old[0]
+    unread = (name for at, name in enumerate(old[0]) if name not in used and at not in used)
+    return _named("column", [name for name in unread if not new or name not in new[0]])
+
+
+def _reading_all(dataset: Dataset, key: Key) -> Options:
+    return {name: each for name, each in dataset.options_for(key).items() if name not in SELECTING}
 
 
 def _shape(format: Format, source: Source, options: Options) -> tuple[list[str], int] | None:

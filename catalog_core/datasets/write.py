@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.datasets.finished import copy_finished, is_finished
 from catalog_core.datasets.frames import convert
+from catalog_core.datasets.index_columns import without_index
 from catalog_core.datasets.kedro import (
     save_with_class,
     save_with_library,
@@ -26,6 +27,8 @@ from catalog_core.datasets.old_rows import OldRows
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.shared_files import refuse_destroying
 from catalog_core.formats import streams
+from catalog_core.formats.csv.selection import PARTIAL, selection_of, used_columns
+from catalog_core.formats.header import has_header
 from catalog_core.formats.library import class_of
 from catalog_core.formats.registry import holds_tables
 from catalog_core.formats.seam import Format, Options
@@ -36,6 +39,7 @@ from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
 from catalog_core.storage.base import StagedFile, Storage, open_storage, scratch_file
 from catalog_core.util.extras import is_frame, kind_of, rows_in
+from catalog_core.util.text import listed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -125,6 +129,11 @@ def _stage_on(
 
     dataset, storage, key, seen = old.dataset, old.storage, old.key, old.seen
     storage.declared_mode(key)  # It refuses options that no write can follow.
+    if partial_by := selection_of(dataset, key, PARTIAL):
+        message = (
+            f"`write: {dataset.write}` would lose what {listed(partial_by)} under `load_args` leaves out"
+        )
+        raise error("wrong-layout", message, hint="write it through an entry that reads the whole file")
     result, given = _as_stored(storage, value, key, made_from, end)
     change = change_of(old, result, value.engine if kind_of(value) == "query" else None, now, end)
     staged = end.enter_context(storage.stage(key, "replace", seen))
@@ -209,8 +218,10 @@ def _write(
         from catalog_core.inference.arrow_types import as_written
 
         with value.turn() if kind_of(value) == "query" else nullcontext():
-            schema, rows = _write_table(dataset, staged, value, options, made_from)
-            return True, as_written(storage.format, schema), rows
+            schema, rows = _write_table(
+                dataset, staged, without_index(value, dataset, key), options, made_from
+            )
+            return True, as_written(storage.format, _as_selected(schema, dataset, key)), rows
     value = convert(value, None) if kind_of(value) == "query" else value
     with handling_objects(dataset, storage.root, "save"):
         if writes_own_text(dataset):
@@ -219,6 +230,19 @@ def _write(
         else:
             format.dump(value, staged.path, options)
     return False, None, rows_in(value)
+
+
+def _as_selected(schema: pa.Schema, dataset: Dataset, key: Key) -> pa.Schema:
+    """The columns that will be read back. It is an error if the `load_args` name others."""
+    import pyarrow as pa
+
+    if not (selection := selection_of(dataset, key)):
+        return schema
+    used = used_columns(schema.names, selection)
+    if len(used) < len(schema) and not has_header(dataset.options_for(key)):
+        message = f"'{dataset.name}' has no header, so the columns outside `usecols` would not load back"
+        raise error("unwritable-value", message, hint="write it through an entry without `usecols`")
+    return pa.schema(map(schema.field, used))
 
 
 def _write_finished(

@@ -21,6 +21,7 @@ _NOT_DATA = re.compile(
     r"(readme|license|licence|changelog|notice|requirements|dvc|mkdocs|package|package-lock)(\..*)?", re.I
 )
 
+_CODE = (".py", ".ipynb", ".sql", ".r", ".sh", ".toml")
 _SAMPLED = 20
 _MONTH = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", re.I)
 _ANY_DATA = re.compile(r"(\d+_\w+|(data|dataset|file|input|output|source|table)s?|raw|clean|processed)", re.I)
@@ -35,10 +36,12 @@ class Discovery:
         self._named = named
         self._is_declared = is_declared
         self._visited: set[Path] = set()
+        self._asked: set[Path] = set()
         self.skipped: list[Path] = []
 
     def at(self, path: Path) -> Iterator[Found]:
         if path.is_dir():
+            self._asked.add(path)
             yield from self._in_folder(path)
         elif not self._is_declared(path):
             yield Found(path, format_for(path.name) or "file")
@@ -56,6 +59,9 @@ class Discovery:
             yield Found(folder, "delta")
             return
         names = [] if self._root.is_relative_to(folder) else list(self._below(folder))
+        if self._is_folder_dataset(folder, names):
+            yield Found(folder, "folder")
+            return
         if whole := self._as_one(folder, names):
             yield whole
             rest = [
@@ -65,6 +71,25 @@ class Discovery:
             rest = self._children(folder)
         for path in rest:
             yield from self._in_folder(path) if path.is_dir() else self._unasked(path)
+
+    def _is_folder_dataset(self, folder: Path, names: list[str]) -> bool:
+        """No tables, and files that only the user's code can read: images, or a saved model."""
+        formats = {
+            name: format_for(name) for name in names if not _NOT_DATA.fullmatch(name.rpartition("/")[2])
+        }
+        unknown = [name for name, format in formats.items() if format is None]
+        has_one_name = self._named and len(formats) > 1 and as_one(folder, names, named=True) is None
+        if all(extension_of(name) in _CODE for name in unknown) and not has_one_name:
+            return False
+        if folder not in self._asked and len(formats) < 2:
+            return False
+        is_mixed = len(unknown) < len(formats) or any("/" in name for name in formats)
+        if is_mixed and not self._named and _ANY_DATA.fullmatch(folder.name):
+            return False
+        tables = (name for name, format in formats.items() if format and get_format(format).holds_tables)
+        if any(formats[name] != "json" or top_of(folder / name) for name in tables):
+            return False
+        return not any(self._is_declared(folder / name) for name in names)
 
     def _unasked(self, file: Path) -> Iterator[Found]:
         if self._is_declared(file):

@@ -1,4 +1,4 @@
-"""Formats that hold an object and no table: pickle, text, YAML and any other file."""
+"""Formats that hold an object and no table: pickle, text, YAML, any other file, and a folder."""
 
 import datetime
 import os
@@ -109,6 +109,16 @@ class File(Format):
         else:
             message = f"a file dataset takes bytes, a pathlib.Path or a figure, not a {type(value).__name__}"
             raise error("unwritable-value", message, hint="for a str, use `type: text`")
+
+
+class Folder(Format):
+    """Its storage lists and replaces the files, which are never opened."""
+
+    holds_tables = False
+
+    def dump(self, value: Any, path: Path, options: Options) -> None:
+        message = f"a folder dataset takes the pathlib.Path of a folder, not a {type(value).__name__}"
+        raise error("unwritable-value", message, hint="write the files into a new folder, and give its path")
 
 
 def _downloaded(source: Source) -> Path:

@@ -15,7 +15,8 @@ BUILT_IN = {
     "parquet": "parquet",
     **dict.fromkeys(("json", "jsonl"), "json.format"),
     "excel": "excel.format",
-    **dict.fromkeys(("yaml", "pickle", "text", "file"), "objects"),
+    **dict.fromkeys(("yaml", "pickle", "text", "file", "folder"), "objects"),
+    "numpy": "numpy",
 }
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
 _GROUP = "catalog_core.formats"

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.formats.as_loaded import AsLoaded
+from catalog_core.formats.csv.selection import selection_of
 from catalog_core.formats.header import has_header
 from catalog_core.formats.seam import Format, Options
 from catalog_core.model.dataset import Dataset
@@ -78,7 +79,7 @@ def read_options(dataset: Dataset, format: Format, key: Key, written: Profile | 
         elif dataset.loader:
             given = _understood(given, format)
         return ReadOptions(given, declared, None, through_library=bool(dataset.loader))
-    options = save_options(format, dataset, key)
+    options = save_options(format, dataset, key) | dict(selection_of(dataset, key))
     types = {column.name: column.type for column in written.columns}
     if options.pop("header", True) is False:
         options["names"] = list(types)

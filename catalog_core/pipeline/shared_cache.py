@@ -6,10 +6,12 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from catalog_core.config.credentials import SECRET_KEY
 from catalog_core.contracts.contract import contract_digest
+from catalog_core.datasets.folders import pack, unpack
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.formats.registry import keeps_types, may_hold_rows
 from catalog_core.model.findings import CatalogError, Finding
@@ -95,12 +97,18 @@ class SharedCache:
             schemas[handle.dataset.name][key] = schema = file.schema and Profile.from_json(file.schema)
             if everything or file.version is None or handle.content_of(key) != file.version:
                 staged = stack.enter_context(handle.storage.stage(key))
-                if not self._store.fetch(file.content, staged.path):
+                if not self._download(handle, file.content, staged.path):
                     self._store.distrust(result)
                     return None
                 table = (handle.storage, staged) if may_hold_rows(handle.dataset) else None
                 writes.append(StagedWrite(handle.dataset, key, staged.commit, table, schema))
         return Hit(result, writes, dict(schemas))
+
+    def _download(self, handle: DatasetHandle, content: str, target: Path) -> bool:
+        if handle.dataset.format != "folder":
+            return self._store.fetch(content, target)
+        with scratch_file("folder") as packed:
+            return self._store.fetch(content, packed) and unpack(packed, target)
 
     def _push(self, plan: Plan, transform: Transform, key: Key) -> bool:
         with self._reaching():
@@ -114,9 +122,9 @@ class SharedCache:
             for name in plan.dag.stored_outputs(transform):
                 handle = plan.datasets[name]
                 for each in plan.written_by(transform, name, [key]):
-                    if (own := plan.records.current(handle, each)) is None or len(
-                        handle.partitions[each]
-                    ) != 1:
+                    if (own := plan.records.current(handle, each)) is None:
+                        return False
+                    if len(handle.partitions[each]) != 1 and handle.dataset.format != "folder":
                         return False
                     content = known.get(own.version) if own.version else None
                     if not (content and self._store.has(content)):
@@ -144,8 +152,12 @@ class SharedCache:
     def _upload(self, handle: DatasetHandle, key: Key) -> str | None:
         """From a copy, so that what is hashed is what is sent. None if the file changed after its step."""
         with scratch_file("output") as copy:
-            with handle.storage.source(handle.partitions[key][0]).open() as source, copy.open("wb") as target:
-                shutil.copyfileobj(source, target, 1 << 20)
+            storage, files = handle.storage, handle.partitions[key]
+            if handle.dataset.format == "folder":
+                pack(storage, files, copy)
+            else:
+                with storage.source(files[0]).open() as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target, 1 << 20)
             if not handle.is_unchanged(handle.dataset.partitioning.where(key)):
                 return None
             if not self._store.has(content := file_digest(copy)):

@@ -44,6 +44,8 @@ class DataFile(NamedTuple):
     size: int = 0
     version: str | None = None
     """What a listing said of it, such as its ETag."""
+    name: str = ""
+    """In a `folder` dataset, its path within the folder."""
 
 
 class Seen(NamedTuple):
@@ -197,8 +199,15 @@ def _kind_of(dataset: Dataset) -> type[Storage]:
         return _imported(dataset.format, dataset.format.title())
     if dataset.location is None:
         raise _bad_storage(dataset, "has no filepath, so its data cannot be found")
+    is_folder = dataset.format == "folder"
     if dataset.location.lower().startswith(("http://", "https://")):
+        if is_folder:
+            raise _bad_storage(dataset, "is a folder on a web server, whose files cannot be listed")
         return _imported("web", "WebFiles")
+    if is_folder and is_remote(dataset.location):
+        return _imported("remote", "RemoteFolders")
+    if is_folder:
+        return _imported("folders", "LocalFolders")
     return (
         _imported("remote", "RemoteFiles")
         if is_remote(dataset.location)

@@ -57,6 +57,11 @@ class Listing(Storage):
             self._refuse_lake_table(files)
         return files
 
+    def version_names(self, key: Key = ()) -> list[str]:
+        """Of a `versioned` dataset or partition, the oldest first."""
+        with self._failing("read", location := self.location(key)):
+            return self._versions(location, self._entries_at(location))
+
     def _listed(self, keys: Sequence[Key] | None) -> list[DataFile]:
         if self._template is None:
             return self._files_at(())
@@ -155,6 +160,9 @@ class Listing(Storage):
                 f"{location}/{version}/{basename}",
                 below(entries, f"{version}/{basename}"),
             )
+        return self._files_in(location, key, entries)
+
+    def _files_in(self, location: str, key: Key, entries: list[PathInfo]) -> list[DataFile]:
         if len(entries) != 1 or entries[0].name:
             entries = self._data_in(location, entries)
         return [self._file(location, key, each) for each in entries]
@@ -172,10 +180,13 @@ class Listing(Storage):
         return DataFile(path, key, hive, entry.size, entry.version)
 
     def _latest_version(self, location: str, entries: list[PathInfo]) -> str | None:
+        return max(self._versions(location, entries), default=None)
+
+    def _versions(self, location: str, entries: list[PathInfo]) -> list[str]:
         if entries and not entries[0].name:
             message = f"'{location}' is a file, where a versioned dataset keeps a folder of versions"
             raise error("wrong-layout", message, hint="move the file, or remove `versioned`", **self._about)
-        return latest_version(entries, posixpath.basename(location))
+        return versions_in(entries, posixpath.basename(location))
 
     def _data_in(self, folder: str, entries: list[PathInfo]) -> list[PathInfo]:
         if entries and not self._may_be_folder:
@@ -387,12 +398,10 @@ def hive_columns(name: str) -> tuple[tuple[str, str | None], ...]:
     )
 
 
-def latest_version(entries: Sequence[PathInfo], basename: str) -> str | None:
-    """The greatest of the folders that hold `basename`."""
+def versions_in(entries: Sequence[PathInfo], basename: str) -> list[str]:
+    """The folders that hold `basename`, in order."""
     paths = (each.name.split("/") for each in entries)
-    return max(
-        (path[0] for path in paths if path[1:2] == [basename] and not is_clutter(path[0])), default=None
-    )
+    return sorted({path[0] for path in paths if path[1:2] == [basename] and not is_clutter(path[0])})
 
 
 def next_version(latest: str | None) -> str:

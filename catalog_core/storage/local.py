@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -56,9 +56,9 @@ class LocalFiles(Files):
             atomic.clear_leftovers(Path(os.path.realpath(self._path(self._location))).parent)
             return
         for folder, folders, names in os.walk(self._path(self._template.folder)):
-            folders[:] = [name for name in folders if not is_clutter(name)]
-            if any(map(atomic.is_temporary, names)):
+            if any(map(atomic.is_temporary, (*names, *folders))):
                 atomic.clear_leftovers(Path(folder))
+            folders[:] = [name for name in folders if not is_clutter(name)]
 
     @cached_property
     def _location(self) -> str:
@@ -81,7 +81,7 @@ class LocalFiles(Files):
         return PathInfo("", status.st_size)
 
     def _walk(self, folder: str, stem: str = "") -> Iterator[PathInfo]:
-        return _walk(self._path(folder), "", stem, ())
+        return walk(self._path(folder), stem, is_clutter)
 
     def _lists_faster(self, keys: int) -> bool:
         return False
@@ -93,7 +93,7 @@ class LocalFiles(Files):
         try:
             yield temporary
         finally:
-            temporary.unlink(missing_ok=True)
+            atomic.discard(temporary)
 
     @contextmanager
     def _while_as_seen(self, key: Key, seen: Seen) -> Iterator[None]:
@@ -148,8 +148,14 @@ def _in_the_way(failure: OSError) -> bool:
     return isinstance(failure, FileExistsError | NotADirectoryError)
 
 
-def _walk(path: str, prefix: str, stem: str, above: tuple[tuple[int, int], ...]) -> Iterator[PathInfo]:
-    """Links are followed, except to a folder that is being walked already."""
+def walk(
+    path: str,
+    stem: str,
+    skips: Callable[[str], bool],
+    prefix: str = "",
+    above: tuple[tuple[int, int], ...] = (),
+) -> Iterator[PathInfo]:
+    """Links are followed, except to a folder that is being walked already. `skips` tells folders by name."""
     try:
         status = os.stat(path)
         if (identity := (status.st_dev, status.st_ino)) in above:
@@ -163,7 +169,7 @@ def _walk(path: str, prefix: str, stem: str, above: tuple[tuple[int, int], ...])
             with suppress(FileNotFoundError):
                 yield PathInfo(prefix + each.name, each.stat().st_size)
         elif each.is_dir():
-            if not is_clutter(each.name):
-                yield from _walk(each.path, f"{prefix}{each.name}/", "", (*above, identity))
+            if not skips(each.name):
+                yield from walk(each.path, "", skips, f"{prefix}{each.name}/", (*above, identity))
         elif each.is_symlink():
             yield PathInfo(prefix + each.name, kind="broken link")

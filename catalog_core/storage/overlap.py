@@ -23,7 +23,7 @@ from catalog_core.storage.base import Storage, is_remote, local_location, open_s
 
 _ANY_KEY = "\x1a"
 _SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
-_FOLDER_ENDINGS = {"parquet": ".parquet", "delta": ""}
+_FOLDER_ENDINGS = {"parquet": ".parquet", "delta": "", "folder": ""}
 
 
 class LocationIndex:
@@ -80,7 +80,10 @@ class LocationIndex:
         self.exact[location].append(dataset)
         before, is_pattern, after = location.partition(_ANY_KEY)
         if is_pattern and not dataset.declares_all_keys:
-            self._patterns[before].append((_rest_of_path(after), dataset))
+            rest = _rest_of_path(after)
+            if dataset.format == "folder":
+                rest = re.compile(f"{rest.pattern}(/.+)?", re.DOTALL)
+            self._patterns[before].append((rest, dataset))
         elif not is_pattern and dataset.format in _FOLDER_ENDINGS:
             self._patterns[f"{location}/"].append((_rest_of_path(_FOLDER_ENDINGS[dataset.format]), dataset))
 

@@ -26,6 +26,8 @@ from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, Seen, scratch_file, without_password
 from catalog_core.storage.credentials import merged, reason, s3_options
 from catalog_core.storage.files import Files, PathInfo
+from catalog_core.storage.folders import Folders
+from catalog_core.util import atomic
 from catalog_core.util.extras import require
 from catalog_core.util.threads import ahead
 
@@ -186,7 +188,7 @@ class RemoteFiles(Files):
         if self._is_object_store:
             self._system.put_file(os.fspath(temporary), path)
             return
-        beside = posixpath.join(posixpath.dirname(path), temporary.name)
+        beside = posixpath.join(posixpath.dirname(path), atomic.temporary_name(posixpath.basename(path)))
         self._system.makedirs(posixpath.dirname(path), exist_ok=True)
         try:
             self._system.put_file(os.fspath(temporary), beside)
@@ -235,6 +237,12 @@ class RemoteFiles(Files):
             message = f"cannot {verb} '{location}': {reason(failure, self._options)}"
             denied = isinstance(failure, PermissionError) or type(failure).__name__ == "NoCredentialsError"
             raise self._store_error(message, denied=denied) from None
+
+
+class RemoteFolders(Folders, RemoteFiles):
+    def _put_copy(self, file: Path, location: str) -> None:
+        self._require_literal(location)
+        self._put(file, location)
 
 
 def _s3_code(failure: OSError | None) -> object:

@@ -13,7 +13,11 @@ def temporary_beside(target: Path) -> Path:
     """A fresh name in the target's folder. It ends as the target does, since formats go by extension."""
     target = Path(os.path.realpath(target))
     target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f"{_PREFIX}{os.urandom(6).hex()}-{target.name[-40:]}")
+    return target.with_name(temporary_name(target.name))
+
+
+def temporary_name(name: str) -> str:
+    return f"{_PREFIX}{os.urandom(6).hex()}-{name[-40:]}"
 
 
 def is_temporary(name: str) -> bool:
@@ -24,7 +28,17 @@ def clear_leftovers(folder: Path) -> None:
     """Remove what killed writers left. Call it only while holding the lock."""
     for leftover in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            leftover.unlink()
+            discard(leftover)
+
+
+def discard(temporary: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if temporary.is_dir() and not temporary.is_symlink():
+        import shutil
+
+        shutil.rmtree(temporary, ignore_errors=True)
+    else:
+        temporary.unlink(missing_ok=True)
 
 
 def promote(temporary: Path, target: Path) -> None:
@@ -34,6 +48,31 @@ def promote(temporary: Path, target: Path) -> None:
     with suppress(FileNotFoundError):
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
     temporary.replace(os.path.realpath(target))
+
+
+def promote_folder(temporary: Path, target: Path) -> bool:
+    """Swap a finished folder with the target in one step. False if this system or disk cannot."""
+    for folder, _, names in os.walk(temporary):
+        for name in names:
+            with open(os.path.join(folder, name), "rb+") as file:
+                os.fsync(file.fileno())
+    if (target := Path(os.path.realpath(target))).exists():
+        temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+        return _exchange(os.fsencode(temporary), os.fsencode(target))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary.rename(target)
+    return True
+
+
+def _exchange(one: bytes, other: bytes) -> bool:
+    import ctypes
+
+    library = ctypes.CDLL(None) if os.name == "posix" else None
+    here, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS.
+    if rename := getattr(library, "renameat2", None):
+        return bool(rename(here, one, here, other, swap) == 0)
+    rename = getattr(library, "renamex_np", None)
+    return bool(rename and rename(one, other, swap) == 0)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 _QUOTE = character("The quote; a double quote if not given.")
+_COLUMN = {"type": ["string", "integer"], "minimum": 0}
 
 
 class Csv(Format):
@@ -30,6 +31,16 @@ class Csv(Format):
         "escapechar": character("The character that takes the next one literally."),
         "comment": character("The rest of a line is ignored from this character on."),
         "pad_short_rows": option("boolean", "Fill rows that have too few fields with nulls."),
+        "usecols": option(
+            "array", "The columns to read, by name or position from 0.", items=_COLUMN, minItems=1
+        ),
+        "nrows": option("integer", "How many rows to read.", minimum=0),
+        "index_col": option(
+            ["string", "integer", "array", "boolean", "null"],
+            "The columns that are the index of a pandas frame, by name or position from 0.",
+            items=_COLUMN,
+            minimum=0,
+        ),
         **TEXT,
         **LAYOUT,
         **VALUES,

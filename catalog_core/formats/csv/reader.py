@@ -1,6 +1,7 @@
 """A delimited file as batches of cells. Blocks are parsed side by side, and checked in order."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from catalog_core.formats import arrays, cells, limits, streams
 from catalog_core.formats.csv.dialect import read_top, swallowed_rows, unclosed_quote
 from catalog_core.formats.csv.parsers import ArrowParser, OpenQuote, Parsed, StrayQuote, count_lines, records
+from catalog_core.formats.csv.selection import index_columns, used_columns
 from catalog_core.formats.rows import Row
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.findings import CatalogError
@@ -29,6 +31,11 @@ class DelimitedReader:
         self._source = source
         self._pad = bool(options.get("pad_short_rows"))
         self._dialect, header, self._line, self._blocks = read_top(source, options)
+        if options.get("usecols") or index_columns(
+            options
+        ):  # Inference drops the others, once totals are found.
+            _require_columns(source, header.names, options)
+        self._left: int = sys.maxsize if options.get("nrows") is None else options["nrows"]
         self._width = len(header.names)
         self._fast = _parser(self._dialect, self._width, verbatim=source.verbatim)
         self._schema = _schema(tuple(header.names), frozenset(header.nameless), self._dialect.sep)
@@ -40,9 +47,13 @@ class DelimitedReader:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         nothing = True
-        for parsed in self._parsed_blocks():
-            nothing = False
-            yield self._batch(parsed)
+        for parsed in self._parsed_blocks() if self._left else ():
+            nothing, batch = False, self._batch(parsed)
+            if batch.num_rows >= self._left:
+                yield batch.slice(0, self._left)
+                return
+            self._left -= batch.num_rows
+            yield batch
         if self._open:
             raise unclosed_quote(self._source, self._open_line)
         if nothing:
@@ -79,6 +90,8 @@ class DelimitedReader:
                     raise limits.record_too_long(self._source, row.line)
                 if self._source.verbatim or row.filled or (self._width == 1 and row.quoted):
                     rows.append(self._fitted(row))
+                if len(rows) == self._left:  # What follows need not be a table.
+                    break
         except OpenQuote as fault:
             self._hold_open(text[fault.record_start :].encode(), fault.line)
             before = self._fast.parse(text[: fault.record_start].encode()) if rows else None
@@ -132,6 +145,14 @@ class DelimitedReader:
         lines = arrays.to_arrow(parsed.starts + self._line)
         self._line += parsed.lines
         return pa.RecordBatch.from_arrays([*parsed.columns, lines], schema=self._schema)
+
+
+def _require_columns(source: Source, names: Sequence[str], options: Options) -> None:
+    try:
+        used_columns(names, options)
+    except CatalogError as failure:
+        found = failure.findings[0]
+        raise source.error(found.rule, found.message, hint=found.hint) from None
 
 
 @lru_cache(maxsize=4)

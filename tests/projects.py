@@ -15,6 +15,7 @@ from catalog_core import Catalog
 
 REPOSITORY = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "catalog_core"]
+_SEPARATE_STREAMS = {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}  # Before click 8.2.
 
 
 @dataclass
@@ -61,7 +62,8 @@ class Project:
 
     def run(self, *arguments, code=0):
         """Run the command in this process, and expect that exit code (any, for None)."""
-        done = CliRunner().invoke(cli, ["-C", str(self.root), *map(str, arguments)], catch_exceptions=False)
+        runner = CliRunner(**_SEPARATE_STREAMS)
+        done = runner.invoke(cli, ["-C", str(self.root), *map(str, arguments)], catch_exceptions=False)
         return _expect(Result(done.exit_code, done.stdout, _steady(done.stderr, arguments)), code)
 
     def spawn(self, *arguments, code=0, **options):

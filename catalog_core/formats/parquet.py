@@ -87,7 +87,8 @@ class Parquet(Format):
         try:
             with pq.ParquetWriter(path, batches.schema, **codec, compression_level=level) as writer:
                 for group in _grouped(batches):
-                    writer.write_table(pa.Table.from_batches(group), options.get("row_group_size"))
+                    _require_readable(table := pa.Table.from_batches(group))
+                    writer.write_table(table, options.get("row_group_size"))
         except pa.ArrowNotImplementedError:
             for field in batches.schema:
                 _require_storable(field)
@@ -121,6 +122,29 @@ def _require_storable(field: pa.Field) -> None:
         raise _unstorable(field) from None
 
 
+def _require_readable(table: pa.Table) -> None:
+    """Before version 26, pyarrow writes a null among lists of a fixed size, but cannot read the file."""
+    import pyarrow as pa
+
+    for field in table.schema if pa.cpp_version_info.major < 26 else ():
+        if field.type.num_fields and any(map(_lacks_a_fixed_list, table[field.name].chunks)):
+            message = (
+                f"column '{field.name}' has a null among lists of a fixed size, which pyarrow cannot read"
+            )
+            hint = "convert it to plain lists, or upgrade pyarrow to 26"
+            raise error("unwritable-value", message, column=field.name, hint=hint)
+
+
+def _lacks_a_fixed_list(values: pa.Array) -> bool:
+    import pyarrow as pa
+
+    if pa.types.is_fixed_size_list(values.type) and values.null_count:
+        return True
+    if pa.types.is_struct(values.type):
+        return any(map(_lacks_a_fixed_list, values.flatten()))
+    return hasattr(values, "values") and _lacks_a_fixed_list(values.values)
+
+
 def _has_coded_times(kind: pa.DataType) -> bool:
     """Categories of times would come back without their unit or zone."""
     import pyarrow as pa
@@ -144,8 +168,17 @@ def _grouped(batches: pa.RecordBatchReader) -> Iterator[list[pa.RecordBatch]]:
     group, size = [], 0
     for batch in batches:
         group.append(batch)
-        if (size := size + batch.nbytes) >= _GROUP_BYTES:
+        if (size := size + _size(batch)) >= _GROUP_BYTES:
             yield group
             group, size = [], 0
     if group:
         yield group
+
+
+def _size(batch: pa.RecordBatch) -> int:
+    import pyarrow as pa
+
+    try:
+        return int(batch.nbytes)
+    except pa.ArrowTypeError:  # Older versions cannot measure a slice of views.
+        return int(batch.get_total_buffer_size())

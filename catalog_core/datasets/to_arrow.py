@@ -92,15 +92,14 @@ def _levels(index: Any, columns: Mapping[str, Any], made_from: Iterable[KeySourc
     kept: list[tuple[str, Any]] = []
     for number, name in enumerate(index.names):
         level = index.get_level_values(number)
+        # With no rows left, only the level's own values show what it was.
+        labels = index.levels[number] if index.nlevels > 1 and index.empty else level
         if name is not None:
             # `set_index(drop=False)` leaves the same values in both places.
             if str(name) not in columns or not level.equals(type(level)(columns[str(name)])):
                 kept.append((str(name), level))
-        elif _holds_labels(level):
-            # With no rows left, only the level's own values show what it was.
-            name = _key_column(
-                index.levels[number] if index.nlevels > 1 and index.empty else level, made_from
-            )
+        elif _holds_labels(labels):
+            name = _key_column(labels, made_from)
             if name and name in columns and list(map(str, columns[name])) == list(level):
                 continue
             taken = {*columns, *index.names, *dict(kept), None}
@@ -113,7 +112,11 @@ def _levels(index: Any, columns: Mapping[str, Any], made_from: Iterable[KeySourc
 
 def _holds_labels(level: Any) -> bool:
     """Whether an unnamed level of a pandas index says more than where a row once stood."""
-    return level.inferred_type not in ("integer", "integer-na", "empty")
+    import pandas as pd
+
+    if level.inferred_type == "empty":  # pandas 2 keeps text as objects.
+        return bool(level.dtype == pd.Index([""]).dtype)
+    return level.inferred_type not in ("integer", "integer-na")
 
 
 def _key_column(level: Any, made_from: Iterable[KeySource]) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.arrays import ArrowExtensionArray
 
+_IS_PANDAS_2 = pd.__version__.startswith("2.")
 _FEW_ROWS = 10_000
 _MOST_BLOCKS = 50  # Uncopied columns are a block each, and pandas warns of a frame that has many.
 _WITH_GAPS = {
@@ -43,7 +44,7 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
 
 def _exact_array(column: pa.ChunkedArray) -> Any:
     if column.type == pa.date32():
-        return Dates(column)
+        return _DatesOfPandas2(column) if _IS_PANDAS_2 else Dates(column)
     if column.null_count and column.type in _WITH_GAPS:
         return _WITH_GAPS[column.type].__from_arrow__(column)
     becomes_objects = pa.types.is_nested(column.type) or pa.types.is_time(column.type)
@@ -85,11 +86,52 @@ class Dates(ArrowExtensionArray):  # type: ignore[misc]
         return ArrowExtensionArray(values.cast(pa.timestamp("us")) if values.type == pa.date32() else values)
 
 
+class _DatesOfPandas2(Dates):
+    """What pandas 3 does by itself."""
+
+    @property
+    def __pandas_priority__(self) -> int:
+        """Datetimes must leave a comparison with dates to this class; they would find none equal."""
+        return int(ArrowExtensionArray.__pandas_priority__ + (self.dtype.kind == "M"))
+
+    def _arith_method(self, other: Any, op: Callable[[Any, Any], Any]) -> Any:
+        if self._pa_array.type != pa.date32():
+            return super()._arith_method(other, op)
+        if isinstance(other, pd.offsets.BaseOffset):
+            moved = op(self._maybe_convert_datelike_array(), other)
+            if not moved.dropna().is_normalized:
+                raise TypeError(f"{other} would give a date a time of day; use pandas.to_datetime first")
+            return type(self)(pa.array(moved).cast(pa.date32()))
+        if isinstance(other, timedelta):  # In nanoseconds, dates would end in 2262.
+            other = pd.Timedelta(other).as_unit("us", round_ok=False)
+        return super()._arith_method(other, op)
+
+
+def _resample_to_named_dates() -> None:
+    """pandas 2 drops the name and type of the dates that it resamples. Other columns are left to it."""
+    from pandas.core.resample import TimeGrouper
+
+    time_bins = TimeGrouper._get_time_bins
+
+    def date_bins(grouper: Any, axis: Any) -> tuple[Any, Any, Any]:
+        edges, bins, labels = time_bins(grouper, axis)
+        if isinstance(getattr(dates := grouper._gpr_index, "array", None), Dates):
+            edges, labels = edges.rename(dates.name), labels.rename(dates.name)
+            labels = labels.astype(dates.dtype) if labels.dropna().is_normalized else labels
+        return edges, bins, labels
+
+    TimeGrouper._get_time_bins = date_bins
+
+
+if _IS_PANDAS_2:
+    _resample_to_named_dates()
+
+
 def _as_timestamps(other: Any) -> Any:
     """None unless it is datetimes, or text that spells them."""
     with suppress(ValueError):
         if isinstance(other, datetime | np.datetime64) or (isinstance(other, str) and other):
             return pd.Timestamp(other)
         if pd.api.types.is_list_like(other) and pd.api.types.infer_dtype(other) in ("string", "datetime64"):
-            return pd.array(pd.to_datetime(other, format="ISO8601"))
+            return ArrowExtensionArray(pa.array(pd.to_datetime(other, format="ISO8601")))
     return None

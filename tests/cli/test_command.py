@@ -42,7 +42,7 @@ def test_version(project):
 
 
 def test_help_lists_every_command(project, snapshot):
-    assert project.run("--help").out == snapshot
+    assert project.spawn("--help").out == snapshot
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -114,3 +114,40 @@ def test_an_entrys_columns_answer_by_name(catalog):
     columns = catalog["sales"].columns
     assert ("qty" in columns, "price" in columns, columns[0] in columns) == (True, False, True)
     assert columns["qty"] is columns[1]
+
+
+def test_datetimes_compare_with_dates_from_either_side(catalog):
+    sales = catalog.load("sales")
+    moments = pd.Series(pd.to_datetime(["2024-01-31 10:00", None, "2024-03-01 00:00"]))
+    assert sales[moments == sales.day].qty.tolist() == sales[sales.day == moments].qty.tolist() == [4]
+    assert sales[moments > sales.day].qty.tolist() == [1]
+
+
+def test_dates_move_by_months_and_beyond_the_reach_of_nanoseconds(catalog):
+    catalog.save("out", {"day": [date(2024, 1, 31), None, date(9000, 1, 1)]})
+    days = catalog.load("out").day
+    later = saved(catalog, days + pd.DateOffset(months=1))
+    assert later.to_pydict() == {"day": [date(2024, 2, 29), None, date(9000, 2, 1)]}
+    assert (days + pd.Timedelta(days=1)).iloc[2] == datetime(9000, 1, 2)
+    with pytest.raises(TypeError):
+        days + pd.DateOffset(hours=1)
+
+
+@pytest.mark.parametrize(
+    "monthly",
+    [
+        lambda sales: sales.resample("MS", on="day").sum(),
+        lambda sales: sales.set_index("day").resample("MS").sum().reset_index(),
+        lambda sales: sales.groupby(pd.Grouper(key="day", freq="MS")).qty.sum(),
+    ],
+)
+def test_each_way_to_resample_keeps_the_name_of_the_dates(catalog, monthly):
+    days = [date(2024, month, 1) for month in (1, 2, 3)]
+    table = saved(catalog, monthly(catalog.load("sales").dropna()))
+    assert table.to_pydict() == {"day": days, "qty": [1, 0, 4]}
+
+
+def test_text_with_no_rows_left_can_still_be_queried_as_text(catalog):
+    catalog.save("out", {"name": ["a"]})
+    catalog.save("out", catalog.load("out").head(0))
+    assert catalog.query("select upper(name) from out where name like 'a%' or name = 'b'").empty

@@ -11,6 +11,7 @@ from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import Place, error
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Project
+from catalog_core.util.disks import relative_path
 from catalog_core.util.text import did_you_mean, listed
 
 FIELD = re.compile(r"(?<!\$)\{(\w+)(?::([^{}]*))?\}")
@@ -44,7 +45,7 @@ def _at_path(project: Project, typed: str) -> list[Dataset]:
     """By the path as declared, from the root or from the working directory; failing that, by its end."""
     path = typed.replace("\\", "/")
     full = (os.path.join(project.root, path), os.path.abspath(path))
-    spellings = {path, *full, *(os.path.relpath(each, project.root).replace(os.sep, "/") for each in full)}
+    spellings = {path, *full, *(relative_path(each, project.root).replace(os.sep, "/") for each in full)}
     stored = [each for each in project.datasets.values() if each.location]
     exact = [each for each in stored if each.filepath in (typed, path) or each.location in spellings]
     return exact or [each for each in stored if f"/{each.location}".endswith(f"/{path}")]

@@ -26,6 +26,7 @@ from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes, is_stable
 from catalog_core.storage.base import DataFile, Storage, is_remote, open_storage
+from catalog_core.util.disks import changed_ns
 from catalog_core.util.text import did_you_mean
 from catalog_core.util.threads import Once
 
@@ -263,8 +264,8 @@ class DatasetHandle:
             files if files and not (self.dataset.is_in_table_store or is_remote(files[0].location)) else ()
         ):
             with suppress(OSError):
-                status = os.stat(os.path.join(self.root, file.location))
-                times.append((status.st_mtime_ns, status.st_ctime_ns))
+                status = os.stat(path := os.path.join(self.root, file.location))
+                times.append((status.st_mtime_ns, changed_ns(path, status)))
         return times
 
     # Schema

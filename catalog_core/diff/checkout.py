@@ -14,6 +14,7 @@ from catalog_core.model.findings import CatalogError
 from catalog_core.model.path_template import PathTemplate
 from catalog_core.model.project import Project
 from catalog_core.storage.base import is_remote, local_location, open_storage
+from catalog_core.util.disks import relative_path
 
 _LFS_POINTER = b"version https://git-lfs."
 
@@ -83,7 +84,7 @@ class Checkout:
             return self.from_working_tree(dataset)
         if not _is_local(dataset.location):
             return dataset
-        inside = os.path.relpath(_real(self._real, str(dataset.location)), self._commit.top)
+        inside = relative_path(_real(self._real, str(dataset.location)), self._commit.top)
         return replace(dataset, location=(self._top / inside).as_posix())
 
     def from_working_tree(self, dataset: Dataset) -> Dataset:
@@ -113,7 +114,7 @@ class _Owners:
         self._at: dict[str, list[tuple[str, PathTemplate | None]]] = {}
         for dataset in project.datasets.values():
             if path := _path_of(dataset, project.root):
-                inside = Path(os.path.relpath(_real(project.root, path), top)).as_posix()
+                inside = Path(relative_path(_real(project.root, path), top)).as_posix()
                 is_collection = any(f"{{{each}}}" in inside for each in dataset.partitioning.columns)
                 template = PathTemplate(inside, dataset.partitioning) if is_collection else None
                 place = template.folder.rstrip("/") if template else inside

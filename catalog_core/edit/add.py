@@ -23,6 +23,7 @@ from catalog_core.formats.header import distinct
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
+from catalog_core.util.disks import relative_path
 from catalog_core.util.logging import Progress, silent
 from catalog_core.util.text import listed
 
@@ -87,12 +88,12 @@ def _add_models(loader: Loader, project: Project, paths: Sequence[Path], name: s
     if any(path.suffix.lower() != ".sql" for path in paths) or (name and len(paths) > 1):
         raise error("not-added", "add queries apart from data, and one at a time under a name")
     declared = {each.sql_file: each.outputs[0] for each in project.transforms.values() if each.sql_file}
-    files = [Path(os.path.relpath(_existing(project.root, path), project.root)) for path in paths]
+    files = [Path(relative_path(_existing(project.root, path), project.root)) for path in paths]
     known = [declared[each.as_posix()] for each in files if each.as_posix() in declared]
     found = [Found(project.root / each, "parquet") for each in files if each.as_posix() not in declared]
     entries = Entries(loader, project)
     new = {
-        own: entries.model(each.path.relative_to(project.root))
+        own: entries.model(Path(relative_path(each.path, project.root)))
         for own, each in _named(loader, project, found, name).items()
     }
     with _declared(loader, project, new)[0].saving():
@@ -167,13 +168,13 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
     # An entry of that name in another environment would come to lie over the new one.
     everywhere = [project, *(each.project() for each in environments(loader) if each.env != loader.env)]
     for name, each in (pair for whole in found for pair in _with_names(whole, given)):
-        path = os.path.relpath(each.path, project.root)
+        path = relative_path(each.path, project.root)
         hint = "add it by itself first, with another name under `--name`"
         if taken := next((other.datasets[name] for other in everywhere if name in other.datasets), None):
             message = f"'{path}' cannot be added as '{name}', which is the name of another dataset"
             errors.append(Finding("name-taken", message, dataset=name, place=taken.place, hint=hint))
         elif named.setdefault(name, each) is not each:
-            other = os.path.relpath(named[name].path, project.root)
+            other = relative_path(named[name].path, project.root)
             errors.append(Finding("name-taken", f"'{path}' and '{other}' would both be '{name}'", hint=hint))
     if errors:
         raise CatalogError(*errors)
@@ -239,7 +240,7 @@ class Entries:
         start = next((each for each in self._starts if path.is_relative_to(each)), None)
         if start is None and self._starts and _in_one_repository(self._starts[-1], path):
             start = self._starts[-1]
-        text = (Path(os.path.relpath(path, start)) if start else path).as_posix()
+        text = (Path(relative_path(path, start)) if start else path).as_posix()
         if re.search(r"[\\\ud800-\udfff]", text):
             message = f"'{text}' cannot be declared, since it holds a backslash or is not UTF-8"
             raise error("not-added", message, hint="rename it")

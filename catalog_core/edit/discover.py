@@ -15,6 +15,7 @@ from catalog_core.model.findings import Finding
 from catalog_core.model.path_template import PathTemplate, is_clutter
 from catalog_core.model.project import Project
 from catalog_core.storage.files import PathInfo, data_files, hive_columns
+from catalog_core.util.disks import relative_path
 from catalog_core.util.text import counted, listed
 
 _NOT_DATA = re.compile(
@@ -47,7 +48,7 @@ class Discovery:
             yield Found(path, format_for(path.name) or "file")
 
     def notes(self) -> list[Finding]:
-        names = [os.path.relpath(path, self._root) for path in self.skipped]
+        names = [relative_path(path, self._root) for path in self.skipped]
         message = f"left out {counted(len(names), 'file')} in no known format: {listed(names)}"
         return [Finding("not-added", message, "note", hint="name a file to add it anyway")] if names else []
 

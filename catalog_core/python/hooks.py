@@ -17,6 +17,7 @@ from importlib.util import resolve_name
 from typing import Any
 
 from catalog_core.python.isolation import STEP_VARIABLE
+from catalog_core.util.disks import relative_path
 
 Listener = Callable[[str, Any], None]
 """Gets what is done, such as `read` or `variable`, and to what."""
@@ -142,7 +143,7 @@ def _changed(*paths: Any) -> None:
 
 def _globbed(folder: Any, pattern: Any, action: str = "glob") -> None:
     _report(
-        action, os.path.join(glob.escape(os.path.relpath(os.fsdecode(folder or "."))), os.fsdecode(pattern))
+        action, os.path.join(glob.escape(relative_path(os.fsdecode(folder or "."))), os.fsdecode(pattern))
     )
 
 

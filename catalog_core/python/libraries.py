@@ -13,6 +13,8 @@ from functools import cache, cached_property, lru_cache
 from importlib.util import cache_from_source
 from pathlib import Path
 
+from catalog_core.util.disks import changed_ns
+
 OWN_CODE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages([\\/]|$)")
@@ -54,7 +56,7 @@ def loose_modules(names: Iterable[str], is_own: Callable[[str], object]) -> tupl
             if name not in files and (file := file_of(name)) and not (is_installed(file) or is_own(file)):
                 files[name] = file
                 with suppress(OSError):
-                    pending |= _imports_in(file, os.stat(file).st_ctime_ns)
+                    pending |= _imports_in(file, changed_ns(file, os.stat(file)))
     return files, seen
 
 
@@ -73,7 +75,7 @@ def drop_stale_bytecode(source: str | Path) -> None:
     """Python trusts a `.pyc` if the source has the same size and was written in the same second."""
     with suppress(OSError, NotImplementedError):
         compiled, status = cache_from_source(os.fspath(source)), os.stat(source)
-        if max(status.st_ctime_ns, status.st_mtime_ns) >= os.stat(compiled).st_mtime_ns:
+        if max(changed_ns(source, status), status.st_mtime_ns) >= os.stat(compiled).st_mtime_ns:
             os.unlink(compiled)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from catalog_core.python.literals import COMPUTED, Literals
 from catalog_core.python.observer import Observer, signature
+from catalog_core.util.disks import relative_path
 
 Signatures = dict[str, list[int] | None]
 FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,7}")
@@ -35,7 +36,7 @@ class NamedFiles:
                     self._add(full, self._files)
                 elif word.strip("./") and full not in folders and len(folders) < _MOST_FOLDERS:
                     folders += [full] if observer.data_path(full) else []
-            escaped = glob.escape(os.path.relpath(folder, observer.root))
+            escaped = glob.escape(relative_path(folder, observer.root))
             for each in literals.patterns:
                 if not each.endswith("/**") or os.path.isdir(os.path.join(folder, each[:-3])):
                     self.match(observer.data_path(os.path.join(observer.root, escaped, each)))

@@ -6,7 +6,6 @@ import re
 import stat
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from catalog_core.python.isolation import outer_variables
 from catalog_core.python.libraries import Distributions, is_installed
 from catalog_core.state.cache import value_digest
 from catalog_core.state.hashes import file_digest, is_stable
+from catalog_core.util.disks import changed_ns, relative_path
 
 MISSING, FOLDER = "missing", "folder"
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
@@ -77,9 +77,7 @@ class Observer:
         if is_installed(path) or f"{path}{os.sep}".startswith((*_SYSTEM, *self._environments)):
             return None
         base = next((each for each in self._roots if f"{path}{os.sep}".startswith(each)), self.root)
-        with suppress(ValueError):  # It is on another drive.
-            path = os.path.relpath(path, base)
-        parts = path.split(os.sep)
+        parts = relative_path(path, base).split(os.sep)
         is_index = parts[:-1] == ["conf"] and parts[-1].startswith("index.") and path.endswith(".json")
         if is_index or any(each.startswith((".catalog-tmp-", "__pycache__")) for each in parts):
             return None
@@ -103,7 +101,7 @@ def signature(path: str) -> list[int] | None:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    return [status.st_size, status.st_mtime_ns, changed_ns(path, status), status.st_ino]
 
 
 def _content(path: str) -> str:

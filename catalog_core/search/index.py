@@ -18,6 +18,7 @@ from catalog_core.search.query import FACETS, spaced, squashed
 from catalog_core.state.cache import code_version, digest, report_rebuilt
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util import atomic
+from catalog_core.util.disks import sqlite_uri
 
 WEIGHTS = {
     "name": 12.0,
@@ -142,7 +143,7 @@ def _saved(path: Path, key: bytes) -> sqlite3.Connection | None:
         if _checksum(file, size) != checksum:
             report_rebuilt(path)
             return None
-        db = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)
+        db = sqlite3.connect(f"{sqlite_uri(path)}?immutable=1", uri=True)
         if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # No other process has replaced it.
             return db
         db.close()

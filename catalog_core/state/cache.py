@@ -15,12 +15,13 @@ from xxhash import xxh3_64_hexdigest
 
 from catalog_core.model.findings import Finding
 from catalog_core.model.version import VERSION
+from catalog_core.util.disks import is_on_own_disk
 from catalog_core.util.logging import log_findings
 
 # Nothing is synced: what a power cut damages is noticed and rebuilt.
 _SETUP = """
     pragma synchronous = off;
-    pragma journal_mode = wal;
+    pragma journal_mode = {journal};
     create table if not exists entries (key text primary key, value blob, checksum text);
 """
 
@@ -103,7 +104,9 @@ class Cache:
     def _execute(self, sql: str, rows: Sequence[Sequence[Any]], writes: bool) -> list[Any]:
         if self._db is None:
             self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
-            self._db.executescript(_SETUP)
+            # A write-ahead log needs shared memory, which the machines on a network share do not have.
+            journal = "wal" if self._path and is_on_own_disk(self._path) else "delete"
+            self._db.executescript(_SETUP.format(journal=journal))
         with self._db:
             return (self._db.executemany(sql, rows) if writes else self._db.execute(sql, rows[0])).fetchall()
 
@@ -114,7 +117,7 @@ class Cache:
             self._db = None
         outside = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
         if self._path is not None and not getattr(failure, "sqlite_errorname", "").startswith(outside):
-            for suffix in ("", "-wal", "-shm"):
+            for suffix in ("", "-wal", "-shm", "-journal"):
                 with suppress(OSError):
                     Path(f"{self._path}{suffix}").unlink()
             report_rebuilt(self._path)

@@ -9,6 +9,7 @@ from typing import Any
 from blake3 import blake3
 
 from catalog_core.state.cache import Cache, digest
+from catalog_core.util.disks import changed_ns
 
 # A file can change twice within one tick of a coarse clock, so a young file's times prove nothing.
 _STABLE_NS = 2_000_000_000
@@ -23,8 +24,8 @@ def file_digest(path: str | Path) -> str:
     return hasher.hexdigest()
 
 
-def is_stable(changed_ns: int) -> bool:
-    return time.time_ns() - changed_ns > _STABLE_NS
+def is_stable(since_ns: int) -> bool:
+    return time.time_ns() - since_ns > _STABLE_NS
 
 
 class FileHashes:
@@ -53,13 +54,14 @@ class FileHashes:
 
     def _entry(self, path: str, *, exact: bool) -> dict[str, Any]:
         now, status = time.time_ns(), os.stat(path)
-        signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+        changed = changed_ns(path, status)
+        signature = [status.st_size, status.st_mtime_ns, changed, status.st_ino]
         known = self._seen.get(path) or self._memo.get(path) or {}
         trusted = known.get("signature") == signature
         if trusted and (known["content"] or not exact):
             self._seen[path] = known
             return known
-        stable = now - max(status.st_ctime_ns, status.st_mtime_ns) > _STABLE_NS
+        stable = now - max(changed, status.st_mtime_ns) > _STABLE_NS
         skip = stable and not exact and status.st_size > _LARGE and known.get("size") != status.st_size
         content = None if skip else file_digest(path)
         same = trusted or (content is not None and content == known.get("content"))

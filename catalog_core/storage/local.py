@@ -108,7 +108,7 @@ class LocalFiles(Files):
         atomic.promote(temporary, target)
 
     def _move(self, origin: str, location: str, copy: Path) -> None:
-        os.replace(self._path(origin), self._path(location))
+        atomic.replace(self._path(origin), self._path(location))
 
     def _delete(self, locations: Sequence[str], folder: str) -> None:
         """Folders that are left empty go too."""

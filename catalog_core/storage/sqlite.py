@@ -25,6 +25,7 @@ from catalog_core.storage.sqlite_schema import SqliteTable
 from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable
 from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Database, empty_batch
+from catalog_core.util.disks import changed_ns, sqlite_uri
 from catalog_core.util.text import identifier, listed
 
 _BATCH_ROWS = 1 << 15
@@ -293,7 +294,7 @@ def _begun(connection: sqlite3.Connection, *, last: bool) -> bool:
 
 
 def _connect(file: Path, mode: str, patience: float) -> closing[sqlite3.Connection]:
-    address = f"{file.as_uri()}?mode={mode}"
+    address = f"{sqlite_uri(file)}?mode={mode}"
     return closing(
         sqlite3.connect(address, timeout=patience, isolation_level=None, check_same_thread=False, uri=True)
     )
@@ -304,10 +305,11 @@ def stamp(file: Path) -> str | None:
 
     The file is not read: closing it would drop the locks that this process's connections hold on it.
     """
-    now, found = time.time_ns(), [file.stat()]
+    now, found = time.time_ns(), {str(file): file.stat()}
     with suppress(FileNotFoundError):
-        if (log := os.stat(f"{file.resolve()}-wal")).st_size:
-            found.append(log)
-    if any(now - max(each.st_mtime_ns, each.st_ctime_ns) < _STABLE_NS for each in found):
-        return None
-    return digest([(each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino) for each in found])
+        if (log := os.stat(path := f"{file.resolve()}-wal")).st_size:
+            found[path] = log
+    marks = [
+        (each.st_size, each.st_mtime_ns, changed_ns(path, each), each.st_ino) for path, each in found.items()
+    ]
+    return None if any(now - max(each[1:3]) < _STABLE_NS for each in marks) else digest(marks)

@@ -2,11 +2,14 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = ".catalog-tmp-"
+_IN_USE = (5, 32, 33)  # Windows' codes: access denied, a sharing violation, a lock violation.
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
 
 
 def temporary_beside(target: Path) -> Path:
@@ -47,7 +50,22 @@ def promote(temporary: Path, target: Path) -> None:
         os.fsync(file.fileno())
     with suppress(FileNotFoundError):
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-    temporary.replace(os.path.realpath(target))
+    replace(temporary, os.path.realpath(target))
+
+
+def replace(origin: str | Path, target: str | Path) -> None:
+    """Windows refuses while either file is open elsewhere, which for a virus scanner is only a moment."""
+    for pause in (*_PAUSES, None):
+        try:
+            os.replace(origin, target)
+            break
+        except OSError as failure:
+            if getattr(failure, "winerror", None) not in _IN_USE:
+                raise
+            if pause is None:
+                reason = "it is open in another program, or read-only; close it there and try again"
+                raise PermissionError(failure.errno, reason, os.fspath(target)) from failure
+            time.sleep(pause)
 
 
 def promote_folder(temporary: Path, target: Path) -> bool:
@@ -83,7 +101,8 @@ def replacing(target: Path) -> Iterator[Path]:
         yield temporary
         promote(temporary, target)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # That would hide why the write failed.
+            temporary.unlink()
 
 
 def write_bytes(target: Path, content: bytes) -> None:

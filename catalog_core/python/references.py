@@ -22,8 +22,12 @@ class Reference(NamedTuple):
         return cls(module, path, tuple(each.removesuffix("]") for each in selectors))
 
 
+def _taken_by(node: Any) -> list[str]:
+    return [f"{name}->" for name in node.inputs]
+
+
 def node_function(factory: Callable[[], Any], reference: str) -> Any:
-    """A node is known by its name or an output, and one without outputs also by an input."""
+    """A node is known by its name or an output, and one without outputs also as `input->`."""
     module, _, (*keys, label) = Reference.parse(reference)
     if module.endswith(".pipeline_registry"):
         from kedro.framework.project import configure_project
@@ -40,7 +44,7 @@ def node_function(factory: Callable[[], Any], reference: str) -> Any:
     found = (
         [each for each in nodes if each.name == label]
         or [each for each in nodes if label in each.outputs]
-        or [each for each in nodes if not each.outputs and label in each.inputs]
+        or [each for each in nodes if not each.outputs and label in _taken_by(each)]
     )
     if len(found) != 1:
         known = [name for each in nodes for name in (each.name, *each.outputs)]

@@ -62,7 +62,7 @@ def create_pipeline(**kwargs):
         node(total, "cities", "totals"),
         node(joined, "cities", "joined_csv"),
         node(partial(times, by=2), "tidy", "doubled_csv", name="double"),
-        node(announce, "tidy", None),
+        node(lambda table: announce(table), "tidy", None),
     ]) + sum(pipeline(scaling, namespace=each, inputs={"tidy"}) for each in ("a", "b"))
 """
 REGISTRY = """
@@ -144,6 +144,7 @@ def test_the_import_follows_the_pipelines_and_a_build_runs_what_changed(fleet):
 
     fleet.run("build")
     assert fleet.read("data/totals/Oslo-East.txt") == "7"
+    assert fleet.read("announced.txt") == "3"
     assert not fleet.open().build().ran
     fleet.write("conf/base/parameters.yml", PARAMETERS.replace("0.5", "0.25"))
     ran = fleet.run("build").text

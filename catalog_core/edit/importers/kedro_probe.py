@@ -120,12 +120,10 @@ def _has_defaults(function: Any, given: dict[str, Any]) -> bool:
 def _through_pipelines(wanted: Any, factories: list[tuple[str, Any]]) -> Iterator[str]:
     for factory, pipeline in factories:
         nodes = sorted(pipeline.nodes, key=lambda each: each.outputs != wanted.outputs)
-        labels = [[each.name, *(each.outputs or each.inputs)] for each in nodes]
+        labels = [[each.name, *(each.outputs or [f"{name}->" for name in each.inputs])] for each in nodes]
         for node, own in zip(nodes, labels):  # noqa: B905  Kedro 0.19 runs on Python 3.9.
             for label in own[getattr(node, "_name", node.name) is None :] if node.func is wanted.func else ():
-                is_unique = sum(label in each for each in labels) == 1 or label in node.outputs
-                is_shadowed = any(each.name == label and each is not node for each in nodes)
-                if is_unique and not is_shadowed and not re.search(r"[\s()]", factory + label):
+                if sum(label in each for each in labels) == 1 and not re.search(r"[\s()]", factory + label):
                     yield f"{factory}[{label}]"
 
 

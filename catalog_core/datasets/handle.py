@@ -472,6 +472,10 @@ class DatasetHandle:
 
     def needs_schema(self, as_: str | None) -> bool:
         """Whether loading it takes inferred types."""
+        from catalog_core.datasets.kedro import holds_plain_values
+
+        if as_ is None and holds_plain_values(self.dataset):
+            return False
         return as_ != "path" and self.dataset.library is None and holds_tables(self.dataset)
 
     def detached(self, keys: Iterable[Key] | None = None, *, sound: bool = False) -> DetachedHandle:

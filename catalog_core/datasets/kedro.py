@@ -136,7 +136,7 @@ def save_with_library(
             getattr(_frame(value, "pandas", made_from), f"to_{kind}")(path, **arguments)
 
 
-def writes_own_text(dataset: Dataset) -> bool:
+def holds_plain_values(dataset: Dataset) -> bool:
     """Whether it is Kedro's JSON or YAML class, also inside a partitioned dataset."""
     inner = dataset.options.get("dataset", dataset.type)
     name = str(inner.get("type") if isinstance(inner, Mapping) else inner).lower()

@@ -16,11 +16,11 @@ from catalog_core.datasets.finished import copy_finished, is_finished
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.index_columns import without_index
 from catalog_core.datasets.kedro import (
+    holds_plain_values,
     save_with_class,
     save_with_library,
     stage_with_class,
     text_as_kedro,
-    writes_own_text,
 )
 from catalog_core.datasets.load import handling_objects
 from catalog_core.datasets.old_rows import OldRows
@@ -210,7 +210,7 @@ def _write(
         return holds_tables(dataset), None, rows_in(value)
     options = save_options(storage.format, dataset, key)
     holds_objects = type(format).dump is not Format.dump
-    if format.holds_tables and holds_objects and isinstance(value, list):
+    if format.holds_tables and holds_objects and isinstance(value, list) and not holds_plain_values(dataset):
         from catalog_core.datasets.to_arrow import exact_records
 
         value = exact_records(value) or value  # They load as a table, so their types must be noted.
@@ -224,7 +224,7 @@ def _write(
             return True, as_written(storage.format, _as_selected(schema, dataset, key)), rows
     value = convert(value, None) if kind_of(value) == "query" else value
     with handling_objects(dataset, storage.root, "save"):
-        if writes_own_text(dataset):
+        if holds_plain_values(dataset):
             with streams.writing_text(staged.path, options) as file:
                 file.write(text_as_kedro(dataset, value, key))
         else:

@@ -59,6 +59,8 @@ def create_pipeline(**kwargs):
              {"high": "high_yaml", "low": "low_json"}),
         node(describe, ["tidy", "parameters", "first_csv"], ["summary"]),
         node(by_city, "tidy", ["cities", "count_json"]),
+        node(lambda table: table.to_dict("records"), "tidy", "records_json"),
+        node(lambda records: records[::-1] + [type(records).__name__], "records_json", "back_json"),
         node(total, "cities", "totals"),
         node(joined, "cities", "joined_csv"),
         node(partial(times, by=2), "tidy", "doubled_csv", name="double"),

@@ -16,6 +16,7 @@ from catalog_core.model.findings import Place, error
 from catalog_core.state.cache import code_version
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import is_stable
+from catalog_core.util.disks import changed_ns
 
 BASE = "base"
 LOCAL = "local"
@@ -205,7 +206,12 @@ class ProjectFiles:
             with suppress(OSError, ValueError):
                 status = os.stat(root + path)
                 found.append(
-                    (max(status.st_mtime_ns, status.st_ctime_ns), status.st_size, status.st_ino, path)
+                    (
+                        max(status.st_mtime_ns, changed_ns(root + path, status)),
+                        status.st_size,
+                        status.st_ino,
+                        path,
+                    )
                 )
         is_young = found and not is_stable(max(found)[0])
         return None if is_young else xxh3_128(ascii([found, paths]).encode()).hexdigest()

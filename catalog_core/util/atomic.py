@@ -78,7 +78,7 @@ def promote_folder(temporary: Path, target: Path) -> bool:
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
         return _exchange(os.fsencode(temporary), os.fsencode(target))
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary.rename(target)
+    replace(temporary, target)
     return True
 
 

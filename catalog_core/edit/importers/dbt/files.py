@@ -10,6 +10,7 @@ from catalog_core.config.datasets import escaped, is_relative
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried, meta
 from catalog_core.formats.registry import format_for
 from catalog_core.sql.parser import SqlError, parse, path_of
+from catalog_core.util.disks import relative_path
 
 _NULLS = ["null", "NULL", "Null"]
 _DAY = r"\d{4}-\d\d?-\d\d?"
@@ -113,7 +114,7 @@ def _template(path: str) -> str:
 
 
 def _from(start: Path, path: Path) -> str:
-    return Path(os.path.relpath(path, start)).as_posix()
+    return Path(relative_path(path, start)).as_posix()
 
 
 def _inferred(path: Path, separator: str) -> dict[str, str]:

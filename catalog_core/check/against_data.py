@@ -173,11 +173,12 @@ class DataChecks:
         """Whether its query gives other columns, both by the index and by the inputs as they are."""
         name, has = handle.dataset.name, {column.name for column in handle.table().schema.columns}
         today = self._indexed.kinds(name) if self._indexed.is_queried(name) else None
-        if today is None or set(today) == has:
+        in_path = set(handle.dataset.partitioning.columns)
+        if today is None or set(today) - in_path == has - in_path:
             return False
         upstream = in_order(self._project, filter(None, [self._project.producer(name)]))
         now = {each: found for one in upstream for each in one.inputs if (found := self._profile(each))}
-        return set(self._indexed.given(now).kinds(name) or has) != has
+        return set(self._indexed.given(now).kinds(name) or has) - in_path != has - in_path
 
     def _profile(self, name: str) -> Profile | None:
         with suppress(CatalogError):

@@ -217,9 +217,26 @@ def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
     if views := [each.name for each in outputs if each.is_view and transform.sql is None]:
         message, hint = f"the view '{views[0]}' needs a query, not a function", "use `type: memory`"
         yield Finding("invalid-value", message, dataset=views[0], place=transform.place, hint=hint)
+    for message, hint in _view_faults(project, transform):
+        yield Finding("invalid-value", message, dataset=outputs[0].name, place=transform.place, hint=hint)
     for name in transform.window:
         _, read = project.through_views(replace(transform, inputs=(name,)))
         if not any(project.mapping(transform, each).shared for each in read if each in project.datasets):
             message = f"'{transform.name}' has a window on '{name}', but shares no placeholder with it"
             hint = "give the output a placeholder of that input, such as {day}"
             yield Finding("invalid-value", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+
+
+def _view_faults(project: Project, transform: Transform) -> Iterator[tuple[str, str]]:
+    """Where a step would get other partitions through a view than its key and its windows say."""
+    if transform.sql is not None:
+        if why := project.window_conflict(transform):
+            yield f"'{transform.name}' cannot run: {why}", "store the view, or give both the same window"
+        return
+    for name in transform.inputs:
+        if project.datasets[name].is_view and (view := project.producer(name)):
+            sources = (project.datasets.get(each) for each in project.through_views(view)[1])
+            theirs = {column for each in sources if each for column in each.partitioning.columns}
+            if shared := sorted(theirs.intersection(project.partitioning(transform).columns)):
+                message = f"each step of '{transform.name}' would get all of the view '{name}'"
+                yield message, f"store '{name}', with {{{shared[0]}}} in its path"

@@ -198,6 +198,9 @@ class DatasetHandle:
             )
         elif hint is None and self._is_built:
             hint = f"run `catalog build {dataset.name}`"
+            producer = self._datasets.project.producer(dataset.name)
+            if producer and self._datasets.project.split(producer):
+                hint += "; if that is done, its result had no rows to split"
         message = f"'{dataset.name}' has {what} at {self.location(dataset.partitioning.key(where) or ())}"
         return error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
 

@@ -15,14 +15,14 @@ from catalog_core.storage.base import Storage, is_remote, without_password
 
 
 def location_mark(dataset: Dataset) -> str:
-    """A digest of where it is built, which is the same on every machine."""
+    """A digest of where it is built, and of whether it keeps old rows. It is the same on every machine."""
     where = dataset.location or ""
     if is_remote(where):
         where = without_password(where).partition("?")[0]
     elif _is_absolute(where):
         filepath = dataset.filepath or ""
         where = "/" + (os.path.basename(filepath) if _is_absolute(filepath) else filepath)
-    return digest([where, dataset.options.get("table_name")])[:8]
+    return digest([where, dataset.options.get("table_name"), *["stateful"] * dataset.is_stateful])[:8]
 
 
 class Ownership:

@@ -36,6 +36,7 @@ from catalog_core.util.text import counted, listed
 
 _OUT_OF_REACH = ("missing-data", "unresolved-value", "access-denied", "store-error")
 _EXCEPTION_TEXT = re.compile(r"(?s)^(.*? failed with \w+|.*?: \w+(?:Error|Exception))(?::|\n).*")
+_PARTITION = re.compile(r"(?:the )?partition '.*'(?=[ :,]|$)")
 _TEMPORARY = re.compile(r"[^\s'\"]*catalog-diff-\w+/(?:commit|(?:old|new)/\d+)/")
 _PLAIN_PATH = re.compile(r"[a-z0-9_.]*")
 
@@ -91,6 +92,8 @@ class _DataDiff:
         """By dataset, how it differs or why that cannot be told."""
         self._broken: dict[str, list[Finding]] = {}
         """By dataset, the rules that it breaks on the new side."""
+        self._seen: set[str] = set()
+        """The nodes that have a partition to compare."""
         old.lend = self._lend
 
     def changes(self, ref: str, suspect: set[str], tolerance: float, samples: int) -> list[Change]:
@@ -111,6 +114,7 @@ class _DataDiff:
         for dataset in self._to_test(self._differing):
             self._test(dataset)
         self._refuse_unreachable()
+        self._refuse_unseen_edits()
         return [*self._failures(samples), *self._differences(ref)]
 
     # Running
@@ -152,6 +156,20 @@ class _DataDiff:
                 ):
                     raise CatalogError(each)
 
+    def _refuse_unseen_edits(self) -> None:
+        """With `--key`, finding no difference must not come from having compared nothing."""
+        project = self._new.project
+        edited = (name for name in project.datasets if node_of(name) in self._edited)
+        unseen = [
+            name
+            for name in (edited if self._keys and not (self._new.failures or self._broken) else ())
+            if node_of(name) in self._differing
+            and self._seen.isdisjoint(downstream([project], [node_of(name)]))
+        ]
+        if unseen:
+            message = f"the edit of {listed(unseen)} reaches no partition with {self._keys.of_all}"
+            raise error("bad-key", message, hint="give a key that has data, or leave `--key` out")
+
     # Comparing
 
     def _compare(self, name: str, tolerance: float, samples: int) -> None:
@@ -172,12 +190,18 @@ class _DataDiff:
         except CatalogError as failure:
             self._found[name] = "".join(_told(each, False) for each in failure.findings[:1])
             return
+        if self._asked_for(before) or self._asked_for(after):
+            self._seen.add(node_of(name))
         if not _has_same_bytes(before, after, {*before.partitions, *after.partitions}):
             found, is_same = self._difference(before, after, tolerance, samples)
             self._found.update({} if found is None else {name: found})
             if not is_same:
                 return
         self._differing.discard(node_of(name))
+
+    def _asked_for(self, handle: DatasetHandle) -> list[Key]:
+        where = handle.dataset.partitioning.where
+        return [key for key in handle.partitions if self._keys.of_all.admits(where(key))]
 
     def _former(self, name: str) -> DatasetHandle:
         old, absent = self._old, self._checkout.absent
@@ -201,10 +225,7 @@ class _DataDiff:
     ) -> tuple[TableDiff | ObjectDiff | None, bool]:
         """What to report, and whether later steps get the same from both sides."""
         name, handles = after.dataset.name, (before, after)
-        old, new = (
-            [key for key in each.partitions if self._keys.of_all.admits(each.dataset.partitioning.where(key))]
-            for each in handles
-        )
+        old, new = map(self._asked_for, handles)
         unseen = {*before.partitions, *after.partitions} - {*old, *new}
         is_whole = old == new and _has_same_bytes(before, after, unseen)
         tables = [_table(before, old), _table(after, new)]
@@ -321,8 +342,10 @@ class _DataDiff:
                     if not edits or (found.key and (found.added or found.removed))
                     else {}
                 )
-                shown = found.without(partial(self._privacy.hides, node))
-                yield replace(change, detail=_summary(found), difference=shown, edits=edits)
+                hidden = self._privacy.names_from_data(node, found.column_names)
+                shown = found.without(partial(self._privacy.hides, node)).renamed(hidden)
+                edits = {hidden.get(column, column): each for column, each in edits.items()}
+                yield replace(change, detail=_summary(shown), difference=shown, edits=edits)
             else:
                 values = self._shown_values(node, found)
                 detail = counted(len(found.values), "value") if found.values else "its content differs"
@@ -372,7 +395,9 @@ def _object(handle: DatasetHandle, keys: list[Key]) -> Any:
 
 def _told(finding: Finding, is_open: bool) -> str:
     """The text of an exception may quote a cell."""
-    message = finding.message if is_open else _EXCEPTION_TEXT.sub(r"\1", finding.message)
+    message = finding.message
+    if not is_open:
+        message = _PARTITION.sub("a partition", _EXCEPTION_TEXT.sub(r"\1", message))
     place = f" at {finding.file}:{finding.line}" if finding.rule == "python-error" and finding.line else ""
     return _TEMPORARY.sub("", message.partition("\n")[0]) + place
 

@@ -1,11 +1,12 @@
 """Which values a data diff must never show: those tagged `pii` or `confidential`, and all made from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point
 from catalog_core.model.dataset import node_of
 from catalog_core.sql.analysis.result import ALL_ROWS, ROWS
 from catalog_core.sql.parser import fold
+from catalog_core.sql.text import tokens
 
 _TAGS = {"pii", "confidential"}
 
@@ -47,6 +48,25 @@ class Privacy:
                 for side, points in self._sides
             )
         )
+
+    def names_from_data(self, node: str, columns: Iterable[str]) -> dict[str, str]:
+        """Stand-ins for the names that a pivot may have made of tagged cells: those that no code spells."""
+        if not self.may_hold_any(node):
+            return {}
+        spelled = {name for side, _ in self._sides for name in _spelled(side)}
+        unknown = (name for name in dict.fromkeys(columns) if fold(name) not in spelled)
+        return {name: f"(hidden {number})" for number, name in enumerate(unknown, 1)}
+
+
+def _spelled(side: ColumnLineage) -> Iterator[str]:
+    """The words of every query, the declared columns, and the columns of sources."""
+    for transform in side.project.transforms.values():
+        yield from (fold(each.text.strip('"')) for each in tokens(transform.sql or ""))
+    for name, dataset in side.project.datasets.items():
+        yield from (fold(each.name) for each in dataset.columns)
+        yield from map(fold, (*dataset.partitioning.columns, *dataset.added_columns))
+        if not side.project.is_built(name):
+            yield from map(fold, side.schemas.whole(node_of(name)).names)
 
 
 def _is_tagged(tags: Iterable[str]) -> bool:

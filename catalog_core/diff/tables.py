@@ -73,6 +73,33 @@ class TableDiff:
         samples = (Sample(each.change, *map(shown, each[1:])) for each in self.samples)
         return replace(self, sums=shown(self.sums), samples=tuple(each for each in samples if any(each[1:])))
 
+    @property
+    def column_names(self) -> list[str]:
+        """All that it mentions."""
+        named = (
+            self.columns,
+            self.changed_columns,
+            self.added_columns,
+            self.removed_columns,
+            self.retyped_columns,
+        )
+        return [name for each in named for name in each]
+
+    def renamed(self, names: Mapping[str, str]) -> TableDiff:
+        """With other names for these columns, and none of their cells or sums."""
+
+        def listing(columns: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(names.get(each, each) for each in columns)
+
+        return replace(
+            self.without(names.__contains__),
+            columns={names.get(name, name): each for name, each in self.columns.items()},
+            retyped_columns={names.get(name, name): each for name, each in self.retyped_columns.items()},
+            changed_columns=listing(self.changed_columns),
+            added_columns=listing(self.added_columns),
+            removed_columns=listing(self.removed_columns),
+        )
+
     def to_json(self) -> dict[str, Any]:
         counts = ("rows_before", "rows_after", "added", "removed", "changed")
         found = {key: getattr(self, key) for key in counts} | {"columns": dict(self.columns)}

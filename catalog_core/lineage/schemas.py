@@ -142,13 +142,12 @@ class Schemas:
                     each._replace(exact=None) if each.type == "integer" else each for each in shape.columns
                 )
                 shape = shape._replace(columns=tuple(columns))
-            if split := self.project.split(
-                transform
-            ).columns:  # The path holds them, as text unless declared.
+            if split := self.project.split(transform).columns:
+                # The path holds them, as text unless declared.
                 kept = (
                     QueryColumn(each.name, "text") if each.name in split else each for each in shape.columns
                 )
-                shape = shape._replace(columns=tuple(sorted(kept, key=lambda each: each.name in split)))
+                shape = shape._replace(columns=tuple(kept))
             self._shapes[node] = self._with_declared(node, shape)
 
     def whole(self, node: str, without: Container[str] = ()) -> Shape:

@@ -195,6 +195,17 @@ class Project:
                     others.append(name)
         return views, tuple(others) if views else transform.inputs
 
+    def window_conflict(self, transform: Transform) -> str | None:
+        """Views are parts of one query, which gets each stored input once, and so with one window."""
+        first: dict[str, str] = {}
+        for name in transform.inputs if transform.window else ():
+            for source in self.through_views(replace(transform, inputs=(name,)))[1]:
+                other = first.setdefault(source, name)
+                differs = transform.window.get(other) != transform.window.get(name)
+                if differs and source in self.datasets and self.mapping(transform, source).shared:
+                    return f"'{other}' and '{name}' both read '{source}', but with different windows"
+        return None
+
     def collection_of(self, transform: Transform) -> Dataset | None:
         """The first of its outputs that is one. All must be partitioned alike."""
         outputs = map(self.datasets.get, transform.outputs)

@@ -245,7 +245,12 @@ class Plan:
         return profile if is_news else None
 
     def count(self) -> int:
-        return sum(len(self.keys(each)) for each in self.dag.transforms if not self.dag.is_view(each))
+        """A view is a step only if it has a contract to test."""
+        return sum(
+            len(self.keys(each))
+            for each in self.dag.transforms
+            if not self.dag.is_view(each) or self.project.datasets[each.outputs[0]].has_contract
+        )
 
     def report(self) -> BuildReport:
         ran = [Ran(*Step.of(name, key), why) for name, due in self.due.items() for key, why in due.items()]

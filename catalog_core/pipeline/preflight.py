@@ -41,7 +41,7 @@ def make_checked(plan: Plan, loader: Loader, *, queries: bool = True) -> None:
     stored, sources = (list(filter(dag.is_stored, names)) for names in (dag.outputs, dag.sources))
     try:
         datasets.indexed("")  # An index that cannot be read stops the build here.
-        _refuse([*_structure(dag), *inherited_outputs(loader, stored)])
+        _refuse([*_structure(dag), *_keys_without_steps(plan), *inherited_outputs(loader, stored)])
         datasets.prefetch([*sources, *stored])
         unusable = [
             *_failures(partial(_require_data, plan, name) for name in sources),
@@ -85,6 +85,16 @@ def _structure(dag: Dag) -> Iterator[Finding]:
             yield finding
 
 
+def _keys_without_steps(plan: Plan) -> Iterator[Finding]:
+    """A step writes its whole result, so a placeholder that the data gives narrows only a full refresh."""
+    stepped = {
+        name for each in plan.dag.selected.values() for name in plan.project.partitioning(each).columns
+    }
+    for column in () if plan.options.full_refresh else plan.options.keys.of_all.ranges.keys() - stepped:
+        message = f"the data gives {{{column}}}, so one step writes the partitions of all its values"
+        yield Finding("bad-key", message, hint=f"leave out `--key {column}=...`")
+
+
 def _require_data(plan: Plan, name: str) -> None:
     producer, handle = plan.project.producer(name), plan.datasets[name]
     if handle.dataset.partitioning and not handle.partitions and _is_drained(plan, name):
@@ -118,7 +128,9 @@ def refuse_steps(plan: Plan, transform: Transform, keys: Collection[Key]) -> Non
 
 def _foreign_outputs(plan: Plan, transform: Transform, keys: Collection[Key]) -> Iterator[Finding]:
     """Data that no build wrote may be the only copy."""
-    yield from dropped_rows(plan, transform, keys)
+    if dropped := list(dropped_rows(plan, transform, keys)):
+        yield from dropped
+        return
 
     def may_replace(name: str, key: Key) -> bool:
         return plan.is_forced(transform, key) and (plan.options.force or name in plan.options.full_refresh)

@@ -70,7 +70,7 @@ class Restorer:
                     write.commit()
             except CatalogError:
                 return []
-        for key, hit in hits.items():
+        for key, hit in list(hits.items()):
             is_tested = len(hit.writes) == len(hit.result.files)
             record = Record(
                 hit.result.value,
@@ -80,7 +80,11 @@ class Restorer:
                 None,
                 "" if is_tested else _UNTESTED,
             )
-            self._keep(transform, key, record, hit.schemas)
+            try:
+                self._keep(transform, key, record, hit.schemas)
+            except CatalogError:
+                del hits[key]
+                continue
             for file in (each for each in hit.result.files if each.profile):
                 plan.datasets[transform.outputs[file.output]].note_profile(Profile.from_json(file.profile))
             self._status.restore(transform, key)

@@ -355,6 +355,8 @@ class Runner:
         plan.fingerprinter.prepare(transform, {}, record.version or "")
         if self._restorer:
             self._restorer.note_value(transform, record.version)
+        if split := self._splits.get(transform.name):
+            split.refuse_unclaimed(key)
 
     def _tables_are_unchanged(self, transform: Transform) -> bool:
         """A table that changed meanwhile was read either before or after, and nothing says which."""

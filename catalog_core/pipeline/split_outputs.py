@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle, WrittenSchemas
-from catalog_core.model.findings import CatalogError
+from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import Removed
+from catalog_core.util.text import listed
 
 _BEGUN = Record(None, None, 0.0)
 
@@ -32,7 +33,11 @@ class SplitOutputs:
             (each.dataset.name, key): plan.written_by(transform, each.dataset.name, [key])
             for each, key in pairs
         }
+        self._cut_short = {
+            (each.dataset.name, key) for each, key in pairs if was_cut_short(plan, transform, each, key)
+        }
         self._unfinished: dict[str, Record | None] = {}
+        self._unclaimed: dict[Key, list[Finding]] = {}
 
     def begin(self, steps: Iterable[Key]) -> None:
         """Their records say that they have begun, for as long as files may exist that nothing else claims."""
@@ -75,7 +80,32 @@ class SplitOutputs:
                 **written,
             }, []
         handle.note_written(list(written))  # One of these may be an old file under a name in another case.
-        for each in gone:
+        kept = [] if self._owns_all(handle, key) else [e for e in gone if not records.get(handle.location(e))]
+        if kept:
+            self._unclaimed.setdefault(key, []).append(_unclaimed(handle, kept))
+        for each in (removed := sorted({*gone} - {*kept})):
             handle.remove(each)
             records.drop(handle.location(each))
-        return written, [Removed(name, label(each)) for each in gone]
+        return written, [Removed(name, label(each)) for each in removed]
+
+    def refuse_unclaimed(self, key: Key) -> None:
+        """Later steps would take such files for a part of the result."""
+        if findings := self._unclaimed.pop(key, None):
+            raise CatalogError(*findings)
+
+    def _owns_all(self, handle: DatasetHandle, key: Key) -> bool:
+        """Whether the step may delete partitions that it has no record of."""
+        name, datasets = handle.dataset.name, self._plan.datasets
+        if name in datasets.pruned or (name, key) in self._cut_short:
+            return True
+        counted_before = ((indexed := datasets.indexed(name)) and indexed.members) or 0
+        return handle.dataset.retain is False and len(handle.matching) <= counted_before
+
+
+def _unclaimed(handle: DatasetHandle, keys: list[Key]) -> Finding:
+    dataset, files = handle.dataset, listed(map(handle.location, sorted(keys)))
+    message = (
+        f"the result of '{dataset.name}' has nothing for {files}, which no build here wrote, so it was kept"
+    )
+    hint = f"move it away, or delete it with `catalog build {dataset.name} --force --prune`"
+    return Finding("orphan-partition", message, dataset=dataset.name, place=dataset.place, hint=hint)

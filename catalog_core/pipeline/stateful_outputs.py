@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from catalog_core.check.structure import path_place
 from catalog_core.datasets.handle import DatasetHandle
@@ -93,7 +94,9 @@ def dropped_rows(plan: Plan, transform: Transform, steps: Collection[Key]) -> It
             for key in plan.written_by(transform, name, [step])
             if key in handle.partitions and not plan.starts_over(transform, name, step, key)
         )
-        if any(record and record.stateful for record in replaced):
+        indexed = plan.datasets.indexed(name)
+        was_stateful = indexed and indexed.built == location_mark(replace(handle.dataset, write="merge"))
+        if any(record.stateful if record else was_stateful for record in replaced):
             message = f"'{name}' holds rows of earlier builds, and without `write` it would be replaced"
             hint = f"put `write` back, or drop them with `catalog build {name} --full-refresh`"
             yield Finding("lost-output", message, dataset=name, place=path_place(handle.dataset), hint=hint)

@@ -91,6 +91,8 @@ class _Survey:
                 else _source(handle, self._plan, is_there)
             )
         rules = last_outcome(self._state, handle.dataset)
+        if handle.dataset.is_view and found.state == "fresh" and rules and rules.outcome == "failed":
+            found = replace(found, state="failed", reason=next(iter(rules.messages), None), cause="failed")
         return replace(found, transform=transform.name if transform else None, rules=rules)
 
     # Planning

@@ -45,6 +45,8 @@ def inlined(project: Project, transform: Transform) -> Transform:
         for each in project.through_views(replace(transform, inputs=(name,)))[1]
         if each == name or project.mapping(transform, each).shared
     }
+    faults = [why for each in (transform, *views) for why in each.unresolved]
+    faults += filter(None, [project.window_conflict(transform)])
     return replace(
         transform,
         sql=query.sql,
@@ -53,7 +55,7 @@ def inlined(project: Project, transform: Transform) -> Transform:
         params=params,
         window=windows,
         views=tuple(each.outputs[0] for each in views),
-        unresolved=tuple(dict.fromkeys(why for each in (transform, *views) for why in each.unresolved)),
+        unresolved=tuple(dict.fromkeys(faults)),
     )
 
 

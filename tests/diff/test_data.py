@@ -217,6 +217,26 @@ def test_what_python_makes_of_a_tagged_column_is_hidden(project):
     assert "1 removed" in shown and "example" not in shown and "sum" not in shown
 
 
+def test_tagged_cells_do_not_show_as_names_of_columns_or_partitions(project):
+    start(
+        project,
+        CATALOG
+        + """
+wide: {type: csv, sql: "pivot (from orders where id < 3) on email using sum(amount) group by id"}
+apart:
+  type: csv
+  filepath: data/apart/{email}.csv
+  sql: select email, amount * 1 as amount from orders
+  columns: {amount: {max: 30}}
+""",
+    )
+    edit(project, "id < 3", "id > 1")
+    edit(project, "amount * 1", "amount * 9")
+    for form in ("text", "json", "markdown"):
+        text = project.run("diff", "--data", "--samples", "3", "--format", form, code=1).text
+        assert "hidden 1" in text and "apart" in text and "example.com" not in text
+
+
 def test_a_cell_stays_text_in_markdown(shop):
     edit(shop, "0 as fee", "'<img src=x>|[a](b)' as fee")
     shown = shop.run("diff", "--data", "--samples", 1, "--format", "markdown", code=1).out
@@ -284,6 +304,10 @@ def test_key_narrows_partitions_and_keeps_their_windows(project, built):
     }
     assert data(project, "--key", "day=2026-03-03") == {"rolling": rows(1, 1, 1, 1)}
     assert data(project, "--key", "day=2026-03-04") == {}
+    assert "bad-key" in project.run("diff", "--data", "--key", "day=2027-01-01", code=1).text
+    project.git("restore", ".")
+    edit(project, "total: {type: csv, sql: select sum", "total: {type: csv, sql: select max")
+    assert "reaches no partition" in project.run("diff", "--data", "--key", "day=2026-03-04", code=1).text
     project.git("restore", ".")
     project.write("raw/2026-03-05.csv", "n\n5\n")
     assert data(project)["rolling"] == rows(4, 5, added=1)

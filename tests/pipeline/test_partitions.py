@@ -315,6 +315,41 @@ def test_a_split_never_deletes_what_no_build_wrote(shops):
     assert "shared-path" in shops.run("check", "--no-data", code=1).text
 
 
+@pytest.mark.parametrize("options", [(), ("--force",)])
+def test_a_split_deletes_no_stranger_after_its_records_are_lost(shops, options):
+    shops.run("build")
+    shutil.copy(shops.root / "shops/a.parquet", mine := shops.root / "shops/mine.parquet")
+    shutil.rmtree(shops.root / ".catalog")
+    assert "orphan-partition" in shops.run("build", *options, code=1).text
+    assert mine.exists() and not (shops.root / "totals/mine.csv").exists()
+    shops.run("build", code=1)
+    shops.run("build", "by_shop", "--force", "--prune")
+    assert not mine.exists()
+
+
+def test_a_key_that_the_data_gives_cannot_narrow_its_step(shops):
+    assert "the data gives {shop}" in shops.run("build", "by_shop", "--key", "shop=a", code=1).text
+    assert ran(shops, "totals", "--key", "shop=a") == ["by_shop", "totals[a]"]
+
+
+def test_the_contract_of_a_split_output_is_checked(shops):
+    shops.run("build")
+    shops.declare(SHOPS.replace("sql: from sales", "sql: from sales, columns: {n: {max: 2}}"))
+    assert "[max]" in shops.run("check", code=1).text
+
+
+def test_a_view_lets_no_other_partitions_into_a_step(feed):
+    view = ORDERS + "seen: {type: view, sql: from orders}\n"
+    feed.write("steps.py", "def join(orders, seen):\n    return seen\n")
+    for code, told in [
+        ("sql: from orders union all from seen, window: {seen: 2}", "different windows"),
+        ("python: 'steps:join', inputs: [orders, seen]", "would get all of the view 'seen'"),
+    ]:
+        feed.declare(view + f"both: {{type: csv, filepath: 'both/{{day}}.csv', {code}}}")
+        assert told in feed.run("check", "--no-data", code=1).text
+        assert told in feed.run("build", code=1).text
+
+
 def test_a_retained_split_keeps_values_that_left(shops):
     shops.declare(SHOPS.replace("sql: from sales", "sql: from sales, retain: true"))
     shops.run("build")

@@ -400,6 +400,8 @@ def test_taking_the_mode_off_needs_a_full_refresh(out):
     out.build()
     out.declare(sql="from feed")
     assert out.failure(force=True).rule == "lost-output"
+    shutil.rmtree(out.project.root / ".catalog")
+    assert out.failure().rule == "lost-output"
     out.build("out", full_refresh=True)
     assert out.build(force=True) == ["out"]
 

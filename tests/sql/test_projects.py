@@ -334,3 +334,10 @@ def test_an_edit_among_many_models_is_seen(project):
     file.write_text("select 2 as n")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert list(catalog.select("from m7").rows()) == [(2,)]
+
+
+def test_a_view_whose_contract_failed_counts_as_failed(project):
+    project.write("n.csv", "n\n5\n")
+    project.declare("n: {type: csv, filepath: n.csv}\nv: {type: view, sql: from n, columns: {n: {max: 1}}}")
+    assert "1 step failed" in project.run("build", code=1).text
+    assert [each.state for each in project.open().status("v")] == ["failed"]

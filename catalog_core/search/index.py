@@ -116,7 +116,7 @@ class SearchIndex:
 
 @contextmanager
 def open_database(project: Project, state: StateDirectory) -> Iterator[SearchIndex]:
-    key = digest([project.fingerprint, state.index.fingerprint(), code_version()]).encode()
+    key = digest([project.fingerprint, state.index.fingerprint(), code_version()])[:_DIGEST].encode()
     path = state.folder and state.folder / f"search.{project.env or 'base'}.bin"
     if not (db := path and _saved(path, key)):
         db, profiles = sqlite3.connect(":memory:"), state.index.profiles(project)

@@ -460,11 +460,12 @@ def test_each_partition_keeps_its_own_rows(project, build, rows):
 
 
 def test_a_missing_collection_is_noticed_by_an_index_without_counts(out):
-    out.declare(**MERGE, filepath="out/{shop}.parquet", sql="from feed")
+    shared = out.project.root.parent / "shared"
+    out.declare(**MERGE, filepath=f"{shared}/{{shop}}.parquet", sql="from feed")
     out.project.write("conf/catalog_settings.yml", "_catalog: {index_counts: false}")
     out.feed("a,1,north", header="id,n,shop")
     out.build()
-    shutil.rmtree(out.project.root / "out")
+    shutil.rmtree(shared)
     out.forget()
     assert out.failure().rule == "lost-output"
 

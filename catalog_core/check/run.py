@@ -12,6 +12,7 @@ from catalog_core.check.functions import function_findings
 from catalog_core.check.structure import loops, structure_findings, two_producers
 from catalog_core.check.unit_tests import unit_test_findings
 from catalog_core.config.loader import Loader, collector_paused
+from catalog_core.lineage.code_files import code_file_findings
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, Place, errors_in
 from catalog_core.model.profile import Profile
@@ -59,6 +60,7 @@ def _declared(
 ) -> list[Finding]:
     project = environment.project
     found = [*project.findings, *structure_findings(project, selected), *function_findings(project)]
+    found += code_file_findings(project, project.transforms.values())
     found += unit_test_findings(project)
     found += indexed.findings(at_hand)
     found += unbuildable(project, (each.project for each in every if each.name in project.inherited))

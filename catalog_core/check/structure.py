@@ -214,6 +214,12 @@ def _faults(project: Project, transform: Transform) -> Iterator[Finding]:
         message += "with the same placeholders and `keys`"
         hint = "split the transform in two"
         yield Finding("mixed-outputs", message, dataset=outputs[0].name, place=transform.place, hint=hint)
+    if transform.cmd and (split := project.split(transform)):
+        message = (
+            f"a command writes one file for each output, and nothing gives '{transform.name}' its {split}"
+        )
+        hint = "give the output `keys`, or use `type: folder`"
+        yield Finding("bad-command", message, dataset=outputs[0].name, place=transform.place, hint=hint)
     if views := [each.name for each in outputs if each.is_view and transform.sql is None]:
         message, hint = f"the view '{views[0]}' needs a query, not a function", "use `type: memory`"
         yield Finding("invalid-value", message, dataset=views[0], place=transform.place, hint=hint)

@@ -37,7 +37,7 @@ _STORAGE = attrgetter(
     *("format", "loader", "location", "keys", "members", "versioned", "write", "cursor", "track"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
 )
-_CODE = attrgetter("sql", "python", "binding", "params")
+_CODE = attrgetter("sql", "python", "cmd", "binding", "params")
 _NO_CODE = Transform("")
 
 
@@ -120,6 +120,7 @@ class _Compiler:
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
+        maker.complete_commands(transforms, datasets)
         datasets = with_kept_partitions(datasets, transforms.values())
         add_docstrings(datasets, transforms, self._layers.sources)
         self._findings += maker.unknown_params(transforms, datasets)

@@ -269,6 +269,7 @@ def _over(under: Map, over: Map, *, replaces: bool) -> Map:
     dropped = {key for key in under if replaces and key not in _CARRIED}
     if any(key in over for key in LANGUAGES):
         dropped |= {*LANGUAGES, *([] if "python" in over else ["inputs"])}
+        dropped |= set() if "python" in over or "cmd" in over else {"deps"}
     kept = Map.of()
     for key in under:
         if key not in dropped:

@@ -16,7 +16,7 @@ _COLUMN_OF = {"pattern": r"^.+\..+$", "examples": ["dataset.column"], "format": 
 _COLUMN_TYPE = {"enum": [each for each in TYPES if each != "empty"], "description": "The column's type."}
 _BOUND = {"type": ["number", "string"]}
 CREDENTIALS = {"type": ["string", "object"], "description": "The name of an entry of credentials.yml."}
-LANGUAGES = ("sql", "sql_file", "python")
+LANGUAGES = ("sql", "sql_file", "python", "cmd")
 _LOAD, _SAVE = "Options for reading.", "Options for writing."
 
 
@@ -127,6 +127,8 @@ CODE = {
     "sql": text("One DuckDB query, in which datasets are tables and params are $name."),
     "sql_file": text("A file in the project that holds the query.", format=PATH, minLength=1),
     "python": text("The function that computes it.", **FUNCTION),
+    "cmd": texts("A command, as a line or a list of words. Braces name its datasets, params and keys."),
+    "deps": texts("More files that count as its code: paths, folders or globs.", format=PATH, minLength=1),
     "inputs": _datasets("The datasets that it reads: in the order of the function's parameters, or by name."),
     "call": {"enum": ["kedro"], "description": "Give the function its data as Kedro would."},
     "params": named("Values for the query or the function, by name."),

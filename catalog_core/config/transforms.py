@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from catalog_core.config.commands import Braces, split_words
 from catalog_core.config.datasets import as_list, credential_fields, words
 from catalog_core.config.environments import RawEntry
 from catalog_core.config.files import ProjectFiles
@@ -20,6 +21,7 @@ from catalog_core.config.validation import Validator
 from catalog_core.config.write_modes import cursor_findings, mode_findings
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, real
 from catalog_core.model.binding import Binding
+from catalog_core.model.command import names_in
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.project import Project, Transform
@@ -90,8 +92,8 @@ class Transforms:
     def on_dataset(self, name: str, entry: RawEntry, keys: dict[str, Any]) -> Transform | None:
         """Call it right after the entry was read."""
         if not has_code(entry.keys):
-            for key in sorted(keys.keys() & {"call", "params", "refresh", "window"}):
-                message = f"'{key}' needs code: 'sql', 'sql_file' or 'python'"
+            for key in sorted(keys.keys() & {"call", "deps", "params", "refresh", "window"}):
+                message = f"'{key}' needs code: 'sql', 'sql_file', 'python' or 'cmd'"
                 self.validator.report("missing-key", message, entry.keys.key_place(key))
             if "inputs" not in keys:
                 return None
@@ -101,6 +103,15 @@ class Transforms:
             return None
         self.validator.gaps = [(key, reason) for key, reason in self.validator.gaps if key in CODE]
         return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
+
+    def complete_commands(self, transforms: dict[str, Transform], datasets: dict[str, Dataset]) -> None:
+        """What a name in braces stands for is known only once the outputs' placeholders are."""
+        if not (commands := [each for each in transforms.values() if each.cmd]):
+            return
+        factories = {each: datasets[each] for each in self.names.patterns if each in datasets}
+        braces = Braces(datasets, factories, self.names.params)
+        transforms.update({each.name: braces.completed(each) for each in commands})
+        self.validator.findings += braces.findings
 
     def unknown_params(
         self, transforms: Mapping[str, Transform], datasets: Mapping[str, Dataset]
@@ -141,6 +152,8 @@ class Transforms:
             **self._query(node, keys),
             python=keys.get("python", unset),
             binding=self._binding(node, keys),
+            cmd=self._command(node, keys),
+            deps=tuple(each.replace("\\", "/") for each in as_list(keys.get("deps"))),
             params=keys.get("params", {}),
             refresh=_seconds(keys.get("refresh")),
             unresolved=tuple(dict.fromkeys(gaps)),
@@ -149,7 +162,18 @@ class Transforms:
         if source and not isinstance(source, Unresolved):
             transform, self._wanted[transform.name] = self.names.completed(transform, real(source))
             inputs = tuple(dict.fromkeys([*transform.inputs, *inputs]))
-        return replace(transform, inputs=inputs, window=self._window(node, keys, inputs))
+        if transform.deps and not (transform.python or "cmd" in keys):
+            self.validator.report("invalid-value", "'deps' needs 'python' or 'cmd'", node.key_place("deps"))
+        window = self._window(node, keys, (*inputs, *names_in(transform.cmd or ())))
+        return replace(transform, inputs=inputs, window=window)
+
+    def _command(self, node: Map, keys: dict[str, Any]) -> tuple[str, ...] | None:
+        try:
+            return split_words(keys["cmd"]) if "cmd" in keys else None
+        except CatalogError as failure:
+            first = failure.findings[0]
+            self.validator.report(first.rule, first.message, node.value_place("cmd"), first.hint)
+            return ()
 
     def _binding(self, node: Map, keys: dict[str, Any]) -> Binding:
         inputs, outputs = (

@@ -169,7 +169,8 @@ class Entry:
     def _repr_html_(self) -> str:
         from catalog_core.describe.notebook import entry_html
 
-        code = self.producer.shown_sql or self.producer.python if self.producer else None
+        maker = self.producer
+        code = maker.shown_sql or maker.python or maker.shown_cmd if maker else None
         return entry_html(
             self.name, self.description, [each[:2] for each in facts(self)], column_table(self), code
         )
@@ -192,6 +193,8 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
     return {
         **{key: getattr(transform, key) for key in keys},
         "sql": transform.shown_sql,
+        "cmd": transform.shown_cmd,
+        "deps": transform.deps,
         "params": transform.params,
         "window": transform.window,
         "credentials": transform.credentials_name,

@@ -105,6 +105,8 @@ class Checkout:
             self.absent.update(names if content.startswith(_LFS_POINTER) else ())
             (file := self._top / path).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
+            if content.startswith(b"#!") or os.access(self._commit.top / path, os.X_OK):
+                file.chmod(0o755)  # A command may start it.
 
 
 class _Owners:

@@ -15,7 +15,7 @@ from catalog_core.contracts.contract import contract_digest
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.diff.checkout import Checkout, former_project
 from catalog_core.diff.compare import Change, owner_of
-from catalog_core.diff.declarations import edited_functions
+from catalog_core.diff.declarations import edited_code_files, edited_functions
 from catalog_core.diff.git import files_at_merge_base, merge_base
 from catalog_core.diff.objects import ObjectDiff, changed_values
 from catalog_core.diff.origins import Origins, downstream, edited_nodes, suspect_nodes
@@ -51,6 +51,7 @@ def data_changes(
         functions = edited_functions(
             loader.root, files, {e.python for e in new.transforms.values() if e.python}
         )
+    functions |= edited_code_files(new, ref)
     old, new = old.at(now := new.time()), new.at(now)
     with TemporaryDirectory(prefix="catalog-diff-") as temporary:
         folder = Path(os.path.realpath(temporary))
@@ -76,7 +77,7 @@ def data_changes(
 def _has_code(project: Project) -> bool:
     datasets = project.datasets.values()
     needs_modules = any(each.loader == "kedro" or isinstance(each.keys, str) for each in datasets)
-    return needs_modules or any(each.python for each in project.transforms.values())
+    return needs_modules or any(each.python or each.cmd for each in project.transforms.values())
 
 
 class _DataDiff:

@@ -6,9 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from catalog_core.diff.git import changed_files
+from catalog_core.lineage.code_files import has_edited_files
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError
-from catalog_core.model.project import Transform
+from catalog_core.model.project import Project, Transform
 from catalog_core.sql.parser import same_query
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ def transform_edit(old: Transform | None, new: Transform | None, edited_function
     material = ["sql"] if has_other_query(old, new) else []
     if (old.python, old.binding) != (new.python, new.binding) or new.python in edited_functions:
         material.append("python")
+    material += _differing([old], [new], ("cmd", "deps"))
+    material += ["code files"] if _files_of(new) in edited_functions else []
     # Those of SQL are read off the query.
     edges = () if old.sql is not None and new.sql is not None else ("inputs", "outputs")
     material += _differing([old], [new], (*edges, "params", "window", "credentials_name"))
@@ -97,6 +101,17 @@ def edited_functions(root: Path, old: Mapping[str, bytes], references: Collectio
             Path(folder, path).write_bytes(source)
         before, after = CodeFingerprints(Sources(Path(folder))), CodeFingerprints(Sources(root))
         return {each for each in references if _fingerprint(before, each) != _fingerprint(after, each)}
+
+
+def edited_code_files(project: Project, ref: str) -> set[str]:
+    """To go with the edited functions: a mark for each transform whose scripts or `deps` differ."""
+    steps = [each for each in project.transforms.values() if each.cmd or each.deps]
+    edited = changed_files(project.root, ref) if steps else []
+    return {_files_of(each) for each in steps if has_edited_files(project.root, each, edited)}
+
+
+def _files_of(transform: Transform) -> str:
+    return f"files of {transform.name}"
 
 
 def _is_module(path: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from catalog_core.config.files import LOCAL, classified
 from catalog_core.config.loader import Loader
 from catalog_core.diff.compare import Change, Comparison
-from catalog_core.diff.declarations import edited_functions
+from catalog_core.diff.declarations import edited_code_files, edited_functions
 from catalog_core.diff.git import changed_files, files_at_merge_base
 from catalog_core.diff.impact import dangling_names
 from catalog_core.lineage.columns import ColumnLineage
@@ -83,7 +83,7 @@ def _declared_changes(loader: Loader, ref: str) -> list[Change]:
         _refuse_errors(project, former)
         old_profiles = _former_index(files, state.index.file, ref)
         functions = {each.python for each in project.transforms.values() if each.python}
-        edited = edited_functions(loader.root, files, functions)
+        edited = edited_functions(loader.root, files, functions) | edited_code_files(project, ref)
     profiles = state.index.committed()
     if not old_profiles and profiles.keys() & former.datasets.keys():
         message = f"nothing is in {state.index.file} at '{ref}', so the sources' columns are not compared"

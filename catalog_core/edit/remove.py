@@ -12,7 +12,7 @@ from catalog_core.model.project import Project
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.logging import log_findings
 
-_OWN_TRANSFORM = ("sql", "sql_file", "python", "inputs")
+_OWN_TRANSFORM = ("sql", "sql_file", "python", "cmd", "inputs")
 
 
 def remove(loader: Loader, name: str) -> str:

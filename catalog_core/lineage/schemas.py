@@ -189,7 +189,9 @@ class Schemas:
         )
         shape = shape._replace(columns=tuple(columns))
         producer = self.project.producer(node)
-        if shape.open or (producer and producer.python):  # The function may have changed since it last ran.
+        if shape.open or (
+            producer and (producer.python or producer.cmd)
+        ):  # Its code may have changed since it last ran.
             return _extended(shape, [QueryColumn(each.name, each.type) for each in declared])
         return shape
 

@@ -1,5 +1,7 @@
 """A project as it is declared in one environment: its transforms, and how they connect its datasets."""
 
+import re
+import shlex
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +16,7 @@ from catalog_core.model.input_partitions import PartitionMapping
 from catalog_core.model.partitioning import Partitioning
 
 Words = str | Iterable[str]
+_PLAIN_WORD = re.compile(r"[\w{}@%+=:,./-]+")
 
 
 class Span(NamedTuple):
@@ -55,6 +58,10 @@ class Transform:
     """Where the query's first character stands, so that a position in it can be found in its file."""
     python: str | None = None
     binding: Binding = Binding()  # noqa: RUF009
+    cmd: tuple[str, ...] | None = None
+    """The words of a command, with their braces."""
+    deps: tuple[str, ...] = ()
+    """More files that count as its code, as paths or globs from the root."""
     params: Mapping[str, Any] = field(default_factory=dict)
     window: Mapping[str, int] = field(default_factory=dict)
     """By input, how many keys a step gets of it: its own, and those before."""
@@ -73,7 +80,13 @@ class Transform:
 
     @property
     def has_code(self) -> bool:
-        return self.sql is not None or self.python is not None
+        return self.sql is not None or self.python is not None or self.cmd is not None
+
+    @property
+    def shown_cmd(self) -> str | None:
+        if self.cmd is None:
+            return None
+        return " ".join(each if _PLAIN_WORD.fullmatch(each) else shlex.quote(each) for each in self.cmd)
 
     @property
     def shown_sql(self) -> str | None:

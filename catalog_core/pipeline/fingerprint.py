@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.datasets.registry import Datasets
+from catalog_core.lineage.code_files import code_files
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.partitioning import Key, Where, label
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.used_columns import used_columns
+from catalog_core.python.observer import Observer
 from catalog_core.sql.fingerprint import sql_fingerprint
 from catalog_core.state.cache import digest, value_digest
 from catalog_core.util.threads import Once
@@ -130,10 +132,29 @@ class Fingerprinter:
         return CodeFingerprints(Sources(self._project.root), kept, watched=True)
 
     def code(self, transform: Transform) -> str:
-        if transform.python:
-            code = self.python.of(transform.python).fingerprint
-            return digest([code, transform.binding]) if transform.binding else code
-        return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
+        if transform.sql is not None:
+            return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
+        own = self.python.of(transform.python).fingerprint if transform.python else ""
+        own = digest([own, transform.binding]) if transform.binding else own
+        if not (transform.cmd or transform.deps):
+            return own
+        # Braces name datasets, and the rest of the fingerprint knows those only by position.
+        words = transform.cmd and [transform.cmd, transform.inputs, transform.outputs]
+        return self._once.get(transform.name, lambda: digest([own, words, self.files(transform)]))
+
+    def files(self, transform: Transform) -> dict[str, str]:
+        """The digest of each file that counts as its code, as it was when the build began."""
+        return self._once.get(("files", transform.name), lambda: self._files_now(transform))
+
+    def as_run(self, transform: Transform, key: Key, output: str) -> Fingerprint:
+        """If one of those files was edited meanwhile, nothing says which code ran."""
+        found = self.of(transform, key, output, {})
+        is_edited = (transform.cmd or transform.deps) and self.files(transform) != self._files_now(transform)
+        return found._replace(code="") if is_edited else found
+
+    def _files_now(self, transform: Transform) -> dict[str, str]:
+        observer = Observer(root := self._project.root, self._datasets.state.hashes.content)
+        return {path: observer.file(path) for path in code_files(root, transform)}
 
     def prepare(self, transform: Transform, changing: Changing, value: str | None) -> None:
         """Call it before asking about a transform, and after doing so for those that feed it.

@@ -10,6 +10,7 @@ from catalog_core.check.structure import path_place, structure_findings, writes_
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.registry import Datasets
+from catalog_core.lineage.code_files import code_file_findings
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
@@ -46,6 +47,7 @@ def make_checked(plan: Plan, loader: Loader, *, queries: bool = True) -> None:
         unusable = [
             *_failures(partial(_require_data, plan, name) for name in sources),
             *(each for transform in dag.transforms for each in _code_errors(plan, transform)),
+            *code_file_findings(plan.project, dag.transforms),
         ]
         _refuse(unusable or _failures(datasets[name].version for name in stored))
         plan.make()

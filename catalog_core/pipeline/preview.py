@@ -4,14 +4,16 @@ from typing import Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
+from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.old_rows import OldRows, Past, cursor_in
 from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.command import value_at
 from catalog_core.pipeline.in_step import note
-from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput, computing
+from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput, command_results, computing
 from catalog_core.python.importer import sources_in_use
 from catalog_core.python.sources import Sources
 from catalog_core.sql.views import inlined
@@ -65,6 +67,9 @@ class Preview:
         task = Task(transform, self._project.root, inputs, where, outputs, sources=sources or None)
         if task.followed:
             task = task._replace(cursor=self.cursor(task.followed, key))
+        if transform.cmd:
+            paths = zip(outputs, command_results(task, lasting_folder()), strict=True)
+            return {each.name: value_at(each, task.root, path, sql_as) for each, path in paths}
         with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results

@@ -335,7 +335,7 @@ class Runner:
         self._watched.update([transform.name] if transform.python else ())
         for name in (*schemas, *self._dag.memory_outputs(transform)):
             handle = self._datasets[name]
-            fingerprint = plan.fingerprinter.of(transform, key, name, {}) if steady else None
+            fingerprint = plan.fingerprinter.as_run(transform, key, name) if steady else None
             own = replace(
                 record, fingerprint=fingerprint, contract=record.contract or contract_digest(handle.dataset)
             )
@@ -349,7 +349,7 @@ class Runner:
             else:
                 plan.records.put_at(plan.memory_slot(name), own)
         if not transform.outputs:
-            fingerprint = plan.fingerprinter.of(transform, key, "", {}) if steady else None
+            fingerprint = plan.fingerprinter.as_run(transform, key, "") if steady else None
             own = replace(record, fingerprint=fingerprint, ended=time.time())
             plan.records.put_at(plan.sink_slot(transform), own)
         plan.fingerprinter.prepare(transform, {}, record.version or "")
@@ -402,7 +402,7 @@ class Runner:
         if transform.python:
             python = self.plan.fingerprinter.python
             return task._replace(sources=python.sources, mentions=python.mentions(transform.python))
-        return task
+        return task._replace(code=self.plan.fingerprinter.files(transform)) if transform.cmd else task
 
     def _input(self, transform: Transform, key: Key, name: str, fed: Mapping[str, _Made]) -> TaskInput:
         handle = self._datasets[name]

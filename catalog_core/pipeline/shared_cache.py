@@ -220,7 +220,10 @@ def _why_not_pushed(plan: Plan, transform: Transform, keys: list[Key]) -> str | 
     if any(each.get("rewritten") for each in usages):
         return "it keeps state in a file"
     said = json.dumps(
-        [transform.sql, transform.params, usages], default=str, ensure_ascii=False, skipkeys=True
+        [transform.sql, transform.cmd, transform.params, usages],
+        default=str,
+        ensure_ascii=False,
+        skipkeys=True,
     )
     names = {name for each in usages for name in each.get("variable", ())}
     return "it is given a secret" if scrub(said) != said or any(map(SECRET_KEY.search, names)) else None

@@ -26,6 +26,7 @@ from catalog_core.datasets.handle import DatasetHandle, DetachedHandle, WrittenS
 from catalog_core.datasets.old_rows import OldRows, Past
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.split import partitions_of
+from catalog_core.model.command import names_in
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.input_partitions import PartitionMapping
@@ -33,6 +34,7 @@ from catalog_core.model.partitioning import ALL, Key, Where
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.state.runs import MOST_TEXT
+from catalog_core.storage.base import scratch_file
 from catalog_core.util.capture import Printed, capturing
 from catalog_core.util.extras import is_frame, rows_in
 from catalog_core.util.threads import CORES, ahead
@@ -119,6 +121,8 @@ class Task(NamedTuple):
     """By stateful output, the partitions that it builds on."""
     cursor: Any = None
     """The greatest value in the old rows, once they have been read."""
+    code: Mapping[str, str] = {}
+    """For a command, the digests of the files that it is meant to run."""
 
     @property
     def key(self) -> Key:
@@ -193,7 +197,7 @@ def run_batch(
             try:
                 with meters[task.key].running():
                     inputs = tuple(_filled(each, memory) for each in task.inputs)
-                    return _stage(task._replace(inputs=inputs), engine, stack)
+                    return _stage(task._replace(inputs=inputs), engine, stack, interrupted)
             except CatalogError as failure:
                 return failure
 
@@ -201,7 +205,7 @@ def run_batch(
             with meters[each.task.key].running():
                 return _commit(each)
 
-        outcomes = list(ahead(attempt, batch.tasks, 1 if batch.tasks[0].sources else CORES))
+        outcomes = list(ahead(attempt, batch.tasks, CORES if batch.tasks[0].transform.sql else 1))
         staged = [each for each in outcomes if isinstance(each, _Staged)]
         start = time.perf_counter()
         try:
@@ -222,7 +226,7 @@ class _Meter:
 
     def __init__(self, task: Task) -> None:
         self._seconds, self._root = 0.0, task.root
-        self._printed = Printed(MOST_TEXT) if task.sources else None
+        self._printed = None if task.transform.sql else Printed(MOST_TEXT)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -244,7 +248,9 @@ class _Staged(NamedTuple):
     result: TaskResult
 
 
-def _stage(task: Task, engine: Engine | None, stack: ExitStack) -> _Staged:
+def _stage(
+    task: Task, engine: Engine | None, stack: ExitStack, interrupted: threading.Event | None
+) -> _Staged:
     stateful = (each for each in task.outputs if each.is_stateful)
     old = {
         each.name: {key: OldRows(each, task.root, key, past) for key, past in task.pasts[each.name].items()}
@@ -253,7 +259,7 @@ def _stage(task: Task, engine: Engine | None, stack: ExitStack) -> _Staged:
     if task.followed:
         task = task._replace(cursor=old[task.followed.name][task.key].cursor())
     try:
-        with computing(task, engine) as computed:
+        with computing(task, engine, interrupted) as computed:
             staged = _write_aside(task, computed, old, stack)
     except CatalogError:
         _require_unchanged(task)  # A file that is being rewritten is the likelier cause.
@@ -364,8 +370,14 @@ def _digest_of(values: Mapping[str, Any]) -> str:
 
 
 @contextmanager
-def computing(task: Task, engine: Engine | None) -> Iterator[Computed]:
+def computing(
+    task: Task, engine: Engine | None, interrupted: threading.Event | None = None
+) -> Iterator[Computed]:
     """Use the results inside the block: they may be lazy, or hold the project's classes."""
+    if task.transform.cmd:
+        with scratch_file("outputs") as folder:
+            yield Computed(command_results(task, folder.parent, interrupted))
+        return
     if task.sources is None:
         with _large_query if sum(each.size for each in _input_files(task)) > _LARGE_BYTES else nullcontext():
             yield Computed([_query(task, engine)])
@@ -390,6 +402,18 @@ def computing(task: Task, engine: Engine | None) -> Iterator[Computed]:
         call = Call(import_function(sources, reference), transform, task.key_values)
         given = [each.load(kind) for each, kind in zip(task.inputs, call.kinds, strict=True)]
         yield Computed(call.results(given), watch)
+
+
+def command_results(task: Task, folder: Path, interrupted: threading.Event | None = None) -> list[Path]:
+    """The files that a command step leaves in the folder."""
+    from catalog_core.pipeline.command import Command
+
+    transform, named = task.transform, names_in(task.transform.cmd or ())
+    if task.followed:
+        transform = replace(transform, params={**transform.params, "cursor": task.cursor})
+    inputs = zip(transform.inputs, task.inputs, strict=True)
+    paths = {name: each.load("path") for name, each in inputs if name in named}
+    return Command(transform, task.root, task.where, folder).results(paths, task.outputs, interrupted)
 
 
 @lru_cache(maxsize=1)

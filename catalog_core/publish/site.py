@@ -163,6 +163,7 @@ def _transform(transform: Transform, positions: Positions, root: Path) -> Json:
         "outputs": [positions[node_of(name)] for name in transform.outputs],
         "sql": transform.shown_sql and transform.shown_sql.strip(),
         "python": transform.python,
+        "cmd": transform.shown_cmd,
         "description": transform.description,
         "owner": transform.owner,
         "declared": _place(Place(transform.sql_file) if transform.sql_file else transform.place, root),

@@ -100,7 +100,7 @@ def _set_aside(root: Path, reseed: bool) -> Iterator[None]:
     _outside.append(before := Settings.now())
     figures = set(_open_figures())
     try:
-        os.environ[STEP_VARIABLE] = f"{os.getpid()} {os.path.realpath(root)}"
+        os.environ[STEP_VARIABLE] = _step_mark(root)
         if os.path.isdir(root):  # A cluster's worker needs no checkout.
             os.chdir(root)
         for _, seed in _functions(lambda each: each.seed) if reseed else ():
@@ -124,6 +124,16 @@ def isolated(root: Path, *, reseed: bool = True) -> AbstractContextManager[None]
 def outer_variables() -> Mapping[str, str | None]:
     """The environment, without what a step that is running has changed."""
     return next((each.variables for each in _outside), os.environ)
+
+
+def step_variables(root: Path) -> dict[str, str]:
+    """The environment for a program that a step starts."""
+    variables = {name: value for name, value in dict(outer_variables()).items() if value is not None}
+    return {**variables, STEP_VARIABLE: _step_mark(root)}
+
+
+def _step_mark(root: Path) -> str:
+    return f"{os.getpid()} {os.path.realpath(root)}"
 
 
 def step_process(root: Path | None = None) -> int | None:

@@ -60,13 +60,14 @@ def _show_facts(found: list[Fact]) -> None:
 
 def _show_transform(transform: dict[str, Any], dataset: str) -> None:
     """Code on a dataset is a transform of the same name, which would say nothing."""
-    language = "SQL" if transform["sql"] else "Python" if transform["python"] else None
+    languages = {"sql": "SQL", "python": "Python", "cmd": "a command"}
+    language = next((name for key, name in languages.items() if transform[key]), None)
     maker = language if language and transform["name"] == dataset else transform["name"]
     _heading(f"{'Built' if language else 'Made elsewhere'} by {maker}", transform["declared_at"])
     refresh = transform["refresh"]
     details = {
         key: transform[key]
-        for key in ("description", "python", "sql_file", "params", "window", "credentials")
+        for key in ("description", "python", "cmd", "deps", "sql_file", "params", "window", "credentials")
     }
     details["refresh"] = refresh if refresh in (None, "never") else _period(refresh)
     for label, value in details.items():

@@ -122,7 +122,7 @@ class DaskExecutor(LocalExecutor):
 
     def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """`memory` values stay on the workers, and the coordinator holds only their futures."""
-        secrets = known_secrets() if batch.tasks[0].sources else []
+        secrets = [] if batch.tasks[0].transform.sql else known_secrets()
         digests = {name: value for name, (_, value) in memory.items()}
         payload = TaskPayload(_run_packed, (batch, secrets, digests), self._probes)
         kept = [each.name for each in batch.tasks[0].outputs if not each.is_stored]
@@ -323,6 +323,29 @@ def deliver(payload: TaskPayload, *more: Any) -> Reply:
         )
 
 
+class _Cancelled(threading.Event):
+    """Dask does not stop a task that runs, and only notes that nobody waits for it any more."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._worker = require("distributed", "dask").get_worker()
+        self._key = self._worker.get_current_task()
+
+    def is_set(self) -> bool:
+        return getattr(self._worker.state.tasks.get(self._key), "state", "cancelled") == "cancelled"
+
+
+def _run_command(batch: Batch) -> BatchResult:
+    from catalog_core.pipeline.command import require_code
+
+    task = batch.tasks[0]
+    require_code(task.transform, task.root, task.code)
+    try:
+        return run_batch(batch, {}, None, _Cancelled())[0]
+    except KeyboardInterrupt:  # It would end the worker.
+        raise error("cluster-error", f"'{task.transform.name}' was cancelled") from None
+
+
 def _run_packed(
     batch: Batch, secrets: list[str], digests: Mapping[str, str | None], fed: Mapping[str, Reply]
 ) -> tuple[BatchResult, dict[str, bytes]]:
@@ -332,6 +355,9 @@ def _run_packed(
         if _value_of(each.result()[0]) != digests[name]:  # Dask makes a lost value again by itself.
             message = f"the worker that held '{name}' died, and its step then gave another value"
             raise error("cluster-error", message, hint="build again")
+    if task.transform.cmd:
+        remember(secrets)
+        return _run_command(batch), {}
     with ExitStack() as stack:
         if task.sources:
             remember(secrets)

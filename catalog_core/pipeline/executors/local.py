@@ -57,6 +57,8 @@ class LocalExecutor:
 
     def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         """The values that come back are good for nothing but `memory` in a later call."""
+        if batch.tasks[0].transform.cmd:
+            return run_batch(batch, memory, None, self._interrupted)
         if not batch.tasks[0].sources:
             return run_batch(batch, memory, self._engine(), self._interrupted)
         return self.on_main_thread(partial(self._run_python, batch, memory))  # type: ignore[no-any-return]

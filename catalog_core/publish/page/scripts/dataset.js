@@ -88,7 +88,8 @@ function columnSection(dataset, chosen) {
 }
 
 function producer(transform) {
-  const kind = transform.sql ? "SQL" : transform.python ? "Python" : "Runs elsewhere";
+  const code = transform.python || transform.cmd;
+  const kind = transform.sql ? "SQL" : transform.python ? "Python" : code ? "Command" : "Runs elsewhere";
   return html(
     "section",
     {},
@@ -105,7 +106,7 @@ function producer(transform) {
       ),
       transform.description && html("p", {}, transform.description),
       transform.sql && sqlBlock(transform.sql),
-      transform.python && html("pre", { tabindex: 0 }, html("code", {}, transform.python)),
+      code && html("pre", { tabindex: 0 }, html("code", {}, code)),
     ),
   );
 }

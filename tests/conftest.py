@@ -10,6 +10,7 @@ os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # So that no test reaches AWS by mistake.
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
     KEDRO_DISABLE_TELEMETRY="true",

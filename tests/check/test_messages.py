@@ -53,7 +53,7 @@ CASES = {
     "references": {CATALOG: entry("columns: {qty: {references: t.id}}")},
     "primary-key": {CATALOG: entry("primary_key: [id, qty]"), "t.csv": CSV + "1,5\n3,\n"},
     "failed-check": {CATALOG: entry("checks: {small: {sql: from t where qty > 6}}")},
-    "not-a-table": {CATALOG: PLAIN + "u: {type: json, primary_key: [id]}\n", "data/u.json": '{"id": 1}'},
+    "not-a-table": {CATALOG: PLAIN + "u: {type: json, primary_key: [id]}\n", "data/u.json": '{"id": "a"}'},
     "unknown-rule": {CATALOG: entry("ignore: [shared-paths]")},
     "ignored-errors": {CATALOG: entry("ownr: sales") + "_catalog: {ignore: [unknown-key]}\n"},
 }

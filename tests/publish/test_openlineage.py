@@ -72,7 +72,7 @@ def test_the_clients_types_accept_every_event_and_give_it_back(project):
     )
     project.write("conf/catalog_more.yml", "mailer: {type: external}")
     events = project.open().openlineage()
-    assert len(events) == 14 + 9
+    assert len(events) == 18 + 12
     for event in events:
         kind = event_v2.JobEvent if "job" in event else event_v2.DatasetEvent
         assert essence(Serde.to_dict(typed(kind, event))) == essence(event)
@@ -145,4 +145,4 @@ def test_datasets_are_named_as_the_client_names_them(project):
 def test_jsonl_has_an_event_a_line_and_environments_keep_their_jobs_apart(project):
     lines = copy_example(project.root).run("export", "openlineage", "-e", "prod", "--format", "jsonl").lines
     jobs = [event["job"] for event in map(json.loads, lines) if "job" in event]
-    assert (len(lines), {job["namespace"] for job in jobs}) == (13 + 8, {"project.prod"})
+    assert (len(lines), {job["namespace"] for job in jobs}) == (17 + 11, {"project.prod"})

@@ -24,7 +24,7 @@ def fits_the_screen(page):
 
 def test_search_answers_as_one_types(visit, shop_site):
     page = visit(shop_site)
-    expect(names(page)).to_have_count(13)
+    expect(names(page)).to_have_count(17)
     for query, first in [("price", "products"), ("CUST val", "customer_value"), ("forcast", "forecast")]:
         page.get_by_role("searchbox").fill(query)
         expect(names(page).first).to_have_text(first)
@@ -49,7 +49,7 @@ def test_filters_narrow_each_other_and_are_kept_in_the_address(visit, shop_site)
     page.get_by_role("checkbox", name="finance").click()
     expect(page.get_by_text("No dataset matches")).to_be_visible()
     page.get_by_role("link", name="Clear filters").click()
-    expect(page.locator(".card")).to_have_count(13)
+    expect(page.locator(".card")).to_have_count(17)
 
 
 def test_a_shared_link_opens_the_dataset_on_a_static_host(visit, shop_site):
@@ -132,7 +132,7 @@ def test_the_picture_pans_zooms_and_opens_datasets(visit, shop_site):
 def test_the_keyboard_reaches_everything(visit, shop_site):
     page = visit(shop_site)
     page.get_by_role("checkbox", name="mart").press("Space")
-    expect(names(page)).to_have_count(3)
+    expect(names(page)).to_have_count(4)
     expect(page.get_by_role("checkbox", name="mart")).to_be_focused()
     page.keyboard.press("/")
     page.keyboard.type("revenue")
@@ -171,7 +171,7 @@ def test_it_works_on_a_phone(visit, shop_site):
     page = visit(shop_site, **PHONE)
     page.get_by_text("Filters").tap()
     page.get_by_role("checkbox", name="clean").tap()
-    expect(names(page)).to_have_text(["sales", "refunds"])
+    expect(names(page)).to_have_text(["sales", "refunds", "category_history"])
     assert fits_the_screen(page)
     names(page).first.tap()
     card(page, "sales").get_by_role("link", name="amount").tap()

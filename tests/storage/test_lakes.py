@@ -27,7 +27,7 @@ def test_a_lake_in_a_bucket_that_refuses_fails_and_goes_away(on_s3, s3):
     assert table.files() == []
     save(table, {"n": [1, None]})
     s3.requests()
-    assert counts(table)[1:] == (2, {"n": 1})
+    assert counts(table)[1:3] == (2, {"n": 1})
     assert not [each for each in s3.requests() if ".parquet" in each.path]
 
     s3.fail_uploads()

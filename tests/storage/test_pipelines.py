@@ -81,7 +81,8 @@ def test_the_example_on_tables(project, request, on_the_laptop, kind):
 def on_s3(project, s3):
     s3.put_folder(copy_example(project.root).root / "data/raw", "shop/data/raw")
     shutil.rmtree(project.root / "data")
-    names = ["products", "customers", "orders", "returns", "targets", "sales", *MARTS]
+    catalog = project.open()
+    names = [each.name for each in catalog.listing() if each.filepath]
     entries = {name: {"credentials": "lake"} for name in names} | {
         "_catalog": {"data_root": f"{s3.url}/shop"}
     }

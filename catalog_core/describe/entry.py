@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -226,10 +226,9 @@ class EntryColumn:
     known_from: Literal["index", "query", "declaration"]
     declared: Column
     inherited_tags: tuple[InheritedTag, ...] = ()
-
-    @property
-    def description(self) -> str | None:
-        return self.declared.description
+    description: str | None = None
+    description_from: str | None = None
+    """The `dataset.column` that it is inherited from, if it is."""
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -255,6 +254,7 @@ class EntryColumn:
         said = self.declared
         return {
             **{key: getattr(self, key) for key in ("name", "type", "nulls", "known_from", "description")},
+            "description_from": self.description_from,
             "tags": list(self.tags),
             "inherited_tags": [each.to_json() for each in self.inherited_tags],
             "declared_type": said.type,
@@ -287,11 +287,15 @@ def columns_of(
     found = _found(project, state, profiles, dataset)
     found |= {name: (None, None, "declaration") for name in declared if name not in found}
     tags = _inherited(project, state, profiles, dataset)
+    described = _descriptions(project, state, profiles, dataset, found)
     columns = Columns()
     for name, (kind, nulls, known_from) in found.items():
         said = declared.get(name) or Column(name)
         kind = kind if known_from == "index" else said.type or kind
-        columns.append(EntryColumn(name, kind, nulls, known_from, said, tuple(tags.get(name, ()))))
+        text, source = (said.description, None) if said.description else described.get(name, (None, None))
+        columns.append(
+            EntryColumn(name, kind, nulls, known_from, said, tuple(tags.get(name, ())), text, source)
+        )
     return columns
 
 
@@ -307,6 +311,24 @@ def _found(
 
     given = ColumnLineage(project, profiles, state).columns(dataset.name)
     return {name: (kind, None, "query") for name, kind in given or ()}
+
+
+def _descriptions(
+    project: Project,
+    state: StateDirectory,
+    profiles: Mapping[str, Profile],
+    dataset: Dataset,
+    names: Iterable[str],
+) -> Mapping[str, tuple[str, str]]:
+    producer = project.producer(dataset.name)
+    declared = (column for each in project.datasets.values() for column in each.columns)
+    if not (producer and producer.sql and any(each.description for each in declared)):
+        return {}
+    from catalog_core.lineage.columns import ColumnLineage
+    from catalog_core.lineage.descriptions import inherited_description
+
+    lineage, node = ColumnLineage(project, profiles, state), node_of(dataset.name)
+    return {name: found for name in names if (found := inherited_description(lineage, node, name))}
 
 
 def _inherited(
@@ -372,7 +394,8 @@ def _cells(column: EntryColumn, *, scanned: bool) -> dict[str, str]:
         "nulls": "" if column.nulls is None else f"{column.nulls:,}",
         "rules": "; ".join(column.rules),
         "tags": ", ".join([*column.tags, *map(_inherited_tag, column.inherited_tags)]),
-        "description": column.description or "",
+        "description": (column.description or "")
+        + (f" (from {column.description_from})" if column.description_from else ""),
     }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.descriptions import InheritedDescription, inherited_description
 from catalog_core.lineage.tags import InheritedTag, spread_tags
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.profile import Profile
@@ -30,6 +31,7 @@ class ColumnMetadata(NamedTuple):
     inherited: Sequence[InheritedTag]
     is_key: bool
     """It is in no file: a collection that is read whole has its partitions' keys as a column."""
+    inherited_description: InheritedDescription | None
 
 
 class DatasetMetadata(NamedTuple):
@@ -76,7 +78,15 @@ def _columns(
     types |= {name: column.type for name, column in declared.items() if not types.get(name)}
     return [
         ColumnMetadata(
-            name, kind, nulls.get(name), declared.get(name) or Column(name), tags.get(name, ()), name in keys
+            name,
+            kind,
+            nulls.get(name),
+            declared.get(name) or Column(name),
+            tags.get(name, ()),
+            name in keys,
+            None
+            if name in declared and declared[name].description
+            else inherited_description(lineage, node, name),
         )
         for name, kind in types.items()
     ]

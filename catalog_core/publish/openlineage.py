@@ -117,7 +117,8 @@ def _fields(record: DatasetMetadata) -> list[Json]:
         {
             "name": each.name,
             "type": each.type,
-            "description": each.declared.description,
+            "description": each.declared.description
+            or (each.inherited_description and str(each.inherited_description)),
             "ordinal_position": at,
         }
         for at, each in enumerate(record.columns, 1)

@@ -17,6 +17,19 @@ _FILTER = re.compile(
 )
 _SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _FILLER = re.compile("an?|and|are|by|for|from|in|is|of|on|per|the|to|what|where|which|with")
+_OPENS_A_QUESTION = re.compile(r"(?i)(?:how|what|when|where|which|who|whose|why)\b\S*\s")
+_WORDS_OF_A_QUESTION = 4
+_ASKING = frozenset(
+    """
+    a about all also an and any are as at be been both but by can could did do does each either every
+    find for from get give had has have how i if in into is it its least less list many me more most
+    much my no not of on or our per please return s show should than that the their them there these
+    they this those to us was we were what when where whether which who whom whose why will with would
+    you
+    """.split()  # noqa: SIM905
+)
+"""The words of a question that say nothing of the data."""
+_MOST_WORDS_ASKED = 128
 
 # Marks that people leave out when they type: Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels.
 _ACCENTS = "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]"
@@ -36,6 +49,7 @@ class SearchQuery(NamedTuple):
     facets: list[tuple[str, str]]
     rows: list[tuple[str, float]]
     """Comparisons, each an operator that SQL knows and a number."""
+    is_question: bool = False
 
     @property
     def has_filters(self) -> bool:
@@ -47,25 +61,39 @@ def parse(query: str, regex: bool | None) -> SearchQuery:
         return SearchQuery([], query, [], [])
     found = list(_FILTER.finditer(query))
     text = _FILTER.sub("", query).strip()
-    is_regex = regex is None and not _REGEX_CHARACTERS.isdisjoint(text)
-    terms = [] if is_regex else _terms(text)
+    count = len(re.findall(r"\S*\w\S*", text))
+    is_regex = regex is None and count < 2 and not _REGEX_CHARACTERS.isdisjoint(text)
+    is_question = not is_regex and bool(
+        _OPENS_A_QUESTION.match(text) or (count > 1 and text.endswith("?")) or _is_sentence(text)
+    )
+    terms = [] if is_regex else _terms(text, is_question)
     return SearchQuery(
         terms,
         # A text of signs alone, such as `%`, has no words, and is looked for in names as it is.
         text if is_regex else "" if terms else re.escape(text),
         [_facet(each) for each in found if each[1]],
         [(each[5].lstrip(":") or "=", _count(each[6])) for each in found if each[5]],
+        is_question and bool(terms),
     )
 
 
-def _terms(text: str) -> list[tuple[str, ...]]:
+def _is_sentence(text: str) -> bool:
+    """As against a list of keywords, which has no words such as `the`."""
+    typed = text.lower().split()
+    return len(typed) >= _WORDS_OF_A_QUESTION and not _ASKING.isdisjoint(typed)
+
+
+def _terms(text: str, is_question: bool) -> list[tuple[str, ...]]:
     """A term is what stands between spaces or in quotes. It matches where all of its words do."""
     found = dict.fromkeys(tuple(words(each)) for each in re.findall(r'"[^"]*"|\S+', text))
     terms = [term for term in found if term]
     every = [word for term in terms for word in term]
-    if len(every) > _MOST_WORDS or any(len(word) > _LONGEST_WORD for word in every):
-        message = f"a search takes at most {_MOST_WORDS} words of {_LONGEST_WORD} characters"
+    most = _MOST_WORDS_ASKED if is_question else _MOST_WORDS
+    if len(every) > most or any(len(word) > _LONGEST_WORD for word in every):
+        message = f"a search takes at most {most} words of {_LONGEST_WORD} characters"
         raise error("bad-query", message)
+    if is_question:
+        return [(word,) for word in dict.fromkeys(every) if word not in _ASKING] or terms
     return [term for term in terms if not _FILLER.fullmatch(" ".join(term))] or terms
 
 

@@ -13,12 +13,12 @@ from catalog_core.search.filters import heirs, selected
 from catalog_core.search.index import EDGE, WEIGHTS, Document, SearchIndex, open_database
 from catalog_core.search.matching import WordMatch, phrase_matches, word_matches
 from catalog_core.search.query import SearchQuery, parse, spaced, squashed
+from catalog_core.search.questions import QuestionScorer, Scores
 from catalog_core.state.directory import StateDirectory
 
 _SINGLE = ("owner", "layer")
 """A dataset has only one, so two such filters mean either."""
 
-Scores = dict[int, float]
 _BY_BM25 = 0.2
 """The part of a match's worth that BM25 decides. It orders matches in a field; weights order the fields."""
 _BY_OTHER_FIELDS = 0.05
@@ -60,7 +60,7 @@ def search(
             return [Hit(name, 1.0, (f"name: {name}",)) for name in names[:limit]]
     inherited = {tag: heirs(project, state, [tag]) for facet, tag in query.facets if facet == "tag"}
     with open_database(project, state) as database:
-        scorer = Scorer(database)
+        scorer = QuestionScorer(database, project, state) if query.is_question else Scorer(database)
         scores = scorer.scores(query.terms) if query.terms else dict.fromkeys(range(len(database)), 1.0)
         allowed = set(scores).intersection(*_filtered(database, query, names, inherited))
         reasons = MatchReasons(query, scorer.used, inherited)
@@ -186,9 +186,10 @@ class MatchReasons:
 
 
 def _worded(field: str, found: list[tuple[str, str | None]]) -> list[str]:
-    return [
+    shown = [
         f"{field}: {value}" + (f" ({column})" if column else "") for value, column in found[:_MOST_A_FIELD]
     ]
+    return shown + [f"{field}: and {len(found) - len(shown):,} more"] * (len(found) > len(shown))
 
 
 def _holds(value: str, needles: set[str]) -> bool:

@@ -28,7 +28,7 @@ def command(query: tuple[str, ...], limit: int | None, regex: bool | None, forma
     """Find datasets by their names, columns, descriptions and more.
 
     Terms are ranked, and may be parts of words or hold a typo. These filters narrow them, or stand alone:
-    tag:T owner:O layer:L column:C type:T rows>N. A query with any of ^$*+?[]()|\\ is a regex on names.
+    tag:T owner:O layer:L column:C type:T rows>N. One word with any of ^$*+?[]()|\\ is a regex on names.
     """
     catalog = open_catalog()
     text = " ".join(query if regex else (_requoted(catalog, each) for each in query))

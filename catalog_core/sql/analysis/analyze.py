@@ -158,7 +158,8 @@ def _analysis(
     )
     shape = Shape(tuple(columns), result.rest is not None)
     origins = tuple(each.origins for each in result.fields)
-    return Analysis(shape, origins, result.rows, result.rest or NOTHING, tuple(errors))
+    untouched = tuple(at for at, each in enumerate(result.fields) if each.type)
+    return Analysis(shape, origins, result.rows, result.rest or NOTHING, tuple(errors), untouched=untouched)
 
 
 class QueryInputs:

@@ -78,16 +78,19 @@ class Analysis(NamedTuple):
     """Why it did not, if that is certain and no column's name is the cause."""
     bind_line: int = 1
     bind_col: int = 1
+    untouched: Sequence[int] = ()
+    """The positions of the columns that are an input's as they stand."""
 
     def to_json(self) -> list[Any]:
         origins = [list(each) for each in (self.rows, self.rest, *self.origins)]
-        return [*self.shape, origins, self.errors, self.binds, self.bind_error, self.bind_line, self.bind_col]
+        bound = [self.binds, self.bind_error, self.bind_line, self.bind_col]
+        return [*self.shape, origins, self.errors, self.untouched, *bound]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Analysis":
-        columns, is_open, origins, errors, *bound = stored
+        columns, is_open, origins, errors, untouched, *bound = stored
         rows, rest, *own = (frozenset(map(Origin._make, each)) for each in origins)
         found = tuple(BadColumn._make([*each[:3], tuple(each[3]), *each[4:]]) for each in errors)
         return cls(
             Shape(tuple(map(QueryColumn._make, columns)), is_open), tuple(own), rows, rest, found, *bound
-        )
+        )._replace(untouched=tuple(untouched))

@@ -21,6 +21,7 @@ _STYLES = ("theme", "base", "top", "browse", "dataset", "picture")
 # They are joined into one module, in this order, because a page on file:// cannot import others.
 _SCRIPTS = (
     *("dom", "catalog", "route", "labels", "search", "reach"),
+    *("words", "query", "fields", "readings", "ranking", "matches"),
     *("layout", "viewport", "scene", "links", "picture"),
     *("filters", "browse", "sql", "columns", "dataset", "theme", "app"),
 )
@@ -94,6 +95,7 @@ def _dataset(record: DatasetMetadata, root: Path) -> Json:
     return {
         "name": node_of(dataset.name),
         "type": dataset.type,
+        "format": dataset.format,
         "location": dataset.options.get("table_name") or location,
         "declared": _place(dataset.place, root),
         "description": dataset.description,

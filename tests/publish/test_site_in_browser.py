@@ -29,7 +29,7 @@ def test_search_answers_as_one_types(visit, shop_site):
         page.get_by_role("searchbox").fill(query)
         expect(names(page).first).to_have_text(first)
     page.get_by_role("searchbox").fill("column:postcode")
-    expect(names(page)).to_have_text(["win_back", "customers", "customer_value"])
+    expect(names(page)).to_have_text(["customers", "customer_value", "win_back"])
     expect(page.locator(".matches mark")).to_have_text(["postcode"] * 3)
     page.get_by_role("searchbox").fill("zebra (")
     expect(page.get_by_text("No dataset matches")).to_be_visible()

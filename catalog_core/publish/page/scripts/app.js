@@ -43,6 +43,7 @@ searchBox.addEventListener("input", () => {
   if (view === "dataset") history.pushState(null, "", address("", { q: searchBox.value }));
   else history.replaceState(null, "", address(view, params));
   render();
+  scrollToResults();
 });
 
 searchBox.form.addEventListener("submit", (event) => {

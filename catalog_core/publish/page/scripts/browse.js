@@ -1,7 +1,7 @@
 // The two views of many datasets, under one search and one set of filters: a list and a picture.
 
 function showMany(main, route) {
-  const { hits, words } = search(route.params.get("q") ?? "");
+  const { hits, words, note } = search(route.params.get("q") ?? "");
   const kept = filtered(hits, route.params);
   const total = numbers.format(datasets.length);
   const summary = kept.length === datasets.length ? total : `${numbers.format(kept.length)} of ${total}`;
@@ -12,7 +12,8 @@ function showMany(main, route) {
     html("div.heading", {}, html("h1", {}, asPicture ? "Lineage" : "Datasets"), html("span", {}, summary)),
   );
   main.replaceChildren(html("div.browse", { class: asPicture && "full" }, filterPanel(hits, route), content));
-  announce(counted(kept.length, "dataset"));
+  if (note) content.append(html("p.search-note", {}, note));
+  announce(`${note} ${counted(kept.length, "dataset")}`.trim());
   if (!kept.length) content.append(nothingFound(route));
   else if (asPicture) showOverview(content, kept);
   else showList(content, kept, words);
@@ -62,6 +63,7 @@ function result(dataset, words) {
       ),
       html("p", {}, marked(dataset.description ?? dataset.location ?? "", words)),
       matchingColumns(dataset, words),
+      taggedColumns(dataset),
     ),
     html(
       "div.aside",

@@ -1,108 +1,67 @@
-// Ranked terms. Every term must match; one that matches nothing anywhere is forgiven a typo.
+// Answering a search as `catalog search` does: filters narrow the datasets, and terms or a regex choose and
+// order them. tests/publish/test_site_search.py holds the two to the same cases.
 
-const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const FACET_VALUES = {
+  tag: tagsOf,
+  owner: (dataset) => [dataset.owner],
+  layer: (dataset) => [dataset.layer],
+  column: (dataset) => searchedColumns(dataset).map((column) => column.name),
+  type: (dataset) => [dataset.type, dataset.format, ...searchedColumns(dataset).map((column) => column.type)],
+};
 
-const FIELDS = [
-  { name: "name", weight: 16, of: (dataset) => [dataset.name] },
-  { name: "column", weight: 6, of: (dataset) => dataset.columns.map((column) => column.name) },
-  { name: "tag", weight: 5, of: tagsOf },
-  { name: "owner", weight: 4, of: (dataset) => [dataset.owner] },
-  { name: "layer", weight: 4, of: (dataset) => [dataset.layer] },
-  {
-    name: "description",
-    weight: 3,
-    of: (dataset) => [dataset, ...dataset.columns].map((each) => each.description),
-  },
-  { name: "type", weight: 1, of: (dataset) => [dataset, ...dataset.columns].map((each) => each.type) },
-  { name: "path", weight: 1, of: (dataset) => [dataset.location] },
-];
-
-/** One folded string for each dataset, with a line break on both sides of each value. */
-function textsOf(field) {
-  return (field.texts ??= datasets.map((dataset) => fold(`\n${field.of(dataset).join("\n")}\n`)));
-}
-
-/** The fields to look in and the spellings to look for. `tag:pii` looks in one field only. */
-function parseTerm(typed) {
-  const field = FIELDS.find(({ name }) => typed.startsWith(`${name}:`));
-  const word = field ? typed.slice(field.name.length + 1) : typed;
-  const fields = field ? [field] : FIELDS;
-  const occurs = fields.some((each) => textsOf(each).some((text) => text.includes(word)));
-  return { fields, words: occurs ? [word] : nearWords(word) };
-}
-
-let vocabulary;
-
-function nearWords(word) {
-  if (word.length < 4) return [];
-  vocabulary ??= [
-    ...new Set(
-      FIELDS.flatMap(
-        (field) =>
-          textsOf(field)
-            .join("")
-            .match(/\p{L}{3,}/gu) ?? [],
-      ),
-    ),
-  ];
-  return vocabulary.filter((known) => oneTypoApart(word, known));
-}
-
-function oneTypoApart(a, b) {
-  if (Math.abs(a.length - b.length) > 1) return false;
-  let at = 0;
-  while (at < a.length && a[at] === b[at]) at++;
-  const restAgrees = (skipA, skipB) => a.slice(at + skipA) === b.slice(at + skipB);
-  const swapped = a[at] === b[at + 1] && a[at + 1] === b[at] && restAgrees(2, 2);
-  return swapped || restAgrees(1, 1) || restAgrees(1, 0) || restAgrees(0, 1);
-}
-
-/** The best field counts. A whole value beats its start, that beats its middle, and a short text a long one. */
-function scoreTerm({ fields, words }, dataset) {
-  let score = 0;
-  for (const field of fields) {
-    const text = textsOf(field)[dataset.id];
-    const word = words.find((each) => text.includes(each));
-    if (word === undefined) continue;
-    const fit = text.includes(`\n${word}\n`) ? 3 : text.includes(`\n${word}`) ? 1.5 : 1;
-    score = Math.max(score, field.weight * (fit + word.length / text.length));
-  }
-  return score;
-}
-
-/** The datasets that match, best first, and the words to highlight in them. */
-function search(query) {
-  const terms = fold(query).split(/\s+/).filter(Boolean).map(parseTerm);
-  if (!terms.length) return { hits: datasets, words: [] };
-  const scored = [];
-  for (const dataset of datasets) {
-    const scores = terms.map((term) => scoreTerm(term, dataset));
-    if (scores.every(Boolean)) scored.push({ dataset, score: scores.reduce((a, b) => a + b) });
-  }
+/** The datasets that match, best first, the words to highlight in them, and what to tell of how it was read. */
+function search(typed) {
+  const [query, scorer] = [parseQuery(typed), new Scorer()];
+  const found = query.terms.length ? scorer.ranked(query.terms) : datasets;
+  const hits = found.filter((dataset) => passesQuery(dataset, query));
+  const lit = scorer.used.flatMap(
+    (reading) => reading.lit ?? reading.phrases.flatMap((each) => each.split(/[ *]/)),
+  );
+  const columns = query.facets.filter(({ facet }) => facet === "column").map(({ value }) => value);
+  const named = columns.length
+    ? hits.flatMap(FACET_VALUES.column).filter((each) => columns.includes(squashed(each)))
+    : [];
   return {
-    hits: scored.sort((a, b) => b.score - a.score).map((each) => each.dataset),
-    words: terms.flatMap((term) => term.words).filter(Boolean),
+    hits,
+    words: [...new Set([...lit, ...named.map(fold)])].filter((word) => word && word !== VALUE_EDGE),
+    note: [...query.notes, ...(hits.length ? corrections(scorer.used) : [])].join(" "),
   };
 }
 
-const mentions = (text, words) => words.some((word) => fold(text ?? "").includes(word));
+function passesQuery(dataset, { pattern, facets, rows }) {
+  const has = ({ facet, value }) =>
+    FACET_VALUES[facet](dataset).some((each) => each && squashed(each) === value);
+  // A dataset has only one owner and one layer, so two such filters mean either.
+  const hasOther = ({ facet }) =>
+    ["owner", "layer"].includes(facet) && facets.some((each) => each.facet === facet && has(each));
+  const hasRows = ({ operator, count }) =>
+    dataset.rows === count
+      ? !/[<>]$/.test(operator)
+      : dataset.rows != null && operator.includes(dataset.rows < count ? "<" : ">");
+  return (
+    (pattern?.test(dataset.name) ?? true) &&
+    facets.every((each) => has(each) || hasOther(each)) &&
+    rows.every(hasRows)
+  );
+}
 
-/** The text, with `<mark>` around the words. */
-function marked(text, words) {
-  if (!mentions(text, words)) return text;
-  const letters = [...text];
-  const origins = letters.flatMap((letter, position) => Array(fold(letter).length).fill(position));
-  const folded = letters.map(fold).join("");
-  const lit = new Set();
-  for (const word of words) {
-    for (let at = folded.indexOf(word); at >= 0; at = folded.indexOf(word, at + word.length)) {
-      for (const position of origins.slice(at, at + word.length)) lit.add(position);
-    }
-  }
-  const runs = [];
-  letters.forEach((letter, position) => {
-    if (runs.at(-1)?.lit !== lit.has(position)) runs.push({ lit: lit.has(position), text: "" });
-    runs.at(-1).text += letter;
+/** A sentence for each word that was taken for a typo. */
+function corrections(used) {
+  const typos = new Map();
+  for (const { typo } of used) if (typo) bucket(typos, typo.typed).push(typo);
+  const list = new Intl.ListFormat("en");
+  return [...typos].map(([typed, found]) => {
+    const whole = found.filter((each) => each.whole);
+    const meant = [...new Set((whole.length ? whole : found).flatMap((each) => each.meant))];
+    const shown = meant.slice(0, 3).map((word) => `“${word}”`);
+    if (meant.length > 3) shown.push(`${meant.length - 3} more`);
+    return `No word starts with “${typed}”. Showing results for ${list.format(shown)}.`;
   });
-  return runs.map((run) => (run.lit ? html("mark", {}, run.text) : run.text));
+}
+
+/** The search box stays in view while the page scrolls, so the best hits may be far above it. */
+function scrollToResults() {
+  // On a narrow screen, open filters stand between the box and the results.
+  if (!wide.matches) document.querySelector(".filters")?.removeAttribute("open");
+  scrollTo(0, 0);
 }

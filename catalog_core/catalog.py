@@ -424,11 +424,19 @@ class Catalog:
         folder = None if target is None else Path(target)
         return import_dbt(self._editable("import_dbt"), folder, check=check)
 
-    def docs(self, output: StrPath | None = None) -> Path:
-        """Write the static site. Returns its first page."""
+    def docs(self, output: StrPath | None = None, *, remote: bool = False) -> Path:
+        """Write the static site, and return its page. With `remote`, ask servers too what is fresh."""
+        from catalog_core.pipeline.status import status
         from catalog_core.publish.site import write_site
+        from catalog_core.publish.trust import Trust
 
-        return write_site(self._project(), self._state, None if output is None else Path(output))
+        def survey(names: Iterable[str]) -> tuple[Datasets, builtins.list[DatasetStatus]]:
+            datasets = self._datasets()
+            return datasets, status(self._loader, datasets, [*names])
+
+        project = self._project()
+        trust = Trust(project, self._state, survey, remote=remote)
+        return write_site(project, self._state, trust, None if output is None else Path(output))
 
     def export_duckdb(self, file: StrPath) -> Exported:
         """Write a DuckDB database with a view or a table for each dataset that holds rows."""

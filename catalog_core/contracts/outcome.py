@@ -10,7 +10,14 @@ from catalog_core.model.findings import Finding
 from catalog_core.model.project import Project
 from catalog_core.model.rules import Rule
 from catalog_core.state.directory import StateDirectory
-from catalog_core.state.outcomes import Contract, RulesOutcome, note_rules, rules_outcome
+from catalog_core.state.outcomes import (
+    Broken,
+    Contract,
+    RulesOutcome,
+    broken_rules,
+    note_rules,
+    rules_outcome,
+)
 
 _BROKEN: set[Rule] = {
     "bad-bound",
@@ -48,6 +55,10 @@ def note_tested(
 def last_outcome(state: StateDirectory, dataset: Dataset) -> RulesOutcome | None:
     """None if it has no rules."""
     return rules_outcome(state, _contract(dataset)) if dataset.has_contract else None
+
+
+def last_broken(state: StateDirectory, dataset: Dataset) -> list[Broken]:
+    return broken_rules(state, _contract(dataset))
 
 
 def _contract(dataset: Dataset) -> Contract:

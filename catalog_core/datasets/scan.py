@@ -14,6 +14,7 @@ from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label
 from catalog_core.model.profile import Drift, Profile, drift
 from catalog_core.model.project import Project
+from catalog_core.state.outcomes import note_scanned
 from catalog_core.util.logging import Progress, silent
 from catalog_core.util.text import listed
 from catalog_core.util.threads import ahead
@@ -65,6 +66,7 @@ def scan(
         if record:
             gone = run.gone() if names is None else []
             state.index.update(project, run.report.profiles, gone)
+            note_scanned(state, run.report.profiles)
     return run.report
 
 

@@ -12,17 +12,22 @@ from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import Place, error
 from catalog_core.model.project import Project, Transform
 from catalog_core.publish.metadata import ColumnMetadata, DatasetMetadata, gather, published, shown_location
+from catalog_core.publish.prose import prose
+from catalog_core.publish.provenance import provenance
+from catalog_core.publish.trust import Trust
+from catalog_core.publish.usage import usage
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util import atomic
 
 _PAGE = Path(__file__).with_name("page")
 _SIGNATURE = '<meta name="generator" content="catalog-core">'
-_STYLES = ("theme", "base", "top", "browse", "dataset", "picture")
+_STYLES = ("theme", "base", "top", "browse", "dataset", "trust", "use", "picture")
 # They are joined into one module, in this order, because a page on file:// cannot import others.
 _SCRIPTS = (
     *("dom", "catalog", "route", "labels", "search", "reach"),
     *("words", "query", "fields", "readings", "ranking", "matches"),
     *("layout", "viewport", "scene", "links", "picture"),
+    *("prose", "trust", "use"),
     *("filters", "browse", "sql", "columns", "dataset", "theme", "app"),
 )
 
@@ -30,10 +35,10 @@ Json = dict[str, Any]
 Positions = Mapping[str, int]
 
 
-def write_site(project: Project, state: StateDirectory, output: Path | None) -> Path:
+def write_site(project: Project, state: StateDirectory, trust: Trust, output: Path | None) -> Path:
     """Write `index.html` into a folder, by default the project's `site/`, and return its path."""
     page = (project.root / "site" if output is None else output.expanduser().absolute()) / "index.html"
-    content = _render(project, state).encode(errors="xmlcharrefreplace")
+    content = _render(project, state, trust).encode(errors="xmlcharrefreplace")
     try:
         _refuse_foreign(page)
         atomic.write_bytes(page, content)
@@ -60,14 +65,14 @@ def _is_ours(page: Path) -> bool:
         return _SIGNATURE.encode() in file.read(256)
 
 
-def _render(project: Project, state: StateDirectory) -> str:
+def _render(project: Project, state: StateDirectory, trust: Trust) -> str:
     templates = Environment(loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("index.html").render(
         signature=_SIGNATURE,
         title=project.root.name,
         env=project.env,
-        catalog=site_data(project, state),
+        catalog=site_data(project, state, trust),
         styles=_joined(f"styles/{name}.css" for name in _STYLES),
         scripts=_joined(f"scripts/{name}.js" for name in _SCRIPTS),
     )
@@ -77,11 +82,14 @@ def _joined(files: Iterable[str]) -> str:
     return "\n".join((_PAGE / file).read_text(encoding="utf-8") for file in files)
 
 
-def site_data(project: Project, state: StateDirectory) -> Json:
+def site_data(project: Project, state: StateDirectory, trust: Trust) -> Json:
     records, lineage = gather(project, state)
     positions = {name: position for position, name in enumerate(records)}
     return {
-        "datasets": [published(_dataset(record, project.root)) for record in records.values()],
+        "written": published(provenance(project)),
+        "datasets": [
+            published(_dataset(record, project.root, project.env, trust)) for record in records.values()
+        ],
         "transforms": [
             published(_transform(each, positions, project.root)) for each in project.transforms.values()
         ],
@@ -89,7 +97,7 @@ def site_data(project: Project, state: StateDirectory) -> Json:
     }
 
 
-def _dataset(record: DatasetMetadata, root: Path) -> Json:
+def _dataset(record: DatasetMetadata, root: Path, env: str | None, trust: Trust) -> Json:
     dataset = record.dataset
     location = dataset.location and shown_location(dataset.location, root)
     return {
@@ -99,6 +107,9 @@ def _dataset(record: DatasetMetadata, root: Path) -> Json:
         "location": dataset.options.get("table_name") or location,
         "declared": _place(dataset.place, root),
         "description": dataset.description,
+        "prose": prose(dataset.description),
+        "trust": trust.of(dataset),
+        "use": usage(dataset, record.profile, env),
         "owner": dataset.owner,
         "layer": dataset.layer,
         "tags": dataset.tags or None,
@@ -122,6 +133,7 @@ def _column(column: ColumnMetadata, dataset: Dataset) -> Json:
         "nulls": column.nulls,
         "isKey": column.is_key or None,
         "description": declared.description,
+        "prose": prose(declared.description),
         "tags": declared.tags or None,
         "inherited": [tag._asdict() for tag in column.inherited] or None,
         "rules": _rules(column, dataset) or None,
@@ -167,6 +179,7 @@ def _transform(transform: Transform, positions: Positions, root: Path) -> Json:
         "python": transform.python,
         "cmd": transform.shown_cmd,
         "description": transform.description,
+        "prose": prose(transform.description),
         "owner": transform.owner,
         "declared": _place(Place(transform.sql_file) if transform.sql_file else transform.place, root),
     }

@@ -73,6 +73,15 @@ class RulesOutcome(NamedTuple):
         return {**self._asdict(), "tested_at": tested_at, "messages": list(self.messages)}
 
 
+class Broken(NamedTuple):
+    """A rule that did not hold."""
+
+    rule: str
+    column: str | None
+    severity: str
+    message: str
+
+
 Contract = tuple[str, str]
 """A dataset's name, and a digest of its rules."""
 
@@ -85,7 +94,25 @@ def note_rules(
         messages = dict.fromkeys(each.message for each in (*errors_in(found), *found))
         return [outcome, time.time(), by, list(messages)[:_MOST_MESSAGES]]
 
-    state.cache("outcomes").update({_slot(state, each): entry(found) for each, found in tested.items()})
+    entries = {_slot(state, each): entry(found) for each, found in tested.items()}
+    for contract, found in tested.items():
+        broken = (Broken(each.rule, each.column, each.severity, each.message) for each in found)
+        entries[f"broken {_slot(state, contract)}"] = list(dict.fromkeys(broken))
+    state.cache("outcomes").update(entries)
+
+
+def broken_rules(state: StateDirectory, contract: Contract) -> list[Broken]:
+    return [Broken(*each) for each in state.cache("outcomes").get(f"broken {_slot(state, contract)}") or ()]
+
+
+def note_scanned(state: StateDirectory, names: Iterable[str]) -> None:
+    """The index holds no times, as it would then change with every scan."""
+    state.cache("outcomes").update({f"scanned {state.env} {name}": time.time() for name in names})
+
+
+def last_scan(state: StateDirectory, name: str) -> datetime | None:
+    at = state.cache("outcomes").get(f"scanned {state.env} {name}")
+    return moment(at) if at else None
 
 
 def rules_outcome(state: StateDirectory, contract: Contract) -> RulesOutcome:

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 
 import pytest
@@ -76,7 +77,7 @@ def test_open_hands_the_page_to_the_browser(project):
 
 def test_the_site_holds_no_cells_and_is_the_same_on_any_machine(tmp_path):
     one, other = (copy_example(tmp_path / each / "shop").open().docs().read_text("utf-8") for each in "ab")
-    assert one == other
+    assert re.sub(r'"at":"[^"]+"', "", one) == re.sub(r'"at":"[^"]+"', "", other)
     for cell in ("@example.com", "02134", "Gooseneck", "P101"):
         assert cell not in one
 

@@ -15,10 +15,11 @@ from catalog_core.cli.render.terminal import printable, show_json
     help="The folder to write to, instead of the project's site/.",
 )
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
+@click.option("--remote", is_flag=True, help="Also ask databases and remote stores what is fresh.")
 @format_option()
-def command(output: Path | None, show: bool, format: str) -> None:
+def command(output: Path | None, show: bool, remote: bool, format: str) -> None:
     """Write a static site for browsing the catalog and its lineage."""
-    page = open_catalog().docs(output and working_directory() / output.expanduser())
+    page = open_catalog().docs(output and working_directory() / output.expanduser(), remote=remote)
     if format == "json":
         show_json({"path": str(page)})
     else:

@@ -33,7 +33,7 @@ function columnRow(dataset, column, chosen) {
     html(
       "td.about",
       {},
-      description && html("p", {}, description),
+      description && prose(column),
       html(
         "div.line",
         {},
@@ -41,6 +41,7 @@ function columnRow(dataset, column, chosen) {
         inherited.map(inheritedTag),
         rules.map((rule) => html("span.rule", {}, rule)),
         references && html("span.rule", {}, "refers to ", columnLink(...references)),
+        referrers(dataset, name).map((each) => html("span.rule", {}, "referred to by ", columnLink(...each))),
       ),
     ),
     html(
@@ -49,6 +50,16 @@ function columnRow(dataset, column, chosen) {
       nulls != null && share(nulls, dataset.rows),
     ),
   );
+}
+
+/** The datasets and columns whose `references` name this column. */
+function referrers(dataset, name) {
+  dataset.referrers ??= datasets.flatMap((other) =>
+    other.columns
+      .filter(({ references }) => references?.[0] === dataset.name)
+      .map((column) => ({ to: column.references[1].toLowerCase(), from: [other.name, column.name] })),
+  );
+  return dataset.referrers.filter(({ to }) => to === name.toLowerCase()).map(({ from }) => from);
 }
 
 function inheritedTag({ tag, dataset, column, possible }) {
@@ -69,7 +80,7 @@ function share(part, whole) {
 }
 
 /** All that the path reaches on one side, however little of it the picture has room for. */
-function reachList(title, { reached }, path) {
+function reachList(title, { reached }, path, { owners } = {}) {
   const entries = [...reached].flatMap(([dataset, vias]) =>
     [...vias]
       .filter(([column]) => !isJunction(column) && (dataset !== path.dataset || column !== path.column))
@@ -85,6 +96,7 @@ function reachList(title, { reached }, path) {
         { href: datasetAddress(dataset, column) },
         emblem(dataset),
         html("span", {}, dataset.name, column != null && html("b", {}, `.${column}`)),
+        owners && dataset.owner && html("small.owner", { title: "Owner" }, dataset.owner),
         html("small", { class: `via-${via}`, title: VIA_LABELS[via] }, via),
       ),
     ),

@@ -26,6 +26,9 @@ function showDataset(main, { params }) {
           "div",
           {},
           columnSection(dataset, column),
+          ruleSection(dataset),
+          partitionSection(dataset),
+          useSection(dataset),
           dataset.producers.map(producer),
           dataset.checks.map(check),
         ),
@@ -46,7 +49,7 @@ function introduction(dataset) {
     ["Cursor", dataset.cursor],
     ["Tracks", dataset.track?.join(", ")],
     ["Rows", count(dataset.rows)],
-    [`Partitions, by ${dataset.placeholder}`, dataset.placeholder && count(dataset.members)],
+    [`Partitions, by ${dataset.placeholder}`, dataset.placeholder && count(dataset.trust.partitions?.present.count ?? dataset.members)],
     ["Location", dataset.location && html("code", {}, dataset.location)],
     ["Declared in", dataset.declared && html("code", {}, dataset.declared)],
   ].filter(([, value]) => value);
@@ -61,7 +64,8 @@ function introduction(dataset) {
       layerChip(dataset.layer),
       dataset.tags.map(tagChip),
     ),
-    dataset.description && html("p.description", {}, dataset.description),
+    dataset.description && html("div.description", {}, prose(dataset)),
+    trustLine(dataset),
     html(
       "dl.facts",
       {},
@@ -104,7 +108,7 @@ function producer(transform) {
         html("span.chip", {}, kind),
         html("small", {}, [transform.owner, transform.declared].filter(Boolean).join(" · ")),
       ),
-      transform.description && html("p", {}, transform.description),
+      transform.description && prose(transform),
       transform.sql && sqlBlock(transform.sql),
       code && html("pre", { tabindex: 0 }, html("code", {}, code)),
     ),
@@ -152,6 +156,6 @@ function neighbourLists(dataset) {
 function pathLists(path) {
   return [
     reachList(`${path.column} comes from`, path.upstream, path),
-    reachList(`${path.column} feeds`, path.downstream, path),
+    reachList(`${path.column} feeds`, path.downstream, path, { owners: true }),
   ];
 }

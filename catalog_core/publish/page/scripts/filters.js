@@ -1,9 +1,11 @@
-// Filters by layer, owner and tag. Within one, any chosen value will do.
+// Filters by layer, owner, tag, state and how the rules fared. Within one, any chosen value will do.
 
 const FILTERS = [
   { name: "layer", title: "Layer", of: (dataset) => (dataset.layer ? [dataset.layer] : []) },
   { name: "owner", title: "Owner", of: (dataset) => (dataset.owner ? [dataset.owner] : []) },
   { name: "tag", title: "Tag", of: tagsOf },
+  { name: "state", title: "State", of: ({ trust }) => [trust.state] },
+  { name: "rules", title: "Rules", of: ({ trust }) => [trust.rules?.outcome ?? "no rules"] },
 ];
 const wide = matchMedia("(min-width: 861px)");
 

@@ -131,3 +131,13 @@ def test_descriptions_are_markdown_with_safe_links_only(visit, project):
     ]
     expect(page.locator(".description li").first).to_contain_text("[bad](javascript:alert(1)) <b>raw</b>")
     expect(page.locator(".prose img, .prose b")).to_have_count(0)
+
+
+def test_a_large_catalog_is_filtered_by_state(visit, project):
+    project.declare("".join(f"t{n}: {{type: csv, filepath: t{n}.csv}}\n" for n in range(450)))
+    project.write("t449.csv", "n\n1\n")
+    project.run("scan", "t449")
+    page = visit(project.open().docs())
+    page.get_by_role("checkbox", name="fresh").click()
+    expect(page.locator(".results .name")).to_have_text(["t449"])
+    expect(page.locator(".filters label", has_text="unknown")).to_contain_text("449")

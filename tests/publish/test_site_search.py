@@ -136,7 +136,7 @@ def test_a_question_is_no_regex(visit, shop):
     question, bare, forecast = page.evaluate(FIND, asked)
     assert question == bare
     assert {"customers", "refunds"} <= set(question[:3])
-    assert forecast[0] == "forecast"
+    assert forecast[0] == "forecast" == shop[0].search(asked[2])[0].name
 
 
 def test_a_corrected_typo_and_a_faulty_query_are_announced(visit, shop):

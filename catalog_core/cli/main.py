@@ -20,7 +20,7 @@ SECTIONS = {
     "Declare": ("init", "add", "remove", "import", "validate", "schema"),
     "Explore": ("scan", "list", "search", "show", "profile", "query", "lineage"),
     "Build and guard": ("build", "status", "runs", "test", "check", "diff"),
-    "Share": ("cache", "docs", "export", "completion"),
+    "Share": ("cache", "docs", "export", "mcp", "completion"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 

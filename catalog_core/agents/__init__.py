@@ -1,0 +1,1 @@
+"""The catalog as tools for coding agents, over the Model Context Protocol."""

@@ -1,0 +1,23 @@
+import click
+
+from catalog_core.cli.options import Command, open_catalog
+
+
+@click.command("mcp", cls=Command, examples=["catalog mcp", "catalog mcp -e prod --allow-query"])
+@click.option("--allow-query", is_flag=True, help="Add a tool that runs SQL and gives rows.")
+def command(allow_query: bool) -> None:
+    """Serve the catalog to a coding agent, over MCP on stdio.
+
+    The tools are search, show, lineage, check, diff and status. All are read-only.
+    """
+    from catalog_core.agents.address import Address
+    from catalog_core.config.loader import typed_params
+    from catalog_core.util.extras import require
+
+    require("mcp.server.mcpserver", "mcp")
+    from catalog_core.agents.server import serve
+
+    root = open_catalog(allow_errors=True).root  # An agent may be asked to mend a broken catalog.
+    meta = click.get_current_context().meta
+    params = typed_params(meta["params"]) if "params" in meta else None
+    serve(Address(root, meta.get("env"), params), allow_query=allow_query)

@@ -126,7 +126,7 @@ def _dataset(record: DatasetMetadata, root: Path, env: str | None, trust: Trust)
 
 
 def _column(column: ColumnMetadata, dataset: Dataset) -> Json:
-    declared = column.declared
+    declared, copied = column.declared, column.inherited_description
     return {
         "name": column.name,
         "type": column.type,
@@ -134,6 +134,7 @@ def _column(column: ColumnMetadata, dataset: Dataset) -> Json:
         "isKey": column.is_key or None,
         "description": declared.description,
         "prose": prose(declared.description),
+        "copied": copied and {"description": copied.text, "prose": prose(copied.text), "from": copied.source},
         "tags": declared.tags or None,
         "inherited": [tag._asdict() for tag in column.inherited] or None,
         "rules": _rules(column, dataset) or None,

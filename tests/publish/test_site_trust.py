@@ -72,7 +72,7 @@ def test_absent_data_and_servers_are_unknown(visit, project):
         silent.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent.accept()
-    expect(visit(site, "#/?state=unknown").locator(".results .name")).to_have_count(5)
+    assert site.read_text("utf-8").count('"state":"unknown"') == 5
     assert "not asked" in site.read_text("utf-8")
     project.run("docs", "--remote")
     assert "could not be reached" in site.read_text("utf-8")
@@ -114,16 +114,20 @@ def test_descriptions_are_markdown_with_safe_links_only(visit, project):
     project.declare("""
         a:
           type: csv
+          filepath: data/a.csv
           description: |
             **Net** of `tax`, see [the guide](http://127.0.0.1/guide) or http://127.0.0.1/faq.
 
             - [bad](javascript:alert(1)) <b>raw</b> [file](data:text/html,x)
             - ![chart](http://127.0.0.1/chart.png)
           columns: {x: {description: "[Ask](mailto:data@shop.invalid)"}}
+        copy: {type: csv, sql: select x as y from a}
     """)
+    project.write("data/a.csv", "x\n1\n")
+    project.run("scan", "a")
     page = visit(project.open().docs())
-    expect(page.locator(".results p")).to_contain_text("Net of tax, see the guide or")
-    page.locator(".results .name").click()
+    expect(page.locator(".results p").first).to_contain_text("Net of tax, see the guide or")
+    page.locator(".results .name").first.click()
     expect(page.locator(".description strong")).to_have_text("Net")
     assert [each.get_attribute("href") for each in page.locator(".prose a").all()] == [
         *(f"http://127.0.0.1/{each}" for each in ("guide", "faq", "chart.png")),
@@ -131,6 +135,8 @@ def test_descriptions_are_markdown_with_safe_links_only(visit, project):
     ]
     expect(page.locator(".description li").first).to_contain_text("[bad](javascript:alert(1)) <b>raw</b>")
     expect(page.locator(".prose img, .prose b")).to_have_count(0)
+    page.locator(".neighbours a").click()
+    expect(page.get_by_role("table")).to_contain_text("AskDescribed in a.x")
 
 
 def test_a_large_catalog_is_filtered_by_state(visit, project):

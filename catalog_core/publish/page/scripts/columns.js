@@ -34,6 +34,7 @@ function columnRow(dataset, column, chosen) {
       "td.about",
       {},
       description && prose(column),
+      column.copied && [prose(column.copied), html("small", {}, `Described in ${column.copied.from}`)],
       html(
         "div.line",
         {},

@@ -2,12 +2,13 @@
 // so that it never runs beneath a card.
 
 const COLUMN_GAP = 72;
+const NARROW_COLUMN_GAP = 44;
 const CARD_GAP = 22;
 const LANE_GAP = 12;
 const SWEEPS = 6;
 
 /** Give cards `x` and `y`, and links the `points` to pass. A link has `from`, `to`, `fromY` and `toY`. */
-function layOut(cards, links) {
+function layOut(cards, links, narrow) {
   rank(cards, links);
   const columns = new Map();
   for (const card of cards) bucket(columns, card.rank).push(Object.assign(card, { ties: [] }));
@@ -17,7 +18,7 @@ function layOut(cards, links) {
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of sweep % 2 ? [...ordered].reverse() : ordered) settle(column, sweep);
   }
-  spread(ordered);
+  spread(ordered, narrow ? NARROW_COLUMN_GAP : COLUMN_GAP);
   for (const link of links) link.points = pointsOf(link);
   return boundsOf(ordered.flat());
 }
@@ -97,12 +98,12 @@ function stack(column, wish) {
 }
 
 /** A column is as wide as its widest card. */
-function spread(columns) {
+function spread(columns, gap) {
   let x = 0;
   for (const column of columns) {
     const width = column.reduce((most, item) => Math.max(most, item.width), 0);
     for (const item of column) Object.assign(item, { x, width });
-    x += width + COLUMN_GAP;
+    x += width + gap;
   }
 }
 

@@ -33,7 +33,7 @@ function curve([x1, y1], [x2, y2]) {
 
 /** Many curves from one spot would smear into a band, so they share an upright track instead. */
 function alongTrack([x1, y1], [x2, y2], track) {
-  const x = (x1 + x2) / 2 + ((track % 7) - 3) * 6;
+  const x = (x1 + x2) / 2 + ((track % 7) - 3) * Math.min(6, ((x2 - x1) / 2 - CORNER) / 3);
   const turn = clamp((y2 - y1) / 2, -CORNER, CORNER);
   return `H${x - CORNER}Q${x} ${y1} ${x} ${y1 + turn}V${y2 - turn}Q${x} ${y2} ${x + CORNER} ${y2}H${x2}`;
 }

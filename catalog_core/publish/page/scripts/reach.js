@@ -41,9 +41,16 @@ function walk(dataset, column, stepsAt, farEnd) {
   return { reached, steps };
 }
 
-/** Both ways: `reached` maps datasets to their spots' vias, nearest and plainest first. */
-function pathOf(dataset, column) {
+/** A query may name a column that its input neither declares nor was scanned for. */
+function isKnownColumn(dataset, name) {
   indexSteps();
+  const listed = dataset.columns.some((each) => each.name === name);
+  return listed || dataset.into?.has(name) || dataset.outOf?.has(name);
+}
+
+/** Both ways: `reached` maps datasets to their spots' vias, nearest and plainest first. Null for no such column. */
+function pathOf(dataset, column) {
+  if (!isKnownColumn(dataset, column)) return null;
   return {
     dataset,
     column,
@@ -73,4 +80,11 @@ function family(dataset) {
     }
   }
   return [...depths.keys()].sort((a, b) => depths.get(a) - depths.get(b));
+}
+
+/** Some datasets, and then all that feeds them, nearest first. */
+function withFeeders(some) {
+  const found = new Set(some);
+  for (const at of found) for (const parent of at.parents) found.add(parent);
+  return [...found];
 }

@@ -5,11 +5,13 @@ const MOST_ROWS = 10;
 const HEAD_HEIGHT = 52;
 const ROW_HEIGHT = 24;
 
-/** The first of `wanted` that there is room for. `focus` lists its columns, and `path` is lit. */
-function sceneOf(wanted, focus, path) {
+/** The first of `wanted` that there is room for. `focus` lists its columns, and `path` is lit.
+ *  The cards named in `opened` list their columns however many there are. */
+function sceneOf(wanted, focus, path, opened) {
   const lit = path ? litColumns(path) : new Map();
   const shown = [...new Set([...lit.keys(), ...wanted])].slice(0, MOST_CARDS).sort((a, b) => a.id - b.id);
-  const cards = new Map(shown.map((dataset) => [dataset, cardOf(dataset, focus, path, lit.get(dataset))]));
+  const view = { focus, path, opened, drawn: new Set(shown) };
+  const cards = new Map(shown.map((dataset) => [dataset, cardOf(dataset, view, lit.get(dataset))]));
   const columnLinks = path ? pathLinks(path, cards) : [];
   const joined = new Set(columnLinks.map(({ from, to }) => `${from.dataset.id} ${to.dataset.id}`));
   const datasetLinks = shown.flatMap((dataset) =>
@@ -32,28 +34,43 @@ function litColumns({ upstream, downstream }) {
   return lit;
 }
 
-function cardOf(dataset, focus, path, vias = new Map()) {
+function cardOf(dataset, { focus, path, opened, drawn }, vias = new Map()) {
   const focused = dataset === focus;
-  const { rows, hidden } = rowsOf(dataset, vias, focused);
-  const lines = rows.length + Math.sign(hidden);
+  const open = opened.has(dataset.name);
+  const { rows, spare } = rowsOf(dataset, vias, focused, open);
+  const note = missingInputs(dataset, drawn);
+  const lines = rows.length + Math.sign(spare) + (note ? 1 : 0);
   const height = HEAD_HEIGHT + (lines ? lines * ROW_HEIGHT + 8 : 0);
-  const widths = [widthOf(dataset.name, "600 13px") + 60, ...rows.map((name) => name.length * 7.6 + 28)];
+  const widths = [
+    widthOf(dataset.name, "600 13px") + 60,
+    note ? widthOf(note, "11.5px") + 28 : 0,
+    ...rows.map((name) => name.length * 7.6 + 28),
+  ];
   const width = Math.round(clamp(Math.max(...widths), 156, 300));
-  return { dataset, rows, hidden, vias, width, height, focused, faded: path && !vias.size };
+  return { dataset, rows, spare, open, note, vias, width, height, focused, faded: path && !vias.size };
+}
+
+/** Without this, the links that are drawn would pass for all there are. */
+function missingInputs({ parents }, drawn) {
+  const missing = [...parents].filter((parent) => !drawn.has(parent)).length;
+  if (!missing) return null;
+  const part = missing < parents.size ? `${numbers.format(missing)} of ` : "";
+  return `${part}${counted(parents.size, "input")} not shown`;
 }
 
 /** The columns to list, in the dataset's order. Where a path reaches all alike, a count says enough. */
-function rowsOf(dataset, vias, focused) {
+function rowsOf(dataset, vias, focused, open) {
   const names = dataset.columns.map((column) => column.name);
   const reached = [...vias.keys()].filter((spot) => typeof spot === "string");
   const all = [...new Set(focused ? [...reached, ...names] : reached)];
   const alike =
     !focused && names.length > 2 && dataset.columns.every((each) => each.isKey || vias.has(each.name));
   const worthy = alike ? all.filter((name) => vias.get(name) === "value") : all;
-  const kept = new Set(worthy.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS));
+  const few = worthy.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS);
+  const kept = new Set(open ? all : few);
   return {
     rows: [...new Set([...names, ...kept])].filter((name) => kept.has(name)),
-    hidden: all.length - kept.size,
+    spare: all.length - few.length,
   };
 }
 

@@ -2,13 +2,13 @@
 
 function withStorage(use) {
   try {
-    return use(localStorage);
+    return use();
   } catch {
-    return null; // A browser may refuse storage to a local file; the choice then lasts for this visit.
+    return null; // A browser may refuse storage to a local file; what was to be kept then lasts for this visit.
   }
 }
 
-document.documentElement.style.colorScheme = withStorage((storage) => storage.getItem("catalog-theme")) ?? "";
+document.documentElement.style.colorScheme = withStorage(() => localStorage.getItem("catalog-theme")) ?? "";
 
 document.getElementById("theme").addEventListener("click", () => {
   const { style } = document.documentElement;
@@ -16,5 +16,5 @@ document.getElementById("theme").addEventListener("click", () => {
     ? style.colorScheme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
-  withStorage((storage) => storage.setItem("catalog-theme", style.colorScheme));
+  withStorage(() => localStorage.setItem("catalog-theme", style.colorScheme));
 });

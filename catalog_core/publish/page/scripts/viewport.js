@@ -2,7 +2,10 @@
 
 const MARGIN = 24;
 const LEGIBLE = 0.7;
+const LEGIBLE_ON_A_PHONE = 0.9;
+const PHONE_WIDTH = 600;
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const fillsScreen = () => document.documentElement.classList.contains("filled");
 
 class Viewport {
   x = 0;
@@ -46,12 +49,30 @@ class Viewport {
     );
   }
 
+  get narrow() {
+    return this.frame.clientWidth < PHONE_WIDTH;
+  }
+
   /** Show all of a drawing if it can still be read, and else the part around one card. */
-  start(bounds, card) {
-    this.bounds = bounds;
+  start(card) {
+    const least = this.narrow ? LEGIBLE_ON_A_PHONE : LEGIBLE;
     const whole = this.scaleToFit();
-    const part = clamp((this.frame.clientWidth - 2 * MARGIN) / bounds.width, LEGIBLE, 0.9);
-    this.show(whole >= LEGIBLE ? whole : part, card.x + card.width / 2, card.y + card.height / 2);
+    const part = clamp((this.frame.clientWidth - 2 * MARGIN) / this.bounds.width, least, 0.9);
+    const scale = whole >= least ? whole : part;
+    // Of a card that is taller than the frame, the head matters most.
+    const seen = Math.min(card.height, (this.frame.clientHeight - 2 * MARGIN) / scale);
+    this.show(scale, card.x + card.width / 2, card.y + seen / 2);
+  }
+
+  moveTo({ x, y, scale }) {
+    Object.assign(this, { x, y, scale });
+    this.pan(0, 0);
+  }
+
+  /** Move the drawing so that `node` is at a place on the screen. */
+  pin(node, { left, top }) {
+    const now = node.getBoundingClientRect();
+    this.pan(left - now.left, top - now.top);
   }
 
   fit() {
@@ -75,13 +96,16 @@ class Viewport {
     if (node === this.frame || !node.matches(":focus-visible")) return;
     const [inner, outer] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
     const shift = (low, high) =>
-      clamp(0, outer[low] + MARGIN - inner[low], outer[high] - MARGIN - inner[high]);
+      inner[low] >= outer[low] && inner[high] <= outer[high]
+        ? 0
+        : clamp(0, outer[low] + MARGIN - inner[low], outer[high] - MARGIN - inner[high]);
     this.pan(shift("left", "right"), shift("top", "bottom"));
+    node.scrollIntoView({ block: "nearest" }); // The frame itself may be partly off the screen.
   }
 
   wheel(event) {
     const pinching = event.ctrlKey || event.metaKey;
-    if (this.inScrollingPage && !pinching && !this.frame.matches(":focus-within")) return;
+    if (this.inScrollingPage && !fillsScreen() && !pinching && !this.frame.matches(":focus-within")) return;
     event.preventDefault();
     const { x, y } = this.locate(event);
     if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(-event.deltaX, 0);

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -53,8 +53,21 @@ class Document(NamedTuple):
         return list(zip(values, [*[None] * (len(values) - len(columns)), *columns], strict=True))
 
 
-def document(dataset: Dataset, profile: Profile | None) -> Document:
-    types = {column.name: column.type for column in profile.columns} if profile else {}
+def documents(project: Project, state: StateDirectory) -> list[Document]:
+    """The index never has a view, so its columns come from its query."""
+    profiles, queried = state.index.profiles(project), {}
+    if views := [name for name, dataset in project.datasets.items() if dataset.is_view]:
+        from catalog_core.lineage.columns import ColumnLineage
+
+        lineage = ColumnLineage(project, profiles, state)
+        queried = {view: {name: kind or "" for name, kind in lineage.columns(view) or ()} for view in views}
+    return [
+        document(each, profiles.get(name), queried.get(name, {})) for name, each in project.datasets.items()
+    ]
+
+
+def document(dataset: Dataset, profile: Profile | None, queried: Mapping[str, str]) -> Document:
+    types = {column.name: column.type for column in profile.columns} if profile else dict(queried)
     tags, notes = [], {}
     for column in dataset.columns:
         types[column.name] = column.type or types.get(column.name, "")
@@ -119,8 +132,7 @@ def open_database(project: Project, state: StateDirectory) -> Iterator[SearchInd
     key = digest([project.fingerprint, state.index.fingerprint(), code_version()])[:_DIGEST].encode()
     path = state.folder and state.folder / f"search.{project.env or 'base'}.bin"
     if not (db := path and _saved(path, key)):
-        db, profiles = sqlite3.connect(":memory:"), state.index.profiles(project)
-        fill(db, [document(dataset, profiles.get(name)) for name, dataset in project.datasets.items()])
+        fill(db := sqlite3.connect(":memory:"), documents(project, state))
         if path:
             _save(path, key, db.serialize())
     with closing(db):

@@ -24,3 +24,4 @@ def test_copies_and_renames_inherit_a_description_and_computed_columns_do_not(pr
     assert described("d") == {"n": none}
     assert "In cents. (from a.n)" in project.run("show", "c").out
     assert "In cents. (from a.n)" in project.run("export", "openlineage").out
+    assert '"a.n"' in project.open().docs().read_text(encoding="utf-8")

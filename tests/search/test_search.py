@@ -205,3 +205,8 @@ def test_a_column_of_just_that_name_beats_scattered_words(project):
         orders: {type: external, columns: {ship_date: date, total: float}}
     """)
     assert [hit.name for hit in project.open().search("ship_date")] == ["orders", "ship_log"]
+
+
+def test_a_views_columns_are_found(project):
+    project.declare("a: {type: csv, columns: {n: integer}}\nv: {type: view, sql: select n as hits from a}")
+    assert names(project, "hits") == ["v"]

@@ -172,3 +172,12 @@ def test_a_search_scrolls_to_its_results(visit, shop, width):
     page.evaluate(FIND, ["layer:raw layer:mart"])
     expect(page.locator(".results .name").first).to_be_in_viewport()
     expect(page.get_by_role("searchbox")).to_be_in_viewport()
+
+
+def test_a_long_list_of_matching_columns_opens(visit, project):
+    project.declare(
+        f"wide: {{type: external, columns: {dict.fromkeys([f'cost_{n}' for n in range(9)], 'text')}}}"
+    )
+    page = visit(project.open().docs(), "#/?q=cost")
+    page.get_by_role("button", name="Show more (3 left)").click()
+    expect(page.locator(".matches a")).to_have_count(9)

@@ -80,14 +80,8 @@ function matchingColumns(dataset, words) {
     [name, description, ...tags, ...inherited.map((each) => each.tag)].join("\n");
   const columns = words.length ? dataset.columns.filter((column) => mentions(said(column), words)) : [];
   const link = ({ name }) => html("a", { href: datasetAddress(dataset, name) }, marked(name, words));
-  return (
-    columns.length &&
-    html(
-      "div.line.matches",
-      {},
-      columns.length === 1 ? "Column" : "Columns",
-      columns.slice(0, 6).map(link),
-      columns.length > 6 && `and ${numbers.format(columns.length - 6)} more`,
-    )
-  );
+  const list = html("span.line");
+  const more = paged(list, columns, (column) => html("span", {}, link(column)), 6);
+  const label = columns.length === 1 ? "Column" : "Columns";
+  return columns.length && html("div.line.matches", {}, label, list, more);
 }

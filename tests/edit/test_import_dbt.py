@@ -219,3 +219,20 @@ def test_a_query_that_does_not_bind_is_listed(library):
         compiled_code='select published + id from "library"."main_raw"."books"',
     )
     assert "'stays' will not build" in library.run("import", "dbt").err
+
+
+def test_a_snapshot_that_invalidates_ignores_an_earlier_time_unless_the_key_was_gone(library):
+    change(library, "snapshot.library.loan_states", config={"hard_deletes": "invalidate"})
+    library.run("import", "dbt")
+    others = library.read("landing/loans.csv").partition("4,3,3,")[0]
+    for day, changed in enumerate(["01-07", "01-05", "01-08", "01-06", None, "01-04"], 1):
+        loan = f"4,3,3,lost,30,2026-{changed} 11:15:00\n" if changed else ""
+        library.write("landing/loans.csv", others + loan)
+        library.run("build", "loan_states", "--now", f"2026-03-0{day}T12:00:00Z")
+    rows = library.open().load("loan_states", as_="arrow").to_pylist()
+    spans = [
+        (str(row["dbt_valid_from"])[5:10], str(row["dbt_valid_to"])[5:10])
+        for row in rows
+        if row["loan_id"] == 4
+    ]
+    assert sorted(spans) == [("01-04", ""), ("01-07", "01-08"), ("01-08", "03-05")]

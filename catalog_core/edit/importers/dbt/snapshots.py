@@ -8,13 +8,13 @@ from catalog_core.edit.importers.dbt.relations import identifier
 
 _VIEW = """\
 with versions as (
-    select *, {is_new} as is_new_version
+    select *, {is_new} as is_new_version{stay_end}
     from {history}
     window by_key as (partition by {key} order by valid_from),
         earlier as (by_key rows between unbounded preceding and 1 preceding)
 )
 select
-    * exclude (valid_from, valid_to, is_new_version),
+    * exclude (valid_from, valid_to, is_new_version{added}),
     md5({id} || '|' || coalesce({start}::varchar, '')) as {dbt_scd_id},
     {start} as {dbt_updated_at},
     {start} as {dbt_valid_from},
@@ -22,6 +22,19 @@ select
 from versions
 where is_new_version
 window by_key as (partition by {key} order by valid_from)"""
+# A stay lasts from a key's arrival in the source until it leaves.
+_STAYS = """\
+(
+        select * exclude (is_arrival),
+            count(*) filter (is_arrival) over (partition by {key} order by valid_from) as stay_number
+        from (
+            select *,
+                valid_from is distinct from lag(valid_to) over (partition by {key} order by valid_from)
+                    as is_arrival
+            from {history}
+        )
+    )"""
+_STAY_END = "last_value(valid_to) over (by_key rows between current row and unbounded following)"
 _COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
@@ -48,15 +61,25 @@ def view_of(node: Node, history: str) -> str:
     else:
         row = f"row({', '.join(tracked) or '*columns(* exclude (valid_from, valid_to))'})"
         is_new = f"{row} is distinct from lag({row}) over by_key"
-    if config.get("hard_deletes") == "invalidate" or config.get("invalidate_hard_deletes"):
+    parts = {"history": identifier(history), "key": ", ".join(key), "stay_end": "", "added": ""}
+    invalidates = config.get("hard_deletes") == "invalidate" or config.get("invalidate_hard_deletes")
+    if invalidates and config["strategy"] == "timestamp":
+        # dbt ignores a time that goes back, unless the key was gone in between.
+        parts = {
+            "history": _STAYS.format(**parts),
+            "key": ", ".join([*key, "stay_number"]),
+            "stay_end": f",\n        {_STAY_END} as stay_end",
+            "added": ", stay_number, stay_end",
+        }
+        end = f"if(lead(is_new_version) over by_key, {end}, stay_end::timestamp)"
+    elif invalidates:
         is_new = "true"
         end = f"if(valid_to = lead(valid_from) over by_key, {end}, valid_to::timestamp)"
     if current := config.get("dbt_valid_to_current"):
         end = f"coalesce({end}, {current})"
     renamed = config.get("snapshot_meta_column_names", {})
     return _VIEW.format(
-        history=identifier(history),
-        key=", ".join(key),
+        **parts,
         id=" || '|' || ".join(f"coalesce({each}::varchar, '')" for each in key),
         is_new=is_new,
         start=start,

@@ -6,6 +6,7 @@ from typing import Any
 
 from catalog_core.formats.registry import format_for
 from catalog_core.formats.seam import Source
+from catalog_core.formats.streams import compression_of
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
@@ -41,6 +42,12 @@ def copy_finished(storage: Storage, staged: StagedFile, path: Path, key: Key) ->
     if dataset.format not in _LOOSE and found not in usual:
         message = f"'{path}' is a {found} file, but '{dataset.name}' is stored as {dataset.format}"
         raise error("unwritable-value", message, hint="give its content, or change the dataset's type")
+    # Parquet compresses within the file, whatever its name, and a library may go by the content.
+    if found and dataset.format not in ("file", "parquet") and not dataset.library:
+        given, needed = (compression_of(each.name, dataset.options_for(key)) for each in (path, staged.path))
+        if given != needed:
+            fault = f"has {given or 'no'} compression, where {needed or 'none'} is needed"
+            raise _unusable(dataset, path, fault)
     shutil.copyfile(path, staged.path)
     # A table is read by the caller, and loading a pickle would run its code.
     if not (staged.format.holds_tables or dataset.library or dataset.format == "pickle"):

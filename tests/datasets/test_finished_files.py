@@ -81,3 +81,11 @@ def test_the_rows_of_a_file_are_merged(project):
     for text in ("id,n\n1,a\n2,b\n", "id,n\n2,c\n"):
         project.open().save("out", project.write("new.csv", text))
     assert project.open().load("out")["n"].tolist() == ["a", "c"]
+
+
+def test_a_file_with_another_compression_does_not_replace_the_data(project):
+    project.declare("out: {type: pickle, filepath: data/out.pkl.gz}")
+    project.open().save("out", "old")
+    with pytest.raises(CatalogError, match="no compression, where gzip is needed"):
+        project.open().save("out", project.write("new.pkl", b"Vnew\n."))
+    assert project.open().load("out") == "old"

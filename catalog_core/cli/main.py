@@ -11,6 +11,7 @@ import click
 
 from catalog_core.cli.options import Command, project_options
 from catalog_core.cli.render.findings import show_findings
+from catalog_core.cli.signals import exit_code, interrupted_by_signals
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
 from catalog_core.sql.engine.memory import spare_address_space
@@ -23,6 +24,7 @@ SECTIONS = {
     "Share": ("cache", "docs", "export", "mcp", "completion"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
+_RUN_STEPS = ("build", "test", "diff")
 
 
 class Commands(click.Group):
@@ -61,7 +63,7 @@ class Commands(click.Group):
             show_findings([Finding("io-error", failure.strerror or str(failure), place=place)])
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
-            ctx.exit(130)
+            ctx.exit(exit_code())
         raise click.exceptions.Exit(1)
 
 
@@ -73,8 +75,11 @@ class Commands(click.Group):
     epilog="Run `catalog COMMAND --help` for a command's options and an example.",
 )
 @click.version_option(VERSION, prog_name="catalog", message="%(prog)s %(version)s")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """A data catalog and pipeline that lives in your git repository."""
+    if ctx.invoked_subcommand in _RUN_STEPS:
+        ctx.with_resource(interrupted_by_signals())
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 from projects import COMMAND
@@ -182,8 +183,11 @@ def test_it_runs_on_a_cluster(project, scheduler):
     assert ran(project) == []
 
 
-@pytest.mark.parametrize("where", ["-j1", "-j2", "--scheduler"])
-def test_ctrl_c_ends_it_with_its_children(project, request, where):
+@pytest.mark.parametrize(
+    ("where", "number"),
+    [*product(["-j1", "-j2", "--scheduler"], [signal.SIGINT, signal.SIGTERM]), ("-j1", signal.SIGHUP)],
+)
+def test_a_signal_ends_it_with_its_children(project, request, where, number):
     options = [where, request.getfixturevalue("scheduler")] if where == "--scheduler" else [where]
     os.mkfifo(pipe := project.root / "pipe")
     project.write("copy.sh", "trap '' INT; (echo; sleep 60) > pipe & wait")
@@ -195,12 +199,43 @@ def test_ctrl_c_ends_it_with_its_children(project, request, where):
         build = subprocess.Popen(
             [*COMMAND, "build", *options],
             cwd=project.root,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         )
         assert heard() == b"\n"
-        build.send_signal(signal.SIGINT)
+        build.send_signal(number)
         assert heard() == b""  # The pipe is open for as long as the child lives.
-    assert build.wait(20) == 130
+    assert build.wait(20) == 128 + number
+
+
+def test_sigterm_still_ends_a_process_that_a_function_forks(project):
+    project.write(
+        "steps.py",
+        """
+        import multiprocessing, time
+
+        def wait(started):
+            started.set()
+            time.sleep(60)
+
+        def fork():
+            context = multiprocessing.get_context("fork")
+            child = context.Process(target=wait, args=[started := context.Event()])
+            child.start(), started.wait(), child.terminate(), child.join()
+            assert child.exitcode == -15
+        """,
+    )
+    project.declare("transforms: {fork: {python: 'steps:fork'}}")
+    subprocess.run([*COMMAND, "build"], cwd=project.root, check=True, timeout=30)
+
+
+def test_it_appends_after_its_cursor(project):
+    project.write("copy.sh", 'awk -v last="$3" \'NR == 1 || $1 > last + 0\' "$1" > "$2"')
+    project.declare(RAW + COPY.replace("{out}", "{out} {cursor}") + "  write: append\n  cursor: n\n")
+    ran(project)
+    project.write("data/raw.csv", "n\n2\n3\n")
+    ran(project)
+    ran(project, force=True)
+    assert project.read("out/out.csv") == "n\n1\n2\n3\n"
 
 
 def test_it_writes_a_folder(project):
@@ -209,3 +244,22 @@ def test_it_writes_a_folder(project):
     ran(project)
     assert project.read("out/model/a.txt") == "n\n1\n2\n"
     assert (project.open().run("out")["out"] / "a.txt").is_file()
+
+
+def test_it_gets_local_copies_of_what_is_in_a_bucket(project, s3):
+    s3.put({"days/a/part.txt": "a\n", "days/b/part.txt": "b\n", "images/deep/c.png": "c\n"})
+    project.write("conf/credentials.yml", json.dumps({"bucket": s3.credentials}))
+    project.write("join.sh", 'out=$1; shift; cat "$@" > "$out"; echo "$1" > copied')
+    project.declare(f"""
+        days: {{type: text, filepath: "{s3.url}/days/{{day}}/part.txt", credentials: bucket}}
+        images: {{type: folder, filepath: "{s3.url}/images", credentials: bucket}}
+        all:
+          type: text
+          filepath: {s3.url}/all.txt
+          credentials: bucket
+          cmd: sh join.sh {{all}} {{days}} {{images}}/deep/c.png
+    """)
+    subprocess.run([*COMMAND, "build"], cwd=project.root, check=True, timeout=60)
+    assert s3.objects()["all.txt"] == b"a\nb\nc\n"
+    assert not os.path.exists(project.read("copied").strip())
+    assert ran(project) == []

@@ -16,6 +16,7 @@ from catalog_core.cli.options import (
 from catalog_core.cli.render.findings import show_findings
 from catalog_core.cli.render.runs import duration, number
 from catalog_core.cli.render.terminal import printable, prints_to_stderr, progress_bar, show_json
+from catalog_core.cli.signals import exit_code
 from catalog_core.model.findings import CatalogError
 from catalog_core.pipeline.report import BuildReport, Ran, Step
 from catalog_core.pipeline.scheduler import any_abandoned
@@ -55,7 +56,7 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     except KeyboardInterrupt:
         if any_abandoned():
             click.echo("interrupted", err=True)
-            os._exit(130)
+            os._exit(exit_code())
         raise
     except CatalogError as failure:
         if format != "json":

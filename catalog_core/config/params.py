@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from catalog_core.config.interpolation import Context
-from catalog_core.config.yaml.nodes import Map, Plain, Seq, as_kedro, from_python
+from catalog_core.config.yaml.nodes import Map, Plain, Seq, TypedKey, as_kedro, from_python
 
 
 def overridden_by(params: Map, context: Context, owners: Iterable[str] = ()) -> Map:
@@ -38,11 +38,18 @@ def _replaced(params: Any, path: str, value: Any) -> Any:
 def typed_as_kedro(value: Any) -> Any:
     """So that a function gets just what Kedro would give it."""
     if isinstance(value, Map):
-        made = Map.of(value)
-        made.update({key: typed_as_kedro(each) for key, each in value.items()})
+        made = Map({_typed_key(key): typed_as_kedro(each) for key, each in value.items()})
+        made.marks = dict(value.marks)
         return made
     if isinstance(value, Seq):
         items = Seq(map(typed_as_kedro, value))
         items.marks = value.marks
         return items
     return as_kedro(value) if type(value) is Plain else value
+
+
+def _typed_key(key: str) -> str:
+    """A quantile or a class label. `on` and `no` stay words, since nobody means a boolean by such a key."""
+    if type(key) is Plain and (key.lower() in ("true", "false") or type(as_kedro(key)) in (int, float)):
+        return TypedKey(key)
+    return key

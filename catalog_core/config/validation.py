@@ -226,7 +226,7 @@ class Validator:
         return _DROPPED
 
     def _free(self, value: Any, mark: Mark | None, typed: Typing, in_list: bool = False) -> Any:
-        """A value that no schema describes. Within a list, Kedro does not look up credentials by name."""
+        """A value that no schema describes."""
         if isinstance(value, Map):
             made: dict[Any, Any] = {}
             for key, each in value.items():
@@ -242,7 +242,9 @@ class Validator:
     def _free_pair(
         self, key: Any, value: Any, mark: Mark | None, typed: Typing, in_list: bool = False
     ) -> dict[Any, Any]:
-        if key == "credentials" and not is_null(value) and not (in_list and isinstance(value, str)):
+        # Kedro looks up no name in a list or among parameters: there it is for the code to use.
+        is_text = isinstance(value, str) and (in_list or self._top == "params")
+        if key == "credentials" and not is_null(value) and not is_text:
             found, gaps = self.masker.credentials(value)
             for gap in gaps:
                 self.gap(gap, mark)

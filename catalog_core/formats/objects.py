@@ -97,7 +97,8 @@ class File(Format):
     def dump(self, value: Any, path: Path, options: Options) -> None:
         import shutil
 
-        value = getattr(value, "figure", value)  # What `frame.plot()` gives is one of a figure's axes.
+        if not hasattr(value, "savefig"):  # pyplot has it, and its `figure` is a function.
+            value = getattr(value, "figure", value)  # What `frame.plot()` gives is one of a figure's axes.
         if isinstance(value, bytes | bytearray | memoryview):
             path.write_bytes(value)
         elif isinstance(value, os.PathLike):

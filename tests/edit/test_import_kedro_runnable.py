@@ -164,3 +164,40 @@ def test_the_import_follows_the_pipelines_and_a_build_runs_what_changed(fleet):
     fleet.run("import", "kedro", "--check", code=1)
     fleet.run("import", "kedro")
     assert fleet.read(FILE) == imported.replace("limits.least", "a.factor")
+
+
+def with_node(fleet, node, parameters="{}", catalog=CATALOG):
+    start = PIPELINE.partition("    scaling =")[0]
+    fleet.write("src/fleet/pipelines/main/pipeline.py", f"{start}    return pipeline([{node}])\n")
+    fleet.write("conf/base/parameters.yml", parameters)
+    fleet.write("conf/base/catalog.yml", catalog)
+    fleet.run("import", "kedro", "--runnable")
+
+
+def test_parameters_arrive_as_kedro_gives_them(fleet):
+    fleet.write("conf/local/credentials.yml", "depot: {password: hunter2222}")
+    parameters = """
+a: {credentials: depot}
+b: {credentials: undefined}
+weights: {0.5: 1, true: 2, 3: 3, '0.25': 4, rest: [{false: 5}]}
+"""
+    with_node(fleet, 'node(describe, ["parameters"], ["summary"])', parameters)
+    fleet.run("build")
+    assert fleet.read("data/summary.txt") == repr([yaml.safe_load(parameters)])
+    assert not fleet.open().build().ran
+
+
+def test_a_node_may_return_pyplot_itself(fleet):
+    pytest.importorskip("matplotlib")
+    draw = """
+def draw():
+    import matplotlib.pyplot as plt
+    plt.switch_backend("agg")
+    plt.plot([1, 2])
+    return plt
+"""
+    fleet.write("src/fleet/pipelines/main/nodes.py", draw)
+    catalog = CATALOG + "chart: {type: matplotlib.MatplotlibDataset, filepath: chart.png}"
+    with_node(fleet, 'node(draw, None, "chart")', catalog=catalog)
+    fleet.run("build")
+    assert (fleet.root / "chart.png").read_bytes().startswith(b"\x89PNG")

@@ -86,6 +86,12 @@ class Noted(str):
     __slots__ = ()
 
 
+class TypedKey(str):
+    """A key in Kedro's parameters that a function gets as a number or a boolean. Paths find it as text."""
+
+    __slots__ = ()
+
+
 class Hidden(str):
     """Text with a mask in place of each environment variable; `real` has their values."""
 
@@ -183,4 +189,6 @@ def as_key(key: Any) -> Any:
     """A key in a free mapping is text, but for a position or a class label such as `0`."""
     if not isinstance(key, str):
         return key
+    if type(key) is TypedKey:
+        return as_kedro(key)
     return int(key) if type(key) is Plain and _INDEX.fullmatch(key) else str(key)

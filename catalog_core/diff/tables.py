@@ -17,6 +17,7 @@ Number = int | float | Decimal
 Row = Mapping[str, str | None]
 """Cells as text, by column."""
 
+_SLICES = 16
 _FLOATS = {"float", "double"}
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
 _NUMBERS = {*_FLOATS, *_INTEGERS, "decimal", "hugeint", "uhugeint"}
@@ -245,7 +246,30 @@ class _Comparison:
         return replace(found, key=names, changed_columns=tuple(columns), samples=tuple(samples))
 
     def _as_multisets(self) -> TableDiff:
-        unmatched, (before, after) = self._unmatched(), self._counts()
+        from duckdb import OutOfMemoryException
+
+        try:
+            return self._of_surplus(self._surplus())
+        except OutOfMemoryException:
+            # Grouping wide rows does not always spill in time. Equal rows fall in the same slice.
+            start = "create or replace temporary table surplus as"
+            for part in range(_SLICES):
+                rows = self._surplus(f"hash({self._every}) % {_SLICES} = {part}")
+                self._cursor.execute(f"{'insert into surplus' if part else start} {self._sides} {rows}")
+            return self._of_surplus("from surplus")
+
+    @property
+    def _every(self) -> str:
+        return ", ".join(["here", *(each.alias for each in self._columns)])
+
+    def _surplus(self, where: str = "true") -> str:
+        """A query for the rows that one side has more of, with the new side's `surplus`."""
+        both = f"select {self._every}, -1 as n from a union all select {self._every}, 1 from b"
+        rows = f"({both}) where {where}"
+        return f"select {self._every}, sum(n)::bigint as surplus from {rows} group by all having surplus <> 0"
+
+    def _of_surplus(self, exact: str) -> TableDiff:
+        unmatched, (before, after) = self._unmatched(exact), self._counts()
         # A column's hashes cancel out if it holds the same values, in whichever rows.
         moved = "".join(f", sum(hash({each.alias})::hugeint * surplus) <> 0" for each in self._columns)
         counts = "sum(greatest(surplus, 0)), sum(greatest(-surplus, 0))"
@@ -261,12 +285,9 @@ class _Comparison:
             before, after, added or 0, removed or 0, changed_columns=changed, samples=tuple(samples)
         )
 
-    def _unmatched(self) -> str:
-        """A query for the rows that one side has more of, with the new side's `surplus`."""
-        every = ", ".join(["here", *(each.alias for each in self._columns)])
-        both = f"select {every}, -1 as n from a union all select {every}, 1 from b"
-        exact = f"select {every}, sum(n)::bigint as surplus from ({both}) group by all having surplus <> 0"
-        floats = [each for each in self._columns if each.is_float]
+    def _unmatched(self, exact: str) -> str:
+        """The surplus that the tolerance leaves."""
+        every, floats = self._every, [each for each in self._columns if each.is_float]
         if not (self._tolerance and floats):
             return exact
         # What is left is paired in sorted order, among the rows that agree on all but their floats.

@@ -1,6 +1,7 @@
 """Which values a data diff must never show: those tagged `pii` or `confidential`, and all made from them."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point
 from catalog_core.model.dataset import node_of
@@ -53,9 +54,12 @@ class Privacy:
         """Stand-ins for the names that a pivot may have made of tagged cells: those that no code spells."""
         if not self.may_hold_any(node):
             return {}
-        spelled = {name for side, _ in self._sides for name in _spelled(side)}
-        unknown = (name for name in dict.fromkeys(columns) if fold(name) not in spelled)
+        unknown = (name for name in dict.fromkeys(columns) if fold(name) not in self._spelled_names)
         return {name: f"(hidden {number})" for number, name in enumerate(unknown, 1)}
+
+    @cached_property
+    def _spelled_names(self) -> set[str]:
+        return {name for side, _ in self._sides for name in _spelled(side)}
 
 
 def _spelled(side: ColumnLineage) -> Iterator[str]:

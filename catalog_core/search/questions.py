@@ -12,7 +12,7 @@ from catalog_core.model.dataset import Dataset
 from catalog_core.model.project import Project
 from catalog_core.search.filters import remembered
 from catalog_core.search.index import SearchIndex
-from catalog_core.search.matching import INSIDE, TYPO, WORD, WordMatch, word_matches
+from catalog_core.search.matching import TYPO, WORD, WordMatch, word_matches
 from catalog_core.search.query import is_unspaced
 from catalog_core.state.directory import StateDirectory
 
@@ -27,7 +27,6 @@ _WEIGHTS = {
     "layer": 0.5,
     "path": 0.1,
 }
-_BY_NEIGHBOURS = 1.0
 _BY_PAIR = 0.5
 _LENGTH_MATTERS = 0.5
 """BM25's `b`, for groups: a large one holds more of the words by chance."""
@@ -52,7 +51,8 @@ class QuestionScorer:
         for found in by_word:
             totals.update({number: totals.get(number, 0) + score for number, score in found.items()})
         support = self._by_groups(by_word)
-        totals = {number: score + _BY_NEIGHBOURS * support.get(number, 0) for number, score in totals.items()}
+        # A dataset is its own neighbour.
+        totals = {number: score + max(score, support.get(number, 0)) for number, score in totals.items()}
         best = max(totals.values(), default=1)
         return {number: score / best for number, score in totals.items()}
 
@@ -75,14 +75,7 @@ class QuestionScorer:
                 if len(word) >= _SHORTEST_GUESS or is_unspaced(word)
                 else []
             )
-            yield [
-                *forms,
-                *(
-                    each._replace(quality=min(each.quality, TYPO))
-                    for each in guesses
-                    if each.quality >= INSIDE
-                ),
-            ]
+            yield [*forms, *(each._replace(quality=min(each.quality, TYPO)) for each in guesses)]
 
     def _word(self, ways: list[WordMatch]) -> Scores:
         """How rare it is goes by all the fields and readings, so that a rare spelling earns nothing."""
@@ -110,8 +103,6 @@ class QuestionScorer:
             covered = sum(max((found.get(number, 0) for number in group), default=0) for found in by_word)
             covered /= max(1, 1 + _LENGTH_MATTERS * log(len(group) / usual))
             support.update({number: covered for number in group if covered > support.get(number, 0)})
-        for number in {number for found in by_word for number in found}:  # A dataset is its own neighbour.
-            support[number] = max(support.get(number, 0), sum(found.get(number, 0) for found in by_word))
         return support
 
 

@@ -5,7 +5,7 @@ import json
 from measure import Job, catalog, removing, settle
 from peers import program
 from report import Race, Rival
-from tables import MIXED_TYPES, declare, index_of, types_in, write_mixed_with_late_word, write_small_files
+from tables import MIXES, declare, index_of, types_in, write_small_files, write_with_late_word
 
 SMALL_ROWS = 200
 
@@ -35,25 +35,25 @@ print(table.num_rows, table["code"].type == "string")
 """
 
 
-def large(folder, rows):
+def large(folder, rows, mix):
     def library(name, source, **target):
         return Rival(name, lambda: _library(source, folder, f"{rows} True"), **target)
 
     rivals = [
         library("DuckDB, no sampling", DUCKDB, faster=4),
-        Rival("qsv stats", lambda: _qsv(folder), faster=2),
+        Rival("qsv stats", lambda: _qsv(folder, mix), faster=2),
         library("pandas", PANDAS, faster=2),
         library("pyarrow", PYARROW, within=1.5),
     ]
-    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows), rivals, 350)
+    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows, mix), rivals, 350)
 
 
 def long(folder, rows):
-    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows), [], 350)
+    yield Race(f"First `scan` of a CSV of {rows:,} rows", _first_scan(folder, rows, MIXES["mixed"]), [], 350)
 
 
-def small(folder, files):
-    write_small_files(folder / "data", files, SMALL_ROWS)
+def small(folder, files, mix):
+    write_small_files(folder / "data", files, SMALL_ROWS, mix.columns)
     declare(folder, "".join(f"part{n}: {{type: csv, filepath: data/part{n}.csv}}\n" for n in range(files)))
     settle()
 
@@ -62,10 +62,10 @@ def small(folder, files):
 
     def is_scanned(printed):
         found = [(entry["rows"], types_in(entry)) for entry in index_of(folder).values()]
-        return found == [(SMALL_ROWS, MIXED_TYPES)] * files
+        return found == [(SMALL_ROWS, mix.types)] * files
 
     first = Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
-    rivals = [library("DuckDB, no sampling", DUCKDB, 20), library("pandas", PANDAS, 1.2)]
+    rivals = [library("DuckDB, no sampling", DUCKDB, 20), library("pandas", PANDAS, 1.5)]
     yield Race(f"First `scan` of {files:,} CSVs of {SMALL_ROWS} rows", first, rivals)
     again = Job(
         catalog("scan", "--format=json"), folder, lambda out: len(json.loads(out)["unchanged"]) == files
@@ -73,14 +73,14 @@ def small(folder, files):
     yield Race("`scan` of the same, unchanged", again, [library("pandas", PANDAS, 5)])
 
 
-def _first_scan(folder, rows):
-    write_mixed_with_late_word(folder / "data/large.csv", rows)
+def _first_scan(folder, rows, mix):
+    write_with_late_word(folder / "data/large.csv", mix.columns, rows)
     declare(folder, "large: {type: csv, filepath: data/large.csv}\n")
     settle()
 
     def is_scanned(printed):
         entry = index_of(folder)["large"]
-        return (entry["rows"], types_in(entry)) == (rows, [*MIXED_TYPES[:-1], "text"])
+        return (entry["rows"], types_in(entry)) == (rows, [*mix.types[:-1], "text"])
 
     return Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
 
@@ -89,10 +89,11 @@ def _library(source, folder, answer):
     return Job([program("libraries"), "-c", source], folder, lambda out: out.strip() == answer, warm_up=False)
 
 
-def _qsv(folder):
-    options = ["--typesonly", "--infer-dates", "--dates-whitelist", "day,seen"]
+def _qsv(folder, mix):
+    dates = [name for name, type in zip(mix.columns, mix.types, strict=True) if type.startswith("date")]
+    options = ["--typesonly", *(["--infer-dates", "--dates-whitelist", ",".join(dates)] if dates else [])]
     command = [program("qsv", "qsv"), "stats", *options, "--cache-threshold", "0", "data/large.csv"]
-    return Job(command, folder, lambda out: {"code,String", "day,Date"} <= set(out.split()), warm_up=False)
+    return Job(command, folder, lambda out: "code,String" in out.split(), warm_up=False)
 
 
 RACES = {"scan-large": (large, 3_000_000), "scan-long": (long, 30_000_000), "scan-small": (small, 1000)}

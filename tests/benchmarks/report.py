@@ -1,7 +1,9 @@
 """The rows of the two tables, and whether each target holds."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 from measure import Failed, Job, measure
@@ -31,16 +33,41 @@ class Race:
     rivals: list[Rival]
     most_megabytes: int | None = None
 
-    def rows(self):
+    def results(self, enough_seconds):
         try:
-            ours = measure(self.ours)
+            ours = measure(self.ours, enough_seconds)
         except Failed as failure:
-            yield _unmeasured(self.work, f"FAILED: {failure}")
+            yield Result(self.work, "", _unmeasured(self.work, f"FAILED: {failure}")[1:], -inf)
             return
         for rival in self.rivals:
-            yield [self.work, *_cells(ours), rival.name, *_against(ours, rival)]
+            cells, margin = _against(ours, rival, enough_seconds)
+            yield Result(self.work, rival.name, [*_cells(ours), rival.name, *cells], margin)
         if limit := self.most_megabytes:
-            yield [self.work, *_cells(ours), "", "", "", "", f"{limit} MB", _verdict(ours.megabytes <= limit)]
+            cells = [*_cells(ours), "", "", "", "", f"{limit} MB", _verdict(ours.megabytes <= limit)]
+            yield Result(self.work, "memory", cells, limit / ours.megabytes)
+
+
+class Result(NamedTuple):
+    """How a race went against one of its targets, which holds if the `margin` is 1 or more."""
+
+    work: str
+    against: str
+    cells: list[str]
+    margin: float
+
+    def row(self, mix=None):
+        return [f"{self.work} (worst mix: {mix})" if mix else self.work, *self.cells]
+
+
+def worst_rows(results):
+    """For each work and target, the row of the mix that did worst. `results` has a list for each mix."""
+    by_target = defaultdict(dict)
+    for mix, found in results.items():
+        for result in found:
+            by_target[result.work, result.against][mix] = result
+    for by_mix in by_target.values():
+        mix, result = min(by_mix.items(), key=lambda each: each[1].margin)
+        yield result.row(mix)
 
 
 @dataclass
@@ -68,20 +95,22 @@ def markdown(cells):
     return "| " + " | ".join(" ".join(cell.replace("|", "\\|").split()) for cell in cells) + " |"
 
 
-def _against(ours, rival):
+def _against(ours, rival, enough_seconds):
+    """The cells from the peer's time on, and the margin."""
     target = f"{rival.faster}x faster" if rival.faster else f"at most {rival.within}x its time"
     try:
-        theirs = measure(rival.job())
+        theirs = measure(rival.job(), enough_seconds)
     except Unavailable as reason:
-        return ["", "", "", target, f"skipped: {reason}"]
+        return ["", "", "", target, f"skipped: {reason}"], -inf
     except Failed as failure:
-        return ["", "", "", target, f"FAILED: the peer: {failure}"]
+        return ["", "", "", target, f"FAILED: the peer: {failure}"], -inf
+    ratio = theirs.seconds / ours.seconds
     if rival.faster:
-        ratio = theirs.seconds / ours.seconds
         shown = f"{ratio:.1f}x faster" if ratio >= 1 else f"{1 / ratio:.1f}x slower"
-        return [*_cells(theirs), shown, target, _verdict(ratio >= rival.faster)]
-    ratio = ours.seconds / theirs.seconds
-    return [*_cells(theirs), f"{ratio:.2f}x its time", target, _verdict(ratio <= rival.within)]
+        margin = ratio / rival.faster
+    else:
+        shown, margin = f"{1 / ratio:.2f}x its time", ratio * rival.within
+    return [*_cells(theirs), shown, target, _verdict(margin >= 1)], margin
 
 
 def _cells(timing, steps=None):

@@ -10,6 +10,8 @@ import platform
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
+from inspect import signature
 from pathlib import Path
 
 import partitions
@@ -24,7 +26,8 @@ import scale_catalogs
 import scale_files
 from measure import Failed, measure
 from peers import CACHE
-from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown
+from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown, worst_rows
+from tables import MIXES
 
 import catalog_core
 
@@ -36,11 +39,12 @@ GROUPS = {"peers": RACES, "scaling": SCALINGS}
 
 
 def main():
-    names, scale = _arguments()
+    names, scale, mixes = _arguments()
     compileall.compile_dir(Path(catalog_core.__file__).parent, quiet=1)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, scale {scale}")
     verdicts = []
-    for group, columns, rows in (("peers", PEER_COLUMNS, _race), ("scaling", SCALING_COLUMNS, _scaling)):
+    race = partial(_race, mixes=mixes)
+    for group, columns, rows in (("peers", PEER_COLUMNS, race), ("scaling", SCALING_COLUMNS, _scaling)):
         if chosen := [name for name in GROUPS[group] if group in names or name in names]:
             print(f"\n{markdown(columns)}\n{markdown(['---'] * len(columns))}")
         for row in (row for name in chosen for row in _guarded(name, rows(name, scale))):
@@ -54,17 +58,29 @@ def _arguments():
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing)
     parser.add_argument("names", nargs="*", metavar="NAME", help="a group or a benchmark; all by default")
     parser.add_argument("--scale", type=float, default=1, help="multiply the sizes; the targets are for 1")
+    parser.add_argument("--mix", action="append", choices=MIXES, help="race on this mix of columns only")
     given = parser.parse_args()
     if unknown := set(given.names) - {*GROUPS, *RACES, *SCALINGS}:
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}\n{listing}")
-    return given.names or list(GROUPS), given.scale
+    return given.names or list(GROUPS), given.scale, given.mix or list(MIXES)
 
 
-def _race(name, scale):
+def _race(name, scale, mixes):
+    """A benchmark that has a parameter `mix` is run on each mix, and must name its work alike on all."""
     races, size = RACES[name]
+    size = _scaled(size, scale)
+    if "mix" in signature(races).parameters:
+        yield from worst_rows(
+            {mix: list(_results(partial(races, mix=MIXES[mix]), size, 1.5)) for mix in mixes}
+        )
+    else:
+        yield from (result.row() for result in _results(races, size, 3))
+
+
+def _results(races, size, enough_seconds):
     with _scratch() as folder:
-        for race in races(folder, _scaled(size, scale)):
-            yield from race.rows()
+        for race in races(folder, size):
+            yield from race.results(enough_seconds)
 
 
 def _scaling(name, scale):

@@ -1,27 +1,86 @@
 """Data files. Every value is a hash of its row's number, so each run gets the same data."""
 
 import json
+from typing import NamedTuple
 
 import duckdb
 
-MIXED = {
-    "id": "i",
-    "customer": "hash(i, 1) % 100000",
-    "zip": "lpad((hash(i, 2) % 100000)::text, 5, '0')",
-    "day": "date '2020-01-01' + (hash(i, 3) % 2000)::int",
-    "seen": "timestamp '2024-01-01' + to_seconds((hash(i, 4) % 30000000)::int)",
-    "price": "(hash(i, 5) % 100000) / 100",
-    "qty": "nullif(hash(i, 6) % 50, 0)",
-    "paid": "hash(i, 7) % 2 = 0",
-    "status": "['new', 'packed', 'shipped', 'returned'][1 + (hash(i, 8) % 4)::int]",
-    "email": "'user' || hash(i, 9) % 1000000 || '@example.com'",
-    "note": "['leave at door', 'gift, wrapped', 'call first', null][1 + (hash(i, 10) % 4)::int]",
-    "code": "hash(i, 11) % 1000000",
+
+class Mix(NamedTuple):
+    """The columns of a table. Every mix starts with the unique `id` and ends with the integer `code`."""
+
+    columns: dict[str, str]
+    """Each name with its SQL over the row's number `i`."""
+    types: list[str]
+    """What a scan must find."""
+    group: str
+    """A column with a few distinct values and no nulls, to group by."""
+    number: str
+    """A column of numbers from 0 to 1,000 with no nulls, to aggregate."""
+
+
+def _mix(group, number, **columns):
+    """Each column is its type and its SQL, in which `{n}` is a large random number of the column's own."""
+    columns = {"id": ("integer", "i"), **columns, "code": ("integer", "{n} % 1000000")}
+    sql = {name: each.format(n=f"hash(i, {seed})") for seed, (name, (_, each)) in enumerate(columns.items())}
+    return Mix(sql, [type for type, _ in columns.values()], group, number)
+
+
+def _one_of(*values, number="{n}"):
+    listed = ", ".join("null" if value is None else f"'{value}'" for value in values)
+    return f"[{listed}][1 + ({number} % {len(values)})::int]"
+
+
+def _words(count):
+    words = ("the", "parcel", "was", "left", "at", "a", "neighbour", "très", "late", "again", "OK", "2nd")
+    return " || ' ' || ".join(_one_of(*words, number=f"hash({{n}} + {place})") for place in range(count))
+
+
+_DAY = ("date", "date '2020-01-01' + ({n} % 2000)::int")
+_STATUS = ("text", _one_of("new", "packed", "shipped", "returned"))
+_EMAIL = ("text", "'user' || {n} % 1000000 || '@example.com'")
+
+MIXES = {
+    "mixed": _mix(
+        "status",
+        "price",
+        customer=("integer", "{n} % 100000"),
+        zip=("text", "lpad(({n} % 100000)::text, 5, '0')"),
+        day=_DAY,
+        seen=("datetime", "timestamp '2024-01-01' + to_seconds(({n} % 30000000)::int)"),
+        price=("float", "({n} % 100000) / 100"),
+        qty=("integer", "nullif({n} % 50, 0)"),
+        paid=("boolean", "{n} % 2 = 0"),
+        status=_STATUS,
+        email=_EMAIL,
+        note=("text", _one_of("leave at door", "gift, wrapped", "call first", None)),
+    ),
+    "long floats": _mix(
+        "status",
+        "price",
+        price=("float", "{n} / 2 ** 64 * 1000"),
+        score=("float", "{n} / 2 ** 64"),
+        change=("float", "{n} / 2 ** 63 - 1"),
+        place=("text", _one_of("Portland, Oregon", "Paris, Texas", "Bath, Somerset", "Perth, WA", "Oslo")),
+        day=_DAY,
+        status=_STATUS,
+    ),
+    "mostly text": _mix(
+        "status",
+        "price",
+        name=("text", _one_of("Ann", "Bo", "Chloé", "Dmitri", "Eve") + " || ' ' || hex({n} % 99991)"),
+        email=_EMAIL,
+        token=("text", "left(md5({n}::text), 12)"),
+        street=("text", "{n} % 900 + 1 || ' ' || " + _one_of("High St", "Mill Lane", "Rue Haute")),
+        status=_STATUS,
+        review=("text", _words(5)),
+        price=("float", "({n} % 100000) / 100"),
+    ),
+    "narrow": _mix(
+        "shop", "qty", day=_DAY, shop=("integer", "{n} % 8"), qty=("integer", "{n} % 1000"), due=_DAY
+    ),
 }
-MIXED_TYPES = [
-    *("integer", "integer", "text", "date", "datetime", "float"),
-    *("integer", "boolean", "text", "text", "text", "integer"),
-]
+MIXED, MIXED_TYPES = MIXES["mixed"].columns, MIXES["mixed"].types
 
 
 def write_table(path, columns, rows, options="", first=0):
@@ -33,15 +92,15 @@ def write_table(path, columns, rows, options="", first=0):
         db.execute(f"copy ({query}) to $path {options}", {"path": str(path)})
 
 
-def write_mixed_with_late_word(path, rows):
+def write_with_late_word(path, columns, rows):
     """The column `code` holds numbers in all rows but the last."""
-    late = f"case when i = {rows - 1} then 'unknown' else ({MIXED['code']})::text end"
-    write_table(path, MIXED | {"code": late}, rows)
+    late = f"case when i = {rows - 1} then 'unknown' else ({columns['code']})::text end"
+    write_table(path, columns | {"code": late}, rows)
 
 
-def write_small_files(folder, files, rows):
+def write_small_files(folder, files, rows, columns=MIXED):
     """`part0.csv` and so on, each with rows of its own."""
-    write_table(whole := folder / "whole.csv", MIXED, files * rows)
+    write_table(whole := folder / "whole.csv", columns, files * rows)
     header, *lines = whole.read_text().splitlines(keepends=True)
     whole.unlink()
     for number in range(files):

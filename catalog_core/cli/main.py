@@ -20,10 +20,16 @@ from catalog_core.util.text import did_you_mean
 SECTIONS = {
     "Declare": ("init", "add", "remove", "import", "validate", "schema"),
     "Explore": ("scan", "list", "search", "show", "profile", "query", "lineage"),
-    "Build and guard": ("build", "status", "runs", "test", "check", "diff"),
+    "Build and guard": ("build", "status", "runs", "test", "check", "diff", "rules"),
     "Share": ("cache", "docs", "export", "mcp", "completion"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
+EXIT_CODES = {
+    "0": "Done, also with warnings or an empty result.",
+    "1": "An error was found, a step failed or a change is breaking.",
+    "2": "The command line does not parse.",
+    "130, 143, 129": "Ended by Ctrl-C, SIGTERM or SIGHUP. Running steps are stopped first.",
+}
 _RUN_STEPS = ("build", "test", "diff")
 
 
@@ -50,6 +56,8 @@ class Commands(click.Group):
                 formatter.write_dl(
                     [(f"{name:10}", each.get_short_help_str(80)) for name, each in commands.items() if each]
                 )
+        with formatter.section("Exit codes"):
+            formatter.write_dl(list(EXIT_CODES.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -33,7 +33,7 @@ def project_options() -> list[click.Parameter]:
     return [
         click.Option(["-C", "directory"], type=folder, metavar="DIR", help="Run as if in DIR.", **shared),
         click.Option(["-e", "--env"], metavar="ENV", help="Use the environment conf/ENV/.", **shared),
-        click.Option(["--param"], multiple=True, metavar="K=V", help="Set a runtime parameter.", **shared),
+        click.Option(["--param"], multiple=True, metavar="K=V", help="Set a param or a variable.", **shared),
         click.Option(["-v", "--verbose"], is_flag=True, help="Log what is being done.", **shared),
     ]
 
@@ -73,18 +73,18 @@ def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None
 def format_option(*more: str, default: str = "text") -> Callable[[F], F]:
     """`--format`, passed on as `format`."""
     choices = list(dict.fromkeys([default, "text", "json", *more]))
-    return click.option("--format", type=click.Choice(choices), default=default, help="How to report.")
+    return click.option("--format", type=click.Choice(choices), default=default, help="The output format.")
 
 
 def filter_options(command: F) -> F:
     """Passed on as the keywords that `Catalog` takes for filters."""
     for name, metavar, which in [
-        ("changed", "GIT_REF", "that changed since this commit, and what that reaches"),
-        ("exclude", "NAME", "other than this one; NAME+ and +NAME work too"),
+        ("changed", "GIT_REF", "changed since the merge base, and those downstream"),
+        ("exclude", "NAME", "other than NAME, NAME+ or +NAME"),
         ("type", "TYPE", "of this type"),
         ("owner", "OWNER", "with this owner"),
         ("layer", "LAYER", "in this layer"),
-        ("tag", "TAG", "with this tag"),
+        ("tag", "TAG", "with this tag, also on a column"),
         ("match", "REGEX", "whose name matches"),
     ]:
         add = click.option(f"--{name}", multiple=True, metavar=metavar, help=f"Only datasets {which}.")
@@ -99,7 +99,7 @@ def select_options(command: F) -> F:
 
 def key_option(verb: str) -> Callable[[F], F]:
     """`--key`, passed on as a mapping by placeholder."""
-    about = f"{verb} only these partitions. The value may be a range, FIRST..LAST."
+    about = f"{verb} only these partitions. VALUE may be a range, FIRST..LAST."
     return click.option("--key", multiple=True, metavar="NAME=VALUE", callback=_keys, help=about)
 
 
@@ -119,4 +119,4 @@ def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> li
         return []
 
 
-now_option = click.option("--now", metavar="TIME", help="Take this for the time, such as 2026-03-06T14:30Z.")
+now_option = click.option("--now", metavar="TIME", help="Set the clock, as in 2026-03-06T14:30Z.")

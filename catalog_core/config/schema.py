@@ -13,9 +13,9 @@ ROW = "row"
 """A fourth: the cells of a test's row stay as typed, until the types of their columns are known."""
 FUNCTION = {"pattern": r"^[^\s:/\\]+:[^\s:()]+$", "examples": ["package.module:function"], "format": NAME}
 _COLUMN_OF = {"pattern": r"^.+\..+$", "examples": ["dataset.column"], "format": NAME}
-_COLUMN_TYPE = {"enum": [each for each in TYPES if each != "empty"], "description": "The column's type."}
+_COLUMN_TYPE = {"enum": [each for each in TYPES if each != "empty"], "description": "The type to read it as."}
 _BOUND = {"type": ["number", "string"]}
-CREDENTIALS = {"type": ["string", "object"], "description": "The name of an entry of credentials.yml."}
+CREDENTIALS = {"type": ["string", "object"], "description": "An entry of credentials.yml, by name or inline."}
 LANGUAGES = ("sql", "sql_file", "python", "cmd")
 _LOAD, _SAVE = "Options for reading.", "Options for writing."
 
@@ -53,33 +53,33 @@ def named(description: str, each: Schema | bool = True) -> Schema:
     return {"type": "object", "description": description, "additionalProperties": each}
 
 
-_SEVERITY = {"enum": ["error", "warning", "note"], "description": "How much a failure matters."}
+_SEVERITY = {"enum": ["error", "warning", "note"], "description": "Only an error, the default, fails."}
 _AGE = {"pattern": r"^[0-9]{1,9}(\.[0-9]+)? ?[smhdw]$", "examples": ["30m", "12h", "1d"]}
 ABOUT = {
-    "description": text("What it is, in a sentence or two."),
-    "owner": text("Who answers for it."),
-    "tags": texts("Words to find and select it by."),
+    "description": text("What it is, in Markdown."),
+    "owner": text("Whom to tell about changes."),
+    "tags": texts("Labels for search and selection."),
 }
 COLUMN = record(
-    "What is said of a column and what must hold for it, or just its type.",
+    "A column's description and rules, or just its type.",
     {
         "type": _COLUMN_TYPE,
         "description": text("What the column means."),
-        "tags": texts("Words to find it by. Columns computed from it inherit them."),
+        "tags": texts("Labels, which derived columns inherit."),
         "required": flag("No value may be null."),
         "unique": flag("No value may occur twice."),
-        "min": {**_BOUND, "description": "The least value allowed."},
-        "max": {**_BOUND, "description": "The greatest value allowed."},
+        "min": {**_BOUND, "description": "The smallest value allowed."},
+        "max": {**_BOUND, "description": "The largest value allowed."},
         "values": {"type": "array", "items": {"type": "string"}, "description": "The only values allowed."},
-        "references": text("The column in which each value must be found.", **_COLUMN_OF),
+        "references": text("The dataset.column in which each value must occur.", **_COLUMN_OF),
         "severity": _SEVERITY,
-        "from": texts("The columns that it is computed from, where Python makes it.", **_COLUMN_OF),
+        "from": texts("Each dataset.column that Python computes it from.", **_COLUMN_OF),
     },
 ) | {"type": ["object", "string"], "if": {"type": "string"}, "then": _COLUMN_TYPE}
 CHECK = record(
-    "A query that fails for each row it returns.",
+    "A query that must return no rows.",
     {
-        "sql": text("The query, over datasets by name."),
+        "sql": text("The query."),
         "severity": _SEVERITY,
         "description": text("What the check is for."),
     },
@@ -87,22 +87,26 @@ CHECK = record(
 ) | {"type": ["object", "string"]}
 _FIXTURE = {
     "type": ["array", "string"],
-    "description": "Rows, or the path of a file from the project's root.",
+    "description": "A list of rows, or the path of a file.",
     "items": {"type": "object", "format": ROW},
     "format": PATH,
 }
 UNIT_TEST = record(
-    "What the dataset must hold when it is made from the given rows.",
+    "The result to expect from some given rows.",
     {
         "description": text("What the test is for."),
-        "given": named("What stands in for upstream datasets, by name.", _FIXTURE),
+        "given": named("Rows or a file for each upstream dataset.", _FIXTURE),
         "expect": _FIXTURE,
-        "params": named("Values in place of the params of the steps that run."),
-        "now": text("What the clock shows, such as 2026-01-31 or 2026-01-31T08:00:00Z."),
+        "params": named("Overrides for the steps' params."),
+        "now": text("The time, as with --now."),
         "key": named("The partitions to make: a key, or values by placeholder.", {"type": "string"})
         | {"type": ["string", "object"]},
-        "tolerance": {"type": "number", "minimum": 0, "description": "How far apart equal floats may be."},
-        "ordered": flag("Whether the rows must come in the order of `expect`."),
+        "tolerance": {
+            "type": "number",
+            "minimum": 0,
+            "description": "How far floats or decimals may differ.",
+        },
+        "ordered": flag("Whether row order counts."),
     },
     "expect",
 )
@@ -111,33 +115,33 @@ DOCUMENTATION = {
     "layer": text("Its stage in the pipeline, such as raw or mart."),
     "columns": named("Documentation and contracts, by column.", COLUMN),
     "primary_key": texts("The columns that identify a row."),
-    "checks": named("Queries that must return no rows, by name.", CHECK),
-    "tests": named("Unit tests of the code that makes it, by name.", UNIT_TEST),
+    "checks": named("Test queries, by name.", CHECK),
+    "tests": named("Unit tests, by name.", UNIT_TEST),
     "freshness": record(
         "How long it may go without new data.",
         {
-            "column": text("A date or time in its rows. Without one, the time of its newest file counts."),
-            "warn_after": text("The age at which `check` warns.", **_AGE),
+            "column": text("A date or time column. Default: the newest file's time."),
+            "warn_after": text("The age at which `check` warns, such as 12h.", **_AGE),
             "error_after": text("The age at which `check` fails.", **_AGE),
         },
     ),
     "ignore": texts("Rules not to report for this dataset."),
 }
 CODE = {
-    "sql": text("One DuckDB query, in which datasets are tables and params are $name."),
+    "sql": text("One DuckDB query. Its inputs are the datasets that it names."),
     "sql_file": text("A file in the project that holds the query.", format=PATH, minLength=1),
-    "python": text("The function that computes it.", **FUNCTION),
-    "cmd": texts("A command, as a line or a list of words. Braces name its datasets, params and keys."),
+    "python": text("A function, as module:function.", **FUNCTION),
+    "cmd": texts("A command, as a line or a list of words."),
     "deps": texts("More files that count as its code: paths, folders or globs.", format=PATH, minLength=1),
-    "inputs": _datasets("The datasets that it reads: in the order of the function's parameters, or by name."),
-    "call": {"enum": ["kedro"], "description": "Give the function its data as Kedro would."},
-    "params": named("Values for the query or the function, by name."),
+    "inputs": _datasets("A list of datasets, or a mapping by parameter, where $1 is the first."),
+    "call": {"enum": ["kedro"], "description": "Pass data as Kedro does."},
+    "params": named("Values for $name in SQL, or keywords in Python."),
     "window": named(
-        "By input, how many keys a step gets: its own and those before it.",
+        "For each input, how many partitions a step reads, ending at its own.",
         {"type": "integer", "minimum": 1, "maximum": 100_000},
     ),
     "refresh": text(
-        "How often to run it even though nothing changed.",
+        "When to rerun with no change: always, never, or an interval such as 6h.",
         pattern=r"^(always|never|[0-9]{1,9}(\.[0-9]+)? ?[smhdw])$",
         examples=["always", "never", "30m", "6h", "1d"],
     ),
@@ -145,16 +149,16 @@ CODE = {
 WRITING = {
     "write": {
         "enum": ["replace", "merge", "append", "history"],
-        "description": "What a write does with the old rows.",
+        "description": "What happens to the old rows.",
     },
-    "cursor": text("The column whose greatest value the next step gets as $cursor.", minLength=1),
-    "track": texts("The columns that make a new version in a history; all if not given."),
+    "cursor": text("The column whose largest value is the next run's $cursor.", minLength=1),
+    "track": texts("The columns whose changes a history records. Default: all."),
 }
 TRANSFORM = record(
-    "A step from some datasets to others. With no code it only records lineage.",
+    "Makes datasets from others. Without code, it only records lineage.",
     {
         **CODE,
-        "outputs": _datasets("The datasets that it writes: in order, or by their keys in the result."),
+        "outputs": _datasets("A list of datasets, or a mapping by the keys of the returned dict."),
         "credentials": CREDENTIALS,
         **ABOUT,
     },
@@ -162,14 +166,14 @@ TRANSFORM = record(
 SETTINGS = record(
     "Settings for the whole catalog.",
     {
-        "data_root": text("Where relative filepaths start.", format=PATH),
-        "output_root": text("Where the relative filepaths of built datasets start.", format=PATH),
-        "cache": text("A folder or URL where builds share their outputs.", format=PATH),
+        "data_root": text("The folder or URL where relative filepaths start.", format=PATH),
+        "output_root": text("The same as data_root, for built datasets only.", format=PATH),
+        "cache": text("The folder or URL of the shared cache.", format=PATH),
         "models": named(
-            "Folders in which each .sql file is a dataset, with the keys that those get.",
+            "Folders of .sql files, each with default keys for its datasets.",
             {"type": ["object", "null"]},
         ),
-        "macros": texts("Files of DuckDB's CREATE MACRO statements, or globs.", format=PATH),
+        "macros": texts("Files or globs with CREATE MACRO statements.", format=PATH),
         "params": named("Values for any query, by name."),
         "extends": text("The environment that this one inherits from.", format=NAME),
         "ignore": texts("Rules not to report."),
@@ -177,7 +181,7 @@ SETTINGS = record(
     },
 )
 
-_TYPE = text("How it is stored: one of our types, or a Kedro class.", format=NAME)
+_TYPE = text("How it is stored: a built-in type, a plug-in or a Kedro class.", format=NAME)
 _FILEPATH = text("A path from the project's root, or a URL.", format=PATH, minLength=1)
 _TABLE_NAME = text("The table, with its schema or namespace before a dot.", format=NAME, minLength=1)
 _SCHEMA = text("The database schema.", format=NAME)
@@ -187,7 +191,7 @@ _COMMON = {
     **DOCUMENTATION,
     **CODE,
     **WRITING,
-    "metadata": named("Free notes. Our keys may stand here too, where Kedro ignores them."),
+    "metadata": named("Free notes. In a Kedro project, put catalog-core's keys here."),
 }
 
 _KEY_VALUES = record(
@@ -207,17 +211,18 @@ _KEY_VALUES = record(
 
 def _files(load: Schema, save: Schema) -> Schema:
     options = {"load_args": load, "save_args": save}
-    keys = texts("A collection's keys, values by placeholder, or the function that gives keys.") | FUNCTION
+    keys = texts("The partitions: a list, values by placeholder, or a module:function.") | FUNCTION
     keys |= {"type": ["array", "string", "object"], "additionalProperties": _KEY_VALUES}
     return {
         "filepath": _FILEPATH,
         **options,
         "keys": keys,
         "members": named(
-            "What differs for one key of a collection.", record("One partition's options.", options)
+            "load_args and save_args for single partitions, by key.",
+            record("One partition's options.", options),
         ),
-        "retain": flag("Whether a built partition is kept when its source is gone."),
-        "versioned": flag("Keep each version in a folder of its own, as Kedro does."),
+        "retain": flag("Whether a built partition outlives its source."),
+        "versioned": flag("Keep every write, in Kedro's layout."),
         **_REACH,
     }
 
@@ -240,7 +245,10 @@ _NOT_FILES: dict[str, Schema] = {
         "credentials": CREDENTIALS,
         **_options(
             {"schema": _SCHEMA, "columns": {**texts("The only columns to read."), "type": "array"}},
-            {"schema": _SCHEMA, "if_exists": {"enum": ["replace", "fail"]}},
+            {
+                "schema": _SCHEMA,
+                "if_exists": {"enum": ["replace", "fail"], "description": "Default: replace."},
+            },
         ),
     },
     "delta": {
@@ -250,13 +258,16 @@ _NOT_FILES: dict[str, Schema] = {
             {"version": _whole("The version to read.")},
             {
                 "partition_by": {**texts("The columns to partition by."), "type": "array"},
-                "mode": {"enum": ["overwrite", "error"]},
+                "mode": {"enum": ["overwrite", "error"], "description": "Default: overwrite."},
             },
         ),
     },
     "iceberg": {
         "table_name": _TABLE_NAME,
-        "catalog": {"type": ["string", "object"], "description": "The Iceberg catalog's name or properties."},
+        "catalog": {
+            "type": ["string", "object"],
+            "description": "pyiceberg's properties, or a name in .pyiceberg.yaml.",
+        },
         "catalog_name": text("The Iceberg catalog's name.", format=NAME),
         "credentials": CREDENTIALS,
         **_options({"snapshot_id": _whole("The snapshot to read.")}, {}),

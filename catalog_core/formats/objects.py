@@ -86,7 +86,7 @@ class File(Format):
     holds_tables = False
     save_options = {
         "dpi": option("number", "A figure's dots per inch."),
-        "format": option("string", "A figure's format; by the extension if not given."),
+        "format": option("string", "A figure's format. Default: by the extension."),
         "bbox_inches": option("string", "`tight` trims a figure's margins."),
         "transparent": option("boolean", "Whether a figure has no background."),
     }

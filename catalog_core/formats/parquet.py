@@ -23,7 +23,7 @@ _CODECS = ["snappy", "zstd", "gzip", "brotli", "lz4", "none", None]
 class Parquet(Format):
     extensions = (".parquet", ".pq", ".parq")
     save_options = {
-        "compression": {"enum": _CODECS, "description": "The codec; snappy if not given."},
+        "compression": {"enum": _CODECS, "description": "Default: snappy."},
         "compression_level": option("integer", "The codec's level."),
         "row_group_size": option("integer", "The most rows in a row group.", minimum=1),
     }

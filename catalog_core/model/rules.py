@@ -1,4 +1,4 @@
-"""The name of every rule. mypy holds each finding to this list, and docs/rules.md explains them."""
+"""The name of every rule. mypy holds each finding to this list, and rule_help.toml explains them."""
 
 from typing import Literal, get_args
 

@@ -1,6 +1,4 @@
-"""The registry of rules agrees with the source and the manual. mypy holds each finding to the registry."""
-
-import re
+"""The registry of rules agrees with the source and with `catalog rules`. mypy holds each finding to it."""
 
 from internals import RULES
 from projects import REPOSITORY
@@ -12,7 +10,17 @@ def test_every_rule_is_used():
     assert {rule for rule in RULES if f'"{rule}"' not in source} == set()
 
 
-def test_the_manual_explains_each_rule_once_with_its_fix():
-    manual = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)[^|]*\| [^|]+ \| [^|]+ \|$", manual, re.M)
-    assert sorted(rows) == sorted(RULES)
+def test_every_rule_is_explained(project):
+    explained = project.run("rules", "--format", "json").json
+    assert {each["rule"] for each in explained} == RULES, "update catalog_core/model/rule_help.toml"
+    assert [each["rule"] for each in explained if not each["fix"] and each["severity"] != "note"] == []
+    assert len(project.run("rules").out.splitlines()) == len(RULES) + 1
+
+
+def test_one_rule_is_shown_with_its_fix(project):
+    shown = project.run("rules", "wrong-encoding").out
+    assert shown == "wrong-encoding (error): A file has another encoding.\n  fix: Set `encoding`.\n"
+
+
+def test_a_misspelt_rule_gets_a_suggestion(project):
+    assert "did you mean 'schema-drift'" in project.run("rules", "schema-drfit", code=1).err

@@ -13,13 +13,12 @@ _EXAMPLES = ["catalog add products.csv customers.csv", "catalog add data/exports
 
 @click.command("add", cls=Command, examples=_EXAMPLES)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
-@click.option("--name", help="The dataset's name, if not the file's.")
+@click.option("--name", help="Name the dataset.")
 @format_option()
 def command(paths: tuple[Path, ...], name: str | None, format: str) -> None:
-    """Declare files, or those in folders, and scan them.
+    """Declare files or folders as datasets, and scan them.
 
-    A folder of like files becomes one dataset. A file that is declared already is scanned again.
-    If there is no project here, this starts one.
+    A folder of similar files becomes one dataset. If there is no project, this starts one.
     """
     from catalog_core.edit.init import project_at
 

@@ -34,21 +34,25 @@ EXAMPLES = [
 @select_options
 @click.option("--dry-run", is_flag=True, help="Say what would run and why, and run nothing.")
 @click.option(
-    "--force", is_flag=True, help="Run the selected datasets' steps, even if fresh or over others' data."
+    "--force", is_flag=True, help="Run the selected steps even if fresh, or if no build wrote their data."
 )
-@click.option(
-    "--adopt", is_flag=True, help="Record the outputs as up to date as they stand, and run nothing."
-)
-@click.option("--full-refresh", is_flag=True, help="Drop the old rows of the named datasets, and start over.")
-@click.option("--push", is_flag=True, help="Upload what is up to date to the shared cache.")
+@click.option("--adopt", is_flag=True, help="Record existing outputs as up to date, and run nothing.")
+@click.option("--full-refresh", is_flag=True, help="Drop the old rows of the named datasets.")
+@click.option("--push", is_flag=True, help="Upload fresh outputs to the shared cache.")
 @click.option("--prune", is_flag=True, help="Delete built partitions whose source is gone.")
 @key_option("Build")
 @now_option
-@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Run N steps at a time.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Run N steps at once. Default: one per core.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run the steps on this Dask cluster.")
 @format_option()
 def command(names: tuple[str, ...], format: str, **options: Any) -> None:
-    """Bring datasets, and what they need, up to date."""
+    """Bring datasets and their inputs up to date."""
     os.environ.setdefault("MPLBACKEND", "agg")  # A window would hold up the build.
     try:
         with prints_to_stderr(), progress_bar("Building") as progress:

@@ -14,7 +14,7 @@ from catalog_core.cli.render.findings import report_findings
     ],
 )
 @select_options
-@click.option("--no-data", is_flag=True, help="Read no data, run none of the project's code.")
+@click.option("--no-data", is_flag=True, help="Read no data and run none of the project's code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--ignore", multiple=True, metavar="RULE", help="Do not report this rule.")
 @now_option
@@ -28,10 +28,9 @@ def command(
     format: str,
     **filters: tuple[str, ...],
 ) -> None:
-    """Find all that would break the pipeline, in any environment.
+    """Find what would break the pipeline.
 
-    The YAML, the SQL and the indexes are checked in every environment. The data is checked in the
-    chosen one: that the sources exist, have the columns in the index, and pass their contracts.
+    It checks the YAML, SQL and index of every environment, and the data of the chosen one.
     """
     catalog = open_catalog(allow_errors=True)
     rules = [rule.strip() for each in ignore for rule in each.split(",")]

@@ -4,10 +4,14 @@ from click.shell_completion import get_completion_class
 from catalog_core.cli.options import Command
 
 
-@click.command("completion", cls=Command, examples=['eval "$(catalog completion bash)"'])
+@click.command(
+    "completion",
+    cls=Command,
+    examples=['eval "$(catalog completion bash)"', "catalog completion fish | source"],
+)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def command(shell: str) -> None:
-    """Print the script that completes commands and dataset names in a shell."""
+    """Print a shell script that completes commands and dataset names."""
     script = get_completion_class(shell)
     assert script is not None
     click.echo(

@@ -18,10 +18,10 @@ _SAMPLES_ON_A_TERMINAL = 3
 
 @click.command("diff", cls=Command, examples=EXAMPLES)
 @click.argument("ref", metavar="[GIT_REF]", default="HEAD")
-@click.option("--allow", multiple=True, metavar="DATASET[.COLUMN]", help="Let this change pass.")
+@click.option("--allow", multiple=True, metavar="DATASET[.COLUMN]", help="Accept this breaking change.")
 @click.option("--data", is_flag=True, help="Run the old code and the new, and compare their results.")
 @click.option(
-    "--tolerance", type=click.FloatRange(min=0), metavar="X", help="Take floats at most X apart for equal."
+    "--tolerance", type=click.FloatRange(min=0), metavar="X", help="Treat floats at most X apart as equal."
 )
 @click.option(
     "--samples", type=click.IntRange(min=0), metavar="N", help="Show N added, removed and changed rows."
@@ -34,9 +34,8 @@ def command(
 ) -> None:
     """Say what changed since a commit, and what that breaks.
 
-    The working tree is compared with the merge base of GIT_REF and HEAD. The exit code is 1 when
-    something that was removed or retyped is still used, or may be, and with --data when a step or
-    a contract fails on the new side.
+    It compares the working tree with the merge base of GIT_REF and HEAD, and exits with 1 if a change is
+    breaking. --tolerance, --samples, --expect-same and --key need --data.
     """
     from catalog_core.cli.render.diff import markdown_lines, text_lines
 

@@ -12,7 +12,7 @@ from catalog_core.cli.render.terminal import printable, show_json
     "--output",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="The folder to write to, instead of the project's site/.",
+    help="The folder to write to. Default: site/.",
 )
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
 @click.option("--remote", is_flag=True, help="Also ask databases and remote stores what is fresh.")

@@ -20,10 +20,8 @@ from catalog_core.util.text import counted
 )
 @click.argument("target", type=click.Choice(["duckdb", "openlineage"]))
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
-@click.option(
-    "--namespace", metavar="NAME", help="The jobs' namespace, instead of the project's folder name."
-)
-@click.option("--format", type=click.Choice(["json", "jsonl"]), help="One array, or an event a line.")
+@click.option("--namespace", metavar="NAME", help="The jobs' namespace. Default: the project's folder name.")
+@click.option("--format", type=click.Choice(["json", "jsonl"]), help="One array, or one event per line.")
 def command(target: str, file: Path | None, namespace: str | None, format: str | None) -> None:
     """Write the data as a DuckDB file, or print the catalog as OpenLineage events."""
     if (target == "duckdb") != (file is not None):

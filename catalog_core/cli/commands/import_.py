@@ -11,18 +11,13 @@ _EXAMPLES = ["catalog import dbt", "catalog import dbt warehouse/target --check"
 @click.command("import", cls=Command, examples=_EXAMPLES)
 @click.argument("source", type=click.Choice(["dbt", "kedro"]))
 @click.argument("target", required=False, type=click.Path(path_type=Path), metavar="[TARGET_DIR]")
-@click.option("--runnable", is_flag=True, help="Give Kedro's nodes their code, so that `build` runs them.")
+@click.option("--runnable", is_flag=True, help="Let `build` run Kedro's nodes.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the import is out of date.")
 def command(source: str, target: Path | None, runnable: bool, check: bool) -> None:
     """Import a dbt project, or a Kedro project's pipelines.
 
-    For dbt, this reads manifest.json in TARGET_DIR (by default `target`), declares the models, seeds,
-    sources and tests, and lists what it leaves out. If there is no project here, it starts one.
-
-    For Kedro, this runs the project's code to list its nodes, and writes them as lineage to a
-    transforms.yml that Kedro does not read.
-
-    Run it again when that project changes: what you have added stays.
+    For dbt, it reads manifest.json in TARGET_DIR, by default target/. For Kedro, it runs the project's
+    code to list the nodes. Your own additions survive a later import.
     """
     from catalog_core.edit.init import project_at
 

@@ -8,8 +8,8 @@ from catalog_core.cli.render.terminal import printable
 def command() -> None:
     """Start a project in this folder.
 
-    It gets conf/catalog.yml, and conf/schema.json, from which editors complete and check that file.
-    conf/.gitignore keeps credentials and conf/local/ out of git.
+    It writes conf/catalog.yml, conf/schema.json for editors, and a conf/.gitignore that keeps credentials
+    and conf/local/ out of git.
     """
     from catalog_core.edit.init import CATALOG, IGNORE, SCHEMA, init, is_project
 

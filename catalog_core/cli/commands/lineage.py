@@ -19,10 +19,10 @@ EXAMPLES = [
     "--direction",
     type=click.Choice(["downstream", "upstream", "both"]),
     default="downstream",
-    help="What it feeds (the default), what feeds it, or both.",
+    help="Default: downstream.",
 )
 @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Go at most N transforms away.")
-@click.option("--to", metavar="NAME", shell_complete=complete_name, help="Only the shortest path there.")
+@click.option("--to", metavar="NAME", shell_complete=complete_name, help="Show the shortest path to NAME.")
 @click.option("--column", metavar="COLUMN", help="Follow one column.")
 @format_option("mermaid", "dot")
 def command(
@@ -33,7 +33,7 @@ def command(
     column: str | None,
     format: str,
 ) -> None:
-    """Show what a dataset or a column feeds, or what feeds it."""
+    """Show what is downstream or upstream of a dataset or column."""
     from catalog_core.cli.render.lineage import dot_lines, mermaid_lines, tree_lines
 
     trace = open_catalog().lineage(name, direction=direction, depth=depth, to=to, column=column)

@@ -14,9 +14,10 @@ _EXAMPLES = ["catalog list", "catalog list '^raw' --missing", "catalog list --la
 @filter_options
 @format_option()
 def command(regex: str | None, missing: bool, patterns: bool, format: str, **filters: Words) -> None:
-    """List datasets in the order in which they are declared.
+    """List datasets in declared order.
 
-    REGEX is looked for anywhere in a name, without regard to case.
+    REGEX matches anywhere in a name, ignoring case. The filters are those of `build`. In a pipe, it
+    prints only names.
     """
     if missing and patterns:
         raise click.UsageError("a factory has no data of its own, so --missing does not go with --patterns")

@@ -4,12 +4,9 @@ from catalog_core.cli.options import Command, open_catalog
 
 
 @click.command("mcp", cls=Command, examples=["catalog mcp", "catalog mcp -e prod --allow-query"])
-@click.option("--allow-query", is_flag=True, help="Add a tool that runs SQL and gives rows.")
+@click.option("--allow-query", is_flag=True, help="Add a tool that runs SQL.")
 def command(allow_query: bool) -> None:
-    """Serve the catalog to a coding agent, over MCP on stdio.
-
-    The tools are search, show, lineage, check, diff and status. All are read-only.
-    """
+    """Serve read-only tools to a coding agent, over MCP on stdio."""
     from catalog_core.agents.address import Address
     from catalog_core.config.loader import typed_params
     from catalog_core.util.extras import require

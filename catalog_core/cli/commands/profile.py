@@ -14,10 +14,10 @@ _HEADER = ("column", "type", "nulls", "distinct", "min", "max", "spread", "commo
     "profile", cls=Command, examples=["catalog profile products", "catalog profile orders --key 2026-01"]
 )
 @click.argument("name", shell_complete=complete_name)
-@click.option("--key", metavar="KEY", help="Only this partition of a collection.")
+@click.option("--key", metavar="KEY", help="Only this partition.")
 @format_option()
 def command(name: str, key: str | None, format: str) -> None:
-    """Read a table now, and show its ranges, distinct counts and commonest values."""
+    """Show a table's ranges, distinct counts, most common values and histograms."""
     found = open_catalog().profile(name, key=key)
     if format == "json":
         show_json(found.to_json())

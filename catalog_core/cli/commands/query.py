@@ -37,13 +37,13 @@ def _limit_memory(ctx: click.Context, option: click.Parameter, size: str | None)
     metavar="SIZE",
     callback=_limit_memory,
     expose_value=False,
-    help=f"Spill to disk beyond this, such as 500MB. Also set by {VARIABLE}.",
+    help=f"Spill to disk beyond this, such as 500MB. Default: {VARIABLE}.",
 )
 def command(sql: str, format: str) -> None:
     """Run DuckDB SQL over datasets by name.
 
-    A collection is one table, with its key as a last column. --param gives a value to $name.
-    With - for SQL, the query is read from standard input.
+    A terminal shows 200 rows; a pipe gets all, separated by tabs. --param binds $name, and - reads the
+    query from standard input.
     """
     from catalog_core.cli.render.query import show_result
 

@@ -7,8 +7,8 @@ from catalog_core.cli.render.terminal import printable
 @click.command("remove", cls=Command, examples=["catalog remove old_products"])
 @click.argument("name", shell_complete=complete_name)
 def command(name: str) -> None:
-    """Drop a dataset from the catalog, and leave its data.
+    """Remove a dataset from every environment and index.
 
-    It goes from every environment and every index. It stays while a transform or a contract uses it.
+    Its data stays. It fails if anything uses the dataset.
     """
     click.echo(f"removed {printable(open_catalog().remove(name))}; its data is untouched")

@@ -16,10 +16,10 @@ from catalog_core.util.text import counted
 )
 @select_options
 @click.option("--force", is_flag=True, help="Read unchanged files too.")
-@click.option("--scheduler", metavar="ADDRESS", help="Read on the Dask cluster at this address.")
+@click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster.")
 @format_option()
 def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: str, **filters: Any) -> None:
-    """Record what the data holds in the index, reading only what changed."""
+    """Record columns, types and row counts in the index."""
     try:
         with progress_bar("Scanning") as progress:
             report = open_catalog().scan(

@@ -20,15 +20,15 @@ _EXAMPLES = [
     "--limit",
     type=click.IntRange(min=0),
     metavar="N",
-    help=f"Show at most N, or all for 0. Ranked terms stop at {_SHOWN} unless told.",
+    help=f"Show at most N, or all for 0. Default: {_SHOWN} ranked hits.",
 )
-@click.option("--regex/--terms", default=None, help="Take the query for a regex on names, or for terms.")
+@click.option("--regex/--terms", default=None, help="Treat the query as a regex, or as words.")
 @format_option()
 def command(query: tuple[str, ...], limit: int | None, regex: bool | None, format: str) -> None:
     """Find datasets by their names, columns, descriptions and more.
 
-    Terms are ranked, and may be parts of words or hold a typo. These filters narrow them, or stand alone:
-    tag:T owner:O layer:L column:C type:T rows>N. One word with any of ^$*+?[]()|\\ is a regex on names.
+    The filters are tag:T, owner:O, layer:L, column:C, type:T and rows>N. A single word with any of
+    ^$*+?[]()|\\ is a regex on names.
     """
     catalog = open_catalog()
     text = " ".join(query if regex else (_requoted(catalog, each) for each in query))

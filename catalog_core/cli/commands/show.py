@@ -8,10 +8,7 @@ from catalog_core.cli.render.terminal import show_json
 @click.argument("name", shell_complete=complete_name)
 @format_option()
 def command(name: str, format: str) -> None:
-    """Show all that is known of a dataset, and where it was declared.
-
-    It reads the YAML and the index, and no data.
-    """
+    """Show a dataset's declaration, columns and neighbours."""
     entry = open_catalog()[name]
     if format == "json":
         show_json(entry.to_json())

@@ -12,11 +12,7 @@ from catalog_core.util.text import counted
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @format_option("github", "junit")
 def command(names: tuple[str, ...], strict: bool, format: str, **filters: tuple[str, ...]) -> None:
-    """Run the unit tests of the transforms, with no data.
-
-    Each test under a dataset's `tests` runs the steps from its `given` rows to that dataset, and compares
-    the result with `expect`. Nothing is written.
-    """
+    """Run the unit tests under `tests`, without real data."""
     catalog = open_catalog()
     report = catalog.test(*names, **filters)
     failing = ("error", "warning") if strict else ("error",)

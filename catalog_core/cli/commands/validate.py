@@ -9,7 +9,7 @@ from catalog_core.cli.render.findings import exit_on_errors, report_findings
 )
 @format_option()
 def command(format: str) -> None:
-    """Report every error in the catalog's YAML, without touching any data."""
+    """Report every error in one environment's YAML."""
     findings = open_catalog(allow_errors=True).validate()
     report_findings(findings, format, "The catalog is valid.")
     exit_on_errors(findings)

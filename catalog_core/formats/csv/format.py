@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-_QUOTE = character("The quote; a double quote if not given.")
+_QUOTE = character("The quote character.")
 _COLUMN = {"type": ["string", "integer"], "minimum": 0}
 
 
@@ -22,22 +22,22 @@ class Csv(Format):
     extensions = (".csv", ".tsv", ".tab", ".psv")
     keeps_types = False
     load_options = {
-        "sep": option("string", "The separator. Found from the top of the file if not given.", minLength=1),
+        "sep": option("string", "The separator: any text, \\t or \\s+. Default: inferred.", minLength=1),
         "quotechar": _QUOTE,
         "quoting": {
             "enum": ["minimal", "none", 0, 1, 3],
-            "description": "With none or 3, quotes are text. With minimal, they may enclose anything.",
+            "description": "With none or 3, quotes are text. Otherwise they may enclose anything.",
         },
-        "escapechar": character("The character that takes the next one literally."),
-        "comment": character("The rest of a line is ignored from this character on."),
-        "pad_short_rows": option("boolean", "Fill rows that have too few fields with nulls."),
+        "escapechar": character("The character that escapes the next."),
+        "comment": character("The character that starts a comment."),
+        "pad_short_rows": option("boolean", "Fill short rows with nulls."),
         "usecols": option(
             "array", "The columns to read, by name or position from 0.", items=_COLUMN, minItems=1
         ),
-        "nrows": option("integer", "How many rows to read.", minimum=0),
+        "nrows": option("integer", "How many rows to read from each file.", minimum=0),
         "index_col": option(
             ["string", "integer", "array", "boolean", "null"],
-            "The columns that are the index of a pandas frame, by name or position from 0.",
+            "The columns that become a pandas frame's index.",
             items=_COLUMN,
             minimum=0,
         ),
@@ -46,7 +46,7 @@ class Csv(Format):
         **VALUES,
     }
     save_options = {
-        "sep": option("string", "The separator; a tab for .tsv, else a comma.", pattern=r"^(.|\\t)$"),
+        "sep": option("string", "The separator. Default: a comma, or a tab for .tsv.", pattern=r"^(.|\\t)$"),
         "quotechar": _QUOTE,
         "decimal": VALUES["decimal"],
         "header": option("boolean", "Whether to write the column names."),

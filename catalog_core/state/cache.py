@@ -88,7 +88,7 @@ class Cache:
         self._run("delete from entries where key = ?", [(_stored(key),) for key in keys], writes=True)
 
     def _run(self, sql: str, rows: Sequence[Sequence[Any]], *, writes: bool = False) -> list[Any]:
-        if not rows:
+        if not rows or not (writes or self._db or (self._path and os.path.exists(self._path))):
             return []
         with self._lock:
             try:

@@ -100,7 +100,11 @@ class Catalog:
         self, regex: str | None = None, *, missing: bool = False, **filters: Words
     ) -> builtins.list[str]:
         """Names in declared order. See the manual for the filters, such as `tag` and `exclude`."""
-        return [each.name for each in self.listing(regex, missing=missing, patterns=False, **filters)]
+        from catalog_core.search.filters import selected
+
+        names = selected(self._project(), self._state, self._selections(regex, filters))
+        absent = self._datasets().missing(names) if missing else None
+        return names if absent is None else [name for name in names if name in absent]
 
     def listing(
         self, regex: str | None = None, *, missing: bool = False, patterns: bool = False, **filters: Words
@@ -108,8 +112,7 @@ class Catalog:
         """As `list`, with each type and filepath. With `patterns`, Kedro's factories instead."""
         from catalog_core.search.filters import listing
 
-        selections = (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
-        found = listing(self._project(), self._state, selections, patterns=patterns)
+        found = listing(self._project(), self._state, self._selections(regex, filters), patterns=patterns)
         if missing:
             absent = self._datasets().missing([each.name for each in found])
             return [each for each in found if each.name in absent]
@@ -125,8 +128,7 @@ class Catalog:
 
     def filter(self, regex: str | None = None, **filters: Words) -> Catalog:
         """A view of some datasets. Its `scan`, `check` and `build` select those from the whole."""
-        views = (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
-        view = Catalog(self._loader, views, self._overrides)
+        view = Catalog(self._loader, self._selections(regex, filters), self._overrides)
         view.list()  # A bad regex fails here, not at some later call.
         return view
 
@@ -491,6 +493,9 @@ class Catalog:
     def _node(self, project: Project, name: str) -> str:
         return find(project, name, any_transcoding=True).name
 
+    def _selections(self, regex: str | None, filters: Mapping[str, Words]) -> tuple[Selection, ...]:
+        return (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
+
     def _selection(
         self,
         names: Iterable[str],
@@ -523,10 +528,10 @@ class Catalog:
 
     def _chosen(self, names: Iterable[str], filters: Mapping[str, Words]) -> builtins.list[str] | None:
         """The selected names, or None when nothing narrows the whole catalog."""
-        from catalog_core.search.filters import listing
+        from catalog_core.search.filters import selected
 
         project = self._project()
         selection = self._selection(names, **filters)
         if not any(any(each) for each in (selection, *self._views)):
             return None
-        return [each.name for each in listing(project, self._state, (*self._views, selection))]
+        return selected(project, self._state, (*self._views, selection))

@@ -92,7 +92,6 @@ def cli(ctx: click.Context) -> None:
 
 def main() -> None:
     gc.freeze()  # What is imported stays, so no collection need look at it.
-    gc.set_threshold(100_000)  # A command makes many objects and few cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

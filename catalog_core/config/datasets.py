@@ -19,8 +19,8 @@ from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, r
 from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
 from catalog_core.model.dataset import Check, Column, Dataset, Freshness
 from catalog_core.model.findings import CatalogError, Severity
-from catalog_core.model.keys import Grid, fault_in_range
-from catalog_core.model.partitioning import Partitioning
+from catalog_core.model.keys import fault_in_range
+from catalog_core.model.partitioning import Grid, Partitioning
 from catalog_core.model.project import Transform
 from catalog_core.util.text import did_you_mean, listed
 

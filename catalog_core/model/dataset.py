@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NamedTuple
 
 from catalog_core.model.findings import CatalogError, Place, Severity, error
-from catalog_core.model.keys import KEY_TYPES, Grid, key_text, key_value
-from catalog_core.model.partitioning import ALL, Key, Partitioning, Where, label
+from catalog_core.model.frozen import frozen
+from catalog_core.model.partitioning import ALL, Grid, Key, Partitioning, Where, label
 
 KeyArgument = str | Mapping[str, Any] | None
 """A key as callers give it: its label, or values for some or all of the placeholders."""
@@ -16,7 +16,7 @@ VALIDITY = VALID_FROM, VALID_TO = ("valid_from", "valid_to")
 """The columns that a history adds: when each version began and ended, in UTC."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Column:
     """What is said of a column, and what must hold for it."""
 
@@ -39,7 +39,7 @@ class Column:
     place: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Check:
     """A query that fails for each row it returns."""
 
@@ -61,8 +61,10 @@ class Freshness(NamedTuple):
     error_after: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Row:
+    """One row of a fixture."""
+
     cells: Mapping[str, Any] = field(default_factory=dict)
     """As typed: text, None, or lists and mappings of those. Each is read in its column's type."""
     guessed: Mapping[str, Any] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Row:
     place: Place | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fixture:
     """What a dataset holds in a unit test: rows, or else the file at `path`."""
 
@@ -80,7 +82,7 @@ class Fixture:
     place: Place | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UnitTest:
     """What a dataset must hold when it is made from the given data."""
 
@@ -98,8 +100,10 @@ class UnitTest:
     place: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dataset:
+    """An entry of the catalog, with its variables and defaults filled in."""
+
     name: str
     type: str
     """As typed: `csv`, `pandas.CSVDataSet`."""
@@ -111,7 +115,7 @@ class Dataset:
     """As declared or defaulted, with its variables filled in."""
     location: str | None = None
     """The filepath under its data root: a URL, an absolute path, or a POSIX path from the project root."""
-    partitioning: Partitioning = Partitioning()  # noqa: RUF009
+    partitioning: Partitioning = Partitioning()
     """Of a collection, whose location holds each partition column as `{column}`."""
     keys: tuple[str, ...] | Grid | str | None = None
     """A collection's declared keys, the values of its placeholders, or a `module:function` for keys."""
@@ -201,11 +205,17 @@ class Dataset:
     @property
     def key_types(self) -> dict[str, str]:
         """Of the partition columns that are not text."""
+        if not (self.columns and self.partitioning):
+            return {}
+        from catalog_core.model.keys import KEY_TYPES
+
         keyed = (each for each in self.columns if each.name in self.partitioning.columns)
         return {each.name: each.type for each in keyed if each.type and each.type in KEY_TYPES}
 
     def key_values(self, where: Where) -> dict[str, Any]:
         """In their columns' declared types."""
+        from catalog_core.model.keys import key_value
+
         types = self.key_types
         return {column: key_value(text, types.get(column), column) for column, text in where.items()}
 
@@ -242,6 +252,8 @@ class Dataset:
         if unknown := [each for each in key if each not in self.partitioning.columns]:
             message = f"'{self.name}' has no placeholder '{unknown[0]}': it is split by {self.partitioning}"
             raise error("bad-key", message, dataset=self.name)
+        from catalog_core.model.keys import key_text
+
         return {column: key_text(key[column]) for column in self.partitioning.columns if column in key}
 
     def options_for(self, key: Key = (), kind: str = "load_args") -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Everything that goes wrong is a finding: collected first, rendered later."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, Literal, NamedTuple
 
+from catalog_core.model.frozen import frozen
 from catalog_core.model.rules import Rule
 from catalog_core.model.secrets import scrub
 
@@ -26,8 +27,10 @@ class Place(NamedTuple):
         return scrub(self.file) if "://" in self.file else self.file
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
+    """An error, a warning or a note. It is made without the secrets that are known by then."""
+
     rule: Rule
     message: str
     severity: Severity = "error"

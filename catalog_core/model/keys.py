@@ -11,9 +11,6 @@ from catalog_core.model.windows import as_date, moments_before
 
 MOST_KEYS = 1_000_000
 
-Grid = Mapping[str, Sequence[str] | Mapping[str, str]]
-"""By placeholder, a list of values, or the `from` and `to` of a range of days or months."""
-
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _MONTH = re.compile(r"\d{4}-\d\d")
 

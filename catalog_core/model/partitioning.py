@@ -1,6 +1,6 @@
 """How a dataset is split into partitions, and their keys."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ Key = tuple[str, ...]
 Where = Mapping[str, str]
 """Values for some of the partition columns. It selects the partitions that have them."""
 ALL: Where = MappingProxyType({})
+Grid = Mapping[str, Sequence[str] | Mapping[str, str]]
+"""By placeholder, a list of values, or the `from` and `to` of a range of days or months."""
 
 
 def label(key: Key) -> str:

@@ -1,9 +1,10 @@
 """What a scan found in a dataset, and its drift. It holds no cell values, since the index is committed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Literal, NamedTuple
 
+from catalog_core.model.frozen import frozen
 from catalog_core.model.types import common_type, widest_decimal
 
 
@@ -27,8 +28,10 @@ class Counts(NamedTuple):
     nulls: Mapping[str, int | None] = {}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Profile:
+    """A dataset's entry in the index."""
+
     rows: int | None = None
     """None for an object, such as a pickled model, and where the index keeps no counts."""
     columns: tuple[ColumnProfile, ...] = ()

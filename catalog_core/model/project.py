@@ -4,7 +4,7 @@ import re
 import shlex
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from catalog_core.model.binding import Binding
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, Place, errors_in
+from catalog_core.model.frozen import frozen
 from catalog_core.model.input_partitions import PartitionMapping
 from catalog_core.model.partitioning import Partitioning
 
@@ -39,8 +40,10 @@ class Macro(NamedTuple):
     spans: tuple[Span, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Transform:
+    """What makes its outputs from its inputs: code, or only the fact that something does."""
+
     name: str
     inputs: tuple[str, ...] = ()
     """Declared dataset names. Those of SQL are read off the query."""
@@ -57,7 +60,7 @@ class Transform:
     sql_place: Place | None = None
     """Where the query's first character stands, so that a position in it can be found in its file."""
     python: str | None = None
-    binding: Binding = Binding()  # noqa: RUF009
+    binding: Binding = Binding()
     cmd: tuple[str, ...] | None = None
     """The words of a command, with their braces."""
     deps: tuple[str, ...] = ()
@@ -97,8 +100,10 @@ class Transform:
         return Finding("unresolved-value", message, place=self.place)
 
 
-@dataclass(frozen=True)
+@frozen
 class Project:
+    """All that one environment declares, and what is wrong with it."""
+
     root: Path
     env: str | None = None
     """None for the base."""

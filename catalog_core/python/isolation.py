@@ -1,7 +1,6 @@
 """Keeping one step's changes to its process from the next: variables, folder, seeds and pyplot's settings."""
 
 import os
-import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -46,6 +45,8 @@ class Settings(NamedTuple):
         return cls(dict(os.environ), folder, _plotting("rcParams"), generators)
 
     def since(self, old: "Settings") -> "Settings":
+        import pickle  # Every `Catalog` imports this module, to ask whether it is in a step.
+
         variables = {name for name, _ in self.variables.items() ^ old.variables.items()}
         before = old.plotting or _plotting("rcParamsOrig")
         now = self.plotting or _plotting("rcParamsOrig")

@@ -31,6 +31,9 @@ WEIGHTS = {
 }
 """The fields that terms are looked for in, and what a match in each is worth."""
 
+Scores = dict[int, float]
+"""By a dataset's position."""
+
 _DIGEST = 32
 _CHUNK = 1 << 16
 

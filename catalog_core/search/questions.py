@@ -11,12 +11,10 @@ from math import log
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.project import Project
 from catalog_core.search.filters import remembered
-from catalog_core.search.index import SearchIndex
+from catalog_core.search.index import Scores, SearchIndex
 from catalog_core.search.matching import TYPO, WORD, WordMatch, word_matches
 from catalog_core.search.query import is_unspaced
 from catalog_core.state.directory import StateDirectory
-
-Scores = dict[int, float]
 
 _WEIGHTS = {
     "name": 1.0,

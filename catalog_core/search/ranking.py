@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from math import log
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.model.findings import error
 from catalog_core.model.project import Project, Selection
 from catalog_core.search.filters import heirs, selected
-from catalog_core.search.index import EDGE, WEIGHTS, Document, SearchIndex, open_database
+from catalog_core.search.index import EDGE, WEIGHTS, Document, Scores, SearchIndex, open_database
 from catalog_core.search.matching import WordMatch, phrase_matches, word_matches
 from catalog_core.search.query import SearchQuery, parse, spaced, squashed
-from catalog_core.search.questions import QuestionScorer, Scores
 from catalog_core.state.directory import StateDirectory
+
+if TYPE_CHECKING:
+    from catalog_core.search.questions import QuestionScorer
 
 _SINGLE = ("owner", "layer")
 """A dataset has only one, so two such filters mean either."""
@@ -60,13 +62,23 @@ def search(
             return [Hit(name, 1.0, (f"name: {name}",)) for name in names[:limit]]
     inherited = {tag: heirs(project, state, [tag]) for facet, tag in query.facets if facet == "tag"}
     with open_database(project, state) as database:
-        scorer = QuestionScorer(database, project, state) if query.is_question else Scorer(database)
+        scorer = _scorer(query, database, project, state)
         scores = scorer.scores(query.terms) if query.terms else dict.fromkeys(range(len(database)), 1.0)
         allowed = set(scores).intersection(*_filtered(database, query, names, inherited))
         reasons = MatchReasons(query, scorer.used, inherited)
         ranked = sorted(sorted(allowed), key=scores.__getitem__, reverse=True)[:limit]
         found = ((database.document(number), round(scores[number], 4)) for number in ranked)
         return [Hit(document.name, score, reasons.of(document)) for document, score in found]
+
+
+def _scorer(
+    query: SearchQuery, database: SearchIndex, project: Project, state: StateDirectory
+) -> Scorer | QuestionScorer:
+    if not query.is_question:
+        return Scorer(database)
+    from catalog_core.search.questions import QuestionScorer
+
+    return QuestionScorer(database, project, state)
 
 
 def _filtered(

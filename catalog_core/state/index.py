@@ -18,7 +18,7 @@ from catalog_core.state.hashes import file_digest
 from catalog_core.util import atomic
 
 INDEX_VERSION = 2
-_CONFLICT = re.compile(r"^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}.*\n((?s:.*?))^>{7}.*\n?", re.MULTILINE)
+_CONFLICT = r"(?m)^<{7}.*\n((?s:.*?))(?:^\|{7}(?s:.*?))?^={7}.*\n((?s:.*?))^>{7}.*\n?"
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -181,7 +181,7 @@ def _block(brackets: str, lines: list[str], indent: str) -> str:
 def parse_index(content: bytes, file: str) -> dict[str, Profile]:
     """The profiles in an index. `file` names it in errors."""
     text = content.decode("utf-8-sig", errors="surrogateescape")
-    if "<<<<<<<" in text and (conflict := _CONFLICT.search(text)):
+    if "<<<<<<<" in text and (conflict := re.search(_CONFLICT, text)):
         place = Place(file, text.count("\n", 0, conflict.start()) + 1)
         hint = "run `catalog scan`, which resolves the conflict from the data"
         raise error("index-conflict", "the index holds merge-conflict markers", place=place, hint=hint)
@@ -204,7 +204,7 @@ def parse_index(content: bytes, file: str) -> dict[str, Profile]:
 def _parse_both_sides(content: bytes, file: str) -> dict[str, Profile]:
     """All the entries of an index in conflict; ours where both sides have one."""
     text = content.decode("utf-8-sig", errors="surrogateescape")
-    ours, theirs = (_CONFLICT.sub(side, text).encode(errors="surrogateescape") for side in (r"\1", r"\2"))
+    ours, theirs = (re.sub(_CONFLICT, side, text).encode(errors="surrogateescape") for side in (r"\1", r"\2"))
     return _parse_side(theirs, file) | _parse_side(ours, file)
 
 

@@ -21,14 +21,22 @@ def command(regex: str | None, missing: bool, patterns: bool, format: str, **fil
     """
     if missing and patterns:
         raise click.UsageError("a factory has no data of its own, so --missing does not go with --patterns")
-    found = open_catalog().listing(regex, missing=missing, patterns=patterns, **filters)
+    catalog = open_catalog()
+    if format == "text" and not (patterns or on_terminal()):
+        _show_names(catalog.list(regex, missing=missing, **filters))
+        return
+    found = catalog.listing(regex, missing=missing, patterns=patterns, **filters)
     if format == "json":
         show_json([each.to_json() for each in found])
     elif not on_terminal():
-        click.echo("".join(f"{printable(each.name)}\n" for each in found), nl=False)
+        _show_names([each.name for each in found])
     elif found:
         fields = ("name", "type", "layer", "owner", "filepath")
         header = [field for field in fields if any(getattr(each, field) for each in found)]
         show_table(header, [[getattr(each, field) for field in header] for each in found])
     else:
         click.echo("no datasets match", err=True)
+
+
+def _show_names(names: list[str]) -> None:
+    click.echo("".join(f"{name if name.isprintable() else printable(name)}\n" for name in names), nl=False)

@@ -48,6 +48,8 @@ class Source:
     """We wrote it, so it has no titles, blank rows or null words to allow for."""
     notes: list[Finding] = field(default_factory=list)
     """A format adds what the user should know of how it read the file."""
+    layout: list[str] = field(default_factory=list)
+    """Our formats fill it in at the end of a file so regular that DuckDB finds the same cells in it."""
 
     def note(
         self,

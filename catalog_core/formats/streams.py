@@ -89,6 +89,12 @@ def line_blocks(source: Source, options: Options) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
+def has_short_lines(block: bytes) -> bool:
+    """Under 1 MB. DuckDB refuses lines that are much longer."""
+    half = 1 << 19
+    return all(block.find(b"\n", at, at + half) >= 0 for at in range(0, len(block), half))
+
+
 def decode(block: bytes, source: Source, first_line: int) -> str:
     try:
         return block.decode()

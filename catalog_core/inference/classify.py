@@ -52,6 +52,8 @@ def classify(cells: pa.Array, seen: ColumnStats, *, thorough: bool) -> KindCount
     if not thorough and len(found.shapes) > _STRAY_SHAPES and _are_many_words(found.shapes):
         return all_of_kind("prose", cells)
     patterns = frozenset(map(pattern_of, found.shapes))
+    if found.cells is not cells:
+        seen.traits = sorted({*seen.traits, "irregular"})
     kinds = {each.kind for each in patterns}
     widest = covering(patterns)
     _measure_numbers(found, patterns, widest, seen)
@@ -287,7 +289,7 @@ def _check_timestamps(cells: _CellKinds) -> None:
         month_first = cells.found.timestamps(dayfirst=False).valid
     valid = day_first | month_first
     found = {"nanos": timestamps.nanos % 1000 != 0, "distant": np.abs(timestamps.days) >= _NANO_DAYS}
-    cells.traits |= {trait for trait, where in found.items() if (where & valid).any()}
+    cells.traits |= {"irregular"} | {trait for trait, where in found.items() if (where & valid).any()}
     for kind, mark in {form for form in forms.values() if form[0] in _TIMESTAMPS}:
         chosen = cells.where({shape: form == (kind, mark) for shape, form in forms.items()}.get)
         cells.mark(chosen & ~valid, "text")

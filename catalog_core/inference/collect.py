@@ -27,7 +27,7 @@ _LARGE = 8 << 20
 
 
 def collect_stats(format: Format, source: Source, file: DataFile, options: ReadOptions) -> FileStats:
-    source = replace(source, verbatim=options.written is not None, notes=[])
+    source = replace(source, verbatim=options.written is not None, notes=[], layout=[])
     signatures.refuse_pointer(source, file.size)
     try:
         stats = _from_counts(format, source, options)
@@ -37,7 +37,7 @@ def collect_stats(format: Format, source: Source, file: DataFile, options: ReadO
                 stats.columns.setdefault(name, _constant(name, value, stats.rows or 0, options))
     except NotATable:
         return FileStats(rows=None)
-    stats.notes = source.notes
+    stats.notes, stats.layout = source.notes, source.layout
     return stats
 
 
@@ -112,19 +112,13 @@ def _batch(
     from catalog_core.inference.classify import column_stats
 
     lines = lines_of(batch)
-    seen = {
-        field.name: column_stats(
-            field,
-            *prepared(field, column, options, typed=typed),
-            options,
-            typed,
-            first,
-            lines,
-            earlier.get(field.name),
-        )
-        for field, column in zip(batch.schema, batch.columns, strict=True)
-        if field.name != LINE
-    }
+    seen = {}
+    for field, column in zip(batch.schema, batch.columns, strict=True):
+        if (name := field.name) != LINE:
+            ready = prepared(field, column, options, typed=typed)
+            seen[name] = column_stats(field, *ready, options, typed, first, lines, earlier.get(name))
+            if ready.column is not column and not ready.column.equals(column):
+                seen[name].traits = sorted({*seen[name].traits, "respelt"})
     return FileStats(batch.num_rows, seen, cells.sep_of(batch))
 
 

@@ -47,6 +47,8 @@ class ColumnStats:
 
     Of its numbers: `rounded` by a float, `beyond signed` 64 bits, a `bare exponent` as in 12E3,
     `marked` with a point or a sign, or with a comma that shows it is `no list`.
+
+    Of its cells: `irregular` with spaces or dates that are not ISO's, or `respelt` for a declared type.
     """
     nameless: bool = False
     whole_digits: int = 0
@@ -95,6 +97,8 @@ class FileStats:
     notes: list[Finding] = field(default_factory=list)
     has_total: bool = False
     """A total follows its rows."""
+    layout: list[str] = field(default_factory=list)
+    """As in `Source`."""
 
     def add(self, later: "FileStats", file: int = 0) -> None:
         self.rows = None if self.rows is None or later.rows is None else self.rows + later.rows
@@ -107,13 +111,13 @@ class FileStats:
     def to_json(self) -> list[Any]:
         columns = {name: [*vars(seen).values()] for name, seen in self.columns.items()}
         sep = self.sep and scrub(self.sep)  # A declared one may come from an environment variable.
-        return [self.rows, columns, sep, [note.to_json() for note in self.notes], self.has_total]
+        return [self.rows, columns, sep, [note.to_json() for note in self.notes], self.has_total, self.layout]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "FileStats":
-        rows, columns, sep, notes, has_total = stored
+        rows, columns, sep, notes, *more = stored
         seen = {}
         for name, (kinds, *rest, units) in columns.items():
             seen[name] = ColumnStats(_counts(kinds), *rest)
             seen[name].units = _counts(units)
-        return cls(rows, seen, sep, [Finding.from_json(note, in_data=True) for note in notes], has_total)
+        return cls(rows, seen, sep, [Finding.from_json(note, in_data=True) for note in notes], *more)

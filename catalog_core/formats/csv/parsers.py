@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from catalog_core.formats import arrays, limits
+from catalog_core.formats import arrays, limits, streams
 from catalog_core.formats.csv import stray_quotes
 from catalog_core.formats.rows import Row
 
@@ -27,6 +27,7 @@ _REPEAT = "(?:{})*+" if sys.version_info >= (3, 11, 5) else "(?>(?:{})*)"
 _NEVER = r"\A(?!)"
 
 _SPACE, _LF, _CR = b" \n\r"
+_TEXT, _QUOTE, _BORDER = range(3)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Dialect:
     """A space follows each separator, and is not part of the value."""
     doubts_quotes: bool = False
     """Quotes around what look like whole rows are an error."""
+
+    @property
+    def is_usual(self) -> bool:
+        return self.sep in ",;|\t" and self.quote == '"' and not (self.escape or self.comment or self.spaced)
 
     def swallows_rows(self, cells: list[str], width: int) -> bool:
         return self.doubts_quotes and stray_quotes.swallows_rows(cells, width, self.sep, spaced=self.spaced)
@@ -147,6 +152,8 @@ class Parsed(NamedTuple):
     starts: arrays.Numbers
     """The line of each row, from 0 at the top of the block."""
     lines: int
+    ending: str = ""
+    """How each line ends, if the block is regular: a short line for each row, and clear quotes."""
 
 
 class ArrowParser:
@@ -161,8 +168,8 @@ class ArrowParser:
             self._beyond.append(self._quote * 2)
         self._usable = len(dialect.sep.encode()) == 1 and len(self._quote) <= 1
         if self._usable:
-            self._is_text = np.ones(256, bool)
-            self._is_text[[_LF, _CR, *self._quote, ord(dialect.sep)]] = False
+            self._classes = np.zeros(256, np.uint8)
+            self._classes[[_LF, _CR, ord(dialect.sep)]], self._classes[[*self._quote]] = _BORDER, _QUOTE
             self._names = [str(number) for number in range(width)]
             self._parse = csv.ParseOptions(
                 delimiter=dialect.sep,
@@ -199,10 +206,13 @@ class ArrowParser:
             if self._swallows_rows(columns, breaks):
                 return None
             parsed = _with_true_lines(columns, breaks)
-        has_doubts = parsed.lines > table.num_rows or (has_quotes and self._has_inner_quote(block))
+        are_paired, are_clear = self._quoting(block) if has_quotes else (True, True)
+        has_doubts = parsed.lines > table.num_rows or not are_paired
+        if are_clear and not has_doubts and streams.has_short_lines(block):
+            parsed = parsed._replace(ending=_common_ending(block, table.num_rows))
         if has_doubts and not self._quotes_are_sound(block):
             return None
-        if self._verbatim and len(columns) > 1 and not has_doubts and _has_empty_line(block):
+        if self._verbatim and len(columns) > 1 and parsed.lines == table.num_rows and _has_empty_line(block):
             return None  # We write none.
         if self._dialect.spaced:
             parsed = parsed._replace(columns=[_without_leading_spaces(each) for each in columns])
@@ -214,12 +224,19 @@ class ArrowParser:
         suspects = stray_quotes.suspects(columns, breaks, self._dialect.sep, spaced=self._dialect.spaced)
         return any(self._dialect.swallows_rows(cells, len(columns)) for cells in suspects)
 
-    def _has_inner_quote(self, block: bytes) -> bool:
-        """One with text on both sides: an inch mark, or the end of a quote that pyarrow would drop."""
+    def _quoting(self, block: bytes) -> tuple[bool, bool]:
+        """Whether quotes pair up around values, and whether none that closes could be taken to open.
+
+        An inch mark has no partner. `"a,"` is not clear to a reader that starts in mid-file, as DuckDB does.
+        """
         data = np.frombuffer(block, np.uint8)
         quotes = np.flatnonzero(data == self._quote[0])
-        after = self._is_text.take(data.take(quotes + 1))  # The block ends with a line end.
-        return bool((after & self._is_text.take(data.take(quotes - 1))).any())
+        if len(quotes) % 2:
+            return False, False
+        # The block ends with a line end.
+        before, after = (self._classes.take(data.take(quotes + step)) for step in (-1, 1))
+        outside, inside = min(before[::2].min(), after[1::2].min()), max(after[::2].max(), before[1::2].max())
+        return outside > _TEXT, inside < _BORDER
 
     def _quotes_are_sound(self, block: bytes) -> bool:
         """pyarrow lets a quote that was never closed swallow rows, up to the next quote or the end."""
@@ -237,6 +254,13 @@ def _line_ends(data: arrays.Numbers, *, has_cr: bool = True) -> arrays.Mask:
         ends[1:] &= ~returns[:-1]
         ends |= returns
     return ends
+
+
+def _common_ending(block: bytes, lines: int) -> str:
+    if b"\r" not in block:
+        return "\n"
+    data = np.frombuffer(block, np.uint8)
+    return "\r\n" if np.count_nonzero(data == _CR) == np.count_nonzero(data == _LF) == lines else ""
 
 
 def _spans_lines(block: bytes, rows: int) -> bool:
@@ -284,6 +308,8 @@ def _without_blank_rows(parsed: Parsed) -> Parsed:
     for column in parsed.columns:
         cells = pc.utf8_trim_whitespace(column.take(arrays.to_arrow(blank)))
         blank = blank[np.diff(arrays.layout(cells)[0]) == 0]
+    if not len(blank):
+        return parsed
     keep = np.ones(len(parsed.starts), bool)
     keep[blank] = False
     flags = arrays.to_arrow(keep)

@@ -46,9 +46,10 @@ class DelimitedReader:
         self._retry_at = 0
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        nothing = True
+        nothing, top, endings = True, self._line, set()
         for parsed in self._parsed_blocks() if self._left else ():
             nothing, batch = False, self._batch(parsed)
+            endings.add(parsed.ending)
             if batch.num_rows >= self._left:
                 yield batch.slice(0, self._left)
                 return
@@ -58,6 +59,8 @@ class DelimitedReader:
             raise unclosed_quote(self._source, self._open_line)
         if nothing:
             yield self._batch(self._parsed([], 0))
+        elif top == 2 and len(endings) == 1 and all(endings) and self._dialect.is_usual and self._width > 1:
+            self._source.layout[:] = ["csv", self._dialect.sep, *endings]
 
     def _parsed_blocks(self) -> Iterator[Parsed]:
         least = min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -23,6 +24,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """What is imported and collected stays, so no garbage collection need look at it."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ import race_testing
 import scale_building
 import scale_catalogs
 import scale_files
+import scale_lineage
 from measure import Failed, measure
 from peers import CACHE
 from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown, worst_rows
@@ -35,6 +36,7 @@ RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_re
 RACES |= race_diffing.RACES | race_testing.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
 SCALINGS |= race_reading.SCALINGS
+SCALINGS |= scale_lineage.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}
 
 

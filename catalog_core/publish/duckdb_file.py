@@ -30,6 +30,7 @@ from catalog_core.util.text import identifier
 
 _MARK = "exported_by_catalog_core"
 _SOURCE = "source of the export"
+_IN_USE = re.compile(r"Could not set lock|already (attached|open)|used by another process")
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -45,22 +46,30 @@ class Exported(NamedTuple):
 
 
 def export_duckdb(datasets: Datasets, file: Path) -> Exported:
-    project, done = datasets.project, Exported([], [], [])
     _refuse_to_replace(datasets, file)
+    with atomic.replacing(file) as temporary:
+        with closing(duckdb.connect(temporary, config=SETTINGS)) as db:
+            done = _write(db, datasets)
+        # The old file needed its write-ahead log until now. DuckDB would replay it onto the new one.
+        Path(f"{os.path.realpath(file)}.wal").unlink(missing_ok=True)
+    datasets.state.flush()
+    return done
+
+
+def _write(db: Connection, datasets: Datasets) -> Exported:
+    project, done = datasets.project, Exported([], [], [])
     views = [name for each in in_order(project) for name in each.outputs if project.datasets[name].is_view]
     names = [*(name for name, each in project.datasets.items() if each.is_stored), *views]
     taken: dict[str, str] = {}
-    with atomic.replacing(file) as temporary, closing(duckdb.connect(temporary, config=SETTINGS)) as db:
-        db.execute(f"set enable_progress_bar = false; set TimeZone = 'UTC'; create macro {_MARK}() as true")
-        for handle in (each for each in map(datasets.__getitem__, names) if holds_tables(each.dataset)):
-            name = handle.dataset.name
-            if why := _why_left_out(handle, taken.get(fold(name))):
-                done.findings.append(Finding("not-exported", f"'{name}' is left out: {why}", "warning", name))
-            elif handle.dataset.is_view or handle.table().schema.rows is not None:
-                kind = _create(db, datasets, handle)
-                _comment(db, handle, kind)
-                (done.views if kind == "view" else done.tables).append(taken.setdefault(fold(name), name))
-    datasets.state.flush()
+    db.execute(f"set enable_progress_bar = false; set TimeZone = 'UTC'; create macro {_MARK}() as true")
+    for handle in (each for each in map(datasets.__getitem__, names) if holds_tables(each.dataset)):
+        name = handle.dataset.name
+        if why := _why_left_out(handle, taken.get(fold(name))):
+            done.findings.append(Finding("not-exported", f"'{name}' is left out: {why}", "warning", name))
+        elif handle.dataset.is_view or handle.table().schema.rows is not None:
+            kind = _create(db, datasets, handle)
+            _comment(db, handle, kind)
+            (done.views if kind == "view" else done.tables).append(taken.setdefault(fold(name), name))
     return done
 
 
@@ -76,14 +85,13 @@ def _refuse_to_replace(datasets: Datasets, file: Path) -> None:
         with closing(duckdb.connect(config=SETTINGS)) as db:
             db.execute(f"attach {literal(str(file))} as old (type duckdb, read_only); select old.{_MARK}()")
     except duckdb.Error as failure:
-        if "lock" in str(failure) or "already" in str(failure):
+        if _IN_USE.search(str(failure)):
             raise error(
                 "io-error", f"'{file}' is open for writing elsewhere", hint="close it there"
             ) from None
         raise error(
             "foreign-output", f"'{file}' is there already, and is no earlier export", hint=hint
         ) from None
-    Path(f"{file}.wal").unlink(missing_ok=True)  # It would be replayed onto the new file.
 
 
 def _why_left_out(handle: DatasetHandle, same_name: str | None) -> str | None:
@@ -156,11 +164,12 @@ def _shape(db: Connection, select: str) -> list[tuple[str, str]]:
 
 def _comment(db: Connection, handle: DatasetHandle, kind: str) -> None:
     dataset, name = handle.dataset, identifier(handle.dataset.name)
-    present = {column for column, _ in _shape(db, f"from {name}")}
+    described = [each for each in dataset.columns if each.description]
+    present = {column for column, _ in _shape(db, f"from {name}")} if described else ()
     subjects = {f"{kind} {name}": dataset.description}
     subjects |= {
         f"column {name}.{identifier(each.name)}": each.description
-        for each in dataset.columns
+        for each in described
         if each.name in present
     }
     for subject, text in subjects.items():

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from catalog_core.describe.statistics import Statistics
     from catalog_core.diff.compare import Change
     from catalog_core.edit.add import Added
-    from catalog_core.lineage.graph import Trace
+    from catalog_core.lineage.trace import Trace
     from catalog_core.model.dataset import KeyArgument
     from catalog_core.pipeline.cache_store import Pruned
     from catalog_core.pipeline.report import BuildReport
@@ -179,7 +179,7 @@ class Catalog:
         column: str | None = None,
     ) -> Trace:
         """What a dataset or one of its columns reaches; with `to`, the shortest path there."""
-        from catalog_core.lineage.graph import trace
+        from catalog_core.lineage.trace import trace
 
         project = self._project()
         start, end = self._node(project, name), to and self._node(project, to)
@@ -430,15 +430,15 @@ class Catalog:
         """Write the static site, and return its page. With `remote`, ask servers too what is fresh."""
         from catalog_core.pipeline.status import status
         from catalog_core.publish.site import write_site
-        from catalog_core.publish.trust import Trust
+        from catalog_core.publish.status import SiteStatus
 
-        def survey(names: Iterable[str]) -> tuple[Datasets, builtins.list[DatasetStatus]]:
+        def get_status(names: Iterable[str]) -> tuple[Datasets, builtins.list[DatasetStatus]]:
             datasets = self._datasets()
             return datasets, status(self._loader, datasets, [*names])
 
         project = self._project()
-        trust = Trust(project, self._state, survey, remote=remote)
-        return write_site(project, self._state, trust, None if output is None else Path(output))
+        statuses = SiteStatus(project, self._state, get_status, remote=remote)
+        return write_site(project, self._state, statuses, None if output is None else Path(output))
 
     def export_duckdb(self, file: StrPath) -> Exported:
         """Write a DuckDB database with a view or a table for each dataset that holds rows."""

@@ -23,7 +23,7 @@ from catalog_core.formats.registry import format_for, format_names, get_format
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.dag import in_order
 from catalog_core.lineage.graph import cycles
-from catalog_core.lineage.schemas import sql_findings
+from catalog_core.lineage.sql_findings import sql_findings
 from catalog_core.lineage.tags import inherited_tags
 from catalog_core.model.dataset import Column, Dataset
 from catalog_core.model.findings import Place, error, errors_in
@@ -31,7 +31,7 @@ from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.rules import RULES
 from catalog_core.model.secrets import scrub
 from catalog_core.pipeline.scheduler import any_abandoned
-from catalog_core.publish.metadata import shown_location
+from catalog_core.publish.locations import shown_location
 from catalog_core.python.fingerprint import CodeFingerprints
 from catalog_core.python.importer import load_function
 from catalog_core.python.sources import Sources

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from catalog_core.config.credentials import SECRET_KEY
-from catalog_core.lineage.tags import InheritedTag, inherited_tags
-from catalog_core.model.dataset import Column, Dataset, node_of
+from catalog_core.describe.columns import Columns, EntryColumn, columns_of
+from catalog_core.lineage.tags import InheritedTag
+from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import Place
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
@@ -134,32 +135,32 @@ class Entry:
         return "not built yet" if self._project.is_built(self.name) else "not scanned yet"
 
     def to_json(self) -> dict[str, Any]:
-        said = self.declared
+        declared = self.declared
         plain = ("name", "type", "filepath", "description", "owner", "layer", "tags", "rows", "members")
         known = {
             **{key: getattr(self, key) for key in plain},
-            **{key: getattr(said, key) for key in ("location", "keys", "retain", "versioned")},
-            "placeholder": str(said.partitioning) or None,
-            "freshness": said.freshness and said.freshness._asdict(),
-            "placeholders": said.partitioning.columns,
+            **{key: getattr(declared, key) for key in ("location", "keys", "retain", "versioned")},
+            "placeholder": str(declared.partitioning) or None,
+            "freshness": declared.freshness and declared.freshness._asdict(),
+            "placeholders": declared.partitioning.columns,
             **{
-                key: getattr(said, key)
+                key: getattr(declared, key)
                 for key in ("primary_key", "write", "cursor", "track", "ignore", "unresolved")
             },
-            **{key.replace("members", "member_args"): _masked(getattr(said, key)) for key in _SETTINGS},
-            "credentials": said.credentials_name,
+            **{key.replace("members", "member_args"): _masked(getattr(declared, key)) for key in _SETTINGS},
+            "credentials": declared.credentials_name,
             "environment": self._project.env,
             "scanned": self.profile is not None,
             "columns": [column.to_json() for column in self.columns],
             "checks": [
-                {"name": each.name, "sql": each.sql, "severity": each.severity} for each in said.checks
+                {"name": each.name, "sql": each.sql, "severity": each.severity} for each in declared.checks
             ],
             "transform": self.producer and _transform_json(self.producer),
             "upstream": [each.name for each in self.upstream],
             "downstream": list(dict.fromkeys(each.name for each in self.downstream)),
             "consumers": [each.name for each in self.consumers],
-            "declared_at": said.place and str(said.place),
-            "origins": {key: str(place) for key, place in said.origins.items()},
+            "declared_at": declared.place and str(declared.place),
+            "origins": {key: str(place) for key, place in declared.origins.items()},
         }
         return {key: _scrubbed(value) for key, value in known.items()}
 
@@ -169,8 +170,8 @@ class Entry:
     def _repr_html_(self) -> str:
         from catalog_core.describe.notebook import entry_html
 
-        maker = self.producer
-        code = maker.shown_sql or maker.python or maker.shown_cmd if maker else None
+        producer = self.producer
+        code = producer.shown_sql or producer.python or producer.shown_cmd if producer else None
         return entry_html(
             self.name, self.description, [each[:2] for each in facts(self)], column_table(self), code
         )
@@ -203,7 +204,7 @@ def _transform_json(transform: Transform) -> dict[str, Any]:
 
 
 def _masked(value: Any) -> Any:
-    """A secret that was typed among the options is one all the same."""
+    """Masks the secrets that were typed among the options."""
     if isinstance(value, Mapping):
         secret = {key for key in value if key in _LOGINS or SECRET_KEY.search(str(key))}
         return {key: MASK if key in secret else _masked(each) for key, each in value.items()}
@@ -216,128 +217,6 @@ def _scrubbed(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_scrubbed(each) for each in value]
     return value if isinstance(value, int | float | None) else scrub(str(value))
-
-
-@dataclass(frozen=True)
-class EntryColumn:
-    name: str
-    type: str | None
-    nulls: int | None
-    known_from: Literal["index", "query", "declaration"]
-    declared: Column
-    inherited_tags: tuple[InheritedTag, ...] = ()
-    description: str | None = None
-    description_from: str | None = None
-    """The `dataset.column` that it is inherited from, if it is."""
-
-    @property
-    def tags(self) -> tuple[str, ...]:
-        return self.declared.tags
-
-    @property
-    def rules(self) -> list[str]:
-        """What must hold, in words."""
-        said = self.declared
-        rules = [
-            said.type not in (None, self.type) and f"declared as {said.type}",
-            said.required and "required",
-            said.unique and "unique",
-            said.min is not None and f"at least {said.min}",
-            said.max is not None and f"at most {said.max}",
-            said.values is not None and f"one of {', '.join(said.values)}",
-            said.references and f"references {'.'.join(said.references)}",
-            said.derived_from and f"from {', '.join(map('.'.join, said.derived_from))}",
-        ]
-        return [rule for rule in rules if isinstance(rule, str)]
-
-    def to_json(self) -> dict[str, Any]:
-        said = self.declared
-        return {
-            **{key: getattr(self, key) for key in ("name", "type", "nulls", "known_from", "description")},
-            "description_from": self.description_from,
-            "tags": list(self.tags),
-            "inherited_tags": [each.to_json() for each in self.inherited_tags],
-            "declared_type": said.type,
-            **{key: getattr(said, key) for key in ("required", "unique", "min", "max")},
-            "values": said.values and list(said.values),
-            "references": said.references and ".".join(said.references),
-            "from": said.derived_from and [".".join(each) for each in said.derived_from],
-            "declared_at": said.place and str(said.place),
-        }
-
-    def __repr__(self) -> str:
-        return f"<column {self.name!r}: {self.type or 'unknown'}>"
-
-
-class Columns(list[EntryColumn]):
-    """A list that also answers by name: `"price" in columns`, `columns["price"]`."""
-
-    def __contains__(self, wanted: object) -> bool:
-        return any(wanted in (each.name, each) for each in self)
-
-    def __getitem__(self, at: Any) -> Any:
-        return {each.name: each for each in self}[at] if isinstance(at, str) else super().__getitem__(at)
-
-
-def columns_of(
-    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
-) -> Columns:
-    """In the data's order, followed by those that are only declared."""
-    declared = {column.name: column for column in dataset.columns}
-    found = _found(project, state, profiles, dataset)
-    found |= {name: (None, None, "declaration") for name in declared if name not in found}
-    tags = _inherited(project, state, profiles, dataset)
-    described = _descriptions(project, state, profiles, dataset, found)
-    columns = Columns()
-    for name, (kind, nulls, known_from) in found.items():
-        said = declared.get(name) or Column(name)
-        kind = kind if known_from == "index" else said.type or kind
-        text, source = (said.description, None) if said.description else described.get(name, (None, None))
-        columns.append(
-            EntryColumn(name, kind, nulls, known_from, said, tuple(tags.get(name, ())), text, source)
-        )
-    return columns
-
-
-def _found(
-    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
-) -> dict[str, tuple[str | None, int | None, Any]]:
-    if profile := profiles.get(dataset.name):
-        return {each.name: (each.type, each.nulls, "index") for each in profile.columns}
-    producer = project.producer(dataset.name)
-    if producer is None or producer.sql is None:
-        return {}
-    from catalog_core.lineage.columns import ColumnLineage
-
-    given = ColumnLineage(project, profiles, state).columns(dataset.name)
-    return {name: (kind, None, "query") for name, kind in given or ()}
-
-
-def _descriptions(
-    project: Project,
-    state: StateDirectory,
-    profiles: Mapping[str, Profile],
-    dataset: Dataset,
-    names: Iterable[str],
-) -> Mapping[str, tuple[str, str]]:
-    producer = project.producer(dataset.name)
-    declared = (column for each in project.datasets.values() for column in each.columns)
-    if not (producer and producer.sql and any(each.description for each in declared)):
-        return {}
-    from catalog_core.lineage.columns import ColumnLineage
-    from catalog_core.lineage.descriptions import inherited_description
-
-    lineage, node = ColumnLineage(project, profiles, state), node_of(dataset.name)
-    return {name: found for name in names if (found := inherited_description(lineage, node, name))}
-
-
-def _inherited(
-    project: Project, state: StateDirectory, profiles: Mapping[str, Profile], dataset: Dataset
-) -> Mapping[str, Sequence[InheritedTag]]:
-    if project.producer(dataset.name) is None and not any(each.derived_from for each in dataset.columns):
-        return {}
-    tags = inherited_tags(project, profiles, state)
-    return tags.get(dataset.name) or tags.get(node_of(dataset.name)) or {}
 
 
 class Fact(NamedTuple):
@@ -380,7 +259,7 @@ def in_words(value: Any) -> str:
 
 
 def column_table(entry: Entry) -> tuple[list[str], list[list[str]]]:
-    """A header and rows, without the headings under which nothing stands."""
+    """A header and rows, without the columns that are empty throughout."""
     rows = [_cells(column, scanned=entry.profile is not None) for column in entry.columns]
     header = [key for key in (rows[0] if rows else ()) if any(row[key] for row in rows)]
     return header, [[scrub(row[key]) for key in header] for row in rows]

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 
+from catalog_core.lineage.dag import reachable
 from catalog_core.model.command import ABSENT, as_argument, filled, param_at
 from catalog_core.model.findings import Finding
 from catalog_core.model.project import Project, Transform
@@ -22,7 +23,7 @@ _ANY = "\0"
 def code_files(root: Path, transform: Transform) -> list[str]:
     """Those that exist, as POSIX paths from the root."""
     named = (path for pattern in _word_patterns(root, transform) for path in _matches(root, pattern))
-    files = _with_imports(root, (each for each in named if _is_own_file(root, each)))
+    files = _with_imports(root, [each for each in named if _is_own_file(root, each)])
     return sorted(files.union(*(_dep_files(root, each) for each in transform.deps)))
 
 
@@ -46,7 +47,7 @@ def code_file_findings(project: Project, transforms: Iterable[Transform]) -> Ite
     root = project.root
     built = LocationIndex(root, (each for each in project.datasets.values() if project.is_built(each.name)))
     for step in steps:
-        faults = {
+        hints = {
             f"'{pattern}' in the `deps` of '{step.name}' matches no file": "paths start at the project's root"
             for pattern in step.deps
             if not _dep_files(root, pattern)
@@ -54,9 +55,9 @@ def code_file_findings(project: Project, transforms: Iterable[Transform]) -> Ite
         for path in code_files(root, step):
             for dataset in built.stored_at(folded(os.path.realpath(root / path))):
                 message = f"'{step.name}' takes a file of the built dataset '{dataset.name}' for its code"
-                faults[message] = f"name the dataset, and not {path}, so that the build knows the order"
+                hints[message] = f"name the dataset, and not {path}, so that the build knows the order"
         output = next(iter(step.outputs), None)
-        for message, hint in faults.items():
+        for message, hint in hints.items():
             yield Finding("bad-deps", message, dataset=output, place=step.place, hint=hint)
 
 
@@ -103,27 +104,24 @@ def _dep_files(root: Path, dep: str) -> set[str]:
     return {each for each in paths if _NEVER_CODE.isdisjoint(each.split("/")) and os.path.isfile(root / each)}
 
 
-def _with_imports(root: Path, paths: Iterable[str]) -> set[str]:
+def _with_imports(root: Path, paths: Collection[str]) -> set[str]:
     """With the project's modules that the Python scripts among them import."""
-    pending = list(found := set(paths))
-    starts = {"", "src", *(posixpath.dirname(each) for each in found if each.endswith(".py"))}
-    while pending:
-        if (path := pending.pop()).endswith(".py"):
-            more = {each for each in _imported(root, path, starts) if os.path.isfile(root / each)} - found
-            pending += more
-            found |= more
-    return found
+    starts = {"", "src", *(posixpath.dirname(each) for each in paths if each.endswith(".py"))}
+    return reachable(
+        paths, lambda path: (each for each in _imported(root, path, starts) if os.path.isfile(root / each))
+    )
 
 
 def _imported(root: Path, path: str, starts: Collection[str]) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError, OSError):  # Running it will say so.
-        for node in ast.walk(ast.parse((root / path).read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (file for each in node.names for file in _module_files(starts, each.name))
-            elif isinstance(node, ast.ImportFrom):
-                bases = [posixpath.join(path, *[".."] * node.level)] if node.level else starts
-                names = (".".join(filter(None, [node.module, each.name])) for each in node.names)
-                yield from (file for name in names for file in _module_files(bases, name))
+    from catalog_core.python.syntax_tree import imports_of, parse
+
+    tree = None
+    with suppress(OSError):  # Running it will say so.
+        tree = parse((root / path).read_bytes()) if path.endswith(".py") else None
+    for node in ast.walk(tree) if tree else ():
+        level = getattr(node, "level", 0)
+        folders = [posixpath.join(path, *[".."] * level)] if level else starts
+        yield from (file for each in imports_of(node, ()) for file in _module_files(folders, each.loads))
 
 
 def _module_files(starts: Iterable[str], module: str) -> Iterator[str]:

@@ -7,7 +7,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from catalog_core.lineage.schemas import Schemas, query_errors
+from catalog_core.lineage.schemas import Schemas
+from catalog_core.lineage.sql_findings import all_findings
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Finding, error
 from catalog_core.model.profile import Profile
@@ -29,7 +30,7 @@ from catalog_core.sql.tables import match_name
 from catalog_core.state.directory import StateDirectory
 
 Point = tuple[str, str | None]
-"""A dataset and its column, which is None for the columns that nobody knows."""
+"""A dataset and its column, which is None for the columns that are not known."""
 ANYTHING = "\0"
 """Stands in for a column's name to mean all that a dataset holds."""
 JUNCTIONS = (ALL_ROWS, ANYTHING)
@@ -64,11 +65,10 @@ class ColumnLineage:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Queries, checks and `from:` declarations that name an absent column, or that DuckDB rejects."""
-        return query_errors(self.schemas)
+        return all_findings(self.schemas)
 
     def starts(self, node: str, column: str) -> list[tuple[Point, int]]:
-        """Where a walk from a column begins. One that is not known may be among those that nobody knows."""
+        """Where a walk from a column begins. One that is not known may be among the unknown ones."""
         points = self.links.points(node)
         names = [name for _, name in points if name is not None]
         if (name := match_name(column, names)) is not None:
@@ -81,9 +81,9 @@ class ColumnLineage:
 
     def reached(self, found: Walk, starts: Iterable[tuple[Point, int]]) -> list[Reached]:
         """A walk's columns without its start, by distance, then in each dataset's own order."""
-        begun, position = dict(starts), self._positions
+        first, position = dict(starts), self._positions
         rank = {node: at for at, node in enumerate(found.depth)}
-        points = [each for each in found.via if each[1] not in JUNCTIONS and each not in begun]
+        points = [each for each in found.via if each[1] not in JUNCTIONS and each not in first]
         points.sort(key=lambda each: (rank[each[0]], position.get(each, len(position))))
         return [Reached(*each, VIA[found.via[each]]) for each in points]
 
@@ -127,6 +127,8 @@ class Link(NamedTuple):
 
 
 class Links:
+    """The direct parents of every column."""
+
     def __init__(self, schemas: Schemas) -> None:
         self.parents: dict[Point, list[Link]] = {}
         self._schemas = schemas
@@ -141,6 +143,9 @@ class Links:
             if column.derived_from is not None
         }
         self._origins: dict[str, dict[str, Origins]] = {}
+        self._key_sources = {
+            name: schemas.key_sources(each) for name, each in self._project.transforms.items()
+        }
         for node in schemas.declarations:
             self._pending += self.points(node)
         while self._pending:
@@ -176,10 +181,10 @@ class Links:
         stated = [Origin(node_of(dataset), name, VALUE) for dataset, name in declared or ()]
         if (producer := self._project.producer(node)) is None:
             return stated
-        drivers = self._schemas.drivers(producer)
-        if column in drivers and column not in self._schemas.shape(node).names:
+        key_sources = self._key_sources[producer.name]
+        if column in key_sources and column not in self._schemas.shape(node).names:
             rows = [] if producer.sql is None else [Origin(node, ALL_ROWS, ROWS)]
-            return [*(Origin(each, column, VALUE) for each in drivers[column]), *rows]
+            return [*(Origin(each, column, VALUE) for each in key_sources[column]), *rows]
         if (analysis := self._schemas.analyses.get(producer.name)) is None:
             return stated if declared is not None else self._assumed(producer, node, column)
         found = sorted(
@@ -202,7 +207,7 @@ class Links:
 
     def _from_query(self, producer: Transform, analysis: Analysis, node: str, column: str | None) -> Origins:
         if column == ALL_ROWS:
-            return self._without_explained_rows(analysis)
+            return self._row_origins(analysis)
         if producer.name not in self._origins:
             self._origins[producer.name] = dict(zip(analysis.shape.names, analysis.origins, strict=True))
         if history := next(
@@ -221,7 +226,7 @@ class Links:
             own = named_in(analysis.rest, column or "")
         return own | {Origin(node, ALL_ROWS, ROWS)}
 
-    def _without_explained_rows(self, analysis: Analysis) -> Origins:
+    def _row_origins(self, analysis: Analysis) -> Origins:
         """A query that reads only columns with a `from:` depends on what those declare, and on no more."""
         if not self._declared:
             return analysis.rows
@@ -230,11 +235,13 @@ class Links:
             for each in analysis.rows.union(analysis.rest, *analysis.origins)
             if each.column != ALL_ROWS
         }
-        explained = {node for node, _ in read} - {point[0] for point in read if point not in self._declared}
-        producers = {node: self._project.producer(node) for node in explained}
-        coded = {node for node, producer in producers.items() if producer and producer.sql is None}
+        declared_only = {node for node, _ in read} - {
+            point[0] for point in read if point not in self._declared
+        }
+        producers = {node: self._project.producer(node) for node in declared_only}
+        not_sql = {node for node, producer in producers.items() if producer and producer.sql is None}
         return frozenset(
-            each for each in analysis.rows if each.column != ALL_ROWS or each.dataset not in coded
+            each for each in analysis.rows if each.column != ALL_ROWS or each.dataset not in not_sql
         )
 
 

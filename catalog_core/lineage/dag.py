@@ -1,10 +1,11 @@
-"""Transforms in dependency order, and the part of them that a build needs."""
+"""Transforms in dependency order, and the part of a project that a build or a dataset depends on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
+from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Project, Transform
 
 
@@ -51,7 +52,41 @@ def in_waves(project: Project, wanted: Iterable[Transform] | None, most: int) ->
         yield from (wave[at : at + most] for at in range(0, len(wave), most))
 
 
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    """The starts, their neighbours, the neighbours of those, and so on."""
+    pending = list(found := set(starts))
+    while pending:
+        new = set(neighbours(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
+def upstream_part(project: Project, name: str) -> Project:
+    """The project with only what decides a dataset's columns and their lineage."""
+    declared_sources: dict[str, list[str]] = {}
+    for dataset in project.datasets.values():
+        for column in (each for each in dataset.columns if each.derived_from):
+            sources = (source for source, _ in column.derived_from or ())
+            declared_sources.setdefault(node_of(dataset.name), []).extend(sources)
+
+    def needed_by(node: str) -> Iterable[str]:
+        producer = project.producer(node)
+        linked = (*producer.inputs, *producer.outputs) if producer else ()
+        return map(node_of, (*linked, *declared_sources.get(node, ())))
+
+    nodes = reachable([node_of(name)], needed_by)
+    producers = {each.name for each in map(project.producer, nodes) if each}
+    return replace(
+        project,
+        datasets={name: each for name, each in project.datasets.items() if node_of(name) in nodes},
+        transforms={name: each for name, each in project.transforms.items() if name in producers},
+    )
+
+
 class Dag:
+    """The transforms that a build selects, with all that they depend on."""
+
     def __init__(self, project: Project, names: Sequence[str] | None) -> None:
         self.project = project
         runnable = {name: each for name, each in project.transforms.items() if each.has_code}
@@ -116,17 +151,17 @@ class Dag:
             if producer and transform.name not in self.upstream(producer):
                 self.checked_against.setdefault(transform.name, []).append(producer)
 
-    def consumers(self, maker: Transform, *, here: bool = False) -> list[Transform]:
+    def consumers(self, producer: Transform, *, here: bool = False) -> list[Transform]:
         """Those that take its `memory` values: in the whole project, or only `here` in this build."""
-        found = self._consumers.get(maker.name, {}).values()
+        found = self._consumers.get(producer.name, {}).values()
         return [each for each in found if not here or each.name in self._included]
 
     @cached_property
     def _consumers(self) -> dict[str, dict[str, Transform]]:
         found: dict[str, dict[str, Transform]] = {}
         for transform in self._runnable.transforms.values():
-            for _, maker in self.memory_inputs(transform):
-                found.setdefault(maker.name, {})[transform.name] = transform
+            for _, producer in self.memory_inputs(transform):
+                found.setdefault(producer.name, {})[transform.name] = transform
         return found
 
     @cached_property

@@ -1,10 +1,15 @@
 """A plain copy or rename has its source's description. A computed column means something else."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-from catalog_core.lineage.columns import ColumnLineage
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
 from catalog_core.model.dataset import node_of
 from catalog_core.sql.parser import fold
+
+if TYPE_CHECKING:
+    from catalog_core.lineage.columns import ColumnLineage
 
 
 class InheritedDescription(NamedTuple):
@@ -16,27 +21,43 @@ class InheritedDescription(NamedTuple):
         return f"{self.text} (from {self.source})"
 
 
-def inherited_description(lineage: ColumnLineage, node: str, column: str) -> InheritedDescription | None:
-    """That of the nearest column which has one, back along a chain of copies."""
-    seen, point = set(), (node, column)
-    while point not in seen and (source := _copied_from(lineage, *point)):
-        seen.add(point)
-        point = source
-        declared = (
-            each for dataset in lineage.schemas.declarations.get(point[0], ()) for each in dataset.columns
-        )
-        for each in declared:
-            if each.description and fold(each.name) == fold(point[1]):
-                return InheritedDescription(each.description, f"{point[0]}.{each.name}")
-    return None
+_Column = tuple[str, str]
+"""A node, and the folded name of one of its columns."""
 
 
-def _copied_from(lineage: ColumnLineage, node: str, column: str) -> tuple[str, str] | None:
-    producer = lineage.project.producer(node)
-    if not (analysis := producer and lineage.schemas.analyses.get(producer.name)):
-        return None
-    for at in analysis.untouched:
-        if fold(analysis.shape.columns[at].name) == fold(column) and len(analysis.origins[at]) == 1:
-            [origin] = analysis.origins[at]
-            return (node_of(origin.dataset), origin.column) if origin.column else None
-    return None
+class Descriptions:
+    """Each link of a chain of copies is followed once, however many columns are asked about."""
+
+    def __init__(self, lineage: ColumnLineage) -> None:
+        self._declared: dict[_Column, InheritedDescription] = {}
+        for node, datasets in lineage.schemas.declarations.items():
+            for column in (each for dataset in datasets for each in dataset.columns):
+                if column.description:
+                    found = InheritedDescription(column.description, f"{node}.{column.name}")
+                    self._declared.setdefault((node, fold(column.name)), found)
+        self._copied_from = dict(_copies(lineage)) if self._declared else {}
+        self._inherited: dict[_Column, InheritedDescription | None] = {}
+
+    def inherited(self, node: str, column: str) -> InheritedDescription | None:
+        """That of the nearest column which has one, back along a chain of copies."""
+        point, chain, found = (node, fold(column)), [], None
+        while not found and point not in self._inherited and point in self._copied_from:
+            self._inherited[point] = None  # This ends a loop.
+            chain.append(point)
+            point = self._copied_from[point]
+            found = self._declared.get(point)
+        found = found or self._inherited.get(point)
+        self._inherited.update(dict.fromkeys(chain, found))
+        return found
+
+
+def _copies(lineage: ColumnLineage) -> Iterator[tuple[_Column, _Column]]:
+    """Each column that a query passes through unchanged, with its source."""
+    for node in lineage.schemas.declarations:
+        producer = lineage.project.producer(node)
+        if analysis := producer and lineage.schemas.analyses.get(producer.name):
+            for at in analysis.untouched:
+                origins = list(analysis.origins[at])
+                if len(origins) == 1 and origins[0].column:
+                    name = analysis.shape.columns[at].name
+                    yield (node, fold(name)), (node_of(origins[0].dataset), fold(origins[0].column))

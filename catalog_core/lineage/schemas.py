@@ -1,15 +1,14 @@
-"""Every dataset's columns as today's queries give them, and the columns that are named but absent."""
+"""Every dataset's columns as today's queries give them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
 from catalog_core.formats.registry import keeps_types
 from catalog_core.lineage.dag import in_waves
 from catalog_core.model.dataset import Check, Dataset, node_of
-from catalog_core.model.findings import Finding, Place
 from catalog_core.model.keys import EXAMPLES
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.profile import Profile
@@ -19,25 +18,21 @@ from catalog_core.sql.analysis.result import (
     NARROW_INTEGER,
     VALUE,
     Analysis,
-    BadColumn,
     Origin,
     Origins,
     QueryColumn,
     Shape,
-    column_hint,
 )
 from catalog_core.sql.parser import fold
-from catalog_core.sql.tables import match_name, place_in
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
-from catalog_core.util.text import did_you_mean, listed
 
-_AT_ONCE = 100
+_BATCH = 100
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 
 
 class Schemas:
-    """The index speaks only for sources and for what Python makes. Datasets go by their lineage nodes."""
+    """The index is used only for what no query makes. A node is a name without its `@transcoding`."""
 
     def __init__(
         self,
@@ -55,16 +50,16 @@ class Schemas:
         self._profiles = profiles
         self._shapes: dict[str, Shape] = {}
         self._naming_keys: set[str] = set()
-        self._analyser = Analyser(state, project.env, slot, trusted)
-        for wave in in_waves(project, wanted, _AT_ONCE):
-            begun = [(each, self._begin(each, each.sql)) for each in wave if each.sql is not None]
-            for transform, finish in begun:
-                analysis, fixed = finish(), set(map(fold, self.drivers(transform)))
+        self._cached = _CachedAnalyses(state, project.env, slot, trusted)
+        for wave in in_waves(project, wanted, _BATCH):
+            pending = [(each, self._begin(each, each.sql)) for each in wave if each.sql is not None]
+            for transform, finish in pending:
+                analysis, fixed = finish(), set(map(fold, self.key_sources(transform)))
                 if any(fold(each.name) in fixed for each in analysis.errors):
                     self._naming_keys.add(transform.name)
                     analysis = self._begin(transform, transform.sql or "")()
-                self._note(transform, analysis)
-        self._analyser.save()
+                self._record(transform, analysis)
+        self._cached.save()
 
     @cached_property
     def declarations(self) -> dict[str, list[Dataset]]:
@@ -76,7 +71,7 @@ class Schemas:
 
     def shape(self, node: str) -> Shape:
         if node not in self._shapes:
-            self._shapes[node] = self._with_declared(node, self._observed(node))
+            self._shapes[node] = self._with_declared(node, self._indexed(node))
         return self._shapes[node]
 
     def rows(self, node: str) -> int | None:
@@ -89,7 +84,7 @@ class Schemas:
             filter(None, (each.partitioning for each in self.declarations.get(node, ()))), Partitioning()
         )
 
-    def drivers(self, transform: Transform) -> dict[str, list[str]]:
+    def key_sources(self, transform: Transform) -> dict[str, list[str]]:
         """For each column of its steps' keys, the inputs that have it too."""
         nodes, columns = list(map(node_of, transform.inputs)), self.project.partitioning(transform).columns
         return {key: [each for each in nodes if key in self._key_columns(each)] for key in columns}
@@ -101,7 +96,7 @@ class Schemas:
     def inputs_of(self, transform: Transform) -> dict[str, Shape]:
         """As its query sees them: without what its key fixes, unless it needs that."""
         has_views = transform.views or self.project.through_views(transform)[0]
-        fixed = () if has_views or transform.name in self._naming_keys else self.drivers(transform)
+        fixed = () if has_views or transform.name in self._naming_keys else self.key_sources(transform)
         return {
             node_of(name): self.whole(node_of(name), without=() if name in transform.window else fixed)
             for name in transform.inputs
@@ -109,34 +104,36 @@ class Schemas:
 
     def of_checks(self) -> list[tuple[Dataset, Check, Analysis]]:
         """The analysis of every query under `checks:`."""
-        begun = []
+        pending = []
         for dataset in self.project.datasets.values():
             for check in dataset.checks:
                 inputs = {node: self.whole(node) for node in map(node_of, check.inputs)}
-                finish = self._analyser.begin(
+                finish = self._cached.begin(
                     f"{dataset.name}/{check.name}", check.sql, inputs, check.params, {}
                 )
-                begun.append((dataset, check, finish))
-        found = [(dataset, check, finish()) for dataset, check, finish in begun]
-        self._analyser.save()
+                pending.append((dataset, check, finish))
+        found = [(dataset, check, finish()) for dataset, check, finish in pending]
+        self._cached.save()
         return found
 
     def _begin(self, transform: Transform, query: str) -> Callable[[], Analysis]:
-        drivers, inputs = self.drivers(transform), self.inputs_of(transform)
-        keyed = {key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in drivers.items()}
+        key_sources, inputs = self.key_sources(transform), self.inputs_of(transform)
+        keyed = {
+            key: frozenset(Origin(node, key, VALUE) for node in nodes) for key, nodes in key_sources.items()
+        }
         types = output.key_types if (output := self.project.collection_of(transform)) else {}
-        params = {**transform.params, **{key: EXAMPLES[types.get(key, "text")] for key in drivers}}
+        params = {**transform.params, **{key: EXAMPLES[types.get(key, "text")] for key in key_sources}}
         outputs = filter(None, map(self.project.datasets.get, transform.outputs))
         params |= {"cursor": None} if any(each.cursor for each in outputs) else {}
         name = transform.name + " with keys" * (transform.name in self._naming_keys)
-        return self._analyser.begin(name, query, inputs, params, keyed)
+        return self._cached.begin(name, query, inputs, params, keyed)
 
-    def _note(self, transform: Transform, analysis: Analysis) -> None:
+    def _record(self, transform: Transform, analysis: Analysis) -> None:
         self.analyses[transform.name] = analysis
         for node in map(node_of, transform.outputs):
             shape = analysis.shape
             if shape.open:
-                shape = _extended(shape, self._observed(node).columns)
+                shape = _extended(shape, self._indexed(node).columns)
             if not all(map(keeps_types, self.declarations.get(node, ()))):  # Text reads back as 64 bits.
                 columns = (
                     each._replace(exact=None) if each.type == "integer" else each for each in shape.columns
@@ -162,7 +159,7 @@ class Schemas:
         keys = [QueryColumn(each, types.get(each, "text")) for each in columns if each not in without]
         return _extended(shape._replace(columns=own), keys)
 
-    def _observed(self, node: str) -> Shape:
+    def _indexed(self, node: str) -> Shape:
         for dataset in self.declarations.get(node, ()):
             if (profile := self._profiles.get(dataset.name)) and profile.is_table:
                 # The index does not say how wide a stored integer is. A narrow one always binds.
@@ -189,9 +186,8 @@ class Schemas:
         )
         shape = shape._replace(columns=tuple(columns))
         producer = self.project.producer(node)
-        if shape.open or (
-            producer and (producer.python or producer.cmd)
-        ):  # Its code may have changed since it last ran.
+        # Its code may have changed since it last ran.
+        if shape.open or (producer and (producer.python or producer.cmd)):
             return _extended(shape, [QueryColumn(each.name, each.type) for each in declared])
         return shape
 
@@ -203,8 +199,8 @@ def _extended(shape: Shape, more: Iterable[QueryColumn]) -> Shape:
     return shape._replace(columns=(*shape.columns, *columns.values()))
 
 
-class Analyser:
-    """The cache holds one analysis of each query in each `slot`, and any slot may borrow from `now`."""
+class _CachedAnalyses:
+    """One analysis of each query is cached in each `slot`. Every slot also looks in the slot `now`."""
 
     def __init__(self, state: StateDirectory | None, env: str | None, slot: str, trusted: bool) -> None:
         self._cache = state.cache("lineage") if state else Cache(None)
@@ -239,95 +235,3 @@ class Analyser:
 
     def save(self) -> None:
         self._cache.flush()
-
-
-def query_errors(schemas: Schemas) -> list[Finding]:
-    queries = [each for one in schemas.project.transforms.values() for each in _in_query(schemas, one)]
-    return [*queries, *_in_checks(schemas), *_in_declarations(schemas), *_unbound(schemas)]
-
-
-def sql_findings(
-    project: Project,
-    profiles: Mapping[str, Profile],
-    state: StateDirectory | None,
-    transforms: list[Transform],
-) -> list[Finding]:
-    """The mistaken columns in the queries that a build is about to run."""
-    schemas = Schemas(project, profiles, state, transforms, trusted=True)
-    return [finding for transform in transforms for finding in _in_query(schemas, transform)]
-
-
-def _in_query(schemas: Schemas, transform: Transform) -> Iterator[Finding]:
-    if analysis := schemas.analyses.get(transform.name):
-        for each in analysis.errors:
-            place, output = place_in(transform, each.line, each.col), next(iter(transform.outputs), None)
-            yield _finding(schemas, each, f"transform '{transform.name}'", output, place)
-        for name in () if analysis.shape.open else schemas.project.split(transform).columns:
-            if name not in analysis.shape.names:
-                message = f"nothing gives the placeholder {{{name}}} of '{transform.outputs[0]}'"
-                hint = did_you_mean(name, analysis.shape.names)
-                hint = (
-                    hint
-                    or "select a column of that name, add an input that has it, or give the output `keys`"
-                )
-                yield Finding(
-                    "no-keys", message, dataset=transform.outputs[0], place=transform.place, hint=hint
-                )
-
-
-def _unbound(schemas: Schemas) -> Iterator[Finding]:
-    for transform in schemas.project.transforms.values():
-        if (
-            (analysis := schemas.analyses.get(transform.name))
-            and analysis.bind_error
-            and not transform.unresolved
-        ):
-            message = f"the query of '{transform.name}' cannot run: {analysis.bind_error}"
-            output = next(iter(transform.outputs), None)
-            yield Finding(
-                "sql-error",
-                message,
-                dataset=output,
-                place=place_in(transform, analysis.bind_line, analysis.bind_col),
-            )
-
-
-def _in_checks(schemas: Schemas) -> Iterator[Finding]:
-    for dataset, check, analysis in schemas.of_checks():
-        for each in analysis.errors:
-            yield _finding(schemas, each, f"check '{check.name}'", dataset.name, check.place)
-        if analysis.bind_error:
-            message = f"the check '{check.name}' of '{dataset.name}' cannot run: {analysis.bind_error}"
-            yield Finding("sql-error", message, dataset=dataset.name, place=check.place)
-
-
-def _in_declarations(schemas: Schemas) -> Iterator[Finding]:
-    for dataset in schemas.project.datasets.values():
-        for column in dataset.columns:
-            for source, name in column.derived_from or ():
-                shape = schemas.whole(node_of(source))
-                if not shape.open and match_name(name, shape.names) is None:
-                    message = f"'{column.name}' is from the column '{name}', which '{source}' lacks"
-                    hint = column_hint(name, shape.names)
-                    yield Finding(
-                        "unknown-column", message, "error", dataset.name, column.name, column.place, hint
-                    )
-
-
-def _finding(
-    schemas: Schemas, bad: BadColumn, subject: str, dataset: str | None, place: Place | None
-) -> Finding:
-    name = bad.name
-    start = f"{subject} names the column '{name}', which"
-    if bad.ambiguous:
-        message, hint = f"{start} more than one of its tables has", "put the table's name or alias before it"
-        return Finding("ambiguous-column", message, "error", dataset, name, place, hint)
-    message = f"{start} is not in {_searched(schemas, bad)}"
-    return Finding("unknown-column", message, "error", dataset, name, place, bad.hint)
-
-
-def _searched(schemas: Schemas, bad: BadColumn) -> str:
-    """A dataset may have the column, and a subquery in between leave it out."""
-    if holders := [each for each in bad.datasets if match_name(bad.name, schemas.whole(each).names)]:
-        return f"what it selects from {listed(holders)}"
-    return listed(bad.datasets, "or") or "any of its tables"

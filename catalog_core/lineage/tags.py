@@ -22,7 +22,7 @@ class InheritedTag(NamedTuple):
     """With `column`, where the tag is declared."""
     column: str
     possible: bool
-    """Every path from there has a step that nobody can see into."""
+    """Every path from there has a step whose lineage is unknown."""
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict()
@@ -32,15 +32,19 @@ def inherited_tags(
     project: Project, profiles: Mapping[str, Profile], state: StateDirectory | None
 ) -> dict[str, dict[str, list[InheritedTag]]]:
     """By dataset and column, for those that have any."""
-    columns = [column for dataset in project.datasets.values() for column in dataset.columns]
-    if not any(each.tags for each in columns):
-        return {}
-    if not (project.transforms or any(each.derived_from for each in columns)):
+    if not may_inherit_tags(project):
         return {}
     from catalog_core.lineage.columns import ColumnLineage
 
     by_node = spread_tags(ColumnLineage(project, profiles, state))
     return {name: tags for name in project.datasets if (tags := by_node.get(node_of(name)))}
+
+
+def may_inherit_tags(project: Project) -> bool:
+    """Told from the declarations, which is far quicker than working out lineage."""
+    columns = [column for dataset in project.datasets.values() for column in dataset.columns]
+    is_linked = bool(project.transforms) or any(each.derived_from for each in columns)
+    return is_linked and any(each.tags for each in columns)
 
 
 def spread_tags(lineage: ColumnLineage) -> dict[str, dict[str, list[InheritedTag]]]:
@@ -56,25 +60,25 @@ def spread_tags(lineage: ColumnLineage) -> dict[str, dict[str, list[InheritedTag
     found: dict[str, dict[str, list[InheritedTag]]] = {}
     for origin, tags in tagged.items():
         for tag in dict.fromkeys(tags):
-            for (dataset, column), possible in _heirs(origin, tag, tagged, lineage.children).items():
+            for (dataset, column), possible in _inheriting(origin, tag, tagged, lineage.children).items():
                 if column is not None and column not in JUNCTIONS:
                     inherited = InheritedTag(tag, origin[0], origin[1] or "", possible)
                     found.setdefault(dataset, {}).setdefault(column, []).append(inherited)
     return found
 
 
-def _heirs(
+def _inheriting(
     origin: Point, tag: str, tagged: Mapping[Point, tuple[str, ...]], children: Mapping[Point, list[Link]]
 ) -> dict[Point, bool]:
     """A column that declares the tag itself takes over as the origin for those below it."""
     possible: dict[Point, bool] = {}
     pending = deque([(origin, False)])
     while pending:
-        point, doubt = pending.popleft()
+        point, was_uncertain = pending.popleft()
         for child, via, _ in children.get(point, ()):
-            unsure = doubt or via == UNKNOWN
-            is_news = child not in possible or (possible[child] and not unsure)
-            if via != ROWS and is_news and tag not in tagged.get(child, ()):
-                possible[child] = unsure
-                pending.append((child, unsure))
+            uncertain = was_uncertain or via == UNKNOWN
+            is_new = child not in possible or (possible[child] and not uncertain)
+            if via != ROWS and is_new and tag not in tagged.get(child, ()):
+                possible[child] = uncertain
+                pending.append((child, uncertain))
     return possible

@@ -232,7 +232,7 @@ def _unknown_columns(plan: Plan) -> list[Finding]:
     ]
     if not queries:
         return []
-    from catalog_core.lineage.schemas import sql_findings
+    from catalog_core.lineage.sql_findings import sql_findings
 
     known = {name: profile for name in plan.dag.inputs if (profile := _columns_ahead(plan, name))}
     return sql_findings(plan.project, known, plan.state, queries)

@@ -1,1 +1,1 @@
-"""The site and the export."""
+"""The site and the exports."""

@@ -1,12 +1,10 @@
 """All that is known of each dataset, gathered once for the site and the export."""
 
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from catalog_core.lineage.columns import ColumnLineage
-from catalog_core.lineage.descriptions import InheritedDescription, inherited_description
+from catalog_core.lineage.descriptions import Descriptions, InheritedDescription
 from catalog_core.lineage.tags import InheritedTag, spread_tags
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.profile import Profile
@@ -14,13 +12,7 @@ from catalog_core.model.project import Project
 from catalog_core.model.secrets import mask_urls
 from catalog_core.state.directory import StateDirectory
 
-# A password may hold a slash, but digits after a colon are a port.
-_URL = re.compile(
-    r"(?P<scheme>[a-z][\w+.-]+)://(?P<authority>(?:[^/:]*:(?!\d+/).*@)?[^/?]*)(?P<path>.*)", re.I
-)
-_OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|(^|/)\.\./")
-# In these, what stands before the `@` is a container, not a login.
-_AZURE = ("abfs", "abfss", "wasb", "wasbs")
+Json = dict[str, Any]
 
 
 class ColumnMetadata(NamedTuple):
@@ -44,12 +36,11 @@ def gather(project: Project, state: StateDirectory) -> tuple[dict[str, DatasetMe
     """The records by node, in declared order, and the lineage between their columns."""
     profiles = state.index.profiles(project)
     lineage = ColumnLineage(project, profiles, state)
-    records, tags = {}, spread_tags(lineage)
+    records, tags, descriptions = {}, spread_tags(lineage), Descriptions(lineage)
     for node, dataset in _by_node(project, profiles).items():
         profile = profiles.get(dataset.name, Profile())
-        records[node] = DatasetMetadata(
-            dataset, profile, _columns(node, dataset, profile, lineage, tags.get(node, {}))
-        )
+        columns = _columns(dataset, profile, lineage, tags.get(node, {}), descriptions)
+        records[node] = DatasetMetadata(dataset, profile, columns)
     return records, lineage
 
 
@@ -64,12 +55,13 @@ def _by_node(project: Project, profiles: Mapping[str, Profile]) -> dict[str, Dat
 
 
 def _columns(
-    node: str,
     dataset: Dataset,
     profile: Profile,
     lineage: ColumnLineage,
     tags: Mapping[str, list[InheritedTag]],
+    descriptions: Descriptions,
 ) -> list[ColumnMetadata]:
+    node = node_of(dataset.name)
     declared = {lineage.links.spelling(node, column.name): column for column in dataset.columns}
     nulls = {column.name: column.nulls for column in profile.columns}
     types = dict(lineage.columns(node) or ())
@@ -84,9 +76,7 @@ def _columns(
             declared.get(name) or Column(name),
             tags.get(name, ()),
             name in keys,
-            None
-            if name in declared and declared[name].description
-            else inherited_description(lineage, node, name),
+            None if name in declared and declared[name].description else descriptions.inherited(node, name),
         )
         for name, kind in types.items()
     ]
@@ -104,35 +94,3 @@ def published(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [published(each) for each in value]
     return value
-
-
-class Url(NamedTuple):
-    scheme: str
-    authority: str
-    path: str
-
-
-def remote(location: str) -> Url | None:
-    """A URL's parts, without a login or a query, which may hold a token. None for a local path."""
-    found = _URL.fullmatch(_outermost(location))
-    if not found or (scheme := found["scheme"].lower()) in ("file", "local"):
-        return None
-    authority = found["authority"] if scheme in _AZURE else found["authority"].rpartition("@")[2]
-    return Url(scheme, authority, re.sub(r"\?.*=.*" if scheme[:4] != "http" else r"\?.*", "", found["path"]))
-
-
-def local_path(location: str) -> str:
-    return re.sub(r"^(file|local)://", "", _outermost(location), flags=re.I)
-
-
-def shown_location(location: str, root: Path) -> str:
-    """A path from the project's root. Of a file outside it, only the name is given."""
-    if url := remote(location):
-        return f"{url.scheme}://{url.authority}{url.path}"
-    path = local_path(location).removeprefix(f"{root.as_posix()}/")
-    return "…/" + re.split(r"[/\\]", path.rstrip("/"))[-1] if _OUTSIDE.search(path) else path
-
-
-def _outermost(location: str) -> str:
-    """fsspec chains URLs with `::`, and the last one says where the bytes are."""
-    return re.split(r"::(?=\w+://|/)", location)[-1]

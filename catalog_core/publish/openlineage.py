@@ -12,14 +12,13 @@ from catalog_core.lineage.columns import ColumnLineage, Link
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.project import Project, Transform
 from catalog_core.model.version import VERSION
-from catalog_core.publish.metadata import DatasetMetadata, gather, local_path, published, remote
+from catalog_core.publish.locations import local_path, parse_url
+from catalog_core.publish.metadata import DatasetMetadata, Json, gather, published
 from catalog_core.sql.analysis.result import ALL_ROWS, ROWS, UNKNOWN, VALUE
 from catalog_core.state.directory import StateDirectory
 
 _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json"
-
-Json = dict[str, Any]
-PRODUCER = f"urn:catalog-core:{VERSION}"
+_PRODUCER = f"urn:catalog-core:{VERSION}"
 _VERSIONS = {
     "ColumnLineageDatasetFacet": "1-2-0",
     "DocumentationDatasetFacet": "1-1-0",
@@ -43,23 +42,21 @@ _TRANSFORMATIONS = {
     UNKNOWN: {"type": "INDIRECT", "description": "assumed, since the code does not show it"},
 }
 
-__all__ = ["events"]
 
-
-def events(project: Project, state: StateDirectory, *, namespace: str | None = None) -> list[dict[str, Any]]:
+def events(project: Project, state: StateDirectory, *, namespace: str | None = None) -> list[Json]:
     """`namespace` holds the jobs and the catalog's own names for datasets."""
     namespace = namespace or ".".join(filter(None, [project.root.name, project.env]))
     known, lineage = gather(project, state)
-    names = identities({node: each.dataset for node, each in known.items()}, project.root, namespace)
+    names = _identities({node: each.dataset for node, each in known.items()}, project.root, namespace)
     datasets = {
-        node: {**names[node], "facets": dataset_facets(record, lineage, names, namespace)}
+        node: {**names[node], "facets": _dataset_facets(record, lineage, names, namespace)}
         for node, record in known.items()
     }
     bodies = [
         *(("DatasetEvent", {"dataset": dataset}) for dataset in datasets.values()),
         *(("JobEvent", _job(each, namespace, names, datasets)) for each in project.transforms.values()),
     ]
-    head = {"eventTime": datetime.now(UTC).isoformat(timespec="seconds"), "producer": PRODUCER}
+    head = {"eventTime": datetime.now(UTC).isoformat(timespec="seconds"), "producer": _PRODUCER}
     return [published({**head, "schemaURL": f"{_SPEC}#/$defs/{kind}", **body}) for kind, body in bodies]
 
 
@@ -68,13 +65,13 @@ def _job(
 ) -> Json:
     """Outputs come with their facets, since that is where consumers look for column lineage."""
     return {
-        "job": {"namespace": namespace, "name": transform.name, "facets": job_facets(transform)},
+        "job": {"namespace": namespace, "name": transform.name, "facets": _job_facets(transform)},
         "inputs": [names[node] for node in dict.fromkeys(map(node_of, transform.inputs))],
         "outputs": [datasets[node] for node in dict.fromkeys(map(node_of, transform.outputs))],
     }
 
 
-def dataset_facets(
+def _dataset_facets(
     record: DatasetMetadata, lineage: ColumnLineage, names: Mapping[str, Json], namespace: str
 ) -> Json:
     """A facet that would be empty is None."""
@@ -85,7 +82,7 @@ def dataset_facets(
         tags.append({"key": "layer", "value": dataset.layer, "source": "USER"})
     return {
         "schema": _facet("SchemaDatasetFacet", fields=_fields(record)),
-        "columnLineage": _facet("ColumnLineageDatasetFacet", **column_lineage(node, lineage, names)),
+        "columnLineage": _facet("ColumnLineageDatasetFacet", **_column_lineage(node, lineage, names)),
         "symlinks": _facet(
             "SymlinksDatasetFacet", identifiers=alias != names[node] and [{**alias, "type": "TABLE"}]
         ),
@@ -93,7 +90,7 @@ def dataset_facets(
     }
 
 
-def job_facets(transform: Transform) -> Json:
+def _job_facets(transform: Transform) -> Json:
     kind = "QUERY" if transform.sql else "TASK"
     return {
         "jobType": _facet(
@@ -130,7 +127,7 @@ def _tag(tag: str, value: str = "true", source: str = "USER") -> Json:
 
 
 def _column_tags(record: DatasetMetadata) -> Iterable[Json]:
-    """Each tag once for each column, as surely as it is known."""
+    """Each tag once for each column, and certain rather than possible."""
     for column in record.columns:
         tags = {tag: _tag(tag) for tag in column.declared.tags}
         for each in sorted(column.inherited, key=lambda each: each.possible):
@@ -142,10 +139,10 @@ def _facet(schema: str, **content: Any) -> Json | None:
     if not any(content.values()):
         return None
     url = f"https://openlineage.io/spec/facets/{_VERSIONS[schema]}/{schema}.json#/$defs/{schema}"
-    return {"_producer": PRODUCER, "_schemaURL": url, **content}
+    return {"_producer": _PRODUCER, "_schemaURL": url, **content}
 
 
-def identities(datasets: Mapping[str, Dataset], root: Path, namespace: str) -> dict[str, dict[str, str]]:
+def _identities(datasets: Mapping[str, Dataset], root: Path, namespace: str) -> dict[str, dict[str, str]]:
     """A collection goes by its folder, as a partitioned table does, unless another dataset would too."""
     exact = {node: _identity(node, dataset, root, namespace) for node, dataset in datasets.items()}
     short = {node: (space, _folder(name, datasets[node])) for node, (space, name) in exact.items()}
@@ -159,7 +156,7 @@ def _identity(node: str, dataset: Dataset, root: Path, namespace: str) -> tuple[
         return "inmemory://", f"{namespace}.{node}"
     if not dataset.location or dataset.unresolved or "table_name" in dataset.options:
         return namespace, node  # A database's address is in its credentials, which are never published.
-    if url := remote(dataset.location):
+    if url := parse_url(dataset.location):
         scheme = _SCHEMES.get(url.scheme, url.scheme)
         path = url.path.strip("/") if scheme in _OBJECT_STORES else url.path.rstrip("/")
         return f"{scheme}://{url.authority}", path or "/"
@@ -174,17 +171,15 @@ def _folder(path: str, dataset: Dataset) -> str:
     return re.sub(partition, "", path)
 
 
-def column_lineage(
-    node: str, lineage: ColumnLineage, names: Mapping[str, Mapping[str, str]]
-) -> dict[str, Any]:
-    """What bears on every column but gives none its value, such as a filter, stands once under `dataset`."""
+def _column_lineage(node: str, lineage: ColumnLineage, names: Mapping[str, Mapping[str, str]]) -> Json:
+    """What affects every column but gives none its value, as a filter does, is listed under `dataset`."""
     links = {column: dict.fromkeys(lineage.parents[node, column]) for _, column in lineage.links.points(node)}
     counts = Counter(link for each in links.values() for link in each if link.via != VALUE)
     shared = dict.fromkeys(
         link for link, count in counts.items() if count == len(links) or link.point == (node, ALL_ROWS)
     )
 
-    def input_fields(chosen: Iterable[Link]) -> list[dict[str, Any]]:
+    def input_fields(chosen: Iterable[Link]) -> list[Json]:
         return [
             {**names[dataset], "field": column, "transformations": [_TRANSFORMATIONS[via]]}
             for (dataset, column), via, _ in dict.fromkeys(lineage.direct(node, list(chosen)))

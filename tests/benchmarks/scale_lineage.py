@@ -1,4 +1,4 @@
-"""What analyses SQL or Python: column lineage, `show`, the site, the exports, the agents' tools and fingerprints."""
+"""Column lineage, `show`, the site, the exports, the MCP tools and the fingerprints of Python steps."""
 
 import json
 

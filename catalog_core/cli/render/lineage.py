@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from catalog_core.cli.render.terminal import printable
-from catalog_core.lineage.graph import Side, Trace
+from catalog_core.lineage.trace import Trace, TraceSide
 
 # Deeper branches start again at the margin: their indents would outgrow the screen, and then the memory.
 _DEEPEST = 16
@@ -32,7 +32,7 @@ def tree_lines(trace: Trace) -> Iterator[str]:
 class _Tree:
     """Each dataset is opened once, where it is nearest to the start. A column's tree names it only there."""
 
-    def __init__(self, trace: Trace, side: Side) -> None:
+    def __init__(self, trace: Trace, side: TraceSide) -> None:
         self._start = trace.start
         self._notes = column_notes(side.columns)
         self._branches: dict[str, dict[str, list[str]]] = {}

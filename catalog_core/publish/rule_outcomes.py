@@ -1,4 +1,4 @@
-"""Each rule of a dataset by name, with how it fared when it was last tested."""
+"""Each rule of a dataset by name, with the outcome of its last test."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.state.outcomes import Broken
 
 
-class _Declared(NamedTuple):
+class _DeclaredRule(NamedTuple):
     name: str
     rule: Rule
     column: str | None = None
@@ -32,7 +32,7 @@ def rule_outcomes(project: Project, state: StateDirectory, dataset: Dataset) -> 
         return None
     broken = last_broken(state, dataset)
 
-    def outcome(declared: _Declared) -> str:
+    def outcome(declared: _DeclaredRule) -> str:
         if severities := {each.severity for each in broken if declared.is_broken_by(each)}:
             return "failed" if "error" in severities else "warned"
         if project.ignores(Finding(declared.rule, "", dataset=dataset.name, column=declared.column)):
@@ -49,13 +49,13 @@ def rule_outcomes(project: Project, state: StateDirectory, dataset: Dataset) -> 
     }
 
 
-def _declared(dataset: Dataset) -> Iterator[_Declared]:
+def _declared(dataset: Dataset) -> Iterator[_DeclaredRule]:
     if dataset.columns or dataset.primary_key:
-        yield _Declared("the declared columns exist", "missing-column")
+        yield _DeclaredRule("the declared columns exist", "missing-column")
     if dataset.declared_types:
-        yield _Declared("the declared types fit", "wrong-type")
+        yield _DeclaredRule("the declared types fit", "wrong-type")
     if dataset.primary_key:
-        yield _Declared(f"primary key: {', '.join(dataset.primary_key)}", "primary-key")
+        yield _DeclaredRule(f"primary key: {', '.join(dataset.primary_key)}", "primary-key")
     for column in dataset.columns:
         rules: dict[Rule, object] = {
             "required": column.required,
@@ -65,5 +65,9 @@ def _declared(dataset: Dataset) -> Iterator[_Declared]:
             "values": column.values is not None,
             "references": column.references,
         }
-        yield from (_Declared(f"{column.name}: {rule}", rule, column.name) for rule in rules if rules[rule])
-    yield from (_Declared(f"check: {each.name}", "failed-check", check=each.name) for each in dataset.checks)
+        yield from (
+            _DeclaredRule(f"{column.name}: {rule}", rule, column.name) for rule in rules if rules[rule]
+        )
+    yield from (
+        _DeclaredRule(f"check: {each.name}", "failed-check", check=each.name) for each in dataset.checks
+    )

@@ -7,23 +7,25 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Protocol
 
 from catalog_core.contracts.freshness import freshness_findings
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.keys import combined, declared_keys
 from catalog_core.datasets.registry import Datasets
+from catalog_core.lineage.dag import reachable
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.project import Project
-from catalog_core.publish.rules import rule_outcomes
+from catalog_core.publish.metadata import Json
+from catalog_core.publish.rule_outcomes import rule_outcomes
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.outcomes import last_scan
 from catalog_core.storage.base import is_remote
 
 _MOST_KEYS = 200
-_UNTOLD = {
+_UNKNOWN = {
     "unreachable": "Its store could not be reached.",
     "unreadable": "Its data could not be read.",
     "no-data": "Its data was not found where this site was written.",
@@ -45,10 +47,8 @@ _STALE = {
     "clock": "Its query reads the clock or draws random numbers.",
 }
 
-Json = dict[str, Any]
 
-
-class Status(Protocol):
+class PublicStatus(Protocol):
     """The part of `catalog status` that is safe to publish."""
 
     @property
@@ -61,30 +61,32 @@ class Status(Protocol):
     def built_at(self) -> datetime | None: ...
 
 
-Survey = Callable[[Sequence[str]], tuple[Datasets, Sequence[Status]]]
-"""Looks at the data of the named datasets."""
+GetStatus = Callable[[Sequence[str]], tuple[Datasets, Sequence[PublicStatus]]]
+"""Runs `catalog status` on the named datasets. This package may not import `pipeline`, so it is passed in."""
 
 
-class Trust:
-    def __init__(self, project: Project, state: StateDirectory, survey: Survey, *, remote: bool) -> None:
+class SiteStatus:
+    def __init__(
+        self, project: Project, state: StateDirectory, get_status: GetStatus, *, remote: bool
+    ) -> None:
         self._project, self._state = project, state
         self._indexed = state.index.profiles(project)
-        self._unasked = set() if remote else _needing_others(project)
-        self._found: dict[str, tuple[DatasetHandle, Status]] = {}
-        self._declared: dict[tuple[str, ...], set[Key]] = {}
+        self._skipped = set() if remote else _depending_on_remote(project)
+        self._statuses: dict[str, tuple[DatasetHandle, PublicStatus]] = {}
+        self._declared_keys: dict[tuple[str, ...], set[Key]] = {}
         with suppress(CatalogError):  # The site is still worth having, with its states unknown.
-            if names := [name for name in project.datasets if self._is_asked(name)]:
-                datasets, statuses = survey(names)
-                self._found = {each.dataset: (datasets[each.dataset], each) for each in statuses}
+            if names := [name for name in project.datasets if self._is_checked(name)]:
+                datasets, statuses = get_status(names)
+                self._statuses = {each.dataset: (datasets[each.dataset], each) for each in statuses}
         for dataset in project.datasets.values():
             if dataset.declares_all_keys and not isinstance(dataset.keys, str):
                 with suppress(CatalogError):
                     keys = combined(dataset.partitioning, declared_keys(project, dataset), [])
-                    self._declared.setdefault(dataset.partitioning.columns, set()).update(keys or ())
+                    self._declared_keys.setdefault(dataset.partitioning.columns, set()).update(keys or ())
 
     def of(self, dataset: Dataset) -> Json:
-        handle, status = self._found.get(dataset.name, (None, None))
-        state, why = self._verdict(dataset, handle, status)
+        handle, status = self._statuses.get(dataset.name, (None, None))
+        state, why = self._state_of(dataset, handle, status)
         scanned = last_scan(self._state, dataset.name)
         is_listable = handle and status and status.cause != "unreachable" and dataset.partitioning
         return {
@@ -96,17 +98,17 @@ class Trust:
             "partitions": self._partitions(handle) if handle and is_listable else None,
         }
 
-    def _is_asked(self, name: str) -> bool:
+    def _is_checked(self, name: str) -> bool:
         dataset = self._project.datasets[name]
-        return node_of(name) not in self._unasked and dataset.format != "external"
+        return node_of(name) not in self._skipped and dataset.format != "external"
 
-    def _verdict(
-        self, dataset: Dataset, handle: DatasetHandle | None, status: Status | None
+    def _state_of(
+        self, dataset: Dataset, handle: DatasetHandle | None, status: PublicStatus | None
     ) -> tuple[str, str]:
         is_built = self._project.is_built(dataset.name)
         if dataset.is_kedro_managed or not (is_built or dataset.has_data):
             return "unknown", "This catalog does not keep track of its data."
-        if node_of(dataset.name) in self._unasked:
+        if node_of(dataset.name) in self._skipped:
             return "unknown", "It depends on a database, a remote store or a function that was not asked."
         if handle is None or status is None:
             return "unknown", "Its data could not be looked at when this site was written."
@@ -114,8 +116,8 @@ class Trust:
             return "failed", "Its last build or test failed."
         if status.state == "missing" and status.cause in ("never-built", "output-missing", "upstream"):
             return "missing", "It has not been built where this site was written, or its data is gone."
-        if status.cause in _UNTOLD:
-            return "unknown", _UNTOLD[status.cause]
+        if status.cause in _UNKNOWN:
+            return "unknown", _UNKNOWN[status.cause]
         if status.state != "fresh":
             return status.state, _STALE.get(status.cause or "", "It is due to be built.")
         return self._up_to_date(handle)
@@ -138,7 +140,7 @@ class Trust:
 
     def _partitions(self, handle: DatasetHandle) -> Json | None:
         """A key is named only if a catalog file declares it. Any other may be a cell's value."""
-        declared = self._declared.get(handle.dataset.partitioning.columns, set())
+        declared = self._declared_keys.get(handle.dataset.partitioning.columns, set())
         try:
             present, absent = handle.partitions, handle.absent_keys
         except CatalogError:
@@ -152,21 +154,16 @@ def _counted(keys: Collection[Key], declared: set[Key]) -> Json:
     return {"count": len(keys), "keys": list(map(label, sorted(declared.intersection(keys))[-_MOST_KEYS:]))}
 
 
-def _needing_others(project: Project) -> set[str]:
+def _depending_on_remote(project: Project) -> set[str]:
     """The nodes whose state takes a server or the user's code to tell. Either may keep us waiting."""
-    followers: dict[str, list[str]] = {}
-    for name, follower in _needs(project):
-        followers.setdefault(node_of(name), []).append(node_of(follower))
-    pending = [node_of(name) for name, each in project.datasets.items() if _needs_others(each)]
-    found = set(pending)
-    while pending:
-        new = set(followers.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
-    return found
+    dependents: dict[str, list[str]] = {}
+    for name, dependent in _dependencies(project):
+        dependents.setdefault(node_of(name), []).append(node_of(dependent))
+    remote = (node_of(name) for name, each in project.datasets.items() if _is_remote(each))
+    return reachable(remote, lambda node: dependents.get(node, ()))
 
 
-def _needs(project: Project) -> Iterator[tuple[str, str]]:
+def _dependencies(project: Project) -> Iterator[tuple[str, str]]:
     for transform in project.transforms.values():
         for name in (*transform.inputs, *transform.outputs):
             yield from ((name, output) for output in transform.outputs)
@@ -174,6 +171,6 @@ def _needs(project: Project) -> Iterator[tuple[str, str]]:
         yield from ((name, dataset.name) for name in dataset.contract_inputs)
 
 
-def _needs_others(dataset: Dataset) -> bool:
-    is_distant = dataset.format in ("table", "iceberg") or is_remote(dataset.location or "db://")
-    return isinstance(dataset.keys, str) or (dataset.is_stored and is_distant)
+def _is_remote(dataset: Dataset) -> bool:
+    is_on_server = dataset.format in ("table", "iceberg") or is_remote(dataset.location or "db://")
+    return isinstance(dataset.keys, str) or (dataset.is_stored and is_on_server)

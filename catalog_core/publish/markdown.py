@@ -16,17 +16,17 @@ Node = str | list[Any]
 """Text, or a tag, its attributes and then its children."""
 
 
-class _Parser(MarkdownIt):
+class _SafeLinks(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return bool(_ALLOWED.match(url))
 
 
 # Without entities, text that looks like HTML is shown as it was typed.
-_PARSER = _Parser("commonmark", {"html": False}).enable("table").disable("entity")
+_PARSER = _SafeLinks("commonmark", {"html": False}).enable("table").disable("entity")
 
 
 @cache
-def prose(text: str | None) -> list[Node] | None:
+def markdown_tree(text: str | None) -> list[Node] | None:
     """None for plain text, which the page has already."""
     if not text:
         return None

@@ -7,8 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from catalog_core.agents.address import Address
-from catalog_core.agents.withheld import Withholder
+from catalog_core.agents.withheld import RedactedTables
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.registry import Datasets
 from catalog_core.model.findings import CatalogError, error
@@ -18,17 +17,16 @@ from catalog_core.sql.parser import SqlError, fold
 from catalog_core.sql.tables import match_name, tables
 
 
-def first_rows(address: Address, sql: str, limit: int, spill: Path) -> tuple[list[Any], list[str]]:
+def first_rows(loader: Loader, sql: str, limit: int, spill: Path) -> tuple[list[Any], list[str]]:
     """Not through `Catalog.select`, which runs `explain analyze` and prunes partitions on all columns."""
-    loader = Loader.open(address.root, address.env, params=address.params)
     datasets = Datasets(loader.project(secrets=True).without_errors(), loader.state)
     try:
         names = {fold(each.name): each.name for each in tables(sql)}.values()
-    except SqlError as fault:
-        raise error(fault.rule, fault.message) from None
-    guard = Withholder(loader, datasets)
-    inputs = {name: guard.table(match_name(name, datasets.project.datasets) or name) for name in names}
-    notes = [f"Withheld as pii or confidential: {', '.join(guard.withheld)}"] if guard.withheld else []
+    except SqlError as failure:
+        raise error(failure.rule, failure.message) from None
+    redacted = RedactedTables(loader, datasets)
+    inputs = {name: redacted.table(match_name(name, datasets.project.datasets) or name) for name in names}
+    notes = [f"Withheld as pii or confidential: {', '.join(redacted.withheld)}"] if redacted.withheld else []
     try:
         with closing[Any](records(Engine(spill).query(sql, inputs))) as pieces:
             first = next(pieces).rstrip()  # It holds more rows than any limit.

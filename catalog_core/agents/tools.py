@@ -1,12 +1,15 @@
 """The tools. Their docstrings and signatures are what an agent reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from catalog_core.agents.address import Address
-from catalog_core.agents.query_process import ROWS, ask
+from catalog_core.catalog import Catalog
+from catalog_core.config.loader import Loader
 
 
 class Answer(NamedTuple):
@@ -14,24 +17,26 @@ class Answer(NamedTuple):
     notes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
 class Tools:
     """Each call opens the catalog anew, so it sees the files as they are then."""
 
-    def __init__(self, address: Address) -> None:
-        self._address = address
+    root: Path
+    env: str | None
+    params: Mapping[str, Any] | None
 
     def search(self, query: str, limit: Annotated[int, Field(ge=1, le=200)] = 20) -> Answer:
         """Find datasets by a question or by words, in names, columns and descriptions. Best hits first.
 
         Start here. These filters narrow a query or stand alone: tag:T owner:O layer:L column:C type:T rows>N.
         """
-        hits = self._address.open().search(query, limit=limit + 1)
+        hits = self._open().search(query, limit=limit + 1)
         cut = f"Cut to the best {limit}. Raise `limit` or narrow the query to see others."
         return Answer([each.to_json() for each in hits[:limit]], [cut] if len(hits) > limit else [])
 
     def show(self, name: str) -> Answer:
         """All that is known of a dataset: columns, rules, owner, its SQL, and where it is declared."""
-        return Answer(self._address.open()[name].to_json())
+        return Answer(self._open()[name].to_json())
 
     def lineage(
         self,
@@ -45,7 +50,7 @@ class Tools:
 
         `depth` is the most transforms to go through. `to` keeps only the shortest path to that dataset.
         """
-        trace = self._address.open().lineage(name, direction=direction, depth=depth, to=to, column=column)
+        trace = self._open().lineage(name, direction=direction, depth=depth, to=to, column=column)
         return Answer(trace.to_json())
 
     def check(self, names: tuple[str, ...] = (), data: bool = False) -> Answer:
@@ -54,7 +59,7 @@ class Tools:
         An empty list means that all is well. `names` selects datasets; NAME+ adds what one feeds.
         With `data`, the data is also read and tested against its rules, which takes longer.
         """
-        findings = self._address.open(allow_errors=True).check(*names, data=data)
+        findings = self._open(allow_errors=True).check(*names, data=data)
         return Answer([each.to_json() for each in findings])
 
     def diff(self, ref: str = "HEAD") -> Answer:
@@ -62,14 +67,14 @@ class Tools:
 
         The working tree is compared with the merge base of `ref` and HEAD. No data is compared.
         """
-        return Answer([each.to_json() for each in self._address.open(allow_errors=True).diff(ref)])
+        return Answer([each.to_json() for each in self._open(allow_errors=True).diff(ref)])
 
     def status(self, names: tuple[str, ...] = ()) -> Answer:
         """Whether datasets are fresh, stale, missing or failed, why, and whether their rules last held.
 
         `names` selects datasets; +NAME adds what feeds one.
         """
-        catalog = self._address.open()
+        catalog = self._open()
         found = [each.to_json() for each in catalog.status(*names)]
         for each in found:
             # What Python code or a program said as it failed may quote a cell. Errors of SQL never do.
@@ -77,9 +82,16 @@ class Tools:
                 each["reason"] = f"'{step.name}' failed; `catalog runs {each['run']}` shows the error"
         return Answer(found)
 
-    def query(self, sql: str, limit: Annotated[int, Field(ge=1, le=ROWS)] = 100) -> Answer:
+    def query(self, sql: str, limit: Annotated[int, Field(ge=1, le=1000)] = 100) -> Answer:
         """Run one DuckDB SELECT over datasets by name, and give its first `limit` rows.
 
         Columns tagged pii or confidential, and those made from them, are absent. Files cannot be read.
         """
-        return Answer(*ask(self._address, sql, limit))
+        from catalog_core.agents.query import first_rows
+
+        loader = Loader.open(self.root, self.env, params=self.params)
+        with TemporaryDirectory(ignore_cleanup_errors=True) as spill:
+            return Answer(*first_rows(loader, sql, limit, Path(spill)))
+
+    def _open(self, *, allow_errors: bool = False) -> Catalog:
+        return Catalog.open(self.root, self.env, params=self.params, allow_errors=allow_errors)

@@ -12,13 +12,14 @@ from catalog_core.datasets.reader import Reader
 from catalog_core.datasets.registry import Datasets
 from catalog_core.diff.privacy import Privacy
 from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.dag import reachable
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import error
 from catalog_core.pipeline.status import status
 from catalog_core.sql.engine.keys import KeyColumn
 
 
-class Withholder:
+class RedactedTables:
     def __init__(self, loader: Loader, datasets: Datasets) -> None:
         self._loader = loader
         self._datasets, self._project, state = datasets, datasets.project, datasets.state
@@ -27,7 +28,7 @@ class Withholder:
         self.withheld: list[str] = []
         """As `dataset.column`, of the tables given so far."""
 
-    def table(self, name: str) -> Visible:
+    def table(self, name: str) -> RedactedReader:
         """A view is read like any dataset, not put into the query, so that its own tags count."""
         name = self._datasets[name].dataset.name
         node = node_of(name)
@@ -35,23 +36,23 @@ class Withholder:
             self._refuse_outdated(node)
             reader = self._datasets.for_reading(name).reader()
             columns = reader.schema.names
-            stand_ins = self._privacy.names_from_data(node, columns) if self._project.producer(node) else {}
-            hidden = {*stand_ins, *self._untraced(node, columns)}
+            aliases = self._privacy.names_from_data(node, columns) if self._project.producer(node) else {}
+            hidden = {*aliases, *self._untraced(node, columns)}
             hidden.update(each for each in columns if self._privacy.hides(node, each))
-            self.withheld += (f"{name}.{stand_ins.get(each, each)}" for each in columns if each in hidden)
+            self.withheld += (f"{name}.{aliases.get(each, each)}" for each in columns if each in hidden)
             if visible := [each for each in columns if each not in hidden]:
-                return Visible(reader.select(visible))
+                return RedactedReader(reader.select(visible))
         message = f"all of '{name}' is withheld: it is tagged pii or confidential, or may be made from such"
         raise error("sql-error", message, dataset=name)
 
     def _untraced(self, node: str, columns: Sequence[str]) -> set[str]:
         """Columns that lineage does not know, such as those newer than the index, may hold any input."""
-        if (maker := self._project.producer(node)) is None:
+        if (producer := self._project.producer(node)) is None:
             return set()
         if not any(map(self._privacy.may_hold_any, self._with_upstream(node))):
             return set()
         known = self._lineage.schemas.whole(node).names
-        return {*columns} - {*known, *self._project.partitioning(maker).columns}
+        return {*columns} - {*known, *self._project.partitioning(producer).columns}
 
     def _refuse_outdated(self, node: str) -> None:
         """Lineage tells of the code as it is now, and earlier code may have copied a tagged column."""
@@ -70,16 +71,15 @@ class Withholder:
                 raise error("sql-error", message, dataset=each.dataset, hint="run `catalog build`")
 
     def _with_upstream(self, node: str) -> set[str]:
-        seen, pending = {node}, [node]
-        while pending:
-            producer = self._project.producer(pending.pop())
-            pending += (inputs := set(map(node_of, producer.inputs if producer else ())) - seen)
-            seen |= inputs
-        return seen
+        def inputs(name: str) -> Iterator[str]:
+            producer = self._project.producer(name)
+            return map(node_of, producer.inputs if producer else ())
+
+        return reachable([node], inputs)
 
 
 @dataclass(frozen=True)
-class Visible:
+class RedactedReader:
     """A reader that names no files, so DuckDB is allowed to open none, and sees only these columns."""
 
     _reader: Reader
@@ -96,11 +96,11 @@ class Visible:
     def key_values(self) -> Sequence[KeyColumn]:
         return self._reader.key_values
 
-    def only(self, positions: Sequence[int]) -> Visible:
-        return Visible(self._reader.only(positions))
+    def only(self, positions: Sequence[int]) -> RedactedReader:
+        return RedactedReader(self._reader.only(positions))
 
-    def select(self, columns: Sequence[str]) -> Visible:
-        return Visible(self._reader.select(columns))
+    def select(self, columns: Sequence[str]) -> RedactedReader:
+        return RedactedReader(self._reader.select(columns))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         return self._reader.batches()

@@ -13,6 +13,7 @@ mcp = pytest.importorskip("mcp")
 threads = pytest.importorskip("anyio.from_thread")
 
 TOOLS = {"search", "show", "lineage", "check", "diff", "status"}
+DAYS = "days: {type: csv, filepath: 'days/{day}.csv', keys: 'days:keys', sql: select 1 as n}"
 PEOPLE = """
 people:
   type: csv
@@ -200,12 +201,25 @@ def test_neither_earlier_code_nor_a_failed_step_reveals_a_value(people):
         project.declare(PEOPLE)
 
 
-def test_a_slow_query_is_stopped(people):
-    with connected(people.project, "--allow-query", CATALOG_MCP_QUERY_SECONDS="0.5") as agent:
-        assert "stopped after 0.5 s" in agent.refused(
-            "query", sql="select sum(hash(range)) from range(1e12::long)"
-        )
-        assert agent.ask("show", name="people")["rows"] == 2
+def test_a_slow_call_of_any_tool_is_stopped(project):
+    project.write("days.py", "import time\ndef keys():\n    time.sleep(600)\n")
+    project.declare(DAYS)
+    limits = {"CATALOG_MCP_QUERY_SECONDS": "0.5", "CATALOG_MCP_SECONDS": "0.4"}
+    with connected(project, "--allow-query", **limits) as agent:
+        endless = "select sum(hash(range)) from range(1e12::long)"
+        assert "stopped after 0.5 s" in agent.refused("query", sql=endless)
+        assert "stopped after 0.4 s" in agent.refused("status")
+
+
+def test_the_server_outlives_project_code_that_prints_reads_and_exits(shop):
+    code = "import os\ndef keys():\n    print('[]', open(0).read(), flush=True)\n    os._exit(3)\n"
+    files = [shop.project.write("days.py", code), shop.project.write("conf/catalog_days.yml", DAYS)]
+    try:
+        assert "`status` failed" in shop.refused("status", names=["days"])
+        assert shop.ask("show", name="days")["keys"] == "days:keys"
+    finally:
+        for file in files:
+            file.unlink()
 
 
 def test_without_the_extra_the_command_says_how_to_get_it(project, monkeypatch):

@@ -7,14 +7,14 @@ from catalog_core.cli.options import Command, open_catalog
 @click.option("--allow-query", is_flag=True, help="Add a tool that runs SQL.")
 def command(allow_query: bool) -> None:
     """Serve read-only tools to a coding agent, over MCP on stdio."""
-    from catalog_core.agents.address import Address
     from catalog_core.config.loader import typed_params
     from catalog_core.util.extras import require
 
     require("mcp.server.mcpserver", "mcp")
     from catalog_core.agents.server import serve
+    from catalog_core.agents.tools import Tools
 
-    root = open_catalog(allow_errors=True).root  # An agent may be asked to mend a broken catalog.
+    root = open_catalog(allow_errors=True).root  # An agent may be asked to fix a broken catalog.
     meta = click.get_current_context().meta
     params = typed_params(meta["params"]) if "params" in meta else None
-    serve(Address(root, meta.get("env"), params), allow_query=allow_query)
+    serve(Tools(root, meta.get("env"), params), allow_query=allow_query)

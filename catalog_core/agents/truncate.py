@@ -6,26 +6,28 @@ from typing import Any
 
 from catalog_core.model.findings import error
 
-CHARACTERS = 40_000
+_CHARACTERS = 40_000
 _ITEMS = (1000, 700, 500, 350, 250, 180, 120, 80, 50, 30, 20, 10, 5, 2, 1)
 _NAMED_CUTS = 5
 
 
-def capped(value: Any) -> tuple[str, str | None]:
+def truncated(value: Any) -> tuple[str, str | None]:
     """JSON of the same shape, and a note if it is not all there."""
-    if len(text := _json(value)) <= CHARACTERS:
+    if len(text := _json(value)) <= _CHARACTERS:
         return text, None
     for most in _ITEMS:
         cuts: list[str] = []
-        if len(text := _json(_cut(value, most, "answer", cuts))) <= CHARACTERS:
+        if len(text := _json(_cut(value, most, "answer", cuts))) <= _CHARACTERS:
             more = f"; and {len(cuts) - _NAMED_CUTS:,} more cuts" if len(cuts) > _NAMED_CUTS else ""
             named = "; ".join(cuts[:_NAMED_CUTS])
-            return text, f"Cut to {CHARACTERS:,} characters: {named}{more}. Ask for less to see the rest."
-    raise error("bad-argument", f"the answer cannot be cut to {CHARACTERS:,} characters", hint="ask for less")
+            return text, f"Cut to {_CHARACTERS:,} characters: {named}{more}. Ask for less to see the rest."
+    raise error(
+        "bad-argument", f"the answer cannot be cut to {_CHARACTERS:,} characters", hint="ask for less"
+    )
 
 
-def capped_text(text: str) -> str:
-    return text if len(text) <= CHARACTERS else f"{text[:CHARACTERS]}\nCut to {CHARACTERS:,} characters."
+def truncated_text(text: str) -> str:
+    return text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]}\nCut to {_CHARACTERS:,} characters."
 
 
 def _json(value: Any) -> str:

@@ -68,10 +68,10 @@ def macros(settings: Map, files: ProjectFiles, validator: Validator) -> tuple[Ma
 
 def _read(path: str, files: ProjectFiles, validator: Validator) -> list[Macro]:
     from catalog_core.sql.macros import read_macros
-    from catalog_core.sql.text import Text
+    from catalog_core.sql.text import SqlText
 
     try:
-        return list(read_macros(Text.at(files.read_sql(path), Place(path, 1, 1))))
+        return list(read_macros(SqlText.at(files.read_sql(path), Place(path, 1, 1))))
     except CatalogError as failure:
         validator.findings += failure.findings
         return []

@@ -75,9 +75,9 @@ def _completed(project: Project, sql: str, params: Mapping[str, Any]) -> tuple[s
     """With the project's macros, params and views."""
     if project.macros:
         from catalog_core.sql.macros import expand
-        from catalog_core.sql.text import Text
+        from catalog_core.sql.text import SqlText
 
-        sql = expand(Text(sql), project.macros).sql
+        sql = expand(SqlText(sql), project.macros).sql
     own = {name.lower() for name in params}
     params = {
         **{name: each for name, each in project.params.items() if str(name).lower() not in own},

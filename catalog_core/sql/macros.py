@@ -21,7 +21,7 @@ from catalog_core.sql.parser import (
     path_of,
     sandbox,
 )
-from catalog_core.sql.text import Text, Token, tokens
+from catalog_core.sql.text import SqlText, Token, tokens
 from catalog_core.util.text import identifier
 
 _MOST_LEVELS, _MOST_CHARACTERS = 32, 4 << 20
@@ -29,28 +29,28 @@ _START = re.compile(r"create (or replace )?(temp |temporary )?(macro|function) (
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _SELECT = "select "
 
-Edit = tuple[int, int, Text | str]
+Edit = tuple[int, int, SqlText | str]
 
 
 class _Argument(NamedTuple):
     name: str | None
-    value: Text
+    value: SqlText
 
 
-def read_macros(file: Text) -> Iterator[Macro]:
+def read_macros(file: SqlText) -> Iterator[Macro]:
     for statement in filter(None, _split(list(tokens(file.sql)), ";")):
         words = " ".join(each.text.lower() for each in statement[:9]) + " "
         if not (start := _START.match(words)) or len(statement) < (at := start[0].count(" ")) + 5:
-            raise _fault(file, statement[0], "a file of macros holds only CREATE MACRO statements")
+            raise _bad_macro(file, statement[0], "a file of macros holds only CREATE MACRO statements")
         at += 2 * (statement[at + 1].text == "." and fold(statement[at].text) in ("main", "temp"))
         for definition in _split(statement[at + 1 :], ",", before_definition=True):
             yield _macro(file, statement[at], definition)
 
 
-def _macro(file: Text, name: Token, rest: list[Token]) -> Macro:
+def _macro(file: SqlText, name: Token, rest: list[Token]) -> Macro:
     end = _closing(rest, 0) if rest and rest[0].text == "(" else len(rest)
     if len(rest) < end + 3 or fold(rest[end + 1].text) != "as":
-        raise _fault(file, name, "write a macro as `CREATE MACRO name(parameters) AS expression`")
+        raise _bad_macro(file, name, "write a macro as `CREATE MACRO name(parameters) AS expression`")
     is_table = fold(rest[end + 2].text) == "table" and len(rest) > end + 3
     body = _cut(file, rest[end + 2 + is_table :])
     parameters = []
@@ -63,7 +63,7 @@ def _macro(file: Text, name: Token, rest: list[Token]) -> Macro:
     return macro
 
 
-def expand(query: Text, macros: Sequence[Macro]) -> Text:
+def expand(query: SqlText, macros: Sequence[Macro]) -> SqlText:
     """One that does not parse is left as it is, for whoever parses it to report."""
     for _ in range(_MOST_LEVELS):
         lowered = query.sql.lower()
@@ -84,7 +84,7 @@ def expand(query: Text, macros: Sequence[Macro]) -> Text:
 
 
 class _Calls:
-    def __init__(self, query: Text, syntax: Syntax, macros: Sequence[Macro]) -> None:
+    def __init__(self, query: SqlText, syntax: Syntax, macros: Sequence[Macro]) -> None:
         self._query, self._syntax, self._macros = query, syntax, macros
         self._tokens = list(tokens(query.sql))
         self._at = {each.start: at for at, each in enumerate(self._tokens)}
@@ -115,10 +115,10 @@ class _Calls:
         fitting = [(each, bound) for each in found if (bound := _bound(each, arguments)) is not None]
         if len(fitting) != 1:
             ways = " or ".join(f"{name}({', '.join(one[0] for one in each.parameters)})" for each in found)
-            fault = "fit more than one of" if fitting else "do not fit"
-            raise _fault(self._query, words[first], f"these arguments {fault} {ways}")
+            problem = "fit more than one of" if fitting else "do not fit"
+            raise _bad_macro(self._query, words[first], f"these arguments {problem} {ways}")
         alias = f" as {identifier(_column_name(call))}" if needs_name else ""
-        return words[first].start, words[last].end, Text.join(["(", _filled(*fitting[0]), f"\n){alias}"])
+        return words[first].start, words[last].end, SqlText.join(["(", _filled(*fitting[0]), f"\n){alias}"])
 
     def _argument(self, words: list[Token]) -> _Argument:
         is_named = len(words) > 3 and _is_sign(words, 1)
@@ -128,24 +128,24 @@ class _Calls:
 
 
 def _column_name(call: Node) -> str:
-    from catalog_core.sql.analysis.binder import spelt
+    from catalog_core.sql.analysis.binder import default_name
 
-    return spelt(call)
+    return default_name(call)
 
 
-def _bound(macro: Macro, arguments: list[_Argument]) -> dict[str, Text] | None:
+def _bound(macro: Macro, arguments: list[_Argument]) -> dict[str, SqlText] | None:
     names = [fold(name) for name, _, _ in macro.parameters]
     given = {each.name or name: each.value for name, each in zip(names, arguments, strict=False)}
-    values = {fold(name): Text(default) for name, _, default in macro.parameters if default} | given
+    values = {fold(name): SqlText(default) for name, _, default in macro.parameters if default} | given
     if len(given) != len(arguments) or values.keys() != set(names):
         return None
     for name, kind, _ in macro.parameters:
         if kind:
-            values[fold(name)] = Text.join(["cast(", values[fold(name)], f" as {kind})"])
+            values[fold(name)] = SqlText.join(["cast(", values[fold(name)], f" as {kind})"])
     return values
 
 
-def _filled(macro: Macro, values: Mapping[str, Text]) -> Text:
+def _filled(macro: Macro, values: Mapping[str, SqlText]) -> SqlText:
     query = _as_query(macro)
     syntax, words = _parsed(query), list(tokens(query.sql))
     at = {each.start: position for position, each in enumerate(words)}
@@ -158,7 +158,7 @@ def _filled(macro: Macro, values: Mapping[str, Text]) -> Text:
             table = identifier(value.sql[1:-1]) if value.sql.startswith("'") else value
             edits.append((words[use - 2].start, words[use + 1].end, table))
         else:
-            edits.append((word.start, word.end, Text.join(["(", value, ")"])))
+            edits.append((word.start, word.end, SqlText.join(["(", value, ")"])))
     return query.replacing(edits).cut(0 if macro.is_table else len(_SELECT))
 
 
@@ -174,16 +174,16 @@ def _uses(node: Node, names: frozenset[str]) -> Iterator[Node]:
             yield from _uses(child, names)
 
 
-def _as_query(macro: Macro) -> Text:
-    body = Text(macro.body, macro.spans)
-    return body if macro.is_table else Text.join([_SELECT, body])
+def _as_query(macro: Macro) -> SqlText:
+    body = SqlText(macro.body, macro.spans)
+    return body if macro.is_table else SqlText.join([_SELECT, body])
 
 
-def _parsed(query: Text) -> Syntax:
+def _parsed(query: SqlText) -> Syntax:
     try:
         return parse(query.sql)
-    except SqlError as fault:
-        raise error(fault.rule, fault.message, place=query.place_at(fault.line, fault.col)) from None
+    except SqlError as problem:
+        raise error(problem.rule, problem.message, place=query.place_at(problem.line, problem.col)) from None
 
 
 def _split(words: list[Token], mark: str, *, before_definition: bool = False) -> list[list[Token]]:
@@ -221,7 +221,7 @@ def _is_sign(words: list[Token], at: int) -> bool:
     return "".join(each.text for each in words[at : at + 2]) in (":=", "=>")
 
 
-def _cut(text: Text, words: list[Token]) -> Text:
+def _cut(text: SqlText, words: list[Token]) -> SqlText:
     return text.cut(words[0].start, words[-1].end)
 
 
@@ -229,5 +229,5 @@ def _unquoted(word: Token) -> str:
     return word.text.strip('"')
 
 
-def _fault(text: Text, word: Token, message: str) -> CatalogError:
+def _bad_macro(text: SqlText, word: Token, message: str) -> CatalogError:
     return error("bad-macro", message, place=text.place(word.start))

@@ -19,7 +19,7 @@ from catalog_core.sql.parser import (
     parse,
     path_of,
 )
-from catalog_core.sql.text import Text
+from catalog_core.sql.text import SqlText
 
 # Every other table function reads a file, a table that it is told of in a string, or DuckDB's own state.
 _PURE_FUNCTIONS = {
@@ -74,9 +74,9 @@ def match_name(name: str, declared: Collection[str]) -> str | None:
     return next((each for each in declared if each.casefold() == folded), None)
 
 
-def text_of(transform: Transform) -> Text:
+def text_of(transform: Transform) -> SqlText:
     sql = transform.sql or ""
-    return Text(sql, transform.spans) if transform.spans else Text.at(sql, transform.sql_place)
+    return SqlText(sql, transform.spans) if transform.spans else SqlText.at(sql, transform.sql_place)
 
 
 def place_in(transform: Transform, line: int, col: int) -> Place:

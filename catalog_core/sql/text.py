@@ -49,44 +49,44 @@ def _comment_end(sql: str, start: int) -> int:
     return len(sql)
 
 
-class Text(NamedTuple):
+class SqlText(NamedTuple):
     sql: str
     spans: tuple[Span, ...] = ()
 
     @classmethod
-    def at(cls, sql: str, start: Place | None) -> Text:
+    def at(cls, sql: str, start: Place | None) -> SqlText:
         """Every line of it is indented like the first, as in a block of YAML."""
         if start is None or start.line is None:
             return cls(sql)
         return cls(sql, (Span(0, start.file, start.line, start.col or 1, start.col or 1),))
 
     @classmethod
-    def join(cls, parts: Iterable[Text | str]) -> Text:
+    def join(cls, parts: Iterable[SqlText | str]) -> SqlText:
         """Plain text counts as written where the part before it ends."""
         pieces, spans, length = [], list[Span](), 0
-        for part in (Text(each) if isinstance(each, str) else each for each in parts):
+        for part in (SqlText(each) if isinstance(each, str) else each for each in parts):
             spans += (each._replace(offset=each.offset + length) for each in part.spans)
             pieces.append(part.sql)
             length += len(part.sql)
         return cls("".join(pieces), tuple(spans))
 
-    def cut(self, start: int, end: int | None = None) -> Text:
+    def cut(self, start: int, end: int | None = None) -> SqlText:
         end = len(self.sql) if end is None else end
         first = self._span_at(start)
         later = (
             each._replace(offset=each.offset - start) for each in self.spans if start < each.offset < end
         )
-        return Text(self.sql[start:end], (*([first._replace(offset=0)] if first else []), *later))
+        return SqlText(self.sql[start:end], (*([first._replace(offset=0)] if first else []), *later))
 
-    def replacing(self, edits: Iterable[tuple[int, int, Text | str]]) -> Text:
+    def replacing(self, edits: Iterable[tuple[int, int, SqlText | str]]) -> SqlText:
         """Each edit has a start, an end and the new text. They may not overlap."""
-        parts, position = list[Text | str](), 0
+        parts, position = list[SqlText | str](), 0
         for start, end, new in sorted(edits, key=lambda each: each[0]):
             parts += [self.cut(position, start), new]
             position = end
-        return Text.join([*parts, self.cut(position)])
+        return SqlText.join([*parts, self.cut(position)])
 
-    def without_semicolon(self) -> Text:
+    def without_semicolon(self) -> SqlText:
         return self.replacing((each.start, each.end, " ") for each in tokens(self.sql) if each.text == ";")
 
     def place(self, offset: int) -> Place | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from catalog_core.model.project import Project, Transform
 from catalog_core.sql.tables import text_of
-from catalog_core.sql.text import Text, tokens
+from catalog_core.sql.text import SqlText, tokens
 from catalog_core.util.text import identifier
 
 
@@ -23,7 +23,7 @@ def inlined(project: Project, transform: Transform) -> Transform:
     views, inputs = project.through_views(transform)
     if not views:
         return transform
-    params, parts = dict(transform.params), list[Text | str]()
+    params, parts = dict(transform.params), list[SqlText | str]()
     taken = {name.lower() for name in (*map(str, params), *project.partitioning(transform).columns)}
     for number, view in enumerate(views):
         renames = {
@@ -38,15 +38,15 @@ def inlined(project: Project, transform: Transform) -> Transform:
             (text := text_of(view).without_semicolon()).replacing(_renamed(text, renames)),
             "\n)",
         ]
-    query = Text.join([*parts, " from (", text_of(transform).without_semicolon(), "\n)"])
+    query = SqlText.join([*parts, " from (", text_of(transform).without_semicolon(), "\n)"])
     windows = {
         each: size
         for name, size in transform.window.items()
         for each in project.through_views(replace(transform, inputs=(name,)))[1]
         if each == name or project.mapping(transform, each).shared
     }
-    faults = [why for each in (transform, *views) for why in each.unresolved]
-    faults += filter(None, [project.window_conflict(transform)])
+    unresolved = [why for each in (transform, *views) for why in each.unresolved]
+    unresolved += filter(None, [project.window_conflict(transform)])
     return replace(
         transform,
         sql=query.sql,
@@ -55,7 +55,7 @@ def inlined(project: Project, transform: Transform) -> Transform:
         params=params,
         window=windows,
         views=tuple(each.outputs[0] for each in views),
-        unresolved=tuple(dict.fromkeys(faults)),
+        unresolved=tuple(dict.fromkeys(unresolved)),
     )
 
 
@@ -65,7 +65,7 @@ def _free_name(name: str, value: Any, params: dict[str, Any], taken: set[str], n
     return name if is_same or name.lower() not in taken else f"{name}_of_view_{number + 1}"
 
 
-def _renamed(text: Text, names: dict[str, str]) -> Iterator[tuple[int, int, str]]:
+def _renamed(text: SqlText, names: dict[str, str]) -> Iterator[tuple[int, int, str]]:
     words = list(tokens(text.sql)) if names else []
     for sign, word in pairwise(words):
         if sign.text == "$" and (new := names.get(word.text.strip('"').lower())):

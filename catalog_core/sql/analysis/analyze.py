@@ -44,7 +44,7 @@ _ABSENT = re.compile(
     r'|No matching columns found that match regex "(.+?)"'
 )
 _BIND_ERROR = re.compile(r"(?:Binder|Catalog) Error: (.*(?:\nDid you mean.*)?)")
-_WHATEVER_THE_TYPES = re.compile(
+_TYPE_INDEPENDENT = re.compile(
     r"GROUP BY|Function with name .* does not exist|Type with name|same number of|cannot contain"
     r"|cannot be nested|not allowed|out of range|Referenced table .* not found|Ambiguous reference to table"
 )
@@ -62,7 +62,7 @@ def begin_analysis(
     """Call the result to finish. Until then, the binder works on this query while we read the next.
 
     Everything is unknown of a query that is refused, or that we cannot follow. A `trusted` one is about to
-    be run, so the binder need not be kept apart.
+    be run, so it is bound in this process.
     """
     inputs = QueryInputs(shapes, param_origins)
     try:
@@ -75,7 +75,7 @@ def begin_analysis(
     errors = sorted(context.errors.values(), key=lambda each: (each.line, each.col))
     if syntax.inserted:  # DuckDB binds a dynamic pivot only by running it.
         return partial(_analysis, result, errors=errors)
-    collect = bind(query, inputs.stand_ins(syntax), _values(syntax, params), trusted)
+    collect = bind(query, inputs.tables_to_bind(syntax), _values(syntax, params), trusted)
 
     def finish() -> Analysis:
         if isinstance(bound := collect(), str):
@@ -97,18 +97,23 @@ def _values(syntax: Syntax, params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: folded.get(fold(name)) for name in syntax.parameters}
 
 
+def _names_in(syntax: Syntax) -> set[str]:
+    """Every part of every column reference, folded."""
+    return {fold(name) for each in descendants(syntax.root) for name in each.get("column_names", ())}
+
+
 def _certain_error(text: str, syntax: Syntax, inputs: QueryInputs) -> str | None:
     """DuckDB's reason, unless a stand-in for a column that we do not fully know may be the cause."""
     if not inputs.are_closed or not (found := _BIND_ERROR.match(text)):
         return None
-    if not (_WHATEVER_THE_TYPES.search(found[1]) or inputs.are_exact(syntax)):
+    if not (_TYPE_INDEPENDENT.search(found[1]) or inputs.are_exact(syntax)):
         return None
     reason = " ".join(found[1].split()).rstrip(".!")
     return reason if reason[1:2].isupper() else reason[:1].lower() + reason[1:]
 
 
 def _bad_columns(text: str, syntax: Syntax, inputs: QueryInputs) -> list[BadColumn]:
-    """What only the binder noticed. Its word holds only where it was told the whole truth."""
+    """What only the binder noticed. That is certain only if it was given every column."""
     ambiguous = _AMBIGUOUS.search(text) if inputs.are_closed else None
     if (found := ambiguous or (_ABSENT.search(text) if inputs.are_known else None)) is None:
         return []
@@ -163,6 +168,8 @@ def _analysis(
 
 
 class QueryInputs:
+    """The datasets that a query may read, and which of them it has read so far."""
+
     def __init__(self, shapes: Mapping[str, Shape], param_origins: Mapping[str, Origins]) -> None:
         self.shapes = shapes
         self.param_origins = {fold(name): each for name, each in param_origins.items()}
@@ -184,17 +191,16 @@ class QueryInputs:
         return Relation(fields, only(ALL_ROWS, ROWS), only(None) if shape.open else None)
 
     def anything(self) -> Origins:
-        """The origins of what nobody can see into."""
+        """The origins of a query that cannot be analysed: any column of any input."""
         relations = map(self.relation, self.shapes)
         return weakened(joined(each.values | each.rows for each in relations), UNKNOWN)
 
-    def stand_ins(self, syntax: Syntax) -> dict[tuple[str, ...], Sequence[QueryColumn]]:
+    def tables_to_bind(self, syntax: Syntax) -> dict[tuple[str, ...], Sequence[QueryColumn]]:
         """The tables read so far. An open one gets each named column that none is known to have."""
         guesses: list[QueryColumn] = []
         if not self.are_closed:
             known = {fold(each.name) for shape in self._read.values() for each in shape.columns}
-            named = {fold(name) for each in descendants(syntax.root) for name in each.get("column_names", ())}
-            guesses = [QueryColumn(name) for name in sorted(named - known)]
+            guesses = [QueryColumn(name) for name in sorted(_names_in(syntax) - known)]
         return {path: [*each.columns, *(guesses if each.open else ())] for path, each in self._read.items()}
 
     @property
@@ -209,8 +215,6 @@ class QueryInputs:
 
     def are_exact(self, syntax: Syntax) -> bool:
         """Whether the binder knew the real type of every column that the query can mean."""
-        nodes = list(descendants(syntax.root))
-        named = {fold(name) for each in nodes for name in each.get("column_names", ())}
         inexact = {
             fold(each.name)
             for shape in self._read.values()
@@ -218,9 +222,9 @@ class QueryInputs:
             if not has_exact_type(each)
         }
         means_any = goes_by_position(syntax.query) or any(
-            each.get("columns") or "pivots" in each for each in nodes
+            each.get("columns") or "pivots" in each for each in descendants(syntax.root)
         )
-        return not inexact or not (means_any or inexact & named)
+        return not inexact or not (means_any or inexact & _names_in(syntax))
 
     def are_typed(self, origins: Origins) -> bool:
         """Whether the binder knew the real types of all the values among these."""

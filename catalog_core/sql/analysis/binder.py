@@ -1,25 +1,12 @@
-"""Asking DuckDB's binder about a query, over empty tables.
+"""Asking DuckDB's binder about a query, over empty tables."""
 
-To bind a query DuckDB works out its constants and unfolds its aliases and macros, so one line can cost
-minutes and gigabytes. Only a process can be given limits. It also lets both cores work at once.
-"""
-
-import atexit
 import json
-import os
 import re
-import subprocess
-import sys
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from catalog_core.model.findings import error
+from catalog_core.sql.analysis.binder_process import binder_process
 from catalog_core.sql.analysis.binder_worker import Answer, answer
 from catalog_core.sql.analysis.result import NARROW_INTEGER, QueryColumn
 from catalog_core.sql.analysis.scope import distinct
@@ -63,13 +50,6 @@ _AGGREGATES = r"""
     union values ('wavg'), ('geometric_mean'), ('json_group_structure')
 """
 
-Process = subprocess.Popen[bytes]
-_MAIN = (
-    "import sys; sys.path += sys.argv[1:]; from catalog_core.sql.analysis.binder_worker import serve; serve()"
-)
-# Any pipe holds this much, so writing a question never waits for a process that waits for us to read.
-_PIPE_BYTES = 4096
-
 
 def bind(
     query: str,
@@ -82,7 +62,7 @@ def bind(
     Text in their place is DuckDB's error, which may be the fault of a stand-in type and not of the query.
     """
     question = (query, [(_name(path), _listed(columns)) for path, columns in tables.items()], params, False)
-    collect = _asked_here(*question) if trusted else _asked_apart(*question)
+    collect = _ask_in_process(*question) if trusted else _ask_worker(*question)
     return lambda: found if isinstance(found := collect(), str) else [_column(*each) for each in found]
 
 
@@ -91,16 +71,16 @@ def has_exact_type(column: QueryColumn) -> bool:
     return column.exact is not None or (column.type in _STAND_INS and column.type != "list")
 
 
-def chosen(item: Node, names: Sequence[str]) -> list[tuple[str, int]] | None:
+def select_columns(item: Node, names: Sequence[str]) -> list[tuple[str, int]] | None:
     """What `COLUMNS(...)` picks from these names: each one's new name, and its position among them."""
     table = ", ".join(f"{at} as {identifier(name)}" for at, name in enumerate(names))
-    picked = _asked_apart(f"{_select(item)} from (select {table})", [], {}, True)()
+    picked = _ask_worker(f"{_select(item)} from (select {table})", [], {}, True)()
     if isinstance(picked, str) or not all(type(at) is int for _, at in picked):
         return None
     return [(name, at) for name, at in picked]
 
 
-def spelt(expression: Node) -> str:
+def default_name(expression: Node) -> str:
     """The name of the column that an expression without an alias gives."""
     return _select(expression).removeprefix("SELECT ")
 
@@ -116,17 +96,19 @@ def _select(item: Node) -> str:
     item = {key: value for key, value in item.items() if value is not None}
     node = {"type": "SELECT_NODE", "cte_map": {}, "select_list": [item], "from_table": {"type": "EMPTY"}}
     tree = {"statements": [{"node": {**node, "aggregate_handling": "STANDARD_HANDLING"}}]}
-    found = _asked_here(f"select json_deserialize_sql({literal(json.dumps(tree))}) as sql", [], {}, True)()
+    found = _ask_in_process(
+        f"select json_deserialize_sql({literal(json.dumps(tree))}) as sql", [], {}, True
+    )()
     return "SELECT ?column?" if isinstance(found, str) else str(found[0][1])
 
 
-def _asked_here(*question: Any) -> Callable[[], Answer]:
+def _ask_in_process(*question: Any) -> Callable[[], Answer]:
     with sandbox():
         found = answer(*question)
     return lambda: found
 
 
-def _asked_apart(*question: Any) -> Callable[[], Answer]:
+def _ask_worker(*question: Any) -> Callable[[], Answer]:
     def collect() -> Answer:
         with sandbox():
             return process.wait_for(asked)
@@ -154,93 +136,3 @@ def _column(name: str, kind: str) -> QueryColumn:
     if kind in ("TINYINT", "SMALLINT", "INTEGER"):  # Some functions take no wider one.
         return QueryColumn(name, ours, NARROW_INTEGER)
     return QueryColumn(name, ours, kind if ours in ("list", "struct", "other", "decimal") else None)
-
-
-@dataclass
-class Question:
-    line: bytes
-    answer: Answer | None = None
-
-
-class BinderProcess:
-    """Answers come in the order of the questions. For one thread at a time."""
-
-    def __init__(self) -> None:
-        self._waiting: deque[Question] = deque()
-        self._process: Process | None = None
-        atexit.register(self._stop)
-
-    def ask(self, *arguments: object) -> Question:
-        """Send the arguments of `binding.answer`, and return without waiting."""
-        question = Question(json.dumps(arguments, default=str).encode() + b"\n")
-        while self._waiting and sum(len(each.line) for each in (question, *self._waiting)) > _PIPE_BYTES:
-            self.wait_for(self._waiting[0])
-        with self._running() as process:
-            self._waiting.append(question)
-            _send(process, question)
-        return question
-
-    def wait_for(self, question: Question) -> Answer:
-        while question.answer is None:
-            with self._running() as process:
-                self._take_answer(_line_from(process))
-        return question.answer
-
-    @contextmanager
-    def _running(self) -> Iterator[Process]:
-        try:
-            yield self._process or self._start()
-        except BaseException:  # After Ctrl-C, nobody knows which answer comes next.
-            self._stop()
-            raise
-
-    def _take_answer(self, line: bytes) -> None:
-        ended = not line.endswith(b"\n")
-        self._waiting[0].answer = "the query is too costly to bind" if ended else json.loads(line)
-        self._waiting.popleft()
-        if ended:
-            self._stop()
-
-    def _start(self) -> Process:
-        """Isolated, since a `duckdb.py` in the working directory would be the project's code."""
-        specs = filter(None, map(find_spec, ("catalog_core", "duckdb")))
-        folders = [str(Path(each.origin or "").parent.parent) for each in specs]
-        self._process = process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _MAIN, *folders],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        if not _line_from(process):
-            raise error("io-error", f"cannot start DuckDB in a process of its own, with {sys.executable}")
-        for question in self._waiting:
-            _send(process, question)
-        return process
-
-    def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(OSError), process:
-                process.kill()
-
-
-def binder_process() -> BinderProcess:
-    return _belonging_to(os.getpid())  # A fork must not share the pipes.
-
-
-@cache
-def _belonging_to(pid: int) -> BinderProcess:
-    return BinderProcess()
-
-
-def _send(process: Process, question: Question) -> None:
-    assert process.stdin
-    with suppress(OSError):  # That it has ended shows when its answer is read.
-        process.stdin.write(question.line)
-        process.stdin.flush()
-
-
-def _line_from(process: Process) -> bytes:
-    assert process.stdout
-    return process.stdout.readline()

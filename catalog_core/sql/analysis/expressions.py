@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from catalog_core.sql.analysis.binder import chosen
+from catalog_core.sql.analysis.binder import select_columns
 from catalog_core.sql.analysis.result import NOTHING, ROWS, UNKNOWN, Origins
 from catalog_core.sql.analysis.scope import Field, Relation, Scope, computed_from, joined, weakened
 from catalog_core.sql.parser import Node, children, descendants, fold, path_of
@@ -40,7 +40,7 @@ def origins_of(node: Node, scope: Scope) -> Origins:
         case "POSITIONAL_REFERENCE":
             return scope.sources.whole.at(node["index"] - 1)
         case "STAR":
-            return scope.each.origins if scope.each else matched(node, scope, origins_of).values
+            return scope.each.origins if scope.each else _matched(node, scope, origins_of).values
         case "SUBQUERY":
             return _subquery(node, scope)
         case "FUNCTION" | "WINDOW":
@@ -90,7 +90,7 @@ def expanded(item: Node, scope: Scope, evaluate: Evaluate) -> Relation | None:
         return None
     if star is not item and not star.get("columns"):
         return _filtered_by_name(item, star, scope, evaluate)
-    found = matched(star, scope, evaluate, item.get("alias"))
+    found = _matched(star, scope, evaluate, item.get("alias"))
     if star is item:
         return found
     fields = [Field(each.name, evaluate(item, replace(scope, each=each))) for each in found.fields]
@@ -99,7 +99,7 @@ def expanded(item: Node, scope: Scope, evaluate: Evaluate) -> Relation | None:
     return Relation(fields, rest=evaluate(item, replace(scope, each=Field("", computed_from(found.rest)))))
 
 
-def matched(star: Node, scope: Scope, evaluate: Evaluate, alias: str | None = None) -> Relation:
+def _matched(star: Node, scope: Scope, evaluate: Evaluate, alias: str | None = None) -> Relation:
     offered = _modified(star, _offered(star, scope), scope, evaluate)
     choice = star.get("expr")
     if choice is None and alias is None:
@@ -183,20 +183,20 @@ def _listed_names(choice: Node) -> list[str]:
 
 
 def _filtered_by_name(item: Node, star: Node, scope: Scope, evaluate: Evaluate) -> Relation | None:
-    """`* LIKE 'a%'` and its kin. Any other bare star, as in `count(t.*)`, is one value."""
+    """`* LIKE 'a%'` and the like. Any other bare star, as in `count(t.*)`, is one value."""
     test = item["children"][0] if item["type"] == "OPERATOR_NOT" else item
     name = test.get("function_name", "")
     if not ("~~" in name or "like" in name or name.startswith("regexp_")):
         return None
     test = {**test, "arguments": [{"expression": _ALL}, *test["arguments"][1:]]}
     bare = {**item, "children": [test]} if item["type"] == "OPERATOR_NOT" else test
-    return _chosen(bare, matched(star, scope, evaluate))
+    return _chosen(bare, _matched(star, scope, evaluate))
 
 
 def _chosen(item: Node, offered: Relation) -> Relation:
     """Patterns and lambdas over names are DuckDB's to evaluate."""
     groups = list(offered.by_name.values())
-    picks = chosen(item, [group[0].name for group in groups])
+    picks = select_columns(item, [group[0].name for group in groups])
     if picks is None:
         return Relation(rest=weakened(offered.values, UNKNOWN))
     fields = [field._replace(name=name) for name, at in picks for field in groups[at]]

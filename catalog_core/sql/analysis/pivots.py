@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
-from catalog_core.sql.analysis.binder import spelt
+from catalog_core.sql.analysis.binder import default_name
 from catalog_core.sql.analysis.expressions import expanded, origins_of, row_origins
 from catalog_core.sql.analysis.result import NOTHING, ROWS, UNKNOWN, Origins
 from catalog_core.sql.analysis.scope import MOST_COLUMNS, Field, Relation, Scope, joined, weakened
@@ -12,7 +12,7 @@ from catalog_core.sql.parser import Node, descendants, fold
 
 
 def pivoted(node: Node, scope: Scope) -> Relation:
-    """`scope` holds the table that is turned."""
+    """`scope` holds the table that is pivoted."""
     return _unpivot(node, scope) if "unpivot_names" in node else _pivot(node, scope)
 
 
@@ -56,7 +56,7 @@ def _label(entry: Node) -> str | None:
         return str(entry["alias"])
     if "values" in entry:
         return "_".join(str(each.get("value", "NULL")) for each in entry["values"])
-    parts = _members(entry["star_expr"])
+    parts = _parts(entry["star_expr"])
     if not all("literal" in each for each in parts):
         return None
     return "_".join(each["literal"].get("text", "NULL") for each in parts)
@@ -65,7 +65,7 @@ def _label(entry: Node) -> str | None:
 def _suffix(aggregate: Node, count: int) -> str:
     if "alias" in aggregate:
         return f"_{aggregate['alias']}"
-    return f"_{spelt(aggregate)}" if count > 1 else ""
+    return f"_{default_name(aggregate)}" if count > 1 else ""
 
 
 def _unpivot(node: Node, scope: Scope) -> Relation:
@@ -91,16 +91,16 @@ def _stacked(entries: list[Node], scope: Scope) -> Iterator[tuple[int, Origins, 
         quoted = [
             {"class": "CONSTANT", "literal": {"text": each["value"]}} for each in entry.get("values", ())
         ]
-        for at, member in enumerate(quoted or _members(entry["star_expr"])):
-            if name := member.get("literal", {}).get("text"):
-                yield at, scope.column([name], member), {fold(name)}
-            elif many := expanded({**member, "alias": None}, scope, origins_of):
+        for at, part in enumerate(quoted or _parts(entry["star_expr"])):
+            if name := part.get("literal", {}).get("text"):
+                yield at, scope.column([name], part), {fold(name)}
+            elif many := expanded({**part, "alias": None}, scope, origins_of):
                 yield at, many.values, set(many.by_name)
             else:
-                yield at, origins_of(member, scope), _mentioned([member])
+                yield at, origins_of(part, scope), _mentioned([part])
 
 
-def _members(entry: Node) -> list[Node]:
+def _parts(entry: Node) -> list[Node]:
     return (
         [each["expression"] for each in entry["arguments"]]
         if entry.get("function_name") == "row"

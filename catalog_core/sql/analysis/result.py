@@ -19,7 +19,7 @@ NARROW_INTEGER = "INTEGER"
 class Origin(NamedTuple):
     dataset: str
     column: str | None
-    """None for those of the dataset's columns that nobody knows."""
+    """None for those of the dataset's columns that are not known."""
     via: int
 
 

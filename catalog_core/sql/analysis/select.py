@@ -1,25 +1,23 @@
-"""Column lineage through a SELECT: its WITH, select list, FROM, set operations and ordering."""
+"""Column lineage through a SELECT: its WITH, select list, set operations and ordering."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
-from catalog_core.sql.analysis.binder import aggregate_functions, spelt
+from catalog_core.sql.analysis.binder import aggregate_functions, default_name
 from catalog_core.sql.analysis.expressions import expanded, origins_of, row_origins
-from catalog_core.sql.analysis.pivots import pivoted
-from catalog_core.sql.analysis.result import NOTHING, ROWS, UNKNOWN, VALUE, Origin, Origins
+from catalog_core.sql.analysis.from_clause import sources_of
+from catalog_core.sql.analysis.result import NOTHING, ROWS, VALUE, Origin, Origins
 from catalog_core.sql.analysis.scope import Field, FromTables, Relation, Scope, either_rest, joined, weakened
-from catalog_core.sql.parser import Node, children, common_tables, descendants, fold, path_of, without
+from catalog_core.sql.parser import Node, children, common_tables, fold, path_of, without
 
 _STEPS_OF_A_SELECT = 50
 """Beside one for each column that it can see, and one for each part of an expression."""
 
 _SPREADING = ("unnest", "unlist")
 _UNNESTING = (*_SPREADING, "generate_subscripts", "regexp_split_to_table")
-
-_JSON_COLUMNS = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 
 
 def relation_of(query: Node, scope: Scope) -> Relation:
@@ -43,8 +41,8 @@ def _common_table(definition: Node, scope: Scope) -> Relation:
 def _select(query: Node, outer: Scope) -> Relation:
     scope = outer.within(sources_of(query["from_table"], outer))
     scope.context.spend(_STEPS_OF_A_SELECT + len(scope.sources.whole.fields))
-    items = list(items_of(query["select_list"], scope))
-    result, late = side_by_side(items), replace(scope, after_grouping=True)
+    items = list(_items(query["select_list"], scope))
+    result, late = _concatenated(items), replace(scope, after_grouping=True)
     rows = [
         result.rows,
         scope.sources.whole.rows,
@@ -56,7 +54,7 @@ def _select(query: Node, outer: Scope) -> Relation:
         ),
     ]
     if query["aggregate_handling"] == "FORCE_AGGREGATES":
-        rows.append(implied_groups(items, scope))
+        rows.append(_implied_groups(items, scope))
     return _modified(query, replace(result, rows=joined(rows)), late)
 
 
@@ -83,7 +81,7 @@ def _sort_key(key: Node, result: Relation, scope: Scope) -> Origins:
     name = ".".join(key.get("column_names", ()))
     if not scope.sources.tables and "literal" not in key:
         # After a set operation, an expression means the column that it gave on one of the sides.
-        name = key["column_names"][-1] if name else spelt(key)
+        name = key["column_names"][-1] if name else default_name(key)
         if fold(name) not in result.by_name and fold(name) in scope.aliases:
             return weakened(scope.aliases[fold(name)], ROWS)
     if name and (fields := result.by_name.get(fold(name))):
@@ -99,8 +97,8 @@ def _by_position(key: Node, result: Relation) -> Origins:
 
 
 def _combined(kind: str, sides: list[Relation], *, keeps_repeats: bool) -> Relation:
-    givers = sides[:1] if kind == "EXCEPT" else sides
-    fields = _by_name(givers) if kind == "UNION_BY_NAME" else _in_order(givers)
+    contributing = sides[:1] if kind == "EXCEPT" else sides
+    fields = _by_name(contributing) if kind == "UNION_BY_NAME" else _in_order(contributing)
     rows = joined(each.rows for each in sides)
     if not (keeps_repeats and kind.startswith("UNION")):
         rows |= weakened(joined(each.values for each in sides), ROWS)
@@ -109,7 +107,7 @@ def _combined(kind: str, sides: list[Relation], *, keeps_repeats: bool) -> Relat
         return Relation(fields, rows, joined(rests) if rests else None)
     if sides[0].rest is None:
         return Relation(fields, rows)
-    return Relation(fields, rows, sides[0].rest | joined(each.at(-1) for each in givers[1:]))
+    return Relation(fields, rows, sides[0].rest | joined(each.at(-1) for each in contributing[1:]))
 
 
 def _by_name(sides: list[Relation]) -> list[Field]:
@@ -145,12 +143,12 @@ def _recursive(query: Node, scope: Scope) -> Relation:
         result = grown
 
 
-class Item(NamedTuple):
+class _Item(NamedTuple):
     node: Node
     columns: Relation
 
 
-def items_of(nodes: list[Node], scope: Scope) -> Iterator[Item]:
+def _items(nodes: list[Node], scope: Scope) -> Iterator[_Item]:
     """Each item's alias is added to the scope, where later items and clauses may use it."""
     for node in nodes:
         columns = expanded(node, scope, origins_of) or _single(node, scope)
@@ -159,7 +157,7 @@ def items_of(nodes: list[Node], scope: Scope) -> Iterator[Item]:
         if "alias" in node:
             for field in columns.fields:
                 scope.aliases[fold(field.name)] = field.origins
-        yield Item(node, columns)
+        yield _Item(node, columns)
 
 
 def _with_own_origin(node: Node, columns: Relation) -> Relation:
@@ -174,28 +172,28 @@ def _with_own_origin(node: Node, columns: Relation) -> Relation:
     return Relation(fields, columns.rows | own if columns.rows else NOTHING, rest)
 
 
-def side_by_side(items: list[Item]) -> Relation:
+def _concatenated(items: list[_Item]) -> Relation:
     parts = [item.columns for item in items]
     fields = [field for each in parts for field in each.fields]
     return Relation(fields, joined(each.rows for each in parts), either_rest(*parts))
 
 
-def implied_groups(items: list[Item], scope: Scope) -> Origins:
+def _implied_groups(items: list[_Item], scope: Scope) -> Origins:
     """What GROUP BY ALL groups by: the items that use no aggregate, even through an alias."""
     keys: list[Origins] = []
-    totals: set[str] = set()
+    aggregated: set[str] = set()
     for node, columns in items:
-        if any(_is_total(each, totals, scope) for each in _own_nodes(node)):
-            totals.add(fold(node.get("alias", "")))
+        if any(_is_aggregate(each, aggregated, scope) for each in _own_nodes(node)):
+            aggregated.add(fold(node.get("alias", "")))
         else:
             keys.append(columns.values)
     return weakened(joined(keys), ROWS)
 
 
-def _is_total(node: Node, totals: set[str], scope: Scope) -> bool:
+def _is_aggregate(node: Node, aggregated: set[str], scope: Scope) -> bool:
     if "column_names" in node:
         name = fold(node["column_names"][-1])
-        return name in totals and name not in scope.sources.whole.by_name
+        return name in aggregated and name not in scope.sources.whole.by_name
     return node.get("class") == "WINDOW" or node.get("function_name", "").lower() in aggregate_functions()
 
 
@@ -211,7 +209,7 @@ def _single(node: Node, scope: Scope) -> Relation:
         return Relation(rows=rows, rest=origins)
     if node["class"] == "POSITIONAL_REFERENCE" and "alias" not in node:
         return Relation(fields) if (fields := _at(node["index"], scope)) else Relation(rest=origins)
-    return Relation([Field(node.get("alias") or spelt(node), origins)], rows)
+    return Relation([Field(node.get("alias") or default_name(node), origins)], rows)
 
 
 def _at(position: int, scope: Scope) -> list[Field]:
@@ -243,109 +241,3 @@ def _own_nodes(node: Node) -> Iterator[Node]:
     while pending:
         yield (each := pending.pop())
         pending += (child for child in children(each) if child is not each.get("subquery"))
-
-
-def sources_of(node: Node, scope: Scope) -> FromTables:
-    """`scope` is what the clause can see from outside."""
-    match node["type"]:
-        case "EMPTY":
-            return FromTables()
-        case "JOIN":
-            return _join(node, scope)
-        case "BASE_TABLE":
-            path = path_of(node)
-            common = scope.common.get(fold(".".join(path)))
-            return _table(node, common() if common else scope.context.table(path), path[-1])
-        case "SUBQUERY":
-            return _table(node, scope.context.query(node["subquery"]["node"], scope), "unnamed_subquery")
-        case "TABLE_FUNCTION":
-            name = fold(node["function"]["function_name"])
-            whole, tables = _table(node, _function(node, scope), name)
-            return FromTables(whole, (*tables, (name, whole)))  # Its own name holds beside an alias.
-        case "EXPRESSION_LIST":
-            return _table(node, _values(node["values"], scope), "valueslist")
-        case "PIVOT":
-            return _table(node, pivoted(node, scope.within(sources_of(node["source"], scope))), "pivot")
-    return _table(node, _opaque(node, scope), "")
-
-
-def _table(node: Node, relation: Relation, default: str) -> FromTables:
-    name = fold(node.get("alias", default))
-    relation = relation.as_table(node.get("column_name_alias", ()))
-    fields = [Field(each.name, each.origins, each.type, name) for each in relation.fields]
-    relation = Relation(fields, relation.rows, relation.rest)
-    return FromTables(relation, ((name, relation),))
-
-
-def _function(node: Node, scope: Scope) -> Relation:
-    call = node["function"]
-    name, origins = call["function_name"].lower(), origins_of(call, scope)
-    rows = weakened(origins, ROWS)
-    if name in ("json_each", "json_tree"):
-        names = list(_JSON_COLUMNS)
-    elif name in ("range", "generate_series") or (name == "unnest" and len(call.get("arguments", ())) == 1):
-        names = [node.get("alias", name)]
-    else:
-        return Relation(rows=rows, rest=origins)
-    fields = [Field(each, origins) for each in names]
-    numbered = node.get("with_ordinality") == "WITH_ORDINALITY"
-    return Relation([*fields, Field("ordinality", rows)] if numbered else fields, rows)
-
-
-def _values(rows: Sequence[Sequence[Node]], scope: Scope) -> Relation:
-    columns = (joined([origins_of(cell, scope) for cell in cells]) for cells in zip(*rows, strict=False))
-    return Relation([Field(f"col{at}", origins) for at, origins in enumerate(columns)])
-
-
-def _opaque(node: Node, scope: Scope) -> Relation:
-    """SUMMARIZE, DESCRIBE and whatever else DuckDB may offer: anything may come from anything."""
-    tables = [sources_of(each, scope).whole for each in descendants(node) if each.get("type") == "BASE_TABLE"]
-    origins = weakened(joined(each.values | each.rows for each in tables), UNKNOWN)
-    return Relation(rows=origins, rest=origins)
-
-
-def _join(node: Node, scope: Scope) -> FromTables:
-    left = sources_of(node["left"], scope)
-    right = sources_of(node["right"], scope.within(left))  # Any table may be lateral.
-    keys = {fold(name): _key(name, left, right, node, scope) for name in _shared(node, left, right)}
-    rows = left.whole.rows | right.whole.rows | weakened(joined(a | b for a, b in keys.values()), ROWS)
-    rest = either_rest(left.whole, right.whole)
-    if node["ref_type"] == "NATURAL" and rest is not None:
-        rows |= weakened(left.whole.values | right.whole.values, UNKNOWN)
-    fields = _merged(left.whole, right.whole, keys, node["join_type"])
-    both = FromTables(Relation(fields, rows, rest), left.tables + right.tables)
-    rows |= row_origins([node.get("condition"), node.get("ranking_expression")], scope.within(both))
-    if node["join_type"] in ("SEMI", "ANTI"):
-        return FromTables(Relation(left.whole.fields, rows, left.whole.rest), left.tables)
-    return both._replace(whole=Relation(fields, rows, rest))
-
-
-def _shared(node: Node, left: FromTables, right: FromTables) -> list[str]:
-    if node["ref_type"] == "NATURAL":
-        return [name for name in left.whole.by_name if name in right.whole.by_name]
-    return list(node.get("using_columns", ()))
-
-
-def _key(name: str, left: FromTables, right: FromTables, node: Node, scope: Scope) -> tuple[Origins, Origins]:
-    def on(side: Relation) -> Origins:
-        found = side.named(name)
-        return scope.missing(name, node, side) if found is None else found
-
-    return on(left.whole), on(right.whole)
-
-
-def _merged(
-    left: Relation, right: Relation, keys: dict[str, tuple[Origins, Origins]], kind: str
-) -> list[Field]:
-    """A shared column appears once. An outer join takes it from the side whose rows it keeps."""
-
-    def key(field: Field) -> Field:
-        ours, theirs = keys[fold(field.name)]
-        origins = (NOTHING if kind == "RIGHT" else ours) | (NOTHING if kind == "LEFT" else theirs)
-        return field._replace(origins=origins)
-
-    return [
-        *(key(each) if fold(each.name) in keys else each for each in left.fields),
-        *(key(Field(name, NOTHING)) for name in keys if name not in left.by_name),
-        *(each for each in right.fields if fold(each.name) not in keys),
-    ]

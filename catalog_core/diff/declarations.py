@@ -120,6 +120,6 @@ def _is_module(path: str) -> bool:
 
 def _fingerprint(fingerprints: "CodeFingerprints", reference: str) -> str | None:
     try:
-        return fingerprints.of(reference).fingerprint
+        return fingerprints.of(reference)
     except CatalogError:
         return None

@@ -134,7 +134,7 @@ class Fingerprinter:
     def code(self, transform: Transform) -> str:
         if transform.sql is not None:
             return self._once.get(transform.name, lambda: sql_fingerprint(transform.sql or ""))
-        own = self.python.of(transform.python).fingerprint if transform.python else ""
+        own = self.python.of(transform.python) if transform.python else ""
         own = digest([own, transform.binding]) if transform.binding else own
         if not (transform.cmd or transform.deps):
             return own

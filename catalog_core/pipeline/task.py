@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from catalog_core.datasets.write import StagedWrite
     from catalog_core.python.fingerprint import CodeFingerprints
     from catalog_core.python.sources import Sources
-    from catalog_core.python.usage import Mentions, Seen, Watch
+    from catalog_core.python.usage import Mentions, StepUsage, Watch
     from catalog_core.sql.engine.query import Engine
     from catalog_core.storage.base import DataFile
 
@@ -151,7 +151,7 @@ class Batch(NamedTuple):
 class TaskResult(NamedTuple):
     schemas: dict[str, WrittenSchemas]
     """For each output that was stored, the partitions and what each is to be read back with."""
-    usage: Seen | None
+    usage: StepUsage | None
     """What a function was seen to use."""
     findings: list[Finding]
     value: str | None = None
@@ -382,7 +382,8 @@ def computing(
         with _large_query if sum(each.size for each in _input_files(task)) > _LARGE_BYTES else nullcontext():
             yield Computed([_query(task, engine)])
         return
-    from catalog_core.python.call import Call, blaming
+    from catalog_core.python.call import Call
+    from catalog_core.python.errors import as_catalog_error
     from catalog_core.python.importer import import_function, importing, watched
     from catalog_core.python.isolation import isolated
 
@@ -396,7 +397,7 @@ def computing(
         importing(sources, alone=mentions.alone),
         isolated(task.root, reseed=bool(task.mentions)),  # Whoever calls `run` may have seeded it.
         watched(sources, mentions, lambda each: _analysis(sources).mentions(each), declared) as watch,
-        blaming(sources.root, what),
+        as_catalog_error(sources.root, what),
     ):
         watch.expect(mentions, dict(transform.params))
         call = Call(import_function(sources, reference), transform, task.key_values)

@@ -25,7 +25,7 @@ from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.threads import Once
 
 if TYPE_CHECKING:
-    from catalog_core.python.usage import Seen
+    from catalog_core.python.usage import StepUsage
 
 _UNSTEADY = "unsteady"
 """In place of the state of something that changed while the step ran."""
@@ -73,7 +73,7 @@ class UsageTracker:
         """A step has run."""
         self._current = Once()
 
-    def record(self, seen: Seen, transform: Transform, last: Usage) -> Usage:
+    def record(self, seen: StepUsage, transform: Transform, last: Usage) -> Usage:
         """`last` is what was recorded when the step ran before."""
         is_own = partial(self._is_own, transform, seen.written)
         files, rewritten = self._files(seen, transform, last)
@@ -168,7 +168,9 @@ class UsageTracker:
         """The state in which a step last left each file that steps both read and write, such as a cache."""
         return self._cache.get(_LEFT) or {}
 
-    def _files(self, seen: Seen, transform: Transform, last: Usage) -> tuple[dict[str, str], dict[str, str]]:
+    def _files(
+        self, seen: StepUsage, transform: Transform, last: Usage
+    ) -> tuple[dict[str, str], dict[str, str]]:
         """A file that changes whenever the step runs is its own. Once, someone may have edited it."""
         files, rewritten = dict(seen.files), {}
         for path, after in (seen.changed | seen.rewritten).items():
@@ -239,7 +241,7 @@ class UsageTracker:
         if ran and module and digest(module.source) != ran:
             return _UNSTEADY
         with suppress(CatalogError):
-            return python.of(reference).fingerprint
+            return python.of(reference)
         return MISSING
 
     def _dataset(self, loaded: Loaded) -> str | None:

@@ -1,21 +1,17 @@
-"""Calling a transform's function: what its annotations ask for, what it returns, and how it fails."""
+"""Calling a transform's function: what its annotations ask for, and what it returns."""
 
 import ast
-import contextlib
 import inspect
-import os
 import re
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache, partial
 from inspect import Parameter
-from pathlib import Path
 from typing import Any
 
 from catalog_core.model.binding import position_in
-from catalog_core.model.findings import CatalogError, Finding, Place, error
+from catalog_core.model.findings import error
 from catalog_core.model.keys import key_value
 from catalog_core.model.project import Transform
 from catalog_core.python.syntax_tree import DOTTED_NAME, bound_by
@@ -27,8 +23,6 @@ _KINDS = {
     "arrow": re.compile(r"\b(pyarrow|pa)\.(lib\.)?Table\b"),
     "path": re.compile(r"\b(Pure)?(Posix|Windows)?Path(Like)?\b"),
 }
-
-_OWN_CODE = str(Path(__file__).parent.parent)
 
 
 class Call:
@@ -49,9 +43,9 @@ class Call:
             with suppress(TypeError):
                 signature.bind_partial(*positional, **{name: value})
                 self._keywords[name] = _as_annotated(value, signature.parameters.get(name))
-        self._require_fit(_signature(function, follow_wrapped=not inspect.isfunction(function)))
-        self._annotations = [spelt_out(each, decorated) for each in self._annotations_in(signature)]
-        self.kinds = [kind_in(each) for each in self._annotations]
+        self._check_arguments(_signature(function, follow_wrapped=not inspect.isfunction(function)))
+        self._annotations = [_resolved(each, decorated) for each in self._annotations_in(signature)]
+        self.kinds = [_kind_in(each) for each in self._annotations]
         """For each input, the kind of frame that its parameter asks for, or `path`."""
 
     def results(self, values: Sequence[Any]) -> list[Any]:
@@ -68,15 +62,15 @@ class Call:
             raise error("bad-result", message, place=self._transform.place, hint="return the whole result")
         return [self._pick(result, key) for key in binding.result_keys] or self._split(result)
 
-    def _require_fit(self, signature: inspect.Signature) -> None:
+    def _check_arguments(self, signature: inspect.Signature) -> None:
         """A decorator may fill or take parameters, so only the outermost function must fit them."""
         transform = self._transform
         positional, named = transform.binding.arguments(transform.inputs, self._keywords)
         try:
             signature.bind(*positional, **named)
-        except TypeError as misfit:
+        except TypeError as mismatch:
             given = counted(len(positional), "input") + (f" and {listed(named)}" if named else "")
-            message = f"'{transform.python}' cannot be called with {given}: {misfit}"
+            message = f"'{transform.python}' cannot be called with {given}: {mismatch}"
             hint = f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
             raise error("bad-call", message, place=transform.place, hint=hint) from None
 
@@ -89,11 +83,11 @@ class Call:
         in_order = [each for each in parameters.values() if each.kind <= Parameter.VAR_POSITIONAL]
         rest = next((each for each in parameters.values() if each.kind == Parameter.VAR_KEYWORD), None)
         positional, named = binding.arguments(inputs, dict.fromkeys(self._keywords))
-        takers = {each: parameters.get(name, rest) for name, each in named.items()}
-        takers |= {
+        by_input = {each: parameters.get(name, rest) for name, each in named.items()}
+        by_input |= {
             each: in_order[min(at, len(in_order) - 1)] for at, each in enumerate(positional) if in_order
         }
-        found = map(takers.get, inputs)
+        found = map(by_input.get, inputs)
         return [each.annotation if each and each.annotation is not each.empty else "" for each in found]
 
     def _pick(self, result: Any, key: str) -> Any:
@@ -167,23 +161,23 @@ def _takes_anything(function: Callable[..., Any]) -> bool:
     return kinds == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD]
 
 
-def kind_in(text: str) -> str | None:
+def _kind_in(text: str) -> str | None:
     """The kind of frame that an annotation asks for, or `path`."""
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(text)), None)
 
 
-def spelt_out(annotation: Any, function: Callable[..., Any]) -> str:
+def _resolved(annotation: Any, function: Callable[..., Any]) -> str:
     """An annotation with its aliases, and its names in quotes, replaced by what they stand for."""
     function = inspect.unwrap(function.func if isinstance(function, partial) else function)
     namespace = getattr(function, "__globals__", None) or getattr(inspect.getmodule(function), "__dict__", {})
-    return DOTTED_NAME.sub(lambda found: _meaning(found[0], namespace), _text(annotation))
+    return DOTTED_NAME.sub(lambda found: _resolved_name(found[0], namespace), _text(annotation))
 
 
 def _text(annotation: Any) -> str:
     return str(getattr(annotation, "__value__", annotation))
 
 
-def _meaning(name: str, namespace: dict[str, Any]) -> str:
+def _resolved_name(name: str, namespace: dict[str, Any]) -> str:
     first, dot, rest = name.partition(".")
     with suppress(Exception):
         if first in namespace:
@@ -196,41 +190,3 @@ def _meaning(name: str, namespace: dict[str, Any]) -> str:
 def _imports(source: str) -> dict[str, str]:
     """Those for type checkers only are among them."""
     return {name: ".".join(paths[0]) for name, paths in bound_by(ast.parse(source).body, ()).items() if paths}
-
-
-@contextlib.contextmanager
-def blaming(root: Path, what: str) -> Iterator[None]:
-    """Turn whatever the block raises, `sys.exit` too, into a `CatalogError` that says `what` failed."""
-    try:
-        yield
-    except (CatalogError, KeyboardInterrupt):
-        raise
-    except BaseException as failure:
-        raise CatalogError(_finding(root, what, failure)) from failure
-
-
-def _finding(root: Path, what: str, failure: BaseException) -> Finding:
-    told = traceback.TracebackException.from_exception(failure)
-    summary = ": ".join(filter(None, [type(failure).__name__, str(told).partition("\n")[0]]))
-    told.stack[:] = _own_frames(root, told.stack)
-    spots = [(frame.filename, frame.lineno) for frame in told.stack]
-    if isinstance(failure, SyntaxError):
-        spots.append((failure.filename or "", failure.lineno))
-    places = [Place(file, line) for name, line in spots if (file := _in_project(root, name))]
-    if not places:
-        return Finding("python-error", f"{what} failed with {summary}")
-    earlier = told.__cause__ or told.__context__
-    detail = "".join(told.format(chain=bool(earlier and _own_frames(root, earlier.stack))))
-    detail = detail.replace(f'File "{root}{os.sep}', 'File "').rstrip()
-    return Finding("python-error", f"{what} failed with {summary}\n{detail}", place=places[-1])
-
-
-def _own_frames(root: Path, stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
-    return [frame for frame in stack if _in_project(root, frame.filename)]
-
-
-def _in_project(root: Path, file: str) -> str | None:
-    path = Path(file)
-    if path.is_relative_to(root) and "site-packages" not in path.parts and not file.startswith(_OWN_CODE):
-        return path.relative_to(root).as_posix()
-    return None

@@ -1,6 +1,6 @@
 """Importing a project's modules from their sources, never from an earlier import or a `.pyc`.
 
-A process has one `sys.modules`, so threads that want different sources take turns.
+A process has one `sys.modules`, so threads that want different sources held turns.
 """
 
 import sys
@@ -15,8 +15,8 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from catalog_core.model.findings import CatalogError, error
-from catalog_core.python.call import blaming
+from catalog_core.model.findings import error
+from catalog_core.python.errors import as_catalog_error
 from catalog_core.python.isolation import Settings, end_reused_workers
 from catalog_core.python.libraries import (
     drop_stale_bytecode,
@@ -25,7 +25,7 @@ from catalog_core.python.libraries import (
     is_installed,
     loose_modules,
 )
-from catalog_core.python.references import Reference, node_function
+from catalog_core.python.references import Reference, module_of, no_such_function, node_function
 from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
 from catalog_core.python.usage import Mentions, ModuleNotes, Watch, is_watched, report, watching
 from catalog_core.util.text import did_you_mean
@@ -68,7 +68,7 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         if not (found := self._find(module.__name__)):
             return
-        drop_stale_bytecode(found.file or "")  # A process that the step starts would take it.
+        drop_stale_bytecode(found.file or "")  # A process that the step starts would use it.
         with nullcontext() if is_watched() else watching(Watch(self.sources, self.notes)):
             report("load", found.name)
             before = Settings.now()
@@ -81,7 +81,7 @@ class _Importer:
         loose, _ = loose_modules(mentions.imports, self.sources.name_of)
         self._hide(imported_under(_reloadable(set(map(_top, loose)) - self._loose)))
         for name, effects in list(self._effects.items()):
-            if name in mentions.modules:
+            if name in mentions.modules and any(effects):
                 effects.apply(generators=mentions.seeds)
 
     def get_source(self, name: str) -> str | None:
@@ -147,7 +147,7 @@ def _reloadable(tops: set[str]) -> set[str]:
     return tops - {_top(name) for name, file in files if file and (is_installed(file) or file[-3:] != ".py")}
 
 
-class _Turns:
+class _ImporterLock:
     """Any number of threads may use one importer at a time."""
 
     def __init__(self) -> None:
@@ -157,7 +157,7 @@ class _Turns:
         self._changed = threading.Condition()
 
     @contextmanager
-    def take(self, sources: Sources, *, hide: bool, alone: bool) -> Iterator[None]:
+    def held(self, sources: Sources, *, hide: bool, alone: bool) -> Iterator[None]:
         def may_join() -> bool:
             return not (alone or (hide and self._alone))
 
@@ -194,13 +194,13 @@ class _Turns:
         return self.importer
 
 
-_turns = _Turns()
+_lock = _ImporterLock()
 
 
 @contextmanager
 def importing(sources: Sources, *, alone: bool = False) -> Iterator[None]:
     """In this block the project's modules are these sources. With `alone`, no other thread is in one."""
-    with _turns.take(sources, hide=True, alone=alone):
+    with _lock.held(sources, hide=True, alone=alone):
         yield
 
 
@@ -209,7 +209,7 @@ def watched(
     sources: Sources, mentions: Mentions, mentions_of: Callable[[str], Mentions], declared: Collection[str]
 ) -> Iterator[Watch]:
     """Run a step's code in this block, while `importing` its sources. `declared` are its inputs' files."""
-    importer = _turns.importer
+    importer = _lock.importer
     assert importer
     importer.prepare(mentions)
     with watching(watch := Watch(sources, importer.notes, mentions_of, declared)):
@@ -219,16 +219,16 @@ def watched(
 @contextmanager
 def importable(root: Path) -> Iterator[None]:
     """In this block a pickle finds the project's classes: those the process has imported, or else today's."""
-    last = _turns.importer and _turns.importer.sources
-    usable = last and last.root == root and (_turns.threads or last.is_current())
-    with _turns.take(last if last and usable else Sources(root), hide=False, alone=False):
+    last = _lock.importer and _lock.importer.sources
+    usable = last and last.root == root and (_lock.threads or last.is_current())
+    with _lock.held(last if last and usable else Sources(root), hide=False, alone=False):
         yield
 
 
 def sources_in_use(root: Path) -> Sources | None:
     """Those of a step that is running now. Code that it starts on other threads must not wait for it."""
-    last = _turns.importer and _turns.importer.sources
-    return last if last and last.root == root and _turns.threads else None
+    last = _lock.importer and _lock.importer.sources
+    return last if last and last.root == root and _lock.threads else None
 
 
 def load_function(root: Path, reference: str) -> Callable[..., Any]:
@@ -239,7 +239,7 @@ def load_function(root: Path, reference: str) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        with importing(sources), blaming(root, f"'{reference}'"):
+        with importing(sources), as_catalog_error(root, f"'{reference}'"):
             result = function(*arguments, **keywords)
             return list(result) if hasattr(result, "__next__") else result  # A generator runs when read.
 
@@ -249,7 +249,7 @@ def load_function(root: Path, reference: str) -> Callable[..., Any]:
 def import_function(sources: Sources, reference: str) -> Callable[..., Any]:
     """Call this, and the function, while `importing` these sources."""
     name, (_, path, selectors) = module_of(sources, reference).name, Reference.parse(reference)
-    with blaming(sources.root, f"importing '{name}'"):
+    with as_catalog_error(sources.root, f"importing '{name}'"):
         found: Any = import_module(name)
         for attribute in path:
             if not hasattr(found, attribute):
@@ -260,19 +260,3 @@ def import_function(sources: Sources, reference: str) -> Callable[..., Any]:
     if not callable(found):
         raise error("unknown-function", f"'{reference}' is a {type(found).__name__}, not a function")
     return found  # type: ignore[no-any-return]
-
-
-def module_of(sources: Sources, reference: str) -> Module:
-    name = reference.partition(":")[0]
-    if module := sources.find(name):
-        return module
-    if (top := name.partition(".")[0]) in RESERVED:
-        message = f"'{reference}' cannot be imported from the project, as '{top}' is one of Python's modules"
-        raise error("unknown-function", message, hint="give the project's module another name")
-    message = f"there is no {name.replace('.', '/')}.py in the project or its src/ folder, for '{reference}'"
-    raise error("unknown-function", message, hint=did_you_mean(name, sources.names))
-
-
-def no_such_function(reference: str, hint: str | None) -> CatalogError:
-    module, _, name = reference.partition(":")
-    return error("unknown-function", f"the module '{module}' has no function '{name}'", hint=hint)

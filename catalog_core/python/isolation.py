@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from catalog_core.util.shared import Shared
+from catalog_core.util.threads import SharedContext
 
 STEP_VARIABLE = "_CATALOG_STEP"
 """Holds a process's id and a project's root, while that process runs one of the project's steps."""
@@ -93,12 +93,12 @@ def _open_figures() -> list[int]:
     return list(getattr(sys.modules.get("matplotlib.pyplot"), "get_fignums", list)())
 
 
-_outside: list[Settings] = []
+_outer_settings: list[Settings] = []
 
 
 @contextmanager
-def _set_aside(root: Path, reseed: bool) -> Iterator[None]:
-    _outside.append(before := Settings.now())
+def _isolating(root: Path, reseed: bool) -> Iterator[None]:
+    _outer_settings.append(before := Settings.now())
     figures = set(_open_figures())
     try:
         os.environ[STEP_VARIABLE] = _step_mark(root)
@@ -111,10 +111,10 @@ def _set_aside(root: Path, reseed: bool) -> Iterator[None]:
         for number in set(_open_figures()) - figures:
             sys.modules["matplotlib.pyplot"].close(number)
         before.since(Settings.now()).apply(generators=reseed)
-        _outside.pop()
+        _outer_settings.pop()
 
 
-_isolation = Shared(_set_aside)
+_isolation = SharedContext(_isolating)
 
 
 def isolated(root: Path, *, reseed: bool = True) -> AbstractContextManager[None]:
@@ -124,7 +124,7 @@ def isolated(root: Path, *, reseed: bool = True) -> AbstractContextManager[None]
 
 def outer_variables() -> Mapping[str, str | None]:
     """The environment, without what a step that is running has changed."""
-    return next((each.variables for each in _outside), os.environ)
+    return next((each.variables for each in _outer_settings), os.environ)
 
 
 def step_variables(root: Path) -> dict[str, str]:

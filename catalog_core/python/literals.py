@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from catalog_core.python.syntax_tree import dotted, is_prose
+from catalog_core.python.syntax_tree import dotted, is_docstring
 
 _GAP = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[-+ #0\d.]*[sdifr]")
 _QUOTED = re.compile(r"'([^'\n]+)'|\"([^\"\n]+)\"")
@@ -43,7 +43,7 @@ def literals_in(tree: ast.AST) -> Literals:
             if (folder := _template(last)) and re.fullmatch(r"[^*?\s]*\w/?", folder):
                 found.patterns.add(f"{folder.rstrip('/')}/**")
         joins = _is_division(node) or (called in ("join", "joinpath", "Path") and bool(dotted(node.func)))  # type: ignore[attr-defined]
-        pending += ((each, joins) for each in ast.iter_child_nodes(node) if not is_prose(each))
+        pending += ((each, joins) for each in ast.iter_child_nodes(node) if not is_docstring(each))
     return found
 
 

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from catalog_core.python.literals import COMPUTED, Literals
-from catalog_core.python.observer import Observer, signature
+from catalog_core.python.observer import Observer, file_stamp
 from catalog_core.util.disks import relative_path
 
-Signatures = dict[str, list[int] | None]
+Stamps = dict[str, list[int] | None]
 FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,7}")
 _MOST_FOLDERS = 64
 
@@ -19,14 +19,18 @@ _MOST_FOLDERS = 64
 class NamedFiles:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
-        self._files: Signatures = {}
-        self._matches: dict[str, Signatures] = {}
+        self._files: Stamps = {}
+        self._matches: dict[str, Stamps] = {}
 
     def look_for(self, literals: Literals, modules: Iterable[Path]) -> None:
         """A string may continue a path that another string, or a module's own folder, begins."""
         observer = self._observer
-        places = (folder for file in modules for folder in file.parents)
-        folders = [observer.root, *{str(each) for each in places if Path(observer.root) in each.parents}]
+        parents = {Path(each) for each in set(map(os.path.dirname, modules))}
+        places = {folder for each in parents for folder in (each, *each.parents)}
+        folders = [
+            observer.root,
+            *sorted(str(each) for each in places if Path(observer.root) in each.parents),
+        ]
         for folder in folders:  # It grows.
             for word in literals.words:
                 if not os.path.exists(full := os.path.normpath(os.path.join(folder, word))):
@@ -43,13 +47,11 @@ class NamedFiles:
 
     def match(self, pattern: str | None) -> None:
         if pattern and pattern not in self._matches:
-            self._matches[pattern] = matches = Signatures()
+            self._matches[pattern] = matches = Stamps()
             for path in self._observer.folder(pattern):
                 self._add(self._observer.absolute(path), matches)
 
-    def found(
-        self, opened: Collection[str], known: Collection[str]
-    ) -> tuple[Signatures, dict[str, list[str]]]:
+    def found(self, opened: Collection[str], known: Collection[str]) -> tuple[Stamps, dict[str, list[str]]]:
         """The files as they were at first, and what each pattern matched.
 
         A pattern is left out if Python `opened` one of its files, since it then opened all that matter.
@@ -70,6 +72,6 @@ class NamedFiles:
         }
         return files | self._files, {pattern: list(matches) for pattern, matches in unseen.items()}
 
-    def _add(self, full: str, among: Signatures) -> None:
+    def _add(self, full: str, among: Stamps) -> None:
         if (path := self._observer.data_path(full)) and path not in among:
-            among[path] = signature(full)
+            among[path] = file_stamp(full)

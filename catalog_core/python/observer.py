@@ -14,6 +14,7 @@ from catalog_core.python.isolation import outer_variables
 from catalog_core.python.libraries import Distributions, is_installed
 from catalog_core.state.cache import value_digest
 from catalog_core.state.hashes import file_digest, is_stable
+from catalog_core.util.atomic import is_temporary
 from catalog_core.util.disks import changed_ns, relative_path
 
 MISSING, FOLDER = "missing", "folder"
@@ -79,7 +80,7 @@ class Observer:
         base = next((each for each in self._roots if f"{path}{os.sep}".startswith(each)), self.root)
         parts = relative_path(path, base).split(os.sep)
         is_index = parts[:-1] == ["conf"] and parts[-1].startswith("index.") and path.endswith(".json")
-        if is_index or any(each.startswith((".catalog-tmp-", "__pycache__")) for each in parts):
+        if is_index or any(is_temporary(each) or each.startswith("__pycache__") for each in parts):
             return None
         return None if ".catalog" in parts else "/".join(parts)
 
@@ -95,7 +96,7 @@ def observe(root: Path, kind: str, name: str) -> Any:
     return Observer(root).state(kind, name)
 
 
-def signature(path: str) -> list[int] | None:
+def file_stamp(path: str) -> list[int] | None:
     """It changes when a file is written."""
     try:
         status = os.stat(path)
@@ -106,7 +107,7 @@ def signature(path: str) -> list[int] | None:
 
 def _content(path: str) -> str:
     """Many steps may read one large file."""
-    now = signature(path)
+    now = file_stamp(path)
     if path in _digests and _digests[path][0] == now:
         return _digests[path][1]
     is_old = now and is_stable(max(now[1:3]))

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from catalog_core.model.findings import error
+from catalog_core.model.findings import CatalogError, error
+from catalog_core.python.sources import RESERVED, Module, Sources
 from catalog_core.util.text import did_you_mean
 
 
@@ -22,7 +23,23 @@ class Reference(NamedTuple):
         return cls(module, path, tuple(each.removesuffix("]") for each in selectors))
 
 
-def _taken_by(node: Any) -> list[str]:
+def module_of(sources: Sources, reference: str) -> Module:
+    name = reference.partition(":")[0]
+    if module := sources.find(name):
+        return module
+    if (top := name.partition(".")[0]) in RESERVED:
+        message = f"'{reference}' cannot be imported from the project, as '{top}' is one of Python's modules"
+        raise error("unknown-function", message, hint="give the project's module another name")
+    message = f"there is no {name.replace('.', '/')}.py in the project or its src/ folder, for '{reference}'"
+    raise error("unknown-function", message, hint=did_you_mean(name, sources.names))
+
+
+def no_such_function(reference: str, hint: str | None) -> CatalogError:
+    module, _, name = reference.partition(":")
+    return error("unknown-function", f"the module '{module}' has no function '{name}'", hint=hint)
+
+
+def _input_labels(node: Any) -> list[str]:
     return [f"{name}->" for name in node.inputs]
 
 
@@ -44,7 +61,7 @@ def node_function(factory: Callable[[], Any], reference: str) -> Any:
     found = (
         [each for each in nodes if each.name == label]
         or [each for each in nodes if label in each.outputs]
-        or [each for each in nodes if not each.outputs and label in _taken_by(each)]
+        or [each for each in nodes if not each.outputs and label in _input_labels(each)]
     )
     if len(found) != 1:
         known = [name for each in nodes for name in (each.name, *each.outputs)]

@@ -1,15 +1,14 @@
-"""Whether a function can be imported and called, told from its source alone. Where that is unsure, it can."""
+"""Whether a function can be imported and called, told from its source alone. In doubt, it passes."""
 
 import ast
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import cache
 from inspect import Parameter, Signature
 
 from catalog_core.model.findings import Finding, Place
-from catalog_core.python.importer import module_of, no_such_function
-from catalog_core.python.references import Reference
-from catalog_core.python.sources import Module, Sources
-from catalog_core.python.syntax_tree import Dotted, bound_by, imports_of
+from catalog_core.python.references import Reference, module_of, no_such_function
+from catalog_core.python.sources import Sources
+from catalog_core.python.syntax_tree import bound_by, imports_of, tree_or_error
 from catalog_core.util.text import did_you_mean
 
 # With one of these, a module may have names that its source does not show.
@@ -19,23 +18,29 @@ _OPEN = {"globals", "locals", "vars", "exec", "setattr", "__getattr__"}
 class Signatures:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self._trees: dict[str, ast.Module | SyntaxError] = {}
+        self._tree = cache(lambda module: tree_or_error(module.source))
+        self._valid: set[str] = set()
+        """Modules that parse, as do all that they import."""
 
-    def syntax_errors(self, reference: str) -> Iterator[Finding]:
+    def syntax_errors(self, reference: str) -> list[Finding]:
         """In the function's module, and in the project's modules that importing it loads."""
-        pending, seen = [module_of(self._sources, reference).name], set()
+        pending, seen, errors = [module_of(self._sources, reference).name], set(), []
         while pending:
-            if (name := pending.pop()) in seen or not name or (module := self._sources.find(name)) is None:
+            name = pending.pop()
+            if name in seen or name in self._valid or (module := self._sources.find(name)) is None:
                 continue
             seen.add(name)
             pending.append(name.rpartition(".")[0])
             if isinstance(tree := self._tree(module), SyntaxError):
                 file = module.file.relative_to(self._sources.root).as_posix() if module.file else name
                 message = f"the module '{name}' does not parse: {tree.msg}"
-                yield Finding("python-error", message, place=Place(file, tree.lineno))
+                errors.append(Finding("python-error", message, place=Place(file, tree.lineno)))
             else:
-                for each in (each for node in tree.body for each in imports_of(node, _package(module))):
+                for each in (each for node in tree.body for each in imports_of(node, module.package)):
                     pending += [each.loads, each.loads.rpartition(".")[0]]
+        if not errors:
+            self._valid |= seen
+        return errors
 
     def of(self, reference: str) -> Signature | None:
         """None unless it is a plain function. Raises if it is certain that there is none."""
@@ -44,35 +49,17 @@ class Signatures:
         seen = set()
         while (module.name, name) not in seen and isinstance(tree := self._tree(module), ast.Module):
             seen.add((module.name, name))
-            binders = [node for node in tree.body if bound_by([node], _package(module)).keys() & {name, "*"}]
+            binders = [node for node in tree.body if bound_by([node], module.package).keys() & {name, "*"}]
             if not binders and not _is_open(tree) and not self._sources.find(f"{module.name}.{name}"):
                 raise no_such_function(f"{module.name}:{name}", did_you_mean(name, bound_by(tree.body, ())))
             last = binders[-1] if binders and not attributes else None
             if isinstance(last, ast.FunctionDef) and not last.decorator_list:
                 return _signature(last.args)
-            imported = [
-                each.target for each in imports_of(last or tree, _package(module)) if each.name == name
-            ]
+            imported = [each.target for each in imports_of(last or tree, module.package) if each.name == name]
             if not imported or len(imported[-1]) != 2 or not (other := self._sources.find(imported[-1][0])):
                 break
             module, name = other, imported[-1][1]
         return None
-
-    def _tree(self, module: Module) -> ast.Module | SyntaxError:
-        if module.name not in self._trees:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    self._trees[module.name] = ast.parse(module.source)
-            except SyntaxError as fault:
-                self._trees[module.name] = fault
-            except (ValueError, RecursionError) as fault:
-                self._trees[module.name] = SyntaxError(str(fault))
-        return self._trees[module.name]
-
-
-def _package(module: Module) -> Dotted:
-    path = tuple(module.name.split("."))
-    return path if module.folders else path[:-1]
 
 
 def _is_open(tree: ast.Module) -> bool:

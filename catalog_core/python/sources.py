@@ -19,6 +19,12 @@ class Module(NamedTuple):
     """Where its submodules are, if it is a package."""
     source: bytes = b""
 
+    @property
+    def package(self) -> tuple[str, ...]:
+        """Where its relative imports start."""
+        parts = tuple(self.name.split("."))
+        return parts if self.folders else parts[:-1]
+
 
 class Sources:
     """The modules under a project's root and its `src/`. A pickled copy holds only those read so far."""

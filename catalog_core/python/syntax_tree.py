@@ -39,11 +39,18 @@ class Uses(NamedTuple):
 
 
 def parse(source: bytes) -> ast.Module | None:
+    """None if it does not parse. Importing it will say what is wrong."""
+    return tree if isinstance(tree := tree_or_error(source), ast.Module) else None
+
+
+def tree_or_error(source: bytes) -> ast.Module | SyntaxError:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None  # Importing it will say what is wrong.
+    except SyntaxError as failure:
+        return failure
+    except (ValueError, RecursionError) as failure:
+        return SyntaxError(str(failure))
 
 
 def imports_of(node: ast.AST, package: Dotted) -> Iterator[Import]:
@@ -148,7 +155,7 @@ def _in_text(node: ast.AST, pattern: re.Pattern[str]) -> list[Dotted]:
 
 
 def _children(node: ast.AST, scope: _Scope, package: Dotted) -> list[tuple[ast.AST, _Scope]]:
-    children = [child for child in ast.iter_child_nodes(node) if not is_prose(child)]
+    children = [child for child in ast.iter_child_nodes(node) if not is_docstring(child)]
     if isinstance(node, FUNCTIONS):
         body = node.body if isinstance(node.body, list) else [node.body]
         inner = _function_scope(node.args, body, scope, package)
@@ -186,7 +193,7 @@ def canonical(tree: ast.AST) -> list[Any]:
     return found
 
 
-def is_prose(node: ast.AST) -> bool:
+def is_docstring(node: ast.AST) -> bool:
     """A docstring, or a string that stands as a comment."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
@@ -195,7 +202,7 @@ def _fields(node: ast.AST) -> dict[str, Any]:
     """Empty fields are left out, since new versions add them."""
     fields = {name: value for name, value in sorted(ast.iter_fields(node)) if name not in _LAYOUT}
     if isinstance(body := fields.get("body"), list):
-        fields["body"] = [each for each in body if not is_prose(each)]
+        fields["body"] = [each for each in body if not is_docstring(each)]
     if isinstance(node, ast.JoinedStr):  # Some versions pad an f-string's parts with empty ones.
         fields["values"] = [each for each in node.values if getattr(each, "value", None) != ""]
     return {name: value for name, value in fields.items() if value is not None and value != []}

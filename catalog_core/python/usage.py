@@ -19,10 +19,10 @@ from catalog_core.python.hooks import reporting
 from catalog_core.python.libraries import drop_stale_bytecode, file_of, is_installed, loose_modules
 from catalog_core.python.literals import Literals, literals_of
 from catalog_core.python.named_files import FILE_NAME, NamedFiles
-from catalog_core.python.observer import FOLDER, MISSING, Observer, signature
+from catalog_core.python.observer import FOLDER, MISSING, Observer, file_stamp
 from catalog_core.python.sources import RESERVED, Sources
 from catalog_core.state.cache import digest
-from catalog_core.util.shared import Shared
+from catalog_core.util.threads import SharedContext
 
 Notes = dict[tuple[str, str], Any]
 """By a kind of use and its subject, the state that the subject had when it was first used."""
@@ -54,7 +54,7 @@ class Mentions(NamedTuple):
     """It changes what the process shares, so no other Python step may run beside it."""
 
 
-class Seen(NamedTuple):
+class StepUsage(NamedTuple):
     """What a step used. Paths are relative to the project's root."""
 
     files: dict[str, str]
@@ -76,29 +76,33 @@ class Seen(NamedTuple):
 
 
 class Watch:
+    """Collects what is reported for one step."""
+
     def __init__(
         self,
         sources: Sources,
-        kept: ModuleNotes,
+        module_notes: ModuleNotes,
         mentions_of: Callable[[str], Mentions] | None = None,
         declared: Collection[str] = (),
     ) -> None:
         """The files of `declared` inputs are compared anyway, and are left out."""
-        self._sources, self._kept, self._mentions_of = sources, kept, mentions_of
+        self._sources, self._module_notes, self._mentions_of = sources, module_notes, mentions_of
         self._observer = Observer(sources.root)
         self._declared = set(filter(None, map(self._observer.relative, declared)))
         self._named = NamedFiles(self._observer)
         self._notes: Notes = {}
         self._mentions: list[Mentions] = []
+        self._modules: set[str] = set()
         self._literals = Literals(set(), set(), set())
         self._code: dict[str, str] = {}
 
     def expect(self, mentions: Mentions, params: Any = None) -> None:
         """Call it before that code runs."""
         self._mentions.append(mentions)
+        self._modules = self._modules | mentions.modules  # Another thread may be reading it.
         self._literals.update(mentions.literals)
         self._literals.update(literals_of(params))
-        modules = filter(None, map(self._sources.find, self._modules()))
+        modules = filter(None, map(self._sources.find, self._modules))
         self._named.look_for(self._literals, filter(None, (each.file for each in modules)))
 
     def note(self, action: str, subject: Any, caller: Caller) -> None:
@@ -106,15 +110,15 @@ class Watch:
             if (kind, name) not in self._notes:
                 self._notes[kind, name] = state()
             for module, owner in caller.owners:
-                notes = self._kept.setdefault(module, {}).setdefault(owner, {})
+                notes = self._module_notes.setdefault(module, {}).setdefault(owner, {})
                 notes.setdefault((kind, name), self._notes[kind, name])
 
     def is_on_stack(self) -> bool:
         """Whether this thread is in one of the step's modules."""
         caller = find_caller(through_us=True, globbing=False)
-        return bool(caller and not self._modules().isdisjoint(module for module, _ in caller.owners))
+        return bool(caller and not self._modules.isdisjoint(module for module, _ in caller.owners))
 
-    def result(self) -> Seen:
+    def result(self) -> StepUsage:
         has_loose_modules = self._inherit()
         made = tuple(f"{each}/" for each in self._used("make"))
         written = {
@@ -133,14 +137,14 @@ class Watch:
         tops = {name.partition(".")[0] for name in self._used("import")} - RESERVED
         libraries |= {top for top in tops if not self._sources.find(top)}
         variables, absent = self._variables(has_loose_modules), libraries - sys.modules.keys()
-        seen = Seen(
+        usage = StepUsage(
             {}, {}, {}, written, listed, variables, libraries, absent, self._code, self._used("dataset")
         )
         read, named = self._used("read"), self._used("named") | named
         for path in {*read, *named} - self._declared - self._used("make").keys():
             if not path.startswith(made):
-                self._sort(path, read, named, seen)
-        return seen
+                self._classify(path, read, named, usage)
+        return usage
 
     def _notes_for(self, action: str, subject: Any, caller: Caller) -> Iterator[_Note]:
         if action == "dataset":
@@ -149,7 +153,7 @@ class Watch:
             if action == "setting" or caller.between <= _PASS_VARIABLES_ON:
                 yield action.replace("setting", "variable"), subject, bool
         elif action in ("import", "load", "class"):
-            if self._take_in(action, subject) or caller.is_direct or action == "class":
+            if self._add_code(action, subject) or caller.is_direct or action == "class":
                 yield action, subject, bool
         elif action == "child":
             yield action, "", bool
@@ -183,7 +187,7 @@ class Watch:
                 _logs.add(full)
             yield action, path, bool
         elif action == "pass" or (action == "probe" and not caller.is_direct):
-            yield "named", path, partial(signature, full)
+            yield "named", path, partial(file_stamp, full)
         elif action != "make" and ("write", path) not in self._notes:
             yield "read", path, partial(self._observer.file, path)
             if action == "read":
@@ -192,9 +196,9 @@ class Watch:
     def _note_source(self, action: str, full: str, path: str) -> None:
         """A loose module counts as it was when it was imported."""
         if action == "read" and full.endswith(".py"):
-            self._kept.setdefault("", {})[path] = {("read", path): self._observer.file(path)}
+            self._module_notes.setdefault("", {})[path] = {("read", path): self._observer.file(path)}
 
-    def _take_in(self, action: str, subject: str) -> bool:
+    def _add_code(self, action: str, subject: str) -> bool:
         """Count code that was imported by name or found in a pickle, if it is the project's."""
         name, _, inner = subject.partition(":")
         found = self._sources.find(name)
@@ -202,7 +206,7 @@ class Watch:
         if not (module and (found := found or self._sources.find(module))):
             return False
         reference = f"{module}:{inner}"
-        is_known = reference in self._code or (action == "load" and module in self._modules())
+        is_known = reference in self._code or (action == "load" and module in self._modules)
         if self._mentions_of and not is_known:
             with suppress(CatalogError):  # A class that is made at run time has no source of its own.
                 self.expect(self._mentions_of(reference))
@@ -214,19 +218,21 @@ class Watch:
         size, loose = (0, 0), dict[str, str]()
         while size != (size := (len(self._notes), len(self._mentions))):
             asked = [(kind, name) for kind, name in list(self._notes) if kind in ("import", "class")]
-            outside = {name.partition(":")[0] for kind, name in asked if not self._take_in(kind, name)}
+            outside = {name.partition(":")[0] for kind, name in asked if not self._add_code(kind, name)}
             outside.update(name for each in self._mentions for name in each.imports)
             loose, names = loose_modules(outside, self._sources.name_of)
             for name in names - outside:
-                self._take_in("import", name)
-            modules, caches = self._modules(), {pair for each in self._mentions for pair in each.caches}
-            for name, by_owner in list(self._kept.items()):
+                self._add_code("import", name)
+            modules, caches = self._modules, {pair for each in self._mentions for pair in each.caches}
+            for name, by_owner in list(self._module_notes.items()):
                 module = name if name in modules else self._sources.name_of(file_of(name))
                 for owner, notes in list(by_owner.items()) if module in modules or name in loose else ():
                     if name in loose or owner == IMPORT or (module, owner) in caches:
-                        self._notes = self._notes | notes
+                        self._notes |= notes
         for path in filter(None, map(self._observer.relative, loose.values())):
-            self._notes |= self._kept.get("", {}).get(path) or {("read", path): self._observer.file(path)}
+            self._notes |= self._module_notes.get("", {}).get(path) or {
+                ("read", path): self._observer.file(path)
+            }
         self._note_missing_modules()
         return bool(loose)
 
@@ -237,18 +243,18 @@ class Watch:
                     if path := self._observer.relative(f"{folder}/{name.replace('.', '/')}{ending}"):
                         self._notes.setdefault(("read", path), MISSING)
 
-    def _sort(self, path: str, read: dict[str, str], named: dict[str, Any], seen: Seen) -> None:
-        if path in seen.written and path not in read:
+    def _classify(self, path: str, read: dict[str, str], named: dict[str, Any], usage: StepUsage) -> None:
+        if path in usage.written and path not in read:
             return
         now = self._observer.file(path)
-        if path in seen.written:
-            seen.rewritten[path] = now
-        elif path in named and now != FOLDER and named[path] != signature(self._observer.absolute(path)):
-            (seen.changed if named[path] else seen.rewritten)[path] = now
+        if path in usage.written:
+            usage.rewritten[path] = now
+        elif path in named and now != FOLDER and named[path] != file_stamp(self._observer.absolute(path)):
+            (usage.changed if named[path] else usage.rewritten)[path] = now
         elif read.get(path, now) != now and self._used("child"):
-            seen.changed[path] = now
+            usage.changed[path] = now
         elif path in read or now != FOLDER:
-            seen.files[path] = read.get(path, now)
+            usage.files[path] = read.get(path, now)
 
     def _variables(self, has_loose_modules: bool) -> dict[str, str]:
         names = {*self._used("variable"), *self._literals.variables}
@@ -258,9 +264,6 @@ class Watch:
         if has_loose_modules:
             names.add("PYTHONPATH")
         return {name: self._observer.variable(name) for name in sorted(names)}
-
-    def _modules(self) -> set[str]:
-        return {name for each in self._mentions for name in each.modules}
 
     def _used(self, kind: str) -> dict[str, Any]:
         return {name: state for (each, name), state in list(self._notes.items()) if each == kind}
@@ -284,7 +287,7 @@ _active: list[Watch] = []
 _by_thread: WeakKeyDictionary[threading.Thread, tuple[Watch, ...]] = WeakKeyDictionary()
 """The watches of each thread, or of the thread that started it."""
 _noting = threading.local()
-_reports = Shared(reporting)
+_reports = SharedContext(reporting)
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from catalog_core.util.shared import Shared
-from catalog_core.util.stream_filter import Masker
+from catalog_core.util.stream_filter import Masker, Write, wrapping_streams
 from catalog_core.util.text import left_out
+from catalog_core.util.threads import SharedContext
 
 _OURS = ("catalog_core", "click", "rich")
 
@@ -56,21 +55,14 @@ def capturing(printed: Printed, root: Path) -> Iterator[None]:
 
 @contextmanager
 def _hooked() -> Iterator[None]:
-    """The streams themselves are changed, since a logging handler holds on to the one that it was given."""
-    with ExitStack() as stack:
-        streams: list[Any] = list({id(each): each for each in (sys.stdout, sys.stderr)}.values())
-        for stream in streams:
-            with suppress(AttributeError, TypeError):
-                own, stream.write = vars(stream).get("write"), _copying(stream.write)
-                stack.callback(_restore, stream, own)
-        stack.enter_context(_showing_logs())
+    with wrapping_streams(_copying), _showing_logs():
         yield
 
 
-_hooks = Shared(_hooked)
+_hooks = SharedContext(_hooked)
 
 
-def _copying(write: Callable[[str], int]) -> Callable[[str], int]:
+def _copying(write: Write) -> Write:
     def copy(text: str) -> int:
         written = write(text)
         steps = list(_by_thread.values())
@@ -87,12 +79,6 @@ def _copying(write: Callable[[str], int]) -> Callable[[str], int]:
         return written
 
     return copy
-
-
-def _restore(stream: Any, own: Any) -> None:
-    del stream.write
-    if own:
-        stream.write = own
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 
 _SYSTEM = sys.platform
 _MOUNTS = "/proc/self/mounts"
-_SHARED = re.compile(r"nfs\d?|cifs|smb\w*|9p|afs|beegfs|ceph|drvfs|fuse(\..*)?|gpfs|lustre|vboxsf|virtiofs")
+_NETWORK = re.compile(r"nfs\d?|cifs|smb\w*|9p|afs|beegfs|ceph|drvfs|fuse(\..*)?|gpfs|lustre|vboxsf|virtiofs")
 _TICKS_BEFORE_1970 = 116_444_736_000_000_000  # Windows counts in 100 ns from 1601.
 
 
@@ -64,11 +64,11 @@ def is_on_own_disk(path: str | Path) -> bool:
         return os.path.splitdrive(real)[0].endswith(":")
     kinds = {}
     with suppress(OSError), open(_MOUNTS, "rb") as mounts:
-        for _, spelt, kind, *_ in map(bytes.split, mounts):
-            folder = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), spelt)
+        for _, escaped, kind, *_ in map(bytes.split, mounts):
+            folder = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), escaped)
             kinds[os.path.join(os.fsdecode(folder), "")] = os.fsdecode(kind)
     nearest = max(filter(os.path.join(real, "").startswith, kinds), key=len, default=None)
-    return nearest is not None and not _SHARED.fullmatch(kinds[nearest])
+    return nearest is not None and not _NETWORK.fullmatch(kinds[nearest])
 
 
 def sqlite_uri(path: PurePath) -> str:

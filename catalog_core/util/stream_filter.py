@@ -11,11 +11,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from typing import IO, Any
 
 from catalog_core.model.secrets import known_secrets, remember, scrub
-from catalog_core.util.shared import Shared
+from catalog_core.util.threads import SharedContext
 
 _MOST_HELD = 1 << 16
 _LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
 _FILTER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import run_filter; run_filter()"
+
+Write = Callable[[str], int]
 
 
 class Masker:
@@ -69,27 +71,41 @@ def relay(pipe: IO[bytes], stream: IO[str]) -> None:
 
 
 @contextmanager
-def _masking_streams() -> Iterator[None]:
-    """The streams themselves are changed, since a logging handler holds on to the one that it was given."""
+def wrapping_streams(wrap: Callable[[Write], Write]) -> Iterator[None]:
+    """Replace `write` on stdout and stderr themselves, since a logging handler holds on to its stream."""
     with ExitStack() as stack:
         streams: list[Any] = list({id(each): each for each in (sys.stdout, sys.stderr)}.values())
         for stream in streams:
             with suppress(AttributeError, TypeError):
-                own, masker = vars(stream).get("write"), Masker(stream.write)
-                stream.write = masker.write
-                stack.callback(_unmask, stream, own, masker)
+                earlier, stream.write = vars(stream).get("write"), wrap(stream.write)
+                stack.callback(_unwrap, stream, earlier)
         yield
 
 
-def _unmask(stream: Any, own: Any, masker: Masker) -> None:
+def _unwrap(stream: Any, earlier: Write | None) -> None:
     del stream.write
-    if own:
-        stream.write = own
-    with suppress(OSError, ValueError):
-        masker.finish()
+    if earlier:
+        stream.write = earlier
 
 
-_streams = Shared(_masking_streams)
+@contextmanager
+def _masking_streams() -> Iterator[None]:
+    maskers: list[Masker] = []
+
+    def masked(write: Write) -> Write:
+        maskers.append(Masker(write))
+        return maskers[-1].write
+
+    try:
+        with wrapping_streams(masked):
+            yield
+    finally:
+        for masker in maskers:
+            with suppress(OSError, ValueError):
+                masker.finish()
+
+
+_streams = SharedContext(_masking_streams)
 
 
 def masking_streams() -> AbstractContextManager[None]:
@@ -108,23 +124,23 @@ def masking_descriptors() -> Iterator[None]:
         yield
 
 
-_lasting = ExitStack()
-_lasting_secrets: list[str] = []
-_lasting_lock = threading.Lock()
+_permanent = ExitStack()
+_permanent_secrets: list[str] = []
+_permanent_lock = threading.Lock()
 
 
 def keep_masking_descriptors() -> None:
     """The same until this process ends, for one that runs the steps of many builds."""
-    with _lasting_lock:
-        if _lasting_secrets != known_secrets():
-            _lasting_secrets[:] = known_secrets()
-            _lasting.close()
-            _lasting.enter_context(masking_descriptors())
+    with _permanent_lock:
+        if _permanent_secrets != known_secrets():
+            _permanent_secrets[:] = known_secrets()
+            _permanent.close()
+            _permanent.enter_context(masking_descriptors())
 
 
 @contextmanager
 def _filtered(descriptors: list[int]) -> Iterator[None]:
-    """A thread would not do: compiled code that fills the pipe may hold the lock that the thread needs."""
+    """A thread would not do: compiled code that fills the pipe may hold the GIL."""
     import subprocess
 
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": descriptors[0], "stderr": subprocess.PIPE}

@@ -1,10 +1,10 @@
-"""Work on several threads: an ordered map, and results that are computed once."""
+"""Work on several threads: an ordered map, a shared context, and results that are computed once."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -53,6 +53,28 @@ def started(work: Callable[[], T]) -> Callable[[], T]:
 
     (thread := threading.Thread(target=attempt)).start()
     return result
+
+
+class SharedContext:
+    """A context that several threads are in at once. The first enters it, and the last leaves it."""
+
+    def __init__(self, context: Callable[..., AbstractContextManager[Any]]) -> None:
+        self._context = context
+        self._lock, self._entered, self._holders = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def held(self, *arguments: Any) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._entered.enter_context(self._context(*arguments))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._entered.close()
 
 
 class Once:

@@ -139,7 +139,7 @@ def fingerprint(project, text):
     steps, _, util = dedent(text).partition(" --- ")
     project.write("steps.py", steps.encode())
     project.write("pkg/util.py", util.encode())
-    return CodeFingerprints(Sources(project.root)).of("steps:step").fingerprint
+    return CodeFingerprints(Sources(project.root)).of("steps:step")
 
 
 @pytest.mark.parametrize("case", REACHED)

@@ -4,7 +4,8 @@ from pkgutil import resolve_name
 
 from catalog_core.check.environments import inherited_outputs
 from catalog_core.check.structure import writes_on_source
-from catalog_core.cli.main import COMMANDS, cli
+from catalog_core.cli.main import COMMANDS, EXIT_CODES, SECTIONS, cli
+from catalog_core.config import schema
 from catalog_core.config.compile import from_entry
 from catalog_core.config.credentials import SecretMasker
 from catalog_core.config.editor_schema import json_schema
@@ -19,7 +20,7 @@ from catalog_core.config.yaml.nodes import Map
 from catalog_core.datasets.kedro import _save_workbook
 from catalog_core.diff.tables import compare_tables
 from catalog_core.edit.yaml_text import adding, dropping, outline, spliced
-from catalog_core.formats.registry import format_for, format_names, get_format
+from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.dag import in_order
 from catalog_core.lineage.graph import cycles
@@ -28,6 +29,7 @@ from catalog_core.lineage.tags import inherited_tags
 from catalog_core.model.dataset import Column, Dataset
 from catalog_core.model.findings import Place, error, errors_in
 from catalog_core.model.partitioning import Partitioning
+from catalog_core.model.rule_help import rule_help
 from catalog_core.model.rules import RULES
 from catalog_core.model.secrets import scrub
 from catalog_core.pipeline.scheduler import any_abandoned

@@ -8,7 +8,7 @@ from projects import REPOSITORY
 PAGES = [
     "README.md",
     "CHANGELOG.md",
-    *sorted(f"docs/{each.name}" for each in (REPOSITORY / "docs").glob("*.md")),
+    *sorted(each.relative_to(REPOSITORY).as_posix() for each in (REPOSITORY / "docs").rglob("*.md")),
 ]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 # A comment such as `# conf/catalog.yml` says which file the lines below it belong in.

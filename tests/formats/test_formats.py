@@ -59,7 +59,7 @@ def test_a_table_comes_back_the_same(project, format, rows):
 
 
 def test_the_plug_in_of_the_manual_passes_that_test(tmp_path):
-    manual = (REPOSITORY / "docs/plugins.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs/guides/format-plugin.md").read_text(encoding="utf-8")
     for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).write_text(content, encoding="utf-8")
     site = tmp_path / "site"

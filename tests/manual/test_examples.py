@@ -12,10 +12,10 @@ from pages import FILE_NAME, PAGES, examples, write_files
 from projects import REPOSITORY
 
 # The examples of these pages build on each other, so test_sessions.py follows them in order.
-REFERENCE = [page for page in PAGES if page not in ("docs/tutorial.md", "docs/machine-learning.md")]
+STANDALONE = [page for page in PAGES if page not in ("docs/tutorial.md", "docs/guides/machine-learning.md")]
 OF_OTHER_TOOLS = re.compile(r"^(jobs|repos):", re.MULTILINE)
 CATALOGS = [
-    each for page in REFERENCE for each in examples(page, "yaml") if not OF_OTHER_TOOLS.search(each.text)
+    each for page in STANDALONE for each in examples(page, "yaml") if not OF_OTHER_TOOLS.search(each.text)
 ]
 IN_NAMED_FILES = [each for each in CATALOGS if FILE_NAME.match(each.text)]
 # An excerpt may name these without declaring them: the example's datasets, and one of a Kedro project.
@@ -40,10 +40,10 @@ def test_a_catalog_validates(project, example):
 
 
 @pytest.mark.parametrize("example", IN_NAMED_FILES, ids=str)
-def test_an_environment_validates_over_the_example(project, example):
+def test_a_named_file_validates_in_the_example(project, example):
     copy_example(project.root)
     for file in write_files(example.text, project.root):
-        assert mistakes(project, file.split("/")[1]) == []
+        assert mistakes(project, file.split("/")[1] if file.count("/") > 1 else None) == []
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def built_example(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "example", [each for page in REFERENCE for each in examples(page, "python")], ids=str
+    "example", [each for page in STANDALONE for each in examples(page, "python")], ids=str
 )
 def test_python_runs_in_the_example(built_example, monkeypatch, example):
     monkeypatch.chdir(built_example.root)

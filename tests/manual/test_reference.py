@@ -3,27 +3,17 @@
 import inspect
 import re
 
-import click
 import pytest
 from example import copy_example
-from internals import COMMANDS, cli
+from manual.generate import GENERATED
 from pages import FENCE, PAGES, read
 from projects import REPOSITORY
 
 from catalog_core import Catalog, __version__
 
-SHARED = {flag for each in cli.params for flag in each.opts} | {"-h", "--help"}
-FILTERS = {"--match", "--tag", "--layer", "--owner", "--type", "--exclude", "--changed"}
-
 
 def prose(page):
     return FENCE.sub("", read(page))
-
-
-def section(title):
-    """Of the page on commands, down to the next heading of the same or a higher level."""
-    marks, rest = re.search(rf"^(#+) {title}\n(.*)", read("docs/commands.md"), re.M | re.S).groups()
-    return re.split(rf"^#{{1,{len(marks)}}} ", rest, flags=re.M)[0]
 
 
 def words(text):
@@ -48,7 +38,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", read("README.md"), re.M)
+    listed = re.findall(r"\]\((.*?)\)", read("README.md").partition("## The manual")[2])
     assert {*listed, "README.md"} == set(PAGES)
 
 
@@ -56,22 +46,18 @@ def test_the_changelog_has_this_release():
     assert f"\n## {__version__}\n" in read("CHANGELOG.md")
 
 
-def test_the_options_of_every_command_are_documented():
-    assert words(section("In every command")) >= SHARED | FILTERS
+@pytest.mark.parametrize("page", GENERATED)
+def test_a_generated_page_is_current(page, pytestconfig):
+    made = GENERATED[page]()
+    if pytestconfig.option.update_snapshots:
+        (REPOSITORY / page).write_text(made, encoding="utf-8")
+    assert read(page) == made, "run `python tests/manual/generate.py`"
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_a_command_is_documented_with_just_its_options(name):
-    parameters = cli.get_command(click.Context(cli), name).params
-    options = [each for each in parameters if isinstance(each, click.Option) and not each.hidden]
-    flags = {flag for each in options for flag in (*each.opts, *each.secondary_opts)}
-    choices = {choice for each in options for choice in getattr(each.type, "choices", ())}
-    documented = words(section(name))
-    if "SELECT" in documented:
-        documented |= FILTERS
-
-    assert {each for each in documented if re.match("--?[a-z]", each)} - SHARED == flags - SHARED
-    assert choices <= documented
+def json_section(command):
+    """Its item in the list, or its own section."""
+    page = read("docs/reference/json.md")
+    return re.search(rf"^- `{command}`: .*?(?=^\S)|^### {command}\n.*?(?=^#)", page, re.M | re.S)[0]
 
 
 def keys(value):
@@ -96,6 +82,8 @@ def keys(value):
         "build --dry-run",
         "diff",
         "docs",
+        "status",
+        "rules",
     ],
 )
 def test_the_keys_of_json_are_documented(project, line):
@@ -105,12 +93,12 @@ def test_the_keys_of_json_are_documented(project, line):
     )
     found = keys(project.run(*line.split(), "--format", "json").json)
     assert found
-    assert found <= words(section(line.split()[0]))
+    assert found <= words(json_section(line.split()[0]))
 
 
 @pytest.mark.parametrize("name", [name for name in vars(Catalog) if not name.startswith("_")])
 def test_a_public_method_is_documented_with_its_parameters(name):
-    page, member = read("docs/python.md"), getattr(Catalog, name)
+    page, member = read("docs/reference/python.md"), getattr(Catalog, name)
     if isinstance(member, property):
         assert re.search(rf"`(catalog\.)?{name}`", page)
         return
@@ -119,4 +107,4 @@ def test_a_public_method_is_documented_with_its_parameters(name):
     named = {
         each.name for each in inspect.signature(member).parameters.values() if each.kind != each.VAR_KEYWORD
     }
-    assert named - {"self"} <= words(" ".join([*calls, *re.findall(r"`(\w+)=", page)]))
+    assert named - {"self"} <= words(" ".join(calls))

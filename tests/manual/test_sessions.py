@@ -1,21 +1,34 @@
 """The pages' shell sessions, typed into a terminal. `--snapshot-update` rewrites the output shown."""
 
+import io
 import os
 import pty
 import re
+import shlex
 import subprocess
 import sys
 import termios
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import pytest
 from example import copy_example
-from pages import FENCE, examples, read, write_files
+from internals import cli
+from pages import FENCE, FILE_NAME, PAGES, examples, read, write_files
 from projects import REPOSITORY, without_times
 
 WIDTH = 120
 ESCAPES = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]|\r")
+MACHINE_LEARNING = "docs/guides/machine-learning.md"
+GUIDES_ON_THE_EXAMPLE = [
+    page for page in PAGES if "/guides/" in page and page != MACHINE_LEARNING and examples(page, "console")
+]
+MEANT_TO_FAIL = {"docs/guides/testing.md": ["catalog check payments", "catalog test units"]}
+
+
+class Screen(io.StringIO):
+    def isatty(self):
+        return True
 
 
 class Reader:
@@ -26,8 +39,6 @@ class Reader:
         self.failed = []
         self.environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "TERM": "dumb",  # No progress bars.
-            "COLUMNS": str(WIDTH),
             "GIT_CONFIG_GLOBAL": os.devnull,
             **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
@@ -39,23 +50,37 @@ class Reader:
             return "".join(f"$ {each}\n{self.type(each)}" for each in re.findall(r"^\$ (.*)", text, re.M))
         if language == "sh":
             self.folder = Path(self.run("sh", "-ec", f"{text}pwd").splitlines()[-1])
-        elif not write_files(text, self.folder):
-            self.run(sys.executable, "-c", text)
+        elif FILE_NAME.match(text):
+            write_files(text, self.folder)
         return text
 
     def run(self, *command):
         return subprocess.check_output(command, cwd=self.folder, env=self.environment, text=True)
 
     def type(self, command):
+        plain = command.startswith("catalog ") and "|" not in command
+        code, shown = self.call(command) if plain else self.in_shell(command)
+        if code:
+            self.failed.append(command)
+            assert code == 1, shown
+        return ESCAPES.sub("", shown).lstrip("\n")
+
+    def call(self, command):
+        """In this process, which has imported the libraries already."""
+        screen = Screen()
+        ending = pytest.raises(SystemExit)
+        with chdir(self.folder), redirect_stdout(screen), redirect_stderr(screen), ending as ended:
+            cli(shlex.split(command)[1:], prog_name="catalog")
+        return ended.value.code, screen.getvalue()
+
+    def in_shell(self, command):
         screen, terminal = pty.openpty()
         termios.tcsetwinsize(terminal, (50, WIDTH))
         streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
         with subprocess.Popen(command, shell=True, cwd=self.folder, env=self.environment, **streams) as shell:
             os.close(terminal)
             shown = drain(screen)
-        if shell.returncode:
-            self.failed.append((command, shell.returncode))
-        return ESCAPES.sub("", shown).lstrip("\n")
+        return shell.returncode, shown
 
 
 def drain(screen):
@@ -67,11 +92,18 @@ def drain(screen):
     return shown.decode()
 
 
+def steady(text):
+    """Without how long a step took, and when it ran."""
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d(?= +TIME)", "DATE", without_times(text))
+
+
 @pytest.fixture
-def follow(project, pytestconfig):
+def follow(project, pytestconfig, monkeypatch):
     """Follow a page's examples in some languages, compare their output, and return the failed commands."""
 
     def follow(page, *languages):
+        monkeypatch.setenv("TERM", "dumb")  # No progress bars.
+        monkeypatch.setenv("COLUMNS", str(WIDTH))
         reader = Reader(project.root)
 
         def redo(fence):
@@ -79,11 +111,10 @@ def follow(project, pytestconfig):
                 f"```{fence[1]}\n{reader.follow(*fence.groups())}```" if fence[1] in languages else fence[0]
             )
 
-        assert examples(page, "console")
         actual = FENCE.sub(redo, read(page))
-        if pytestconfig.option.update_snapshots and without_times(actual) != without_times(read(page)):
+        if pytestconfig.option.update_snapshots and steady(actual) != steady(read(page)):
             (REPOSITORY / page).write_text(actual, encoding="utf-8")
-        shown, written = (without_times(each).splitlines() for each in (actual, read(page)))
+        shown, written = (steady(each).splitlines() for each in (actual, read(page)))
         assert shown == written, "if that is meant, use --snapshot-update"
         return reader.failed
 
@@ -92,23 +123,20 @@ def follow(project, pytestconfig):
 
 def test_the_tour(project, follow):
     copy_example(project.root).commit()
-    assert follow("README.md", "console") == [("catalog diff", 1)]
+    assert follow("README.md", "console") == ["catalog diff"]
     assert project.git("status", "--porcelain") == ""
 
 
 def test_the_tutorial(follow):
     failed = follow("docs/tutorial.md", "console", "sh", "yaml", "sql", "python")
-    assert failed == [("catalog build", 1), ("catalog check --no-data", 1), ("catalog diff main", 1)]
+    assert failed == ["catalog build", "catalog check --no-data", "catalog diff main"]
 
 
-@pytest.mark.parametrize("page", ["docs/lineage.md", "docs/search.md"])
-def test_the_pages_that_explore_the_example(project, follow, page):
-    copy_example(project.root)
-    assert follow(page, "console") == []
+def test_the_guide_to_machine_learning(follow):
+    assert follow(MACHINE_LEARNING, "console", "sh", "yaml", "python") == []
 
 
-def test_the_page_on_machine_learning(follow):
-    assert follow("docs/machine-learning.md", "console", "sh", "yaml", "python") == [
-        ("catalog build metrics", 1)
-    ]
-    assert re.search(r"clone build\n(restored .*\n)+\d+ steps restored\n", read("docs/machine-learning.md"))
+@pytest.mark.parametrize("page", GUIDES_ON_THE_EXAMPLE)
+def test_a_guide_on_the_example(project, follow, page):
+    copy_example(project.root).commit()
+    assert follow(page, "console", "yaml", "sql", "python") == MEANT_TO_FAIL.get(page, [])

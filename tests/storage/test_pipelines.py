@@ -133,7 +133,7 @@ def test_an_unchanged_rescan_of_a_long_listing_costs_its_pages(project, s3):
 
 
 def test_the_environment_in_the_manual(project, s3, postgres, on_the_laptop, monkeypatch):
-    manual = (REPOSITORY / "docs/production.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs/guides/production.md").read_text(encoding="utf-8")
     for path, text in re.findall(r"```yaml\n# (conf/cloud/\S+)\n(.*?)```", manual, re.DOTALL):
         project.write(path, text.replace("s3://my-bucket", s3.url))
     shutil.copytree(REPOSITORY / "conf", project.root / "conf", dirs_exist_ok=True)

@@ -51,6 +51,7 @@ class Dependencies:
         self.loaded: dict[str, Outline] = {}
         self.libraries: set[str] = set()
         """The dotted names that it uses from outside the project."""
+        self._imported = {""}
         self._seen: set[Dotted] = set()
         self._pending: list[Statement] = []
 
@@ -121,16 +122,17 @@ class Dependencies:
 
     def _load(self, module: str) -> None:
         """Importing a module runs its packages, its own imports, and whatever is not a definition."""
-        names = [module]
-        while names:
-            if (name := names.pop()) and name not in self.loaded:
-                names.append(name.rpartition(".")[0])
+        names = {module}
+        while names := names - self._imported:
+            self._imported |= names
+            found, names = names, {name.rpartition(".")[0] for name in names}
+            for name in found:
                 if outline := self._outline(name):
                     self.loaded[name] = outline
                     self._add(outline.actions)
-                    names += outline.loads
+                    names |= outline.loads
                 else:
-                    names += self._sources.aliased(name)
+                    names.update(self._sources.aliased(name))
 
     def _paths_in(self, statement: Statement, uses: Uses) -> Iterator[Dotted]:
         yield from ((statement.module, *name) for name in uses.names)

@@ -35,7 +35,8 @@ def file_of(module: str) -> str | None:
 
 
 def imported_under(tops: Iterable[str]) -> list[str]:
-    wanted = set(tops)
+    """The imported modules that are, or are inside, one of these top-level modules."""
+    wanted = {each for each in tops if "." not in each}
     starts = tuple(wanted)
     names = [name for name in list(sys.modules) if name.startswith(starts)] if wanted else []
     return [name for name in names if name.partition(".")[0] in wanted]

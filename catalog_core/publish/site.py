@@ -15,13 +15,13 @@ from catalog_core.util import atomic
 
 _PAGE = Path(__file__).with_name("page")
 _SIGNATURE = '<meta name="generator" content="catalog-core">'
-_STYLES = ("theme", "base", "top", "browse", "dataset", "trust", "use", "picture")
+_STYLES = ("theme", "base", "header", "browse", "dataset", "status", "snippets", "graph")
 # They are joined into one module, in this order, because a page on file:// cannot import others.
 _SCRIPTS = (
-    *("dom", "catalog", "route", "labels", "search", "reach"),
-    *("words", "query", "fields", "readings", "ranking", "matches"),
-    *("layout", "viewport", "scene", "links", "picture"),
-    *("prose", "trust", "use"),
+    *("dom", "catalog", "route", "history", "labels", "lineage"),
+    *(f"search/{name}" for name in ("search", "words", "query", "index", "matching", "ranking", "highlight")),
+    *(f"graph/{name}" for name in ("layout", "viewport", "scene", "links", "picture")),
+    *("markdown", "status", "snippets"),
     *("filters", "browse", "sql", "columns", "dataset", "theme", "app"),
 )
 

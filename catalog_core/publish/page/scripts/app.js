@@ -5,7 +5,7 @@ const searchBox = document.getElementById("search");
 const siteTitle = document.title;
 let shownPage;
 let shownStep;
-let grip;
+let anchor;
 
 function render() {
   const route = currentRoute();
@@ -13,10 +13,10 @@ function render() {
   const focusKey = document.activeElement.dataset.key;
   const typing = document.activeElement === searchBox;
   const page = `${route.view} ${name}`;
-  const [step, left, held] = [currentStep(), placeIn(main), grip];
-  if (shownStep) places.set(shownStep, left);
-  const place = step !== shownStep && rememberedPlace(step);
-  [pressed, grip] = [[], null];
+  const [step, left, held] = [currentStep(), viewState(main), anchor];
+  if (shownStep) savedViews.set(shownStep, left);
+  const place = step !== shownStep && savedView(step);
+  [pressed, anchor] = [[], null];
 
   (route.view === "dataset" ? showDataset : showMany)(main, route);
   if (name != null) noteUnknownColumn(datasetNamed.get(name), route.params.get("column"));
@@ -24,7 +24,7 @@ function render() {
   document.title = name ? `${name} · ${siteTitle}` : siteTitle;
   updateHeader(route);
 
-  if (place) returnTo(main, place);
+  if (place) restoreView(main, place);
   else {
     if (page === shownPage && !typing) openLists(main, left.lists);
     scrollTo(0, page === shownPage ? left.top : 0);
@@ -62,7 +62,7 @@ function noteUnknownColumn(dataset, column) {
 main.addEventListener("click", (event) => {
   const row = event.target.closest(".card a.row[data-key]");
   const elsewhere = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
-  if (row && !elsewhere) grip = Picture.shown.grip(row);
+  if (row && !elsewhere) anchor = Picture.shown.anchor(row);
 });
 
 function updateHeader({ view, params }) {
@@ -87,6 +87,13 @@ searchBox.addEventListener("input", () => {
   render();
   scrollToResults();
 });
+
+/** The search box stays in view while the page scrolls, so the best hits may be far above it. */
+function scrollToResults() {
+  // On a narrow screen, open filters stand between the box and the results.
+  if (!wide.matches) document.querySelector(".filters")?.removeAttribute("open");
+  scrollTo(0, 0);
+}
 
 searchBox.form.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -119,8 +126,8 @@ addEventListener("keydown", (event) => {
 
 addEventListener("hashchange", render);
 addEventListener("pagehide", () => {
-  places.set(shownStep, placeIn(main));
-  storePlaces();
+  savedViews.set(shownStep, viewState(main));
+  storeViews();
 });
 wide.addEventListener("change", render);
 render();

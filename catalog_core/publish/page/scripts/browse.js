@@ -24,13 +24,13 @@ function nothingFound({ view }) {
   return html("p.empty", {}, "No dataset matches. ", html("a", { href: address(view) }, "Show all"));
 }
 
-/** Where not all can be drawn, whole families are, since the first few of a long list may share no link. */
+/** Where not all can be drawn, connected groups are, since the first few of a long list may share no link. */
 function showOverview(content, kept) {
   const [allowed, first] = [new Set(kept), new Set()];
   for (const seed of kept) {
     if (first.size >= MOST_CARDS) break;
     if (first.has(seed) || !(seed.parents.size + seed.children.size)) continue;
-    for (const relative of family(seed)) if (allowed.has(relative)) first.add(relative);
+    for (const relative of connectedTo(seed)) if (allowed.has(relative)) first.add(relative);
   }
   const picture = new Picture({ inScrollingPage: false });
   content.append(picture.node);
@@ -50,7 +50,7 @@ function result(dataset, words) {
   return html(
     "li",
     {},
-    emblem(dataset),
+    datasetIcon(dataset),
     html(
       "div.about",
       {},

@@ -95,7 +95,7 @@ function reachList(title, { reached }, path, { owners } = {}) {
       html(
         "a",
         { href: datasetAddress(dataset, column) },
-        emblem(dataset),
+        datasetIcon(dataset),
         html(
           "span",
           {},

@@ -10,7 +10,7 @@ function showDataset(main, { params }) {
   }
   const column = params.get("column");
   const path = column != null && pathOf(dataset, column);
-  const relatives = family(dataset);
+  const relatives = connectedTo(dataset);
   const picture = relatives.length > 1 && new Picture({ inScrollingPage: true });
   main.replaceChildren(
     html(
@@ -28,7 +28,7 @@ function showDataset(main, { params }) {
           columnSection(dataset, column),
           ruleSection(dataset),
           partitionSection(dataset),
-          useSection(dataset),
+          snippetSection(dataset),
           dataset.producers.map(producer),
           dataset.checks.map(check),
         ),
@@ -59,13 +59,13 @@ function introduction(dataset) {
     html(
       "div.line",
       {},
-      emblem(dataset),
+      datasetIcon(dataset),
       html("h1", {}, dataset.name),
       layerChip(dataset.layer),
       dataset.tags.map(tagChip),
     ),
     dataset.description && html("div.description", {}, prose(dataset)),
-    trustLine(dataset),
+    statusLine(dataset),
     html(
       "dl.facts",
       {},
@@ -142,7 +142,7 @@ function neighbourLists(dataset) {
       html(
         "a",
         { href: datasetAddress(other) },
-        emblem(other),
+        datasetIcon(other),
         html("span", {}, other.name),
         html("small", {}, other.owner),
       ),

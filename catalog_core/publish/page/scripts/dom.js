@@ -30,6 +30,10 @@ function tool(name, label, click) {
   return html("button.tool", { type: "button", "aria-label": label, title: label, click }, icon(name));
 }
 
+/** The element with this `data-key`, which stays the same when the page is redrawn. */
+const keyed = (within, key) =>
+  key && [...within.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
+
 const numbers = new Intl.NumberFormat("en");
 const counted = (count, noun) => `${numbers.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 

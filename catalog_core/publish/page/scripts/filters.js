@@ -1,4 +1,4 @@
-// Filters by layer, owner, tag, state and how the rules fared. Within one, any chosen value will do.
+// Filters by layer, owner, tag, state and the outcome of the rules. Within one, any chosen value will do.
 
 const FILTERS = [
   { name: "layer", title: "Layer", of: (dataset) => (dataset.layer ? [dataset.layer] : []) },

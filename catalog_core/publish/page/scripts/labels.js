@@ -1,6 +1,6 @@
 // The small pieces that stand for a dataset, a layer or a tag wherever they appear.
 
-function emblem(dataset) {
+function datasetIcon(dataset) {
   const plain = dataset.columns.length ? "table" : "object";
   const kind = dataset.type === "external" ? "external" : dataset.placeholder ? "collection" : plain;
   return html("span.emblem", { class: hueOf(dataset.layer) }, icon(kind));

@@ -1,13 +1,5 @@
 // Light or dark follows the system until the reader chooses.
 
-function withStorage(use) {
-  try {
-    return use();
-  } catch {
-    return null; // A browser may refuse storage to a local file; what was to be kept then lasts for this visit.
-  }
-}
-
 document.documentElement.style.colorScheme = withStorage(() => localStorage.getItem("catalog-theme")) ?? "";
 
 document.getElementById("theme").addEventListener("click", () => {

@@ -1,13 +1,13 @@
 // Descriptions. Their Markdown was parsed when the site was written, into text or [tag, attributes, ...children].
 
 function prose({ description, prose: nodes = [["p", {}, description]] }) {
-  return html("div.prose", {}, nodes.map(proseNode));
+  return html("div.prose", {}, nodes.map(markdownNode));
 }
 
-function proseNode(node) {
+function markdownNode(node) {
   if (typeof node === "string") return node;
   const [tag, attributes, ...children] = node;
-  return html(tag, { ...attributes, rel: tag === "a" && "noreferrer" }, children.map(proseNode));
+  return html(tag, { ...attributes, rel: tag === "a" && "noreferrer" }, children.map(markdownNode));
 }
 
 /** Without its markup, for a list. */

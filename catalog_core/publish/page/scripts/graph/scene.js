@@ -8,7 +8,7 @@ const ROW_HEIGHT = 24;
 /** The first of `wanted` that there is room for. `focus` lists its columns, and `path` is lit.
  *  The cards named in `opened` list their columns however many there are. */
 function sceneOf(wanted, focus, path, opened) {
-  const lit = path ? litColumns(path) : new Map();
+  const lit = path ? highlightedColumns(path) : new Map();
   const shown = [...new Set([...lit.keys(), ...wanted])].slice(0, MOST_CARDS).sort((a, b) => a.id - b.id);
   const view = { focus, path, opened, drawn: new Set(shown) };
   const cards = new Map(shown.map((dataset) => [dataset, cardOf(dataset, view, lit.get(dataset))]));
@@ -23,7 +23,7 @@ function sceneOf(wanted, focus, path, opened) {
 }
 
 /** The columns of both directions by dataset. They take turns, so that neither crowds the other out. */
-function litColumns({ upstream, downstream }) {
+function highlightedColumns({ upstream, downstream }) {
   const turns = [upstream, downstream].flatMap(({ reached }) =>
     [...reached].map((each, turn) => [turn, ...each]),
   );
@@ -65,8 +65,8 @@ function rowsOf(dataset, vias, focused, open) {
   const all = [...new Set(focused ? [...reached, ...names] : reached)];
   const alike =
     !focused && names.length > 2 && dataset.columns.every((each) => each.isKey || vias.has(each.name));
-  const worthy = alike ? all.filter((name) => vias.get(name) === "value") : all;
-  const few = worthy.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS);
+  const candidates = alike ? all.filter((name) => vias.get(name) === "value") : all;
+  const few = candidates.slice(0, all.length > MOST_ROWS ? MOST_ROWS - 1 : MOST_ROWS);
   const kept = new Set(open ? all : few);
   return {
     rows: [...new Set([...names, ...kept])].filter((name) => kept.has(name)),
@@ -82,7 +82,7 @@ function widthOf(text, font) {
   return ruler.measureText(text).width;
 }
 
-/** One link for each pair of spots, drawn as the plainest step between them. The plainest lie on top. */
+/** One link for each pair of spots, drawn as the strongest step between them. The strongest lie on top. */
 function pathLinks({ upstream, downstream }, cards) {
   const links = new Map();
   const steps = [...upstream.steps, ...downstream.steps].filter(({ from, fromSpot, to }) => {

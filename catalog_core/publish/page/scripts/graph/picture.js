@@ -36,7 +36,7 @@ class Picture {
     const { params } = currentRoute();
     // Alone, a match would seem to come from nowhere. The filters hold for its feeders too.
     const matches = new Set(!focus && params.get("q")?.trim() ? asked : []);
-    const wanted = matches.size ? filtered(withFeeders(asked), params) : asked;
+    const wanted = matches.size ? filtered(withUpstream(asked), params) : asked;
     this.subject = { wanted, focus, path, matches };
     this.redraw();
     this.viewport.start(this.first);
@@ -95,7 +95,7 @@ class Picture {
   }
 
   /** Where a column on a card is, for `hold` to put it there again in the picture that choosing it draws. */
-  grip(row) {
+  anchor(row) {
     const frameTop = this.frame.getBoundingClientRect().top;
     return { key: row.dataset.key, box: row.getBoundingClientRect(), frameTop, state: this.state() };
   }
@@ -168,7 +168,7 @@ function drawCard(card, { path, matches }, toggle) {
     html(
       "a.head",
       { href: datasetAddress(dataset), title: dataset.name, "data-key": `head ${dataset.id}`, draggable: "false" },
-      emblem(dataset),
+      datasetIcon(dataset),
       html("strong", {}, dataset.name),
       html("small", {}, [dataset.layer, dataset.type].filter(Boolean).join(" · ")),
     ),

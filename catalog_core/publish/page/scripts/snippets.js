@@ -1,6 +1,6 @@
 // Lines to copy, which load a dataset and query it.
 
-function useSection({ use }) {
+function snippetSection({ use }) {
   if (!use) return null;
   const lines = [copyable("Python", use.python), use.query && copyable("Shell", use.query)];
   return html("section.use", {}, html("h2", {}, "Use"), html("div.panel", {}, lines));

@@ -48,13 +48,13 @@ function readingsAsTyped(word, field) {
   const starting = word.length >= SHORTEST.start ? textsOf(field).known.split(`\n${word}`, 3).length - 1 : 0;
   return [
     ...wholeOrPart(field, QUALITY.word, same),
-    ...wholeOrPart(field, QUALITY.number, known(otherNumbers(word))),
+    ...wholeOrPart(field, QUALITY.number, known(pluralOrSingular(word))),
     { field, quality: QUALITY.start, phrases: starting > same.length ? [`${word}*`] : [] },
   ];
 }
 
 /** What the plural or the singular would be, in English. */
-function otherNumbers(word) {
+function pluralOrSingular(word) {
   if (!/^\p{L}+$/u.test(word)) return [];
   return PLURALS.flatMap((pair) => [pair, pair.toReversed()])
     .filter(([ending]) => word.endsWith(ending))

@@ -16,7 +16,7 @@ function layOut(cards, links, narrow) {
   const ordered = [...columns.keys()].sort((a, b) => a - b).map((key) => columns.get(key));
   for (const column of ordered) stack(column, () => 0);
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
-    for (const column of sweep % 2 ? [...ordered].reverse() : ordered) settle(column, sweep);
+    for (const column of sweep % 2 ? [...ordered].reverse() : ordered) align(column, sweep);
   }
   spread(ordered, narrow ? NARROW_COLUMN_GAP : COLUMN_GAP);
   for (const link of links) link.points = pointsOf(link);
@@ -65,28 +65,28 @@ function tie(left, leftY, right, rightY) {
 }
 
 /** Move each item level with what it is tied to: on the side the sweep comes from, and at last on both. */
-function settle(column, sweep) {
+function align(column, sweep) {
   const side = sweep >= SWEEPS - 2 ? 0 : sweep % 2 ? 1 : -1;
-  const wishes = new Map();
+  const targets = new Map();
   for (const item of column) {
     const ties = item.ties.filter(({ other }) => !side || other.rank - item.rank === side);
     const sum = ties.reduce((total, { other, offset }) => total + other.y + offset, 0);
-    wishes.set(item, ties.length ? sum / ties.length : item.y);
+    targets.set(item, ties.length ? sum / ties.length : item.y);
   }
-  const middle = (item) => wishes.get(item) + item.height / 2;
+  const middle = (item) => targets.get(item) + item.height / 2;
   column.sort((a, b) => middle(a) - middle(b));
-  stack(column, (item) => wishes.get(item));
+  stack(column, (item) => targets.get(item));
 }
 
-/** Place items in order, as near their wishes as can be: those that would overlap move as one block. */
-function stack(column, wish) {
+/** Place items in order, as near their targets as can be: those that would overlap move as one block. */
+function stack(column, target) {
   const blocks = [];
   let used = 0;
   column.forEach((item, position) => {
     const above = column[position - 1];
     if (above) used += above.height + (above.height || item.height ? CARD_GAP : LANE_GAP);
     item.y = used;
-    const block = { sum: wish(item) - used, count: 1 };
+    const block = { sum: target(item) - used, count: 1 };
     while (blocks.length && blocks.at(-1).sum / blocks.at(-1).count > block.sum / block.count) {
       const { sum, count } = blocks.pop();
       Object.assign(block, { sum: block.sum + sum, count: block.count + count });

@@ -71,8 +71,8 @@ function termsOf(text, notes) {
     notes.push(`A search takes at most ${most} words of ${LONGEST_WORD} characters.`);
     return [];
   }
-  const telling = isQuestion(text)
+  const keywords = isQuestion(text)
     ? [...new Set(terms.flat())].filter((word) => !QUESTION_WORDS.has(word)).map((word) => [word])
     : terms.filter((term) => !FILLER.has(term.join(" ")));
-  return telling.length ? telling : terms;
+  return keywords.length ? keywords : terms;
 }

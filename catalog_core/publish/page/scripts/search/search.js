@@ -58,10 +58,3 @@ function corrections(used) {
     return `No word starts with “${typed}”. Showing results for ${list.format(shown)}.`;
   });
 }
-
-/** The search box stays in view while the page scrolls, so the best hits may be far above it. */
-function scrollToResults() {
-  // On a narrow screen, open filters stand between the box and the results.
-  if (!wide.matches) document.querySelector(".filters")?.removeAttribute("open");
-  scrollTo(0, 0);
-}

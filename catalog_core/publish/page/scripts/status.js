@@ -1,27 +1,27 @@
-// Whether to trust a dataset: its state, its rules and its partitions, as they were when the site was written.
+// A dataset's state, the outcomes of its rules and its partitions, as they were when the site was written.
 
-const TONES = { fresh: "good", held: "good", stale: "poor", missing: "poor", warned: "poor", failed: "bad" };
+const STATUS_CLASSES = { fresh: "good", held: "good", stale: "poor", missing: "poor", warned: "poor", failed: "bad" };
 const times = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
 const moment = (at) => html("time", { datetime: at }, times.format(new Date(at)));
-const verdict = (outcome, text = outcome) => html("span.chip.verdict", { class: TONES[outcome] }, text);
+const statusChip = (outcome, text = outcome) => html("span.chip.verdict", { class: STATUS_CLASSES[outcome] }, text);
 
-function rulesVerdict({ outcome }) {
-  return verdict(outcome, `rules ${outcome}`);
+function rulesChip({ outcome }) {
+  return statusChip(outcome, `rules ${outcome}`);
 }
 
-/** In a list, only what calls for care is marked. */
+/** In a list, only problems are marked. */
 function warningChips({ trust: { state, rules } }) {
-  const isAmiss = (outcome) => ["poor", "bad"].includes(TONES[outcome]);
-  return [isAmiss(state) && verdict(state), isAmiss(rules?.outcome) && rulesVerdict(rules)];
+  const isProblem = (outcome) => ["poor", "bad"].includes(STATUS_CLASSES[outcome]);
+  return [isProblem(state) && statusChip(state), isProblem(rules?.outcome) && rulesChip(rules)];
 }
 
-function trustLine({ trust: { state, why, built, scanned, rules } }) {
+function statusLine({ trust: { state, why, built, scanned, rules } }) {
   return html(
     "div.line.trust",
     {},
-    verdict(state, state === "unknown" ? "freshness unknown" : state),
-    rules && rulesVerdict(rules),
+    statusChip(state, state === "unknown" ? "freshness unknown" : state),
+    rules && rulesChip(rules),
     html("span", {}, why),
     built && html("span.quiet", {}, "Built ", moment(built), "."),
     scanned && html("span.quiet", {}, "Scanned ", moment(scanned), "."),
@@ -33,7 +33,7 @@ function ruleSection({ trust: { rules } }) {
   if (!rules) return null;
   const rank = ([, outcome]) => ["warned", "failed"].indexOf(outcome);
   const list = html("ul");
-  const row = ([name, outcome]) => html("li", {}, html("span", {}, name), verdict(outcome));
+  const row = ([name, outcome]) => html("li", {}, html("span", {}, name), statusChip(outcome));
   const worstFirst = rules.each.toSorted((a, b) => rank(b) - rank(a));
   const more = paged(list, worstFirst, row, 12);
   const tested = rules.tested && html("span", {}, `Tested by ${rules.by}, `, moment(rules.tested));

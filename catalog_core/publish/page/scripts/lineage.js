@@ -1,5 +1,5 @@
 // What a column comes from and what it feeds.
-// Links join spots. A spot is a column's name, null for the columns that nobody knows, or a number
+// Links join spots. A spot is a column's name, null for the columns that are not known, or a number
 // for a junction, where links that concern a whole dataset gather.
 
 const VIAS = ["value", "rows", "unknown"]; // A path is as the last of these that any of its steps is.
@@ -21,7 +21,7 @@ function indexSteps() {
   }
 }
 
-/** Walk one way, plainest paths first, so that each column is met by the plainest path to it. */
+/** Walk one way, strongest paths first, so that each column is met by the strongest path to it. */
 function walk(dataset, column, stepsAt, farEnd) {
   const reached = new Map();
   const steps = [];
@@ -48,7 +48,7 @@ function isKnownColumn(dataset, name) {
   return listed || dataset.into?.has(name) || dataset.outOf?.has(name);
 }
 
-/** Both ways: `reached` maps datasets to their spots' vias, nearest and plainest first. Null for no such column. */
+/** Both ways: `reached` maps datasets to their spots' vias, nearest and strongest first. Null for no such column. */
 function pathOf(dataset, column) {
   if (!isKnownColumn(dataset, column)) return null;
   return {
@@ -70,7 +70,7 @@ function pathOf(dataset, column) {
 }
 
 /** A dataset with all above and below it, nearest first. */
-function family(dataset) {
+function connectedTo(dataset) {
   const depths = new Map([[dataset, 0]]);
   for (const side of ["parents", "children"]) {
     const found = new Map([[dataset, 0]]);
@@ -83,7 +83,7 @@ function family(dataset) {
 }
 
 /** Some datasets, and then all that feeds them, nearest first. */
-function withFeeders(some) {
+function withUpstream(some) {
   const found = new Set(some);
   for (const at of found) for (const parent of at.parents) found.add(parent);
   return [...found];

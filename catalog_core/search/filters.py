@@ -155,14 +155,24 @@ def heirs(project: Project, state: StateDirectory, tags: Iterable[str]) -> dict[
     wanted = set(map(squashed, tags))
     if not wanted or not project.transforms:
         return {}
-    if wanted.isdisjoint(remembered(project, state, "column tags", lambda: _on_columns(project))):
-        return {}
     found: dict[str, list[str]] = {}
-    traced = remembered(project, state, "heirs", lambda: _traced(project, state), state.index.fingerprint())
+    traced = remembered(project, state, "transform tags", lambda: _from_transforms(project))
+    if not wanted.isdisjoint(remembered(project, state, "column tags", lambda: _on_columns(project))):
+        index = state.index.fingerprint()
+        traced = [*traced, *remembered(project, state, "heirs", lambda: _traced(project, state), index)]
     for tag, dataset, how in traced:
         if tag in wanted:
             found.setdefault(dataset, []).append(how)
     return found
+
+
+def _from_transforms(project: Project) -> list[tuple[str, str, str]]:
+    return [
+        (squashed(tag), output, f"{tag} (from the transform {each.name})")
+        for each in project.transforms.values()
+        for tag in each.tags
+        for output in each.outputs
+    ]
 
 
 def _on_columns(project: Project) -> list[str]:

@@ -17,6 +17,7 @@ _TO_COMMA = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*,")
 Value = str | float | None | Sequence["Value"] | Mapping[str, "Value"]
 _PLAIN = re.compile(r"(?:[^\W\d]|/|\.\./)[\w./@-]*")
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\t": "\\t", "\n": "\\n"}
+_WIDTH = 100
 _KEYWORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 
 
@@ -129,12 +130,10 @@ def dropping(text: str, mapping: YamlNode, entries: list[YamlEntry]) -> list[Spl
     return splices
 
 
-def adding(
-    text: str, parent: YamlNode, new: Mapping[str, Value], *, under: YamlEntry | None, mark: str = ""
-) -> str:
+def adding(text: str, parent: YamlNode, new: Mapping[str, Value], *, under: YamlEntry | None) -> str:
     """The text with entries at the end of a mapping, or in place of an empty value.
 
-    `under` is the entry whose value that is, or None at the top. `mark` is a comment for each.
+    `under` is the entry whose value that is, or None at the top.
     """
     if not new:
         return text
@@ -147,7 +146,7 @@ def adding(
         indent_of(text, entries[0].key) if entries else indent_of(text, under.key) + step if under else ""
     )
     blocks = [
-        "".join(f"{indent}{line}{newline}" for line in block(name, value, step, mark and f"  {mark}"))
+        "".join(line + newline for line in block(name, value, indent, step, is_entry=True))
         for name, value in new.items()
     ]
     at = lines_of(text, under)[1] if under else _end_of_document(text, parent)
@@ -221,11 +220,19 @@ def inline(value: Value) -> str:
     return f"[{', '.join(map(inline, value))}]"
 
 
-def block(name: str, value: Value, step: str, comment: str = "") -> list[str]:
-    """An entry as lines, with a line for each key of a mapping."""
-    if not isinstance(value, Mapping) or not value:
-        return [f"{inline(name)}: {inline(value)}{comment}"]
-    return [f"{inline(name)}:{comment}", *(f"{step}{key}: {inline(each)}" for key, each in value.items())]
+def block(key: str, value: Value, indent: str, step: str = "  ", *, is_entry: bool = False) -> Iterator[str]:
+    """A key and its value as lines: one if that is short enough, but an entry has one for each key."""
+    start, deeper = f"{indent}{inline(key)}:", indent + step
+    is_long = is_entry or len(line := f"{start} {inline(value)}") > _WIDTH or "\\n" in line
+    if isinstance(value, Mapping) and value and (is_long or key in ("columns", "checks", "tests")):
+        yield start
+        yield from (line for name, each in value.items() for line in block(name, each, deeper, step))
+    elif isinstance(value, list) and value and is_long:
+        yield from (start, *(f"{deeper}- {inline(each)}" for each in value))
+    elif isinstance(value, str) and "\n" in value == value.strip() and value.replace("\n", "").isprintable():
+        yield from (f"{start} |-", *(each and deeper + each for each in value.split("\n")))
+    else:
+        yield f"{start} {inline(value)}"
 
 
 def _quoted(text: str) -> str:

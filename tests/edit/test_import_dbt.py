@@ -23,6 +23,8 @@ def change(project, id, section="nodes", **keys):
     if keys:
         node = manifest[section][id] if id else manifest[section]
         node |= keys | ({"config": node["config"] | keys["config"]} if "config" in keys else {})
+        if "raw_code" in keys:
+            project.write(node["original_file_path"], keys["raw_code"].encode())
     else:
         del manifest[section][id]
     project.write("target/manifest.json", json.dumps(manifest))
@@ -70,6 +72,15 @@ def test_check_writes_nothing_and_fails_once_dbt_has_changed(library):
     change(library, "model.library.stays", compiled_code="select 1 as n")
     assert "stays.sql" in library.run("import", "dbt", "--check", code=1).err
     assert files(library) == before
+
+
+def test_a_model_that_was_edited_after_dbt_compiled_it_is_not_imported_as_it_was(library):
+    model = "models/marts/loans.sql"
+    library.write(model, library.read(model).replace("\n", "\r\n").encode())
+    library.run("import", "dbt")
+    library.write(model, library.read(model) + " limit 1")
+    for more in ([], ["--check"]):
+        assert f"'{model}' changed after dbt wrote" in library.run("import", "dbt", *more, code=1).err
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -93,9 +93,7 @@ def test_a_second_import_follows_the_code_and_keeps_what_people_wrote(fleet):
         ("  tidy_up", "    owner: fleet  # ask first"),
         ("  fit", "    description: Fits it."),
     ]:
-        text = text.replace(
-            f"{key}:  # imported from Kedro\n", f"{key}:  # imported from Kedro\n{addition}\n"
-        )
+        text = text.replace(f"{key}:\n", f"{key}:\n{addition}\n")
     text = text.replace("transforms:\n", "transforms:\n  publish: {inputs: [train], outputs: [board]}\n")
     fleet.write(FILE, f"{text}\nboard: {{type: external}}  # ours\n")
     fleet.write("conf/base/catalog_more.yml", "tidy: {type: pandas.CSVDataset, filepath: tidy.csv}")
@@ -106,12 +104,12 @@ def test_a_second_import_follows_the_code_and_keeps_what_people_wrote(fleet):
 
     assert "'fit' is no longer imported" in fleet.run("import", "kedro").err
 
-    text = fleet.read(FILE)
+    text, tags = fleet.read(FILE), {"tags": ["again"]}
     assert yaml.safe_load(text) == {
         "transforms": {
             "publish": {"inputs": ["train"], "outputs": ["board"]},
-            "neaten": {"owner": "fleet", "inputs": ["trips", "zones"], "outputs": ["tidy"]},
-            "z": {"outputs": ["zones"]},
+            "neaten": {"owner": "fleet", "inputs": ["trips", "zones"], "outputs": ["tidy"], **tags},
+            "z": {"outputs": ["zones"], **tags},
         },
         "train": {"type": "external"},
         "board": {"type": "external"},
@@ -119,6 +117,58 @@ def test_a_second_import_follows_the_code_and_keeps_what_people_wrote(fleet):
     }
     assert all(each in text for each in ["# ask first", "# ours", "description: Fits it."])
     assert fleet.open().downstream("zones") == {"tidy"}
+
+
+OLD = """\
+# Lineage from Kedro's pipelines, and the datasets that they keep in memory. Kedro does not read this file.
+# `catalog import kedro` keeps the marked entries up to date, and leaves alone whatever you add.
+
+transforms:
+  tidy_up:  # imported from Kedro, and slow
+    tags: nightly
+    inputs: [trips, gone]
+    outputs: [tidy]
+
+  split:
+    inputs: [trips]
+    outputs: [train, kedro._test]
+
+  dropped:  # imported from Kedro
+    inputs: [gone]
+
+tidy:  # imported from Kedro
+  type: memory
+  owner: fleet
+
+gone:  # imported from Kedro
+  type: external
+
+train:  # imported from Kedro
+  type: csv
+
+kedro._test:  # imported from Kedro
+  type: memory
+"""
+
+
+def test_a_file_of_the_first_release_imports_again_and_tags_follow_kedro_beside_ones_own(fleet):
+    fleet.write(FILE, OLD)
+    for tag in ("prep", "first"):
+        register(fleet, [NODES[0].replace("name=", f"tags='{tag}', name="), NODES[1]])
+        fleet.run("import", "kedro")
+        assert yaml.safe_load(fleet.read(FILE)) == {
+            "transforms": {
+                "tidy_up": {"inputs": ["trips"], "outputs": ["tidy"], "tags": [tag, "again", "nightly"]},
+                "split": {"inputs": ["trips"], "outputs": ["train", "kedro._test"]},
+            },
+            "tidy": {"type": "memory", "owner": "fleet"},
+            "train": {"type": "csv"},
+            "kedro._test": {"type": "memory"},
+        }
+    assert "and slow" in fleet.read(FILE)
+    assert fleet.open().list(tag="first") == ["tidy"]
+    (fleet.root / "conf/transforms/kedro/imported.json").unlink()
+    assert "imported.json is missing" in fleet.run("import", "kedro", code=1).err
 
 
 def test_a_transform_that_people_wrote_keeps_its_output(fleet):

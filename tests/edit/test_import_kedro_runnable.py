@@ -142,6 +142,7 @@ def test_the_import_follows_the_pipelines_and_a_build_runs_what_changed(fleet):
         "inputs": {"trips": "tidy"},
         "params": {"factor": "${params:a.factor}", "offset": "${params:a.offset}"},
         "outputs": ["a.scaled_csv"],
+        "tags": ["main"],
     }
 
     fleet.run("build")

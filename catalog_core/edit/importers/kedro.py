@@ -1,9 +1,10 @@
-"""A Kedro project's pipelines as lineage-only transforms, in a file that Kedro does not read."""
+"""A Kedro project's pipelines as transforms, in a file that Kedro does not read."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,30 +18,26 @@ from typing import Any, NamedTuple
 
 from catalog_core.config.loader import Loader
 from catalog_core.config.lookup import provides
-from catalog_core.edit.importers.generated_file import (
-    MARK,
-    is_annotated,
-    marked,
-    names_under,
-    retiring,
-    save_import,
-    setting,
-)
+from catalog_core.config.schema import LANGUAGES
 from catalog_core.edit.importers.kedro_calls import NodeCall, dataset_name, differences, is_param
+from catalog_core.edit.importers.merged_files import MergedFiles
 from catalog_core.edit.transaction import Transaction
-from catalog_core.edit.yaml_text import Splice, Value, YamlEntry, YamlNode, adding, dropping, inline, spliced
+from catalog_core.edit.yaml_text import Splice, Value, YamlNode, dropping, newline_of, spliced
 from catalog_core.model.dataset import node_of
-from catalog_core.model.findings import Finding, Place, error
-from catalog_core.model.project import Transform
+from catalog_core.model.findings import Place, error
+from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import listed
 
 _SECTION = "transforms"
 _OWN_KEYS = ("python", "call", "inputs", "params", "outputs")
 _FILES = ("conf/transforms.yml", "conf/base/transforms.yml")
-_HEADER = """\
-# Lineage from Kedro's pipelines, and the datasets that they keep in memory. Kedro does not read this file.
-# `catalog import kedro` keeps the marked entries up to date, and leaves alone whatever you add.
+_RECORD = "conf/transforms/kedro/imported.json"
+_HEADER = f"""\
+# From `catalog import kedro`. Importing again brings what changed in Kedro, and keeps what you add here.
+# Commit it together with {_RECORD}. Kedro reads neither file.
 """
+_OLD_HEADER = re.compile(r"\A# Lineage from Kedro's.*\n# `catalog import kedro` keeps the marked.*\n")
+_OLD_MARK = re.compile(r"([^\r\n#]*?) *# imported from Kedro")
 
 _PROBE = Path(__file__).with_name("kedro_probe.py")
 _QUIET = {"DO_NOT_TRACK": "1", "KEDRO_DISABLE_TELEMETRY": "true", "COLUMNS": "1000", "NO_COLOR": "1"}
@@ -51,120 +48,100 @@ def import_kedro(loader: Loader, *, runnable: bool = False, check: bool = False)
     with loader.state.lock():
         file = next((each for each in _FILES if (loader.root / each).exists()), _FILES[1])
         draft, base = Transaction(loader.root), loader.for_env(None, keep_params=True)
-        work = _KedroImport(draft, file)
-        steps = work.nodes(loader.root, runnable)
-        theirs = work.by_people(base.project().transforms.values())
-        work.set_transforms(list(work.beside(steps, theirs)))
-        work.set_datasets(base, steps, theirs)
-        save_import(loader, draft, work.notes, "kedro", check=check)
+        files = _files(draft, file)
+        # An import that was made runnable stays so.
+        runnable = runnable or any("call" in each for each in files.last(_SECTION).values())
+        nodes, notes = kedro_nodes(loader.root, runnable)
+        ours = {entry.name for entry in files.imported(_SECTION)}
+        theirs = [each for each in base.project().transforms.values() if each.name not in ours]
+        steps = list(_beside(nodes, theirs, notes))
+        files.rename(_renamed(files, steps), _SECTION)
+        files.update({step.name: step.entry() for step in steps}, _SECTION)
+        text, top = files.read()
+        bare = Transaction(loader.root)
+        bare.write(file, spliced(text, dropping(text, top, files.imported())))
+        files.update(_undeclared(base.over(bare), steps, theirs, files.last()))
+        files.save(loader, notes, "kedro", check=check)
     return loader.root / file
 
 
-class _KedroImport:
-    def __init__(self, draft: Transaction, file: str) -> None:
-        self._draft, self._file = draft, file
-        self.notes: list[Finding] = []
-        if file not in draft:
-            draft.write(file, _HEADER)
-
-    def nodes(self, root: Path, runnable: bool) -> list[KedroNode]:
-        """An import that was made runnable stays so."""
-        runnable = runnable or any(entry.value.entry("call") for entry in self._imported())
-        steps, left_out = kedro_nodes(root, runnable)
-        for each in left_out:
-            self._note(each)
-        return steps
-
-    def by_people(self, transforms: Collection[Transform]) -> list[Transform]:
-        ours = {entry.name for entry in self._imported()}
-        return [each for each in transforms if each.name not in ours]
-
-    def beside(self, steps: list[KedroNode], theirs: list[Transform]) -> Iterator[KedroNode]:
-        """The steps, but for what people's own transforms say already."""
-        producers = {node_of(name): each.name for each in theirs for name in each.outputs}
-        taken = {each.name for each in theirs}
-        for step in steps:
-            outputs = tuple(name for name in step.outputs if node_of(name) not in producers)
-            for name in (each for each in step.outputs if each not in outputs):
-                if (producer := producers[node_of(name)]) != step.name:
-                    self._note(f"the node '{step.name}' makes '{name}', which is left to '{producer}'")
-            if outputs or not (step.outputs or step.name in taken):
-                yield step._replace(
-                    name=f"kedro.{step.name}" if step.name in taken else step.name, outputs=outputs
-                )
-
-    def set_transforms(self, steps: list[KedroNode]) -> None:
-        text, top = self._draft.read(self._file)
-        entries = {entry.name: entry for entry in self._imported()}
-        pairs = {step: entries.pop(step.name) for step in steps if step.name in entries}
-        # A node that was renamed is known by what it makes.
-        left = {names_under(entry, "outputs"): name for name, entry in entries.items()}
-        renamed = (step for step in steps if step not in pairs and step.outputs and step.outputs in left)
-        pairs |= {step: entries.pop(left[step.outputs]) for step in renamed}
-        splices = [each for step, entry in pairs.items() for each in _updating(text, entry, step)]
-        if section := top.entry(_SECTION):
-            splices += self._retiring(text, section.value, list(entries.values()), _OWN_KEYS)
-        self._draft.write(self._file, spliced(text, splices))
-        self._add_transforms([step for step in steps if step not in pairs])
-
-    def set_datasets(self, base: Loader, steps: list[KedroNode], theirs: list[Transform]) -> None:
-        """Kedro needs no entry for what it keeps in memory or gets from a hook; here every name needs one."""
-        text, top = self._draft.read(self._file)
-        entries = marked(text, top)
-        self._draft.write(self._file, spliced(text, dropping(text, top, entries)))
-        bare = base.over(self._draft)
-        edges: list[KedroNode | Transform] = [*steps, *theirs]
-        made = {node_of(name) for each in edges for name in each.outputs}
-        types = {
-            name: "memory" if node_of(name) in made else "external"
-            for each in edges
-            for name in (*each.inputs, *each.outputs)
-            if not provides(bare, name)
-        }
-        splices = self._retiring(text, top, [each for each in entries if each.name not in types], ["type"])
-        for entry in (each for each in entries if each.name in types):
-            kind, old = types.pop(entry.name), entry.value.entry("type")
-            if old and old.value.text in ("memory", "external"):
-                splices.append(Splice(old.value.start, old.value.end, kind))
-        self._draft.write(self._file, spliced(text, splices))
-        used = {name for step in steps for name in (*step.inputs, *step.outputs)}
-        new = {name: {"type": kind} for name, kind in types.items() if name in used}
-        self._draft.write(self._file, adding(*self._draft.read(self._file), new, under=None, mark=MARK))
-
-    def _imported(self) -> list[YamlEntry]:
-        text, top = self._draft.read(self._file)
-        section = top.entry(_SECTION)
-        return marked(text, section.value) if section else []
-
-    def _add_transforms(self, steps: list[KedroNode]) -> None:
-        text, top = self._draft.read(self._file)
-        if not top.entry(_SECTION):
-            self._draft.write(self._file, adding(text, top, {_SECTION: {}}, under=None))
-            text, top = self._draft.read(self._file)
-        section = top.entry(_SECTION)
-        assert section is not None
-        new: dict[str, Value] = {
-            step.name: {key: value for key, value in step.entry().items() if value} for step in steps
-        }
-        self._draft.write(self._file, adding(text, section.value, new, under=section, mark=MARK))
-
-    def _retiring(
-        self, text: str, mapping: YamlNode, entries: list[YamlEntry], keys: Collection[str]
-    ) -> list[Splice]:
-        for entry in entries:
-            if is_annotated(text, entry, keys):
-                self._note(
-                    f"'{entry.name}' is no longer imported; it holds your additions, so is commented out"
-                )
-        return retiring(text, mapping, entries, keys)
-
-    def _note(self, message: str) -> None:
-        self.notes.append(Finding("not-imported", message, "note", place=Place(self._file)))
+def _files(draft: Transaction, file: str) -> MergedFiles:
+    """An entry that people gave code or a format of their own is no longer the import's."""
+    if _RECORD not in draft and _RECORD.encode() in draft.get(file, b""):
+        message = f"{_RECORD} is missing, so your changes cannot be told from what was imported"
+        hint = "restore it from git, or delete this file to start again"
+        raise error("import-failed", message, place=Place(file), hint=hint)
+    files = MergedFiles(draft, file, _RECORD, _HEADER)
+    _adopt_marked(files, draft, file)
+    for name, keys in ((each.name, _plain(each.value)) for each in files.imported(_SECTION)):
+        if "call" not in keys and any(key in keys for key in LANGUAGES):
+            del files.last(_SECTION)[name]
+    for entry in files.imported():
+        if (kind := entry.value.entry("type")) and kind.value.text not in ("memory", "external"):
+            del files.last()[entry.name]
+    return files
 
 
-def _updating(text: str, entry: YamlEntry, step: KedroNode) -> list[Splice]:
-    name = [] if entry.name == step.name else [Splice(entry.key.start, entry.key.end, inline(step.name))]
-    return [*name, *setting(text, entry, step.entry())]
+def _adopt_marked(files: MergedFiles, draft: Transaction, file: str) -> None:
+    """Version 0.1.0 kept no record, and marked its entries with a comment."""
+    splices = []
+    for under, own_keys in ((_SECTION, _OWN_KEYS), (None, ("type",))):
+        text, mapping = files.read(under)
+        for entry in mapping.entries:
+            if mark := _OLD_MARK.match(text, entry.key.end):
+                keys = (each for each in entry.value.entries if each.name in own_keys)
+                files.last(under)[entry.name] = {each.name: _plain(each.value) for each in keys}
+                has_more = text[mark.end() : mark.end() + 1] not in "\r\n"
+                splices.append(Splice(mark.end(1), mark.end(), "  #" * has_more))
+    if splices:
+        text = spliced(text, splices)
+        draft.write(file, _OLD_HEADER.sub(_HEADER.replace("\n", newline_of(text)), text))
+
+
+def _plain(node: YamlNode) -> Any:
+    if node.kind == "mapping":
+        return {each.name: _plain(each.value) for each in node.entries}
+    return list(map(_plain, node.children)) if node.kind == "list" else node.text
+
+
+def _beside(steps: list[KedroNode], theirs: list[Transform], notes: list[str]) -> Iterator[KedroNode]:
+    """The steps, but for what people's own transforms say already."""
+    producers = {node_of(name): each.name for each in theirs for name in each.outputs}
+    taken = {each.name for each in theirs}
+    for step in steps:
+        outputs = tuple(name for name in step.outputs if node_of(name) not in producers)
+        for name in (each for each in step.outputs if each not in outputs):
+            if (producer := producers[node_of(name)]) != step.name:
+                notes.append(f"the node '{step.name}' makes '{name}', which is left to '{producer}'")
+        if outputs or not (step.outputs or step.name in taken):
+            name = f"kedro.{step.name}" if step.name in taken else step.name
+            yield step._replace(name=name, outputs=outputs)
+
+
+def _renamed(files: MergedFiles, steps: list[KedroNode]) -> dict[str, str]:
+    """A node that was renamed is known by what it makes."""
+    names, ours = {step.name for step in steps}, {entry.name for entry in files.imported(_SECTION)}
+    by_outputs = {step.outputs: step.name for step in steps if step.outputs and step.name not in ours}
+    renamed = {}
+    for name in sorted(ours - names):
+        made = files.last(_SECTION)[name].get("outputs", ())
+        if new := by_outputs.pop(tuple(made.values() if isinstance(made, dict) else made), None):
+            renamed[name] = new
+    return renamed
+
+
+def _undeclared(
+    bare: Project, steps: list[KedroNode], theirs: list[Transform], imported: Collection[str]
+) -> dict[str, Value]:
+    """Kedro needs no entry for what it keeps in memory or gets from a hook; here every name needs one."""
+    edges: list[KedroNode | Transform] = [*steps, *theirs]
+    made = {node_of(name) for each in edges for name in each.outputs}
+    return {
+        name: {"type": "memory" if node_of(name) in made else "external"}
+        for each in edges
+        for name in (*each.inputs, *each.outputs)
+        if (isinstance(each, KedroNode) or name in imported) and not provides(bare, name)
+    }
 
 
 class KedroNode(NamedTuple):
@@ -172,11 +149,12 @@ class KedroNode(NamedTuple):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     call: NodeCall | None = None
+    tags: tuple[str, ...] = ()
 
     def entry(self) -> dict[str, Value]:
-        return (
-            self.call.entry(self.outputs) if self.call else {"inputs": self.inputs, "outputs": self.outputs}
-        )
+        edges = {"inputs": list(self.inputs), "outputs": list(self.outputs)}
+        keys = {**(self.call.entry(self.outputs) if self.call else edges), "tags": list(self.tags)}
+        return {key: value for key, value in keys.items() if value}
 
 
 def is_kedro_project(root: Path) -> bool:
@@ -185,18 +163,22 @@ def is_kedro_project(root: Path) -> bool:
 
 
 def kedro_nodes(root: Path, runnable: bool) -> tuple[list[KedroNode], list[str]]:
-    """The nodes of all pipelines, each with its own name and outputs, and what does not carry over."""
+    """The nodes of all pipelines, each with its own name and outputs, and what does not carry over.
+
+    A node may be in several pipelines, and has the tags of them all.
+    """
     if not is_kedro_project(root):
         message = f"'{root}' is not a Kedro project: it has no pyproject.toml with a [tool.kedro] table"
         raise error("import-failed", message)
     answer = _ask(root, runnable)
-    steps, notes = [], answer["left_out"]
+    tags, notes = dict[KedroNode, dict[str, None]](), answer["left_out"]
     for node in answer["nodes"]:
         name, told = node["name"] or _from_function(node["function"], node["namespace"]), node["call"]
         call = NodeCall.of(told) if told and told["python"] else None
-        steps.append(KedroNode(name, _datasets(node["inputs"]), _datasets(node["outputs"]), call))
+        step = KedroNode(name, _datasets(node["inputs"]), _datasets(node["outputs"]), call)
+        tags.setdefault(step, {}).update(dict.fromkeys(node["tags"]))
         notes += differences(name, told) if told else ()
-    steps = [each for each in dict.fromkeys(steps) if any(each[1:])]
+    steps = [each._replace(tags=tuple(own)) for each, own in tags.items() if any(each[1:])]
     return _with_distinct_names(_with_one_producer(steps, notes)), list(dict.fromkeys(notes))
 
 

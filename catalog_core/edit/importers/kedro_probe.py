@@ -11,6 +11,7 @@ import json
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from importlib import import_module, metadata
 from pathlib import Path
@@ -33,6 +34,7 @@ def describe(root: Path, runnable: bool) -> dict[str, Any]:
         registered, factories = _watched(
             import_module(f"{package}.pipeline_registry").register_pipelines, root
         )
+    references = _references(factories)
     by_name = sorted(registered.items(), key=lambda each: each[0] != "__default__")
     nodes = [
         {
@@ -41,18 +43,20 @@ def describe(root: Path, runnable: bool) -> dict[str, Any]:
             "namespace": node.namespace,
             "inputs": node.inputs,
             "outputs": node.outputs,
-            "call": _call(node, root, factories) if runnable else None,
+            "tags": [*sorted(node.tags), *([] if key == "__default__" else [key])],
+            "call": _call(node, root, references) if runnable else None,
         }
-        for _, pipeline in by_name
+        for key, pipeline in by_name
         if pipeline is not None
         for node in pipeline.nodes
     ]
     return {"nodes": nodes, "left_out": list(_left_out(package)) if runnable else []}
 
 
-def _call(node: Any, root: Path, factories: list[tuple[str, Any]]) -> dict[str, Any]:
+def _call(node: Any, root: Path, references: dict[Any, str]) -> dict[str, Any]:
+    through_pipeline = references.get((id(node.func), *node.outputs)) or references.get(id(node.func))
     return {
-        "python": _importable(node.func, root) or next(_through_pipelines(node, factories), None),
+        "python": _importable(node.func, root) or through_pipeline,
         "inputs": node._inputs,
         "outputs": node._outputs,
         "parameters": _parameters(node.func),
@@ -117,14 +121,24 @@ def _has_defaults(function: Any, given: dict[str, Any]) -> bool:
     )
 
 
-def _through_pipelines(wanted: Any, factories: list[tuple[str, Any]]) -> Iterator[str]:
+def _references(factories: list[tuple[str, Any]]) -> dict[Any, str]:
+    """How a function is reached through the first pipeline that has it: by its id, and also with outputs."""
+    found: dict[Any, str] = {}
     for factory, pipeline in factories:
-        nodes = sorted(pipeline.nodes, key=lambda each: each.outputs != wanted.outputs)
-        labels = [[each.name, *(each.outputs or [f"{name}->" for name in each.inputs])] for each in nodes]
-        for node, own in zip(nodes, labels):  # noqa: B905  Kedro 0.19 runs on Python 3.9.
-            for label in own[getattr(node, "_name", node.name) is None :] if node.func is wanted.func else ():
-                if sum(label in each for each in labels) == 1 and not re.search(r"[\s()]", factory + label):
-                    yield f"{factory}[{label}]"
+        labelled = [
+            (each, [each.name, *(each.outputs or [f"{name}->" for name in each.inputs])])
+            for each in pipeline.nodes
+        ]
+        counts = Counter(label for _, labels in labelled for label in set(labels))
+        here: dict[Any, str] = {}
+        for node, labels in labelled:
+            for label in labels[getattr(node, "_name", node.name) is None :]:
+                is_usable = counts[label] == 1 and not re.search(r"[\s()]", factory + label)
+                if is_usable and id(node.func) not in found:
+                    here.setdefault(id(node.func), f"{factory}[{label}]")
+                    here.setdefault((id(node.func), *node.outputs), f"{factory}[{label}]")
+        found.update(here)
+    return found
 
 
 def _left_out(package: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.model.findings import CatalogError, error
+from catalog_core.util.text import listed
 
 Node = dict[str, Any]
 """An entry of the manifest, without its null values."""
@@ -59,6 +60,21 @@ class Manifest:
         """The dbt project's. The manifest's own paths are those of the machine that wrote it."""
         above = self.target.absolute().parents
         return next((each for each in above if (each / "dbt_project.yml").is_file()), above[0])
+
+    def require_current(self) -> None:
+        """A manifest may come without its project, so only the files that are there can be compared."""
+        edited = []
+        for node in self.of("model", "snapshot", "test"):
+            name, code = node.get("original_file_path", "").replace("\\", "/"), node.get("raw_code")
+            is_own = code and node.get("package_name") == self.project and name.endswith(".sql")
+            if is_own and (file := self.folder / name).is_file():
+                then, now = (" ".join(each.split()) for each in (code, file.read_text("utf-8", "replace")))
+                # A snapshot's code is one block of its file.
+                if then not in now if node["resource_type"] == "snapshot" else then != now:
+                    edited.append(name)
+        if edited:
+            message = f"{listed(dict.fromkeys(edited))} changed after dbt wrote its manifest"
+            raise error("import-failed", message, hint="run `dbt compile --full-refresh`, and import again")
 
     def of(self, *kinds: str) -> list[Node]:
         return [each for kind in kinds for each in self.nodes.values() if each["resource_type"] == kind]

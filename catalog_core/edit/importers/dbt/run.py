@@ -1,9 +1,11 @@
 """`catalog import dbt`."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from catalog_core.config.datasets import located
 from catalog_core.config.loader import Loader
@@ -13,12 +15,10 @@ from catalog_core.edit.importers.dbt.documentation import Documentation
 from catalog_core.edit.importers.dbt.files import seed_path
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, unreadable
 from catalog_core.edit.importers.dbt.names import Names
-from catalog_core.edit.importers.generated_file import save_import
 from catalog_core.edit.importers.merged_files import MergedFiles
 from catalog_core.edit.transaction import Transaction
 from catalog_core.lineage.schemas import Schemas
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import Finding, Place
 from catalog_core.model.project import Project
 
 _FILE = "conf/catalog_dbt.yml"
@@ -34,6 +34,7 @@ def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> P
         manifest = Manifest(target)
     except (AttributeError, KeyError, TypeError):
         raise unreadable(target, "its nodes are not as dbt writes them") from None
+    manifest.require_current()
     with loader.state.lock():
         base, draft = loader.for_env(None, keep_params=True), Transaction(loader.root)
         files = MergedFiles(draft, _FILE, _RECORD, _HEADER)
@@ -47,7 +48,7 @@ def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> P
 
         def is_free(name: str, node: Node | None) -> bool:
             other = theirs.get(name.casefold())
-            return not other or (other.name == name and (name in files.names or stands_for(other, node)))
+            return not other or (other.name == name and (name in files.last() or stands_for(other, node)))
 
         def stands_for(dataset: Dataset, node: Node | None) -> bool:
             """Whether a dataset of the user's, of the same name, holds a node's rows."""
@@ -60,18 +61,28 @@ def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> P
             work.add_datasets()
             left = {name for name in work.entries if name.casefold() in theirs}
             trial = Transaction(loader.root)
-            MergedFiles(trial, _FILE, _RECORD, _HEADER).update(work.entries, work.queries, left)
+            _write(work, MergedFiles(trial, _FILE, _RECORD, _HEADER), left)
             Documentation(work, _columns(base, base.over(trial, on_disk=True), work)).add()
         except KeyError as key:
             raise unreadable(target, f"a node in it has no {key}") from None
-        notes = [
-            *work.notes,
-            *(f"'{name}' is left as you declare it, without what dbt says of it" for name in sorted(left)),
-            *files.update(work.entries, work.queries, left),
-        ]
-        findings = [Finding("not-imported", each, "note", place=Place(_FILE)) for each in notes]
-        save_import(loader, draft, findings, "dbt", check=check)
+        _write(work, files, left)
+        notes = (f"'{name}' is left as you declare it, without what dbt says of it" for name in sorted(left))
+        files.save(loader, [*work.notes, *notes], "dbt", check=check)
     return loader.root / _FILE
+
+
+def _write(work: Translation, files: MergedFiles, left: set[str]) -> None:
+    files.update(_escaped(dict(sorted(work.entries.items()))), left=left)
+    files.update_files(work.queries)
+
+
+def _escaped(value: Any) -> Any:
+    """So that `${` in dbt's text is no variable."""
+    if isinstance(value, Mapping):
+        return {str(key): _escaped(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_escaped(each) for each in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _columns(loader: Loader, project: Project, work: Translation) -> Callable[[str], list[str] | None]:

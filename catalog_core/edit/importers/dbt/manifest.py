@@ -65,7 +65,7 @@ class Manifest:
         """A manifest may come without its project, so only the files that are there can be compared."""
         edited = []
         for node in self.of("model", "snapshot", "test"):
-            name, code = node.get("original_file_path", "").replace("\\", "/"), node.get("raw_code")
+            name, code = node.get("original_file_path", "").replace("\\", "/"), node.get("raw_code", "")
             is_own = code and node.get("package_name") == self.project and name.endswith(".sql")
             if is_own and (file := self.folder / name).is_file():
                 then, now = (" ".join(each.split()) for each in (code, file.read_text("utf-8", "replace")))

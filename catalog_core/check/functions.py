@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from catalog_core.model.binding import call_hint
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import counted, listed
@@ -24,9 +25,7 @@ def function_findings(project: Project) -> Iterator[Finding]:
         try:
             yield from (replace(each, dataset=dataset) for each in signatures.syntax_errors(reference))
             if (signature := signatures.of(reference)) and (misfit := _misfit(signature, project, transform)):
-                hint = (
-                    f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
-                )
+                hint = call_hint(signature.parameters)
                 yield Finding("bad-call", f"'{reference}' {misfit}", dataset=dataset, place=place, hint=hint)
         except CatalogError as absent:
             yield replace(absent.findings[0], dataset=dataset, place=place)

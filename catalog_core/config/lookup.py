@@ -32,8 +32,32 @@ def find(project: Project, name: str, *, any_transcoding: bool = False) -> Datas
         raise error("unknown-name", message, hint="give the dataset's name")
     if dataset := found[0] if found else from_factories(project.factories, name):
         return dataset
-    hint = f"did you mean {listed(transcoded, 'or')}?" if transcoded else did_you_mean(name, project.datasets)
+    hint = f"did you mean {listed(transcoded, 'or')}?" if transcoded else _hint(project, name)
     raise error("unknown-name", f"there is no dataset '{name}'", hint=hint)
+
+
+def _hint(project: Project, name: str) -> str | None:
+    """The name may be that of something else, or a selector of another tool's."""
+    for each in project.transforms.values():
+        if each.outputs and name in (each.name, each.sql_file):
+            return f"that is the code that makes {listed(each.outputs)}"
+    dataset, _, column = name.rpartition(".")
+    kind, _, value = name.partition(":")
+    if dataset in project.datasets:
+        return f"for one column, use `catalog lineage {dataset} --column {column}`"
+    if name.strip("+") in project.datasets:
+        return f"a plus does not work here; use `catalog lineage {name.strip('+')} --direction both`"
+    if kind in ("tag", "layer", "owner", "type") and value:
+        return f"to select by {kind}, use `--{kind} {value}`"
+    if kind == "state" and value:
+        return "to select what changed, use `--changed GIT_REF`"
+    if "*" in name:
+        return f"to select by a pattern, use a regex: `--match '^{name.replace('*', '.*')}$'`"
+    if any(name == each.layer for each in project.datasets.values()):
+        return f"that is a layer; to select its datasets, use `--layer {name}`"
+    if len(names := re.split(r"[\s,]+", name)) > 1 and all(each in project.datasets for each in names):
+        return "give each name as an argument of its own"
+    return did_you_mean(name, project.datasets)
 
 
 def provides(project: Project, name: str) -> bool:

@@ -86,7 +86,9 @@ class Names:
         try:
             return tuple(dict.fromkeys(declared(*each) for each in tables(sql))), parameters(sql)
         except SqlError as fault:
-            self._validator.report(fault.rule, fault.message, place_in(query, fault.line, fault.col))
+            self._validator.report(
+                fault.rule, fault.message, place_in(query, fault.line, fault.col), fault.hint
+            )
             return (), set()
 
     @cached_property

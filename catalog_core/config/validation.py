@@ -76,6 +76,12 @@ _ELSEWHERE: dict[str, str] = {
     "maximum": "max",
     "tsv": "csv",
     "desc": "description",
+    **dict.fromkeys(("function", "func", "script"), "python"),
+    **dict.fromkeys(("depends_on", "depends", "upstream", "needs"), "inputs"),
+    "materialized": "type",
+    "unique_key": "primary_key",
+    "accepted_values": "values",
+    "relationships": "references",
 }
 
 

@@ -103,7 +103,7 @@ def _parsing() -> Iterator[None]:
         yield
     except SqlError as fault:
         where = f" (line {fault.line}, column {fault.col})" if fault.rule == "sql-syntax" else ""
-        raise error(fault.rule, fault.message + where) from None
+        raise error(fault.rule, fault.message + where, hint=fault.hint) from None
 
 
 def _handles(datasets: Datasets, names: list[str]) -> dict[str, DatasetHandle]:

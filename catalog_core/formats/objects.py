@@ -46,7 +46,9 @@ class Text(Format):
 
     def dump(self, value: Any, path: Path, options: Options) -> None:
         if not isinstance(value, str):
-            raise error("unwritable-value", f"a text dataset takes a str, not a {type(value).__name__}")
+            message = f"a text dataset takes a str, not a {type(value).__name__}"
+            hint = "to store the file at that path, use `type: file`"
+            raise error("unwritable-value", message, hint=hint if isinstance(value, os.PathLike) else None)
         with streams.writing_text(path, options) as file:
             file.write(streams.keeping_mark(value))
 
@@ -109,7 +111,8 @@ class File(Format):
             value.write_html(path)
         else:
             message = f"a file dataset takes bytes, a pathlib.Path or a figure, not a {type(value).__name__}"
-            raise error("unwritable-value", message, hint="for a str, use `type: text`")
+            hint = "if it names a file, return `pathlib.Path(name)`; if it is the content, use `type: text`"
+            raise error("unwritable-value", message, hint=hint if isinstance(value, str) else None)
 
 
 class Folder(Format):

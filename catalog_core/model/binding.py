@@ -1,7 +1,7 @@
 """How a function is given a transform's inputs and params, and how its result is taken apart."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _POSITION = re.compile(r"\$([1-9][0-9]{0,3})")
@@ -11,6 +11,12 @@ def position_in(key: str) -> int | None:
     """`$1` stands for the first argument, or the first item of a result."""
     found = _POSITION.fullmatch(key)
     return int(found[1]) - 1 if found else None
+
+
+def call_hint(parameters: Iterable[str]) -> str:
+    """For a function that does not take what it is given."""
+    names = ", ".join(parameters)
+    return f"it takes ({names}); list datasets under `inputs` in that order, and name the rest under `params`"
 
 
 class Binding(NamedTuple):

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from inspect import Parameter
 from typing import Any
 
-from catalog_core.model.binding import position_in
+from catalog_core.model.binding import call_hint, position_in
 from catalog_core.model.findings import error
 from catalog_core.model.keys import key_value
 from catalog_core.model.project import Transform
@@ -71,7 +71,7 @@ class Call:
         except TypeError as mismatch:
             given = counted(len(positional), "input") + (f" and {listed(named)}" if named else "")
             message = f"'{transform.python}' cannot be called with {given}: {mismatch}"
-            hint = f"it takes ({', '.join(signature.parameters)}); inputs come in order, and params by name"
+            hint = call_hint(signature.parameters)
             raise error("bad-call", message, place=transform.place, hint=hint) from None
 
     def _annotations_in(self, signature: inspect.Signature) -> list[Any]:

@@ -16,12 +16,27 @@ def selected_by(project: Project, selectors: Iterable[str]) -> list[str]:
     for selector in selectors:
         found = None if selector in project.datasets or "+" not in selector else _SELECTOR.fullmatch(selector)
         above, up, name, down, below = found.groups() if found else (None, None, selector, None, None)
-        names[start := find(project, name or "").name] = None
+        start = _datasets(project, name or "")
+        names |= dict.fromkeys(start)
         for wanted, depth, downstream in ((up, above, False), (down, below, True)):
             if wanted:
-                reach = reached(project, [start], downstream=downstream, depth=int(depth) if depth else None)
+                reach = reached(project, start, downstream=downstream, depth=int(depth) if depth else None)
                 names |= dict.fromkeys(reach)
     return list(names)
+
+
+def is_selector(project: Project, text: str) -> bool:
+    """Whether it is a known name with a plus, as opposed to a regex."""
+    found = _SELECTOR.fullmatch(text) if "+" in text else None
+    return bool(
+        found and (found[2] or found[4]) and (found[3] in project.datasets or found[3] in project.transforms)
+    )
+
+
+def _datasets(project: Project, name: str) -> tuple[str, ...]:
+    """A transform's name stands for its outputs, since that is what a build calls its step."""
+    transform = None if name in project.datasets else project.transforms.get(name)
+    return transform.outputs if transform and transform.outputs else (find(project, name).name,)
 
 
 def reached(

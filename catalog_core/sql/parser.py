@@ -60,9 +60,11 @@ _lock = threading.RLock()
 class SqlError(Exception):
     """A query that cannot be used. The line and column count from 1, within the query."""
 
-    def __init__(self, rule: Rule, message: str, line: int = 1, col: int = 1) -> None:
-        super().__init__(rule, message, line, col)
-        self.rule, self.message, self.line, self.col = rule, message, line, col
+    def __init__(
+        self, rule: Rule, message: str, line: int = 1, col: int = 1, hint: str | None = None
+    ) -> None:
+        super().__init__(rule, message, line, col, hint)
+        self.rule, self.message, self.line, self.col, self.hint = rule, message, line, col, hint
 
     def __str__(self) -> str:
         return self.message
@@ -106,8 +108,9 @@ def parse(query: str) -> Syntax:
         if answer.get("error_type") == "not implemented" and (inserted := insertions(query)):
             answer = _serialized(_with(query, inserted))
     if answer.get("error_type") == "parser":
-        place = position_after(query.encode()[: int(answer.get("position", 0))].decode(errors="ignore"))
-        raise SqlError("sql-syntax", f"the SQL does not parse: {_fault(answer)}", *place)
+        before = query.encode()[: int(answer.get("position", 0))].decode(errors="ignore")
+        message = f"the SQL does not parse: {_fault(answer)}"
+        raise SqlError("sql-syntax", message, *position_after(before), _syntax_hint(query, before))
     if answer["error"]:
         raise not_a_query()
     statements = answer.get("statements", ())
@@ -177,6 +180,17 @@ def _with(query: str, inserted: list[tuple[int, bytes]]) -> str:
 def _fault(answer: Node) -> str:
     first: str = answer["error_message"].partition("\n")[0].partition(". Use ")[0].rstrip(".!")
     return first[:1].lower() + first[1:200]
+
+
+def _syntax_hint(query: str, before: str) -> str | None:
+    """`before` is the query up to the error."""
+    if re.search(r"\{[{%#]", query[max(0, len(before) - 1) : len(before) + 2]):
+        return "there is no Jinja here: write `orders` for ref('orders'), and `$rate` for var('rate')"
+    if re.fullmatch(r"\S+\.sql", query.strip()):
+        return "a file of SQL goes under `sql_file`, or into `catalog query - < FILE`"
+    if not before.strip():
+        return "write a whole query, such as `select * from orders where amount < 0`"
+    return None
 
 
 def children(node: Node) -> list[Node]:

@@ -394,11 +394,23 @@ class Catalog:
 
     # Editing and publishing it
 
-    def add(self, *paths: StrPath, name: str | None = None, progress: Progress = silent) -> Added:
+    def add(
+        self,
+        *paths: StrPath,
+        name: str | None = None,
+        load_args: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+    ) -> Added:
         """Declare files, or those in folders, and scan them."""
         from catalog_core.edit.add import add
 
-        return add(self._editable("add"), [Path(path) for path in paths], name=name, progress=progress)
+        return add(
+            self._editable("add"),
+            [Path(path) for path in paths],
+            name=name,
+            load_args=load_args,
+            progress=progress,
+        )
 
     def remove(self, name: str) -> str:
         """Drop a declaration and its index entry, never its data. Returns the dataset's name."""
@@ -494,6 +506,11 @@ class Catalog:
         return find(project, name, any_transcoding=True).name
 
     def _selections(self, regex: str | None, filters: Mapping[str, Words]) -> tuple[Selection, ...]:
+        if regex and "+" in regex:
+            from catalog_core.search.selectors import is_selector
+
+            if is_selector(self._project(), regex):
+                return (*self._views, self._selection([regex], **filters))
         return (*self._views, Selection.of(match=regex or ()), self._selection((), **filters))
 
     def _selection(

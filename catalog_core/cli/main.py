@@ -43,7 +43,9 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
-            hint = did_you_mean(cmd_name, COMMANDS)
+            from catalog_core.cli.other_tools import for_command
+
+            hint = for_command(cmd_name) or did_you_mean(cmd_name, COMMANDS)
             ctx.fail(f"no such command '{cmd_name}'" + (f"; {hint}" if hint else ""))
         module = "import_" if cmd_name == "import" else cmd_name
         command: Command = import_module(f"catalog_core.cli.commands.{module}").command

@@ -11,6 +11,15 @@ from catalog_core.catalog import Catalog
 from catalog_core.model.findings import CatalogError
 
 F = TypeVar("F", bound=Callable[..., Any])
+FILTERS = {
+    "changed": ("GIT_REF", "changed since the merge base, and those downstream"),
+    "exclude": ("NAME", "other than NAME, NAME+ or +NAME"),
+    "type": ("TYPE", "of this type"),
+    "owner": ("OWNER", "with this owner"),
+    "layer": ("LAYER", "in this layer"),
+    "tag": ("TAG", "with this tag, also on a column"),
+    "match": ("REGEX", "whose name matches"),
+}
 
 
 class Command(click.Command):
@@ -20,6 +29,16 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         self.params += project_options()
         self.examples = examples
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as unknown:
+            from catalog_core.cli.other_tools import for_option
+
+            if advice := for_option(unknown.option_name, {each.name for each in self.params}):
+                ctx.fail(f"no such option '{unknown.option_name}'; {advice}")
+            raise
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Example" if len(self.examples) == 1 else "Examples"):
@@ -38,13 +57,16 @@ def project_options() -> list[click.Parameter]:
     ]
 
 
+def pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    parts = [each.partition("=") for each in given]
+    if not all(key and equals for key, equals, _ in parts):
+        raise click.BadParameter("write it as KEY=VALUE")
+    return {key: text for key, _, text in parts}
+
+
 def _keep(ctx: click.Context, option: click.Parameter, value: Any) -> None:
-    if option.name == "param":
-        for pair in value:
-            key, equals, text = pair.partition("=")
-            if not (key and equals):
-                raise click.BadParameter("write it as KEY=VALUE")
-            ctx.meta.setdefault("params", {})[key] = text
+    if option.name == "param" and value:
+        ctx.meta.setdefault("params", {}).update(pairs(ctx, option, value))
     elif value:
         ctx.meta[str(option.name)] = value
 
@@ -78,15 +100,7 @@ def format_option(*more: str, default: str = "text") -> Callable[[F], F]:
 
 def filter_options(command: F) -> F:
     """Passed on as the keywords that `Catalog` takes for filters."""
-    for name, metavar, which in [
-        ("changed", "GIT_REF", "changed since the merge base, and those downstream"),
-        ("exclude", "NAME", "other than NAME, NAME+ or +NAME"),
-        ("type", "TYPE", "of this type"),
-        ("owner", "OWNER", "with this owner"),
-        ("layer", "LAYER", "in this layer"),
-        ("tag", "TAG", "with this tag, also on a column"),
-        ("match", "REGEX", "whose name matches"),
-    ]:
+    for name, (metavar, which) in FILTERS.items():
         add = click.option(f"--{name}", multiple=True, metavar=metavar, help=f"Only datasets {which}.")
         command = add(command)
     return command

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+import shlex
+import unicodedata
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +16,11 @@ from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.scan import scan
-from catalog_core.edit.discover import Discovery, Found, Owners, by_sheet, top_of
+from catalog_core.edit.discover import Discovery, Found, Owners, by_sheet, is_pattern, top_of
 from catalog_core.edit.importers.kedro import is_kedro_project
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.transaction import Transaction, environments
-from catalog_core.edit.yaml_text import Value, adding, inline
+from catalog_core.edit.yaml_text import Value, adding
 from catalog_core.formats.header import distinct
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
@@ -57,22 +59,38 @@ class Added(NamedTuple):
 
 
 def add(
-    loader: Loader, paths: Sequence[Path], *, name: str | None = None, progress: Progress = silent
+    loader: Loader,
+    paths: Sequence[Path],
+    *,
+    name: str | None = None,
+    load_args: Mapping[str, Value] | None = None,
+    progress: Progress = silent,
 ) -> Added:
     """Nothing is written until every file has been read. Only folders and workbooks may be added in part."""
     with loader.state.lock():
         before = loader.project().without_errors()
         if any(path.suffix.lower() == ".sql" for path in paths):
             return _add_models(loader, before, paths, name)
-        found, known, notes = _surveyed(before, paths, name)
-        new = _entries(loader, before, _named(loader, before, found, name))
+        if name is None and (code := next((path for path in paths if path.suffix == ".py"), None)):
+            entry = f"result: {{type: parquet, python: {code.stem}:FUNCTION, inputs: [NAME]}}"
+            hint = f"to run a function, declare its result in {CATALOG}: `{entry}`"
+            raise error("not-added", f"'{code}' is Python code, not data", hint=hint)
+        found, known, notes = _discovered(before, paths, name)
+        if load_args and known:
+            dataset = before.datasets[known[0]]
+            message, hint = f"'{dataset.name}' is declared already", "set its `load_args` there"
+            raise error("not-added", message, dataset=dataset.name, place=dataset.place, hint=hint)
+        named = _named(loader, before, found, name, "sheet_name" in (load_args or {}))
+        new = _entries(loader, before, named, load_args or {})
         draft, project = _declared(loader, before, new)
         if (loader.root / loader.state.index.file).exists():
             loader.state.index.repair()
         report = scan(Datasets(project, loader.state), [*new, *known], progress=progress, record=False)
         if errors := errors_in(report.findings):
-            unread = [each for each in new if each not in report.profiles]
-            left_out = [_left_out(each, *new.pop(each)) for each in unread]
+            encoded = {each.dataset for each in errors if each.rule == "wrong-encoding"}
+            unread = (each for each in new if each not in report.profiles)
+            left_out = [_left_out(each, named[each], loader.root, each in encoded) for each in unread]
+            new = {each: entry for each, entry in new.items() if each in report.profiles}
             names_files = any(_existing(loader.root, path).is_file() for path in paths)
             if not report.profiles or (names_files and (len(paths) > 1 or not new)):
                 raise CatalogError(*errors, *left_out, *([_NOTHING_ADDED] if new else []))
@@ -100,11 +118,13 @@ def _add_models(loader: Loader, project: Project, paths: Sequence[Path], name: s
         return Added(list(new), known, {}, [])
 
 
-def _entries(loader: Loader, project: Project, named: dict[str, Found]) -> _New:
+def _entries(
+    loader: Loader, project: Project, named: dict[str, Found], load_args: Mapping[str, Value]
+) -> _New:
     if not named:
         return {}
     entries = Entries(loader, project)
-    return {name: entries.entry(found) for name, found in named.items()}
+    return {name: entries.entry(found, load_args) for name, found in named.items()}
 
 
 def _declared(loader: Loader, project: Project, new: _New) -> tuple[Transaction, Project]:
@@ -115,7 +135,7 @@ def _declared(loader: Loader, project: Project, new: _New) -> tuple[Transaction,
     return draft, draft.tried(loader, project) if new else project
 
 
-def _surveyed(
+def _discovered(
     project: Project, paths: Sequence[Path], name: str | None
 ) -> tuple[list[Found], list[str], list[Finding]]:
     """What is new, the datasets that have the rest, and what was left out."""
@@ -129,8 +149,9 @@ def _surveyed(
 
     wanted = [_existing(project.root, path) for path in paths]
     discovery = Discovery(project.root, is_declared, named=name is not None)
+    every = (each for path in wanted for each in discovery.at(path))
     found = list(
-        {os.path.realpath(each.path): each for path in wanted for each in discovery.at(path)}.values()
+        {(os.path.realpath(each.path), each.prefix, each.partitions): each for each in every}.values()
     )
     if not found and not known:
         hint = "name a file to add it whatever its format"
@@ -152,6 +173,8 @@ def _existing(root: Path, path: Path) -> Path:
     """Relative paths start at the working directory, or failing that at the root, as filepaths do."""
     path = next((each for each in (path, root / os.path.expanduser(path)) if each.exists()), path)
     if not (path.is_file() or path.is_dir()):
+        if pattern := next(filter(is_pattern, (path, root / os.path.expanduser(path))), None):
+            return _existing(root, pattern.parent) / pattern.name
         is_url = str(path).partition("/")[0].endswith(":")
         hint = "`add` takes local files; type a URL into the catalog as a filepath" if is_url else None
         raise error("missing-data", f"there is no file or folder '{path}'", hint=hint)
@@ -162,12 +185,14 @@ def _existing(root: Path, path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _named(loader: Loader, project: Project, found: list[Found], given: str | None) -> dict[str, Found]:
+def _named(
+    loader: Loader, project: Project, found: list[Found], given: str | None, has_sheet: bool = False
+) -> dict[str, Found]:
     named: dict[str, Found] = {}
     errors = []
-    # An entry of that name in another environment would come to lie over the new one.
+    # An entry of that name in another environment would override the new one.
     everywhere = [project, *(each.project() for each in environments(loader) if each.env != loader.env)]
-    for name, each in (pair for whole in found for pair in _with_names(whole, given)):
+    for name, each in (pair for whole in found for pair in _with_names(whole, given, has_sheet)):
         path = relative_path(each.path, project.root)
         hint = "add it by itself first, with another name under `--name`"
         if taken := next((other.datasets[name] for other in everywhere if name in other.datasets), None):
@@ -181,19 +206,33 @@ def _named(loader: Loader, project: Project, found: list[Found], given: str | No
     return named
 
 
-def _with_names(found: Found, given: str | None) -> list[tuple[str, Found]]:
+def _with_names(found: Found, given: str | None, has_sheet: bool) -> list[tuple[str, Found]]:
     """Where a workbook gives several datasets, each name ends in that of its sheet."""
-    name, sheets = name_for(found.stem) if given is None else check_name(given), by_sheet(found)
+    name = name_for(_without_spaces(found.stem)) if given is None else check_name(given)
+    sheets = [found] if has_sheet else by_sheet(found)
     if len(sheets) == 1:
         return [(name, sheets[0])]
-    endings = distinct([re.sub(r"\W+", "_", str(each.sheet)).strip("_").lower() for each in sheets])
+    endings = distinct([_snake_case(str(each.sheet)) for each in sheets])
     return [(f"{name}_{ending}", each) for ending, each in zip(endings, sheets, strict=True)]
 
 
-def _left_out(name: str, file: str, entry: dict[str, Value]) -> Finding:
-    """A scan's hints speak of options, which need an entry to stand in."""
-    hint = f"if it needs `load_args`, put them into this entry in {file}, which `catalog init` starts: "
-    return Finding("not-added", f"'{name}' was not added", "note", hint=hint + inline({name: entry})[1:-1])
+def _without_spaces(stem: str) -> str:
+    """A name with spaces would need quotes in every query and command."""
+    return _snake_case(stem) if " " in stem.strip() else stem
+
+
+def _snake_case(text: str) -> str:
+    return re.sub(r"\W+", "_", unicodedata.normalize("NFC", text)).strip("_").lower()
+
+
+def _left_out(name: str, found: Found, root: Path, is_encoding: bool) -> Finding:
+    """A scan's hints speak of `load_args`, and there is no entry yet to put them in."""
+    path = found.path if found.partitions is None else found.path / f"{found.prefix}*{found.partitions}"
+    option = "encoding=cp1252" if is_encoding else "KEY=VALUE"
+    command = f"catalog add {shlex.quote(relative_path(path, root))} --load-arg {option}"
+    return Finding(
+        "not-added", f"'{name}' was not added", "note", hint=f"give any `load_args` as in `{command}`"
+    )
 
 
 def name_for(stem: str) -> str:
@@ -225,13 +264,19 @@ class Entries:
         roots = (os.path.expanduser(located(".", each.data_root)) for each in projects)
         self._starts = [Path(os.path.abspath(loader.root / each)) for each in roots if "://" not in each]
 
-    def entry(self, found: Found) -> tuple[str, dict[str, Value]]:
+    def entry(self, found: Found, load_args: Mapping[str, Value]) -> tuple[str, dict[str, Value]]:
         """The file and the entry. In a Kedro project they are such that Kedro has the dataset too."""
         path = self._filepath(found.path)
-        if self._is_kedro and "{" not in path.replace("${", "") and (entry := _as_kedro(found, path)):
+        if (
+            self._is_kedro
+            and "{" not in path.replace("${", "")
+            and (entry := _as_kedro(found, path, load_args))
+        ):
             return self._kedros, entry
-        partitions = "" if found.partitions is None else f"/{{key}}{found.partitions}"
-        return self._ours, {"type": found.format, "filepath": path + partitions} | _sheet_options(found)
+        if found.partitions is not None:
+            name = f"{escaped(found.prefix)}{{{found.placeholder}}}{escaped(found.partitions)}"
+            path = name if path == "." else f"{path}/{name}"
+        return self._ours, {"type": found.format, "filepath": path} | _load_args(found, load_args)
 
     def model(self, query: Path) -> tuple[str, dict[str, Value]]:
         return self._ours, {"type": "parquet", "sql_file": query.as_posix().replace("${", "\\${")}
@@ -257,19 +302,24 @@ def _spelt(file: str, files: list[str]) -> str:
     return other if other in files and file not in files else file
 
 
-def _sheet_options(found: Found) -> dict[str, Value]:
-    return {"load_args": {"sheet_name": found.sheet.replace("${", "\\${")}} if found.sheet else {}
+def _load_args(found: Found, given: Mapping[str, Value]) -> dict[str, Value]:
+    sheet = {"sheet_name": found.sheet.replace("${", "\\${")} if found.sheet else {}
+    return {"load_args": {**sheet, **given}} if sheet or given else {}
 
 
-def _as_kedro(found: Found, path: str) -> dict[str, Value] | None:
+def _as_kedro(found: Found, path: str, load_args: Mapping[str, Value]) -> dict[str, Value] | None:
     """None where no class of Kedro's would read what we do."""
-    schema = top_of(found.sample or found.path)
+    schema = top_of(found.sample or found.path, load_args)
     kind = _CLASSES.get(found.format)
-    if kind is None or (found.format == "json" and schema is None):
+    if kind is None or found.prefix or (found.format == "json" and schema is None):
         return None
-    entry: dict[str, Value] = {"type": kind} | _sheet_options(found)
-    if schema and (sep := (schema.metadata or {}).get(b"catalog.sep", b",").decode()) != ",":
-        entry["load_args"] = entry["save_args"] = {"sep": sep}
+    entry: dict[str, Value] = {"type": kind} | _load_args(found, load_args)
+    if (
+        schema
+        and "sep" not in load_args
+        and (sep := (schema.metadata or {}).get(b"catalog.sep", b",").decode()) != ","
+    ):
+        entry |= {"load_args": {"sep": sep, **load_args}, "save_args": {"sep": sep}}
     if found.partitions is None:
         return {"type": kind, "filepath": path} | entry
     partitioned = "partitions.PartitionedDataset"

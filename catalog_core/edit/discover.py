@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
+import sys
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from catalog_core.formats.registry import COMPRESSIONS, extension_of, format_for, get_format
 from catalog_core.formats.seam import LINE, Source
-from catalog_core.model.findings import Finding
+from catalog_core.model.findings import Finding, error
 from catalog_core.model.path_template import PathTemplate, is_clutter
 from catalog_core.model.project import Project
 from catalog_core.storage.files import PathInfo, data_files, hive_columns
@@ -25,6 +28,9 @@ _NOT_DATA = re.compile(
 _CODE = (".py", ".ipynb", ".sql", ".r", ".sh", ".toml")
 _SAMPLED = 20
 _MONTH = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", re.I)
+_DATED = re.compile(r"(\D.*?[ _.-])(?:19|20)\d\d(?:[ _.-]?(?:\d\d|[Qq][1-4])){0,2}(\D*\.\w+)")
+"""A name with a year, quarter, month or day in it, by what stands before and after that."""
+_PATTERN = re.compile(r"([^*{}]*)(?:\*|\{(\w+)\})([^*{}]*)")
 _ANY_DATA = re.compile(r"(\d+_\w+|(data|dataset|file|input|output|source|table)s?|raw|clean|processed)", re.I)
 """A folder with such a name says nothing of its files: train.csv and test.csv in data/ stay apart."""
 
@@ -44,6 +50,10 @@ class Discovery:
         if path.is_dir():
             self._asked.add(path)
             yield from self._in_folder(path)
+        elif not path.exists():
+            series, files = matching(path)
+            if sum(map(self._is_declared, files)) < len(files):
+                yield series
         elif not self._is_declared(path):
             yield Found(path, format_for(path.name) or "file")
 
@@ -70,8 +80,32 @@ class Discovery:
             ]
         else:
             rest = self._children(folder)
+            dated = list(self._dated(rest))
+            yield from (series for series, _ in dated)
+            taken = {file for _, files in dated for file in files}
+            rest = [each for each in rest if each not in taken]
         for path in rest:
             yield from self._in_folder(path) if path.is_dir() else self._unasked(path)
+
+    def _dated(self, paths: list[Path]) -> Iterator[tuple[Found, list[Path]]]:
+        """Tables whose names differ only in a date, unless their pattern would fit something else too."""
+        groups: dict[tuple[str, ...], list[Path]] = {}
+        for path in paths:
+            if (parts := _DATED.fullmatch(path.name)) and path.is_file():
+                groups.setdefault(parts.groups(), []).append(path)
+        names = [each.name for each in paths]
+        for (prefix, ending), files in groups.items():
+            format = format_for(files[0].name)
+            if len(files) < 2 or not (format and get_format(format).holds_tables):
+                continue
+            folder, own = files[0].parent, [each.name for each in files]
+            similar = names[bisect_left(names, prefix) : bisect_left(names, prefix + chr(sys.maxunicode))]
+            if sum(each.endswith(ending) or (folder / each).is_dir() for each in similar) > len(files):
+                continue
+            if any(map(self._is_declared, files)) or (format == "json" and top_of(files[0]) is None):
+                continue
+            if _are_alike(folder, own[:: len(own) // _SAMPLED + 1], loosely=True):
+                yield Found(folder, format, ending, files[0], prefix=prefix), files
 
     def _is_folder_dataset(self, folder: Path, names: list[str]) -> bool:
         """No tables, and files that only the user's code can read: images, or a saved model."""
@@ -128,12 +162,40 @@ class Found(NamedTuple):
     sample: Path | None = None
     """One of a folder's files."""
     sheet: str | None = None
+    prefix: str = ""
+    """What the names of a collection's partitions start with."""
+    placeholder: str = "key"
 
     @property
     def stem(self) -> str:
+        if self.prefix and self.partitions:
+            ending = self.partitions.removesuffix(suffix_of(f"x{self.partitions}"))
+            return (self.prefix.rstrip(" _.-") + ending).rstrip(" _.-") or self.path.name
         name = self.path.name
         is_named_as_file = self.path.is_file() or format_for(name) == self.format
         return name.removesuffix(suffix_of(name)) if is_named_as_file else name
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether its name has a `*` or a `{placeholder}`."""
+    return _PATTERN.fullmatch(path.name) is not None and path.parent.is_dir()
+
+
+def matching(pattern: Path) -> tuple[Found, list[Path]]:
+    """The collection that a pattern stands for, and its files."""
+    prefix, placeholder, ending = _PATTERN.findall(pattern.name)[0]
+    paths = pattern.parent.glob(f"{glob.escape(prefix)}?*{glob.escape(ending)}")
+    files = sorted(each for each in paths if each.is_file() and not is_clutter(each.name))
+    if not files:
+        raise error("missing-data", f"no file in '{pattern.parent}' matches '{pattern.name}'")
+    for each in pattern.parent.glob(f"{glob.escape(prefix)}*/**/*{glob.escape(ending)}"):
+        below = each.relative_to(pattern.parent)
+        if not any(map(is_clutter, below.parts)):
+            message = f"'{pattern.name}' would also match '{below.as_posix()}', in a folder below"
+            hint = "move that file, or write the pattern into the catalog as a `filepath` if it belongs"
+            raise error("not-added", message, hint=hint)
+    format = format_for(files[0].name) or "file"
+    return Found(pattern.parent, format, ending, files[0], None, prefix, placeholder or "key"), files
 
 
 def suffix_of(name: str) -> str:
@@ -200,7 +262,8 @@ def by_sheet(found: Found) -> list[Found]:
 
     try:
         sheets = table_sheets(_source(found.sample or found.path))
-        for path in found.path.rglob(f"*{found.partitions}") if sheets and found.partitions else ():
+        pattern = f"{glob.escape(found.prefix)}*{glob.escape(found.partitions or '')}"
+        for path in found.path.rglob(pattern) if sheets and found.partitions else ():
             if not is_clutter(path.name):
                 names = sheet_names(_source(path))
                 sheets = [each for each in sheets if each in names]
@@ -213,10 +276,10 @@ def _source(path: Path) -> Source:
     return Source(path.name, lambda: path.open("rb"), path)
 
 
-def top_of(path: Path) -> Any:
+def top_of(path: Path, options: Mapping[str, Any] | None = None) -> Any:
     """The Arrow schema of a file's first rows, or None if it holds no table that can be read."""
     try:
-        return next(get_format(format_for(path.name) or "file").read(_source(path), {})).schema
+        return next(get_format(format_for(path.name) or "file").read(_source(path), options or {})).schema
     except Exception:  # Each format's library has its own. The scan that follows says what is wrong.
         return None
 

@@ -72,7 +72,8 @@ def test_a_filepath_starts_at_the_data_root(project):
 @pytest.mark.parametrize(
     ("file", "name"),
     [
-        *((f"{stem}.csv", stem) for stem in ["NO", "010", "null", "1.10", "a b", "r[1]", "é #1: 'x'", "-x"]),
+        *((f"{stem}.csv", stem) for stem in ["NO", "010", "null", "1.10", "r[1]", "é#1:'x'", "-x"]),
+        ("Price List (final).csv", "price_list_final"),
         ("transforms.csv", "transforms_data"),
         ("_x.csv", "x"),
         ("a@2x.csv", "a_2x"),
@@ -113,7 +114,50 @@ def test_a_folder_is_added_without_the_files_that_cannot_be_read(project):
     assert list(declared(project)) == list(project.index()) == ["good"]
     assert done.out.startswith("added good")
     assert "[wrong-encoding]" in done.err
-    assert "latin: {type: csv, filepath: exports/latin.csv}" in done.err
+    advice = "add exports/latin.csv --load-arg encoding=cp1252"
+    assert advice in done.err
+    project.run(*advice.split())
+    assert list(project.open().load("latin")["town"]) == ["Köln"]
+    assert "declared already" in project.run(*advice.split(), code=1).err
+
+
+@pytest.mark.parametrize("folder", ["exports/", ""])
+def test_dated_files_among_others_are_one_collection(project, folder):
+    for name in [
+        "Sales 2026-01",
+        "Sales 2026-02",
+        "Sales2",
+        "stock_2025",
+        "stock_2026",
+        "stock_old",
+        "x_2025",
+    ]:
+        project.write(f"{folder}{name}.csv", PRODUCTS)
+    project.write(f"{folder}Sales 2026-03.csv", "id,price,note\n3,1.0,late\n")
+    project.write(f"{folder}x_2026.csv", CUSTOMERS)
+    apart = ["Sales2", "stock_2025", "stock_2026", "stock_old", "x_2025", "x_2026"]
+    assert project.run("add", folder or ".", "--format", "json").json["added"] == ["Sales", *apart]
+    assert declared(project)["Sales"]["filepath"] == f"{folder}Sales {{key}}.csv"
+    assert list(project.open().load("Sales")) == ["2026-01", "2026-02", "2026-03"]
+    assert project.run("add", folder or ".", "--format", "json").json["added"] == []
+
+
+@pytest.mark.parametrize(("pattern", "column"), [("*", "key"), ("{city}", "city")])
+def test_a_pattern_is_one_collection(project, pattern, column):
+    for name in ["[eu] sales Oslo", "[eu] sales Rome", "other"]:
+        project.write(f"in/{name}.csv", PRODUCTS)
+    path = f"in/[eu] sales {pattern}.csv"
+    assert project.run("add", path).out.startswith("added eu_sales: 2 partitions")
+    assert project.run("query", f"select max({column}) from eu_sales").lines[1] == "Rome"
+    assert project.run("add", path).out.startswith("refreshed eu_sales")
+    assert "no file in" in project.run("add", f"in/stock{pattern}.csv", code=1).err
+    project.write("in/old/x.csv", PRODUCTS)
+    assert "would also match 'old/x.csv'" in project.run("add", f"in/{pattern}.csv", code=1).err
+
+
+def test_python_code_is_not_taken_for_data(project):
+    project.write("steps.py", "def top(sales): ...\n")
+    assert "python: steps:FUNCTION" in project.run("add", "steps.py", code=1).err
 
 
 @pytest.mark.parametrize("name", ["transforms", "_x", "{x}", ""])

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from catalog_core.catalog import Catalog
 from catalog_core.cli.options import (
+    FILTERS,
     Command,
     format_option,
     key_option,
@@ -14,8 +16,8 @@ from catalog_core.cli.options import (
     select_options,
 )
 from catalog_core.cli.render.findings import show_findings
-from catalog_core.cli.render.runs import duration, number
-from catalog_core.cli.render.terminal import printable, prints_to_stderr, progress_bar, show_json
+from catalog_core.cli.render.quantities import duration, number
+from catalog_core.cli.render.terminal import aligned, prints_to_stderr, progress_bar, show_hint, show_json
 from catalog_core.cli.signals import exit_code
 from catalog_core.model.findings import CatalogError
 from catalog_core.pipeline.report import BuildReport, Ran, Step
@@ -56,7 +58,8 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
     os.environ.setdefault("MPLBACKEND", "agg")  # A window would hold up the build.
     try:
         with prints_to_stderr(), progress_bar("Building") as progress:
-            report = open_catalog().build(*names, progress=progress, **options)
+            catalog = open_catalog()
+            report = catalog.build(*names, progress=progress, **options)
     except KeyboardInterrupt:
         if any_abandoned():
             click.echo("interrupted", err=True)
@@ -70,6 +73,8 @@ def command(names: tuple[str, ...], format: str, **options: Any) -> None:
         show_json(report.to_json())
     else:
         _show(report, options["dry_run"], options["adopt"])
+        if report.ok and not report.steps:
+            show_hint(_why_no_steps(catalog, options))
     click.get_current_context().exit(0 if report.ok else 1)
 
 
@@ -89,14 +94,11 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
         *(("would adopt" if dry_run else "adopted", "green", each, "") for each in report.adopted),
         *(("skipped", "yellow", each, "") for each in report.skipped),
     ]
-    verbs = max((len(verb) for verb, *_ in rows), default=0)
-    names = min(40, max((len(str(step)) for _, _, step, _ in rows), default=0))
-    lines = [
-        f"{click.style(verb.ljust(verbs), fg=colour)}  {printable(step):{names}}  {printable(why)}".rstrip()
-        for verb, colour, step, why in rows
-    ]
-    if lines:
-        click.echo("\n".join(lines))
+    if rows:
+        lines = zip(rows, aligned([(verb, step, why) for verb, _, step, why in rows]), strict=True)
+        click.echo(
+            "\n".join(click.style(verb, fg=colour) + line[len(verb) :] for (verb, colour, *_), line in lines)
+        )
     show_findings(report.findings)
     click.echo(
         f"{counted(len(report.adopted), 'step')} {'to adopt' if dry_run else 'adopted'}"
@@ -107,20 +109,32 @@ def _show(report: BuildReport, dry_run: bool, adopt: bool) -> None:
 
 def _measured(steps: Sequence[Ran]) -> list[str]:
     """Each reason, with the time and the rows in columns after it."""
-    times = [duration(each.seconds) for each in steps]
     counts = [number(each.rows) for each in steps]
-    why = min(40, max((len(each.reason) for each in steps), default=0))
-    took, rows = (max(map(len, column), default=0) for column in (times, counts))
+    lines = aligned(
+        [(each.reason, duration(each.seconds), count) for each, count in zip(steps, counts, strict=True)],
+        (1, 2),
+    )
     return [
-        f"{each.reason:{why}}  {time:>{took}}" + (count and f"  {count:>{rows}} row{'s' * (each.rows != 1)}")
-        for each, time, count in zip(steps, times, counts, strict=True)
+        line + (count and f" row{'s' * (each.rows != 1)}")
+        for each, line, count in zip(steps, lines, counts, strict=True)
     ]
+
+
+def _why_no_steps(catalog: Catalog, options: dict[str, Any]) -> str:
+    from catalog_core.edit.importers.kedro import is_kedro_project
+
+    filters = {name: options[name] for name in FILTERS if options[name]}
+    if filters and not catalog.list(**filters):
+        return f"no dataset matches {' with '.join(f'--{name}' for name in filters)}"
+    if is_kedro_project(catalog.root):
+        return "these datasets have no code here; `catalog import kedro --runnable` adds Kedro's nodes"
+    return "a dataset is built only if it has `sql`, `sql_file`, `python` or `cmd`"
 
 
 def _summary(report: BuildReport, counts: Counter[str]) -> str:
     steps = counted(report.steps, "step")
     if report.ok and not report.steps:
-        return "nothing to build: no transform with code makes these datasets"
+        return "nothing to build"
     if not counts:
         return f"nothing to run: {steps} up to date" if report.ok else "nothing ran"
     counts += Counter({"up to date": report.steps - counts.total()})

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from catalog_core.cli.options import Command, format_option, key_option, open_catalog
-from catalog_core.cli.render.terminal import on_terminal, prints_to_stderr, show_json
+from catalog_core.cli.render.terminal import on_terminal, prints_to_stderr, show_hint, show_json
 
 EXAMPLES = [
     "catalog diff",
@@ -52,8 +52,10 @@ def command(
     else:
         lines = markdown_lines if format == "markdown" else text_lines
         click.echo("\n".join(lines(changes, ref, data=data)))
-    if format == "text" and not (changes or data):
-        reminder = "a source's columns come from the index: after editing its data, run `catalog scan`"
-        click.echo(click.style(reminder, dim=True), err=True)
+    if format == "text" and not changes:
+        if ref == "HEAD":
+            show_hint("to see what your branch changes, name the one it goes into, as in `catalog diff main`")
+        if not data:
+            show_hint("if you edited a source's data, run `catalog scan` first")
     if any(each.breaking or (expect_same and each.change == "data") for each in changes):
         click.get_current_context().exit(1)

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from catalog_core.cli.options import Command, open_catalog, working_directory
+from catalog_core.cli.render.terminal import show_hint
 
 _EXAMPLES = ["catalog import dbt", "catalog import dbt warehouse/target --check", "catalog import kedro"]
 
@@ -38,7 +39,9 @@ def command(source: str, target: Path | None, runnable: bool, check: bool) -> No
         click.echo(f"{file} is up to date")
     elif source == "dbt":
         click.echo(f"the datasets are in {file}; go on with `catalog scan` and `catalog build`")
-    elif runnable:
+        show_hint("an edit to one of dbt's models takes effect after `dbt compile` and another import")
+    elif runnable or b"call: kedro" in written.read_bytes():
         click.echo(f"the pipelines are in {file}; run them with `catalog build`")
     else:
         click.echo(f"the pipelines are in {file}; follow them with `catalog lineage NAME`")
+        show_hint("to run them with `catalog build`, import them with --runnable")

@@ -3,7 +3,7 @@ from typing import Literal
 import click
 
 from catalog_core.cli.options import Command, complete_name, format_option, open_catalog
-from catalog_core.cli.render.terminal import printable, show_json
+from catalog_core.cli.render.terminal import printable, show_hint, show_json
 
 EXAMPLES = [
     "catalog lineage products",
@@ -47,3 +47,5 @@ def command(
     else:
         lines = {"text": tree_lines, "mermaid": mermaid_lines, "dot": dot_lines}[format]
         click.echo("\n".join(lines(trace)))
+        if format == "text" and direction == "downstream" and not trace.edges:
+            show_hint("`--direction upstream` shows what it is made from")

@@ -4,11 +4,10 @@ import click
 
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import exit_on_errors, show_findings
-from catalog_core.cli.render.terminal import printable, progress_bar, show_json
+from catalog_core.cli.render.quantities import size_of
+from catalog_core.cli.render.terminal import aligned, progress_bar, show_json
 from catalog_core.datasets.scan import ScanReport
 from catalog_core.model.findings import CatalogError, errors_in
-from catalog_core.model.profile import Profile
-from catalog_core.util.text import counted
 
 
 @click.command(
@@ -43,18 +42,8 @@ def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: 
 
 
 def _lines(report: ScanReport) -> list[str]:
-    width = min(40, max(map(len, report.scanned), default=0))
-    lines = [f"{printable(name):{width}}  {_size(report.profiles[name])}" for name in report.scanned]
+    lines = aligned([(name, size_of(report.profiles[name]) or "an object") for name in report.scanned])
     failed = {finding.dataset for finding in errors_in(report.findings)}
     others = {"not built yet": len(report.unbuilt), "failed": len(failed)}
     totals = [f"{len(report.scanned):,} scanned", f"{len(report.unchanged):,} unchanged"]
     return [*lines, ", ".join([*totals, *(f"{count:,} {what}" for what, count in others.items() if count)])]
-
-
-def _size(profile: Profile) -> str:
-    counts = {"partition": profile.members, "row": profile.rows}
-    if profile.rows is not None:
-        counts["column"] = len(profile.columns)
-    return (
-        ", ".join(counted(count, noun) for noun, count in counts.items() if count is not None) or "an object"
-    )

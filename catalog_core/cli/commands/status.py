@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from catalog_core.cli.options import Command, format_option, now_option, open_catalog, select_options
-from catalog_core.cli.render.runs import duration, local_time, number
-from catalog_core.cli.render.terminal import show_json, show_table
+from catalog_core.cli.render.quantities import duration, local_time, number
+from catalog_core.cli.render.terminal import show_hint, show_json, show_table
 from catalog_core.pipeline.status import DatasetStatus
 from catalog_core.util.text import counted
 
@@ -36,7 +36,7 @@ def _show(found: list[DatasetStatus]) -> None:
     states = ", ".join(f"{count:,} {state}" for state, count in counts.most_common())
     click.echo(counted(len(found), "dataset") + (states and f": {states}"))
     if runs := [each.run for each in found if each.run]:
-        click.echo(f"hint: `catalog runs {max(runs, key=int)}` shows what failed", err=True)
+        show_hint(f"`catalog runs {max(runs, key=int)}` shows what failed")
 
 
 def _row(each: DatasetStatus) -> tuple[str | None, ...]:

@@ -2,6 +2,7 @@ import click
 
 from catalog_core.cli.options import Command, format_option, open_catalog, select_options
 from catalog_core.cli.render.findings import report_findings, show_findings
+from catalog_core.cli.render.terminal import show_hint
 from catalog_core.util.text import counted
 
 
@@ -36,5 +37,7 @@ def command(names: tuple[str, ...], strict: bool, format: str, **filters: tuple[
         show_findings(report.findings, err=False)
         summary = f"{counted(len(passed), 'test')} passed" + f", {failed:,} failed" * bool(failed)
         click.echo(summary if report.results else "There are no unit tests to run.")
+        if not report.results:
+            show_hint("`catalog check` tests the real data against its column rules and `checks`")
     if failed:
         click.get_current_context().exit(1)

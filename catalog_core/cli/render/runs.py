@@ -1,33 +1,15 @@
-"""Past builds as text, and the times and counts that `build` and `status` show too."""
+"""Past builds as text."""
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 
 import click
 
+from catalog_core.cli.render.quantities import duration, local_time, number
 from catalog_core.cli.render.terminal import printable, show_table
 from catalog_core.pipeline.report import Step
 from catalog_core.state.runs import Run
 from catalog_core.util.text import counted
-
-
-def duration(seconds: float | None) -> str:
-    """'0.04s', '12.3s', '4m05s', '2h10m'."""
-    if seconds is None:
-        return ""
-    if seconds < 59.95:
-        return f"{seconds:.{2 if seconds < 9.995 else 1}f}s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
-
-
-def number(count: int | None) -> str:
-    return "" if count is None else f"{count:,}"
-
-
-def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def show_runs(runs: Sequence[Run]) -> None:

@@ -29,27 +29,49 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2 if on_terminal() else None, ensure_ascii=False, default=str))
 
 
-def show_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] = ()) -> None:
-    """Aligned columns; None is blank. `right` names those of numbers."""
-    from rich.cells import cell_len
+def show_hint(text: str) -> None:
+    click.secho(f"hint: {printable(text)}", dim=True, err=True)
 
-    cells = [[printable("" if cell is None else cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] = ()) -> None:
+    """`right` names the columns of numbers."""
+    title, *lines = aligned(
+        [header, *rows], [at for at, name in enumerate(header) if name in right], fold=True
+    )
+    click.echo("\n".join([click.style(title, bold=True), *lines]))
+
+
+def aligned(
+    rows: Sequence[Sequence[object]], right: Collection[int] = (), *, fold: bool = False
+) -> list[str]:
+    """A line for each row, in columns. None is blank, and `right` has the positions of numbers."""
+    cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        padded = (g + c if name in right else c + g for name, c, g in zip(header, row, gaps, strict=True))
-        *first, last = padded
-        lines.append("  ".join([*first, _folded(last.rstrip(), sum(widths[:-1]) + 2 * len(first))]).rstrip())
-    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        *first, last = (
+            g + c if at in right else c + g for at, (c, g) in enumerate(zip(row, gaps, strict=True))
+        )
+        last = _folded(last.rstrip(), sum(widths[:-1]) + 2 * len(first)) if fold and on_terminal() else last
+        lines.append("  ".join([*first, last]).rstrip())
+    return lines
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _folded(text: str, indent: int) -> str:
-    """On a terminal the last column wraps within itself, if there is room for that."""
+    """The last column wraps within itself, if there is room for that."""
     import shutil
     import textwrap
 
-    room = shutil.get_terminal_size().columns - indent if on_terminal() else 0
+    room = shutil.get_terminal_size().columns - indent
     return f"\n{' ' * indent}".join(textwrap.wrap(text, room)) if len(text) > room >= _NARROWEST else text
 
 

@@ -21,6 +21,9 @@ from catalog_core.datasets.kedro import _save_workbook
 from catalog_core.diff.tables import compare_tables
 from catalog_core.edit.yaml_text import adding, dropping, outline, spliced
 from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
+from catalog_core.formats.seam import Source
+from catalog_core.inference.collect import collect_stats
+from catalog_core.inference.options import ReadOptions
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.dag import in_order
 from catalog_core.lineage.graph import cycles
@@ -47,7 +50,7 @@ from catalog_core.sql.tables import match_name, parameters, tables
 from catalog_core.state.cache import Cache
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes
-from catalog_core.storage.base import open_storage
+from catalog_core.storage.base import DataFile, open_storage
 from catalog_core.storage.local import LocalFiles
 from catalog_core.storage.overlap import LocationIndex
 from catalog_core.storage.remote import RemoteFiles
@@ -61,13 +64,14 @@ _PATCHABLE = {
     "collect_stats": "catalog_core.inference.collect.collect_stats",
     "csv_bytes_per_column": "catalog_core.formats.csv.reader._BYTES_PER_COLUMN",
     "csv_piece_bytes": "catalog_core.formats.csv.reader._PIECE_BYTES",
+    "csv_small_bytes": "catalog_core.formats.csv.small.SMALL_BYTES",
     "csv_top_bytes": "catalog_core.formats.csv.dialect._TOP_BYTES",
     "csv_top_lines": "catalog_core.formats.csv.dialect._TOP_LINES",
     "dask_connect_seconds": "catalog_core.pipeline.executors.dask.CONNECT_SECONDS",
     "dask_vacant_seconds": "catalog_core.pipeline.executors.dask.VACANT_SECONDS",
     "delta_partitions": "catalog_core.storage.delta._refuse_altered_partitions",
     "disks_os": "catalog_core.util.disks.os",
-    "few_cells": "catalog_core.inference.classify._FEW",
+    "few_cells": "catalog_core.inference.arrow_cells._FEW",
     "file_digest": "catalog_core.state.hashes.file_digest",
     "iceberg_required": "catalog_core.storage.iceberg._required",
     "iceberg_timeout": "catalog_core.storage.iceberg._TIMEOUT",
@@ -84,6 +88,7 @@ _PATCHABLE = {
     "render_index": "catalog_core.state.index.render_index",
     "replace_pauses": "catalog_core.util.atomic._PAUSES",
     "s3_put_over": "catalog_core.storage.remote.RemoteFiles._put_over",
+    "small_stats": "catalog_core.inference.small_files.small_stats",
     "sql_most_columns": "catalog_core.sql.analysis.scope.MOST_COLUMNS",
     "sql_most_steps": "catalog_core.sql.analysis.scope.MOST_STEPS",
     "sqlite_uri": "catalog_core.util.disks.sqlite_uri",

@@ -1,12 +1,14 @@
 """Telling the numbers that a float would round from those that a program printed from floats."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-from catalog_core.formats import arrays
+    from catalog_core.formats import arrays
 
 SAFE_DIGITS = 15
 """A float gives back every number that has no more."""
@@ -32,7 +34,9 @@ def _digits(number: str) -> str:
 
 def require_floats(numbers: pa.Array) -> None:
     """The numbers are strings with a decimal point and no marks between thousands."""
-    reprinted = numbers.cast(pa.float64()).cast(pa.string())
+    import pyarrow.compute as pc
+
+    reprinted = numbers.cast("float64").cast("string")
     if any(map(would_round, numbers.filter(pc.not_equal(numbers, reprinted)).unique().to_pylist())):
         raise Rounded
 
@@ -44,7 +48,7 @@ def printed_digits(lengths: arrays.Numbers, take: Callable[[arrays.Numbers], pa.
     Other numbers of 17 digits seldom equal a float. So many that do show where the column is from,
     and then only longer ones need the test, which costs more than all the rest of a scan.
     """
-    rows = np.flatnonzero(lengths > max(known, SAFE_DIGITS))
+    (rows,) = (lengths > max(known, SAFE_DIGITS)).nonzero()
     if len(rows) > SAMPLE and not known:
         require_floats(first := take(rows[:SAMPLE]))
         full = [length for length in map(len, map(_digits, first.to_pylist())) if length >= _FULL_DIGITS]

@@ -10,10 +10,10 @@ from catalog_core.formats import arrays, cells, values
 from catalog_core.formats.arrays import type_name
 from catalog_core.formats.seam import PLAIN
 from catalog_core.inference.amounts import amounts_in, plain_numbers
-from catalog_core.inference.classify import shapes_of
-from catalog_core.inference.dates import in_iso
+from catalog_core.inference.arrow_cells import ArrowCells
 from catalog_core.inference.options import ReadColumn, ReadOptions
 from catalog_core.inference.patterns import NULL_WORDS
+from catalog_core.inference.timestamps import in_iso
 from catalog_core.model.types import NUMERIC
 
 _TRUTHS = {"true": "1|y|yes|t", "false": "0|n|no|f"}
@@ -92,7 +92,7 @@ def converted(
             pass  # Spaces, or another format.
     if is_temporal:
         dayfirst = read_as.dayfirst if options.dayfirst is None else options.dayfirst
-        return shapes_of(column).timestamps(dayfirst=bool(dayfirst)).to_arrow(kind)
+        return ArrowCells(column).timestamps(dayfirst=bool(dayfirst)).to_arrow(kind)
     column = _without_null_words(pc.utf8_trim_whitespace(column), options)
     if read_as.type != "boolean":
         column = plain_numbers(column, "." if flavour == PLAIN else options.mark or mark or ".")

@@ -1,4 +1,7 @@
-"""Collecting one file's statistics: from its footer if it has one, and else from its rows."""
+"""Collecting one file's statistics: from its footer if it has one, and else from its rows.
+
+Arrow is imported only where it is used: a small CSV file needs none of it, and a footer only a part.
+"""
 
 from __future__ import annotations
 
@@ -6,22 +9,23 @@ import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
-from catalog_core.formats import arrays, cells, limits, signatures
+from catalog_core.formats import limits, signatures
 from catalog_core.formats.as_loaded import AsLoaded
-from catalog_core.formats.cells import lines_of
+from catalog_core.formats.csv.format import Csv
 from catalog_core.formats.header import distinct
 from catalog_core.formats.seam import LINE, Format, NotATable, Source
-from catalog_core.inference.arrow_types import stored_as
 from catalog_core.inference.file_stats import ColumnStats, FileStats
 from catalog_core.inference.options import ReadOptions
 from catalog_core.model.findings import CatalogError
 from catalog_core.storage.base import DataFile
 from catalog_core.util.threads import AFTER_PARSING, ahead
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _LARGE = 8 << 20
 
@@ -30,14 +34,29 @@ def collect_stats(format: Format, source: Source, file: DataFile, options: ReadO
     source = replace(source, verbatim=options.written is not None, notes=[], layout=[])
     signatures.refuse_pointer(source, file.size)
     try:
-        stats = _from_counts(format, source, options)
-        if stats is None or file.hive:
-            stats = stats or _from_rows(format, source, options)
-            for name, value in file.hive:
-                stats.columns.setdefault(name, _constant(name, value, stats.rows or 0, options))
+        quick = _from_small_csv(source, file.size, options) if type(format) is Csv else None
+        stats = quick or _from_counts(format, source, options) or _from_rows(format, source, options)
     except NotATable:
         return FileStats(rows=None)
+    for name, value in file.hive:
+        stats.columns.setdefault(name, _constant(name, value, stats.rows or 0, options))
     stats.notes, stats.layout = source.notes, source.layout
+    return stats
+
+
+def _from_small_csv(source: Source, size: int, options: ReadOptions) -> FileStats | None:
+    """A file that is given up on is read again, so it must be on this machine."""
+    from catalog_core.formats.csv.small import SMALL_BYTES, read_small
+    from catalog_core.inference.small_files import small_stats
+
+    if source.path is None or size > SMALL_BYTES:
+        return None
+    with as_findings(source):
+        table = read_small(source, options.args)
+        stats = small_stats(table, options) if table else None
+    if not stats:
+        source.notes.clear()
+        source.layout.clear()
     return stats
 
 
@@ -48,6 +67,8 @@ def _from_counts(format: Format, source: Source, options: ReadOptions) -> FileSt
         return None
     if len(counts.schema) > limits.COLUMNS:
         raise limits.too_many_columns(source)
+    from catalog_core.inference.arrow_types import stored_as
+
     nulls = dict(counts.nulls)
     if unknown := [name for name in counts.schema.names if name not in nulls]:
         nulls |= dict.fromkeys(unknown, 0)
@@ -87,13 +108,10 @@ def _from_rows(format: Format, source: Source, options: ReadOptions) -> FileStat
 
 def _constant(name: str, value: str | None, rows: int, options: ReadOptions) -> ColumnStats:
     """A column that a hive folder gives."""
-    from catalog_core.inference.cast import prepared
-    from catalog_core.inference.classify import column_stats
+    from catalog_core.formats import arrays, cells
+    from catalog_core.inference.column_stats import column_stats
 
-    field = cells.cell_field(name)
-    seen = column_stats(
-        field, *prepared(field, arrays.texts([value]), options, typed=True), options, True, 0, None
-    )
+    seen = column_stats(cells.cell_field(name), arrays.texts([value]), options, typed=True)
     seen.kinds = {kind: each._replace(values=rows) for kind, each in seen.kinds.items()}
     return seen
 
@@ -108,17 +126,15 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.Recor
 def _batch(
     batch: pa.RecordBatch, first: int, options: ReadOptions, typed: bool, earlier: Mapping[str, ColumnStats]
 ) -> FileStats:
-    from catalog_core.inference.cast import prepared  # They are slow to import, and a footer needs neither.
-    from catalog_core.inference.classify import column_stats
+    from catalog_core.formats import cells
+    from catalog_core.inference.column_stats import column_stats
 
-    lines = lines_of(batch)
-    seen = {}
-    for field, column in zip(batch.schema, batch.columns, strict=True):
-        if (name := field.name) != LINE:
-            ready = prepared(field, column, options, typed=typed)
-            seen[name] = column_stats(field, *ready, options, typed, first, lines, earlier.get(name))
-            if ready.column is not column and not ready.column.equals(column):
-                seen[name].traits = sorted({*seen[name].traits, "respelt"})
+    stats = partial(column_stats, options=options, typed=typed, first=first, lines=cells.lines_of(batch))
+    seen = {
+        field.name: stats(field, column, earlier=earlier.get(field.name))
+        for field, column in zip(batch.schema, batch.columns, strict=True)
+        if field.name != LINE
+    }
     return FileStats(batch.num_rows, seen, cells.sep_of(batch))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from catalog_core.inference.arrow_types import has_signed, has_wide_decimal
 from catalog_core.inference.file_stats import ColumnStats, FileStats, ValueCount, regrouped
 from catalog_core.inference.notation import Assumption, assumptions, dialects_of, infer_notations, settled
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema
@@ -71,7 +70,8 @@ def infer_schema(
     if any(each.misfit and each.read_as.name not in options.declared for each in columns):
         raise NotAsWritten
     from_folders = _from_folders(files, stats, columns) if typed else []
-    rows, uniform = tuple(each.rows or 0 for each in stats), _is_uniform(stats, columns, from_folders)
+    rows = tuple(each.rows or 0 for each in stats)
+    uniform = any(each.read_as.stored for each in columns) and _is_uniform(stats, columns, from_folders)
     schema = ReadSchema(
         tuple(_with_absent(each.read_as, files, stats) for each in columns),
         rows,
@@ -148,6 +148,8 @@ def _is_uniform(
     columns: Sequence[InferredColumn],
     from_folders: Sequence[str],
 ) -> bool:
+    from catalog_core.inference.arrow_types import has_wide_decimal
+
     columns = [each for each in columns if each.read_as.name not in from_folders]
     names = [each.read_as.name for each in columns]
     as_stored = (
@@ -157,7 +159,7 @@ def _is_uniform(
         for each in columns
     )
     same_columns = ([name for name in each.columns if name not in from_folders] == names for each in stats)
-    return all(as_stored) and all(same_columns) and bool(names)
+    return all(as_stored) and all(same_columns)
 
 
 def _infer_columns(
@@ -269,6 +271,8 @@ def _numbers_renamed(meanings: Meanings, facts: ColumnFacts) -> dict[str, str]:
     """What a column's numbers mean once all of them are seen together."""
     traits, wanted = facts.seen.traits, facts.options.wanted(facts.name)
     if facts.stored:
+        from catalog_core.inference.arrow_types import has_signed
+
         return {"integer": "decimal"} if "beyond signed" in traits and has_signed(facts.seen.stored) else {}
     if wanted == "decimal" and sum(_decimal_size(facts)) > 2 * MOST_DIGITS:
         return dict.fromkeys(_BY_SIZE, "too long")

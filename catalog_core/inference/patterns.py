@@ -162,6 +162,7 @@ def covering(patterns: frozenset[CellPattern]) -> CellPattern:
     """The greatest of their sizes, and all their traits. The exponent's is the widest, without its sign."""
     return CellPattern(
         "text",
+        iso=all(each.iso for each in patterns),
         digits=tuple(dict(sorted(pair for each in patterns for pair in each.digits)).items()),
         whole_digits=max((each.whole_digits for each in patterns), default=0),
         traits=tuple(sorted({trait for each in patterns for trait in each.traits})),

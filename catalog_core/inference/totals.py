@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -17,16 +16,8 @@ from catalog_core.inference.amounts import amounts_in, plain_numbers
 from catalog_core.inference.cast import prepared
 from catalog_core.inference.options import ReadOptions
 from catalog_core.inference.patterns import GROUP_MARKS
+from catalog_core.inference.total_labels import has_stem, is_bare_label, is_label
 
-_TOTAL = r"(?:grand |sub-? ?)?(?:totals?|totale|totaal|totalt)"
-_BARE_LABEL = re.compile(
-    rf"\W*(?:{_TOTAL}|sum|(?:zwischen)?summe|suma|somme|(?:ins)?gesamt(?:summe|ergebnis)?|итого|合计|合計)\W*",
-    re.IGNORECASE,
-)
-_WORDY_LABEL = re.compile(rf"\W*(?:{_TOTAL}\b.{{0,60}}|.{{0,40}} {_TOTAL}|gesamt\w*)\W*", re.IGNORECASE)
-"""It may also be a name, such as Total Recall."""
-_STEMS = ("tota", "sum", "somme", "gesamt", "того", "ТОГО", "合计", "合計")
-_STEM_BYTES = [stem.encode() for stem in _STEMS]
 _NUMBER = {
     mark: rf"^[-+]?(\d+|\d{{1,3}}([{group}{GROUP_MARKS}]\d{{2,3}})*[{group}{GROUP_MARKS}]\d{{3}})?"
     rf"([{mark}]\d+)?([eE][-+]?\d+)?$"
@@ -99,7 +90,7 @@ class TotalsFilter:
         }
         # A name heads a row like any other, which may equal a sum by chance.
         is_plain = rows > 1 and len(filled) == len(numeric) + 1 and any(each[1] for each in sums.values())
-        return bool(equal) and equal == numeric and (is_plain or bool(_BARE_LABEL.fullmatch(label)))
+        return bool(equal) and equal == numeric and (is_plain or is_bare_label(label))
 
     def _numbers(self, batch: pa.RecordBatch, name: str, mark: str) -> arrays.Numbers:
         """NaN for whatever is no number."""
@@ -131,7 +122,7 @@ class TotalsFilter:
             return
         for window, found in zip(windows, labels, strict=True):
             for row, label in found.items():
-                if (_BARE_LABEL.fullmatch(label) and not label.islower()) or self._is_subtotal(window, row):
+                if (is_bare_label(label) and not label.islower()) or self._is_subtotal(window, row):
                     message = "a row among the others is labelled as a total, and counts as a row"
                     hint = f"filter such rows out, or list them in `skiprows` under `load_args`{keep}"
                     self._source.note("totals-row", message, _line(window, row), hint, "warning")
@@ -153,20 +144,16 @@ class TotalsFilter:
 def _labels(batch: pa.RecordBatch, *, is_whole: bool) -> dict[int, str]:
     """The first and last few, by row. A batch that `is_whole`, and no slice, can be ruled out at a glance."""
     texts = [column for column in batch.columns if pa.types.is_string(column.type)]
-    if is_whole and not _has_stem(b"".join(column.buffers()[2] or b"" for column in texts)):
+    if is_whole and not has_stem(b"".join(column.buffers()[2] or b"" for column in texts)):
         return {}
     contents = [data[offsets[0] :].tobytes() for offsets, data in map(arrays.layout, texts)]
     found: dict[int, str] = {}
     for column, content in zip(texts, contents, strict=True):
-        for row, cell in enumerate(column.to_pylist() if _has_stem(content) else ()):
-            if cell and len(cell) < 100 and (_BARE_LABEL.fullmatch(cell) or _WORDY_LABEL.fullmatch(cell)):
+        for row, cell in enumerate(column.to_pylist() if has_stem(content) else ()):
+            if cell and is_label(cell):
                 found.setdefault(row, cell)
     rows = sorted(found)
     return {row: found[row] for row in (*rows[:_MOST_LABELS], *rows[-_MOST_LABELS:])}
-
-
-def _has_stem(content: bytes) -> bool:
-    return any(map(content.translate(None, b"0123456789.,-:").lower().__contains__, _STEM_BYTES))
 
 
 def _filled(row: pa.RecordBatch) -> list[str]:

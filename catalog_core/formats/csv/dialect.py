@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from catalog_core.formats import limits, signatures, streams
-from catalog_core.formats.csv.parsers import Dialect, OpenQuote, StrayQuote, count_lines, records
+from catalog_core.formats.csv.records import Dialect, OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.header import (
     Header,
     distinct,

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits, streams
+from catalog_core.formats.csv.arrow_parser import ArrowParser, Parsed
 from catalog_core.formats.csv.dialect import read_top, swallowed_rows, unclosed_quote
-from catalog_core.formats.csv.parsers import ArrowParser, OpenQuote, Parsed, StrayQuote, count_lines, records
+from catalog_core.formats.csv.records import OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.csv.selection import index_columns, used_columns
 from catalog_core.formats.rows import Row
 from catalog_core.formats.seam import Options, Source
@@ -59,8 +60,8 @@ class DelimitedReader:
             raise unclosed_quote(self._source, self._open_line)
         if nothing:
             yield self._batch(self._parsed([], 0))
-        elif top == 2 and len(endings) == 1 and all(endings) and self._dialect.is_usual and self._width > 1:
-            self._source.layout[:] = ["csv", self._dialect.sep, *endings]
+        elif len(endings) == 1:
+            self._source.layout[:] = self._dialect.layout(top, self._width, *endings)
 
     def _parsed_blocks(self) -> Iterator[Parsed]:
         least = min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK)

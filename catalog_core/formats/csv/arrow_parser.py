@@ -1,11 +1,7 @@
-"""Splitting CSV into records: in Python, which knows every rule, or with pyarrow where both agree."""
+"""Parsing a block of CSV with pyarrow, where that agrees with `records`."""
 
-import re
-import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,137 +10,19 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from catalog_core.formats import arrays, limits, streams
-from catalog_core.formats.csv import stray_quotes
-from catalog_core.formats.rows import Row
-
-WHITESPACE = r"\s+"
-"""pandas' way to say that runs of spaces separate the fields."""
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_CANNOT_END = re.compile(r"[\r\n]|\\\Z")
-# A possessive group needs no memory, but Python before 3.11.5 gets it wrong.
-_REPEAT = "(?:{})*+" if sys.version_info >= (3, 11, 5) else "(?>(?:{})*)"
-
-_NEVER = r"\A(?!)"
+from catalog_core.formats.csv.records import Dialect
+from catalog_core.formats.rows import DATA_LIKE
 
 _SPACE, _LF, _CR = b" \n\r"
 _TEXT, _QUOTE, _BORDER = range(3)
 
 
-@dataclass(frozen=True)
-class Dialect:
-    sep: str = ","
-    quote: str = '"'
-    """Empty if quotes are text."""
-    escape: str | None = None
-    comment: str | None = None
-    spaced: bool = False
-    """A space follows each separator, and is not part of the value."""
-    doubts_quotes: bool = False
-    """Quotes around what look like whole rows are an error."""
+class Breaks(NamedTuple):
+    """The line ends within a column's values."""
 
-    @property
-    def is_usual(self) -> bool:
-        return self.sep in ",;|\t" and self.quote == '"' and not (self.escape or self.comment or self.spaced)
-
-    def swallows_rows(self, cells: list[str], width: int) -> bool:
-        return self.doubts_quotes and stray_quotes.swallows_rows(cells, width, self.sep, spaced=self.spaced)
-
-
-@dataclass
-class OpenQuote(Exception):
-    """The text ends inside a quote. More text may close it."""
-
-    line: int
-    record_line: int
-    record_start: int
-
-
-@dataclass
-class StrayQuote(Exception):
-    """A quote met another that cannot be its end: on a later line, or after a backslash."""
-
-    line: int
-
-
-def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Row]:
-    """Every record, blank ones too. One that has too many fields is cut just past the limit."""
-    special = _special(dialect)
-    position = 0
-    while position < len(text):
-        found = _LINE.match(text, position)
-        assert found
-        if special.search(found[1]):
-            cells, end = _careful_record(text, position, dialect, line)
-            height = count_lines(text[position:end])
-            yield Row(line, cells, text[position] == dialect.quote, height)
-            line += height
-            position = end
-        else:
-            cells = found[1].split(dialect.sep, limits.COLUMNS)
-            yield Row(line, [cell.lstrip(" ") for cell in cells] if dialect.spaced else cells)
-            line += 1
-            position = found.end()
-
-
-def count_lines(text: str) -> int:
-    return text.count("\n") + text.count("\r") - text.count("\r\n")
-
-
-def _careful_record(text: str, start: int, dialect: Dialect, line: int) -> tuple[list[str], int]:
-    """The cells of the record at `start`, and where the next one begins."""
-    field = _field(dialect)
-    cells: list[str] = []
-    position = start
-    while len(cells) <= limits.COLUMNS:
-        found = field.match(text, position)
-        assert found
-        quoted, bare = found["quoted"], found["bare"]
-        unclosed = quoted is None and bool(bare) and bare[0] == dialect.quote
-        has_tail = quoted is not None and bool(bare.strip())
-        if unclosed or (has_tail and _CANNOT_END.search(quoted)):
-            here = line + count_lines(text[start:position])
-            raise OpenQuote(here, line, start) if unclosed else StrayQuote(here)
-        if has_tail:  # "Hi" she said: the quotes were part of the text.
-            cells.append(text[found.start("quoted") - 1 : found.end("bare")])
-        else:
-            cells.append(_unescaped(quoted, bare, dialect))
-        position = found.end()
-        if found["sep"] is None:
-            break
-    rest = _LINE.match(text, position)
-    assert rest
-    return cells, rest.end()
-
-
-def _unescaped(quoted: str | None, bare: str, dialect: Dialect) -> str:
-    if dialect.escape is None:
-        return bare if quoted is None else quoted.replace(dialect.quote * 2, dialect.quote)
-    escape, quote = re.escape(dialect.escape), re.escape(dialect.quote)
-    if quoted is None:
-        return re.sub(f"(?s){escape}(.)", r"\1", bare)
-    return re.sub(f"(?s){escape}(.)|{quote}({quote})", r"\1\2", quoted)
-
-
-@cache
-def _special(dialect: Dialect) -> re.Pattern[str]:
-    """Matches in a line that a plain split would get wrong."""
-    marks = "".join(filter(None, [dialect.quote, dialect.escape, dialect.comment]))
-    return re.compile("" if dialect.sep == WHITESPACE else f"[{re.escape(marks)}]" if marks else _NEVER)
-
-
-@cache
-def _field(dialect: Dialect) -> re.Pattern[str]:
-    quote, escape, comment = (
-        re.escape(each or "") for each in (dialect.quote, dialect.escape, dialect.comment)
-    )
-    escaped = f"|{escape}." if escape else ""
-    lead, sep = " *" if dialect.spaced else "", re.escape(dialect.sep)
-    stops, more = re.escape(dialect.sep[0]), f"|(?!{sep}){re.escape(dialect.sep[0])}"
-    if dialect.sep == WHITESPACE:
-        lead, sep, stops, more = r"[ \t]*", r"[ \t]+(?![ \t\r\n])", r" \t", ""
-    inside = _REPEAT.format(f"[^{quote}{escape}]+|{quote}{quote}{escaped}") if quote else _NEVER
-    bare = _REPEAT.format(rf"[^{stops}{escape}{comment}\r\n]+{escaped}{more}")
-    return re.compile(f"(?s){lead}(?:{quote}(?P<quoted>{inside}){quote})?(?P<bare>{bare})(?P<sep>{sep})?")
+    places: arrays.Numbers
+    """In the column's bytes."""
+    rows: arrays.Numbers
 
 
 class Parsed(NamedTuple):
@@ -218,10 +96,10 @@ class ArrowParser:
             parsed = parsed._replace(columns=[_without_leading_spaces(each) for each in columns])
         return parsed if self._verbatim else _without_blank_rows(parsed)
 
-    def _swallows_rows(self, columns: list[pa.Array], breaks: list[stray_quotes.Breaks]) -> bool:
+    def _swallows_rows(self, columns: list[pa.Array], breaks: list[Breaks]) -> bool:
         if not self._dialect.doubts_quotes:
             return False
-        suspects = stray_quotes.suspects(columns, breaks, self._dialect.sep, spaced=self._dialect.spaced)
+        suspects = _suspects(columns, breaks, self._dialect.sep, spaced=self._dialect.spaced)
         return any(self._dialect.swallows_rows(cells, len(columns)) for cells in suspects)
 
     def _quoting(self, block: bytes) -> tuple[bool, bool]:
@@ -276,13 +154,13 @@ def _ends_in_quote(table: pa.Table) -> bool:
     return (table.column(table.num_columns - 1)[-1].as_py() or "").endswith(("\n", "\r"))
 
 
-def _line_breaks(column: pa.Array) -> stray_quotes.Breaks:
+def _line_breaks(column: pa.Array) -> Breaks:
     offsets, data = arrays.layout(column)
     places = np.flatnonzero(_line_ends(data))
-    return stray_quotes.Breaks(places, np.searchsorted(offsets, places, "right") - 1)
+    return Breaks(places, np.searchsorted(offsets, places, "right") - 1)
 
 
-def _with_true_lines(columns: list[pa.Array], breaks: list[stray_quotes.Breaks]) -> Parsed:
+def _with_true_lines(columns: list[pa.Array], breaks: list[Breaks]) -> Parsed:
     heights = np.ones(len(columns[0]), np.int64)
     for each in breaks:
         heights += np.bincount(each.rows, minlength=len(heights))
@@ -314,3 +192,36 @@ def _without_blank_rows(parsed: Parsed) -> Parsed:
     keep[blank] = False
     flags = arrays.to_arrow(keep)
     return Parsed([each.filter(flags) for each in parsed.columns], parsed.starts[keep], parsed.lines)
+
+
+def _suspects(
+    columns: list[pa.Array], breaks: list[Breaks], sep: str, *, spaced: bool
+) -> Iterator[list[str]]:
+    """The few records worth a closer look: a value's first and last lines have the separators of a row."""
+    for number, (column, (places, rows)) in enumerate(zip(columns, breaks, strict=True)):
+        if not len(rows):
+            continue
+        offsets, data = arrays.layout(column)
+        seps = np.flatnonzero(data == ord(sep))
+        if not spaced and (data.take(seps + 1, mode="clip") == ord(" ")).all():
+            continue
+        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+        tall, lasts = rows[firsts], np.append(firsts[1:], len(rows)) - 1
+        before = np.searchsorted(seps, places[firsts]) - np.searchsorted(seps, offsets[tall])
+        after = np.searchsorted(seps, offsets[tall + 1]) - np.searchsorted(seps, places[lasts])
+        fit = (before == len(columns) - 1 - number) & (after == number)
+        if not fit.any():
+            continue
+        found = arrays.to_arrow(tall[fit])
+        found = found.filter(pc.match_substring_regex(column.take(found), _row_like(sep, spaced)))
+        for cells in zip(*(each.take(found).to_pylist() for each in columns), strict=True):
+            yield [cell or "" for cell in cells]
+
+
+def _row_like(sep: str, spaced: bool) -> str:
+    """What `swallows_rows` needs at least: a tab, a field with a number, or a whole line that is no prose."""
+    mark = f"\\x{ord(sep):02x}"
+    if sep == "\t":
+        return mark
+    number = rf"(^|[{mark}\r\n]){DATA_LIKE.pattern}($|[{mark}\r\n])"
+    return rf"{number}|[\r\n].*{mark}{'' if spaced else '[^ ]'}(?s:.*)[\r\n]|[\r\n].*{mark}[\r\n]"

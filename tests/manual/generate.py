@@ -79,9 +79,10 @@ def commands():
         "and `diff` read no data, run none of your code and contact nothing.",
         "## Selecting datasets",
         "`SELECT` is any number of names and filters, and defaults to everything. `name+` adds what is "
-        "downstream and `+name` what is upstream; `name+1` and `2+name` limit the depth. A dataset must pass "
-        "each kind of filter, and repeating one allows several values. `build` always includes the inputs "
-        "that it needs, but runs them only if they are stale.",
+        "downstream and `+name` what is upstream; `name+1` and `2+name` limit the depth. A transform's name "
+        "selects its outputs, and so do its tags. A dataset must pass each kind of filter, and repeating one "
+        "allows several values. `build` always includes the inputs that it needs, but runs them only if they "
+        "are stale.",
         options(filters),
         "## Exit codes",
         bullets(EXIT_CODES.items()),

@@ -23,7 +23,7 @@ MACHINE_LEARNING = "docs/guides/machine-learning.md"
 GUIDES_ON_THE_EXAMPLE = [
     page for page in PAGES if "/guides/" in page and page != MACHINE_LEARNING and examples(page, "console")
 ]
-MEANT_TO_FAIL = {"docs/guides/testing.md": ["catalog check payments", "catalog test units"]}
+MEANT_TO_FAIL = {"docs/guides/testing.md": ["catalog check orders", "catalog test units"]}
 
 
 class Screen(io.StringIO):

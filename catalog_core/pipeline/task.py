@@ -443,6 +443,7 @@ def _query(task: Task, engine: Engine | None) -> Any:
     query = (engine or shared_engine()).query(
         transform.sql or "", tables, params, place=place, now=transform.now
     )
+    query = replace(query, repeats=True) if task.where else query
     if task.where and not column_names(query.sql).isdisjoint(map(fold, task.where)):
         try:
             query.schema()

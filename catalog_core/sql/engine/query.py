@@ -22,6 +22,7 @@ from catalog_core.sql.engine.errors import Locate, explained
 from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
 from catalog_core.sql.engine.memory import memory_limit
 from catalog_core.sql.engine.params import values_for
+from catalog_core.sql.engine.prepared import PreparedQueries
 from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
 from catalog_core.sql.parser import literal
@@ -56,6 +57,7 @@ class Engine:
         self._small: duckdb.DuckDBPyConnection | None = None
         self._spare: Callable[[], duckdb.DuckDBPyConnection] | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
+        self.prepared = PreparedQueries(self.small_cursor)
 
     def query(
         self,
@@ -138,6 +140,8 @@ class Query:
     place: Locate | None = None
     now: float | None = None
     """What its clock shows, if not the real time."""
+    repeats: bool = False
+    """It is about to be run on other partitions too."""
 
     @property
     def is_small(self) -> bool:
@@ -213,15 +217,22 @@ class Query:
         tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
         with ExitStack() as end:
             try:
+                if small and self.repeats and PreparedQueries.suit(self):
+                    with self.engine.prepared.bound(self, self._bind, failures) as bound:
+                        yield bound
+                    return
                 cursor = end.enter_context(self._cursor(small, tables, writes))
                 register(cursor, tables, failures, end)
                 if self.now is not None and volatility(self.sql) != "never":
                     cursor.execute(stopped_clock(self.now))
-                yield bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
+                yield self._bind(cursor)
             except (CatalogError, BrokenPipeError):
                 raise
             except Exception as failure:
                 raise self._cause(failure, failures) from None
+
+    def _bind(self, cursor: duckdb.DuckDBPyConnection) -> Bound:
+        return bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
 
     def _cursor(
         self, small: bool, tables: Mapping[str, Input], writes: str | None

@@ -310,9 +310,11 @@ class Catalog:
         self, *names: str, now: str | date | None = None, **filters: Words
     ) -> builtins.list[DatasetStatus]:
         """Whether each dataset is fresh, stale, missing or failed, and why. It runs no step."""
+        from catalog_core.pipeline.selection import parse_selection
         from catalog_core.pipeline.status import status
 
-        return status(self._loader, self._datasets(now=now), self._chosen(names, filters))
+        plain, keys = parse_selection(self._project(), names, None)
+        return status(self._loader, self._datasets(now=now), self._chosen(plain, filters), keys)
 
     def runs(self, id: str | int | None = None) -> builtins.list[Run]:
         """Past builds in this checkout, newest first. With an `id`, or `"last"`, just that one."""

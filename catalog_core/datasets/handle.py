@@ -77,6 +77,8 @@ class DatasetHandle:
     What is asked for twice is listed, hashed and inferred once. It is safe to share between threads.
     """
 
+    _noted_empty: Profile | None = None
+
     def __init__(self, dataset: Dataset, datasets: Surroundings) -> None:
         self.dataset, self.root, self._datasets = dataset, datasets.project.root, datasets
         self._listed = Once()
@@ -152,6 +154,21 @@ class DatasetHandle:
         """Those that are expected and have no data."""
         return [key for key in self.expected_keys or () if key not in self.partitions]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is a collection that was built and got no partitions, as a split of no rows does."""
+        return not self.partitions and self._profile_when_empty is not None
+
+    @property
+    def _profile_when_empty(self) -> Profile | None:
+        if self._noted_empty or not (self.dataset.partitioning and self._is_built):
+            return self._noted_empty
+        indexed = self._datasets.indexed(self.dataset.name)
+        return indexed if indexed and indexed.members == 0 and indexed.built else None
+
+    def note_empty(self, profile: Profile) -> None:
+        self._noted_empty, self._derived = profile, Once()
+
     def list_now(self, keys: Sequence[Key] | None) -> Listing:
         """These partitions, or all that match the path, whether or not they are expected."""
         if self.dataset.is_kedro_managed:
@@ -173,7 +190,7 @@ class DatasetHandle:
 
     def require(self, where: Where = ALL, hint: str | None = None) -> Listing:
         """As `select`, but it is an error if there is no data."""
-        if found := self.select(where):
+        if (found := self.select(where)) or (not where and self.is_empty):
             return found
         raise self._missing(where, hint)
 
@@ -185,7 +202,7 @@ class DatasetHandle:
 
     def for_step(self, mapping: PartitionMapping, step: Key) -> DatasetHandle:
         """What a step gets, to send to a worker. It is an error if that is nothing."""
-        if not (keys := self.taken_by(mapping, step)):
+        if not (keys := self.taken_by(mapping, step)) and (mapping.shared or not self.is_empty):
             raise self._missing(mapping._replace(window=None).where(step))
         return self.detached(keys if mapping.shared else None)
 
@@ -196,11 +213,8 @@ class DatasetHandle:
             hint = did_you_mean(
                 wanted, map(label, map(dataset.partitioning.projection(where), self.partitions))
             )
-        elif hint is None and self._is_built:
+        elif hint is None and self._is_built and not self.is_empty:
             hint = f"run `catalog build {dataset.name}`"
-            producer = self._datasets.project.producer(dataset.name)
-            if producer and self._datasets.project.split(producer):
-                hint += "; if that is done, its result had no rows to split"
         message = f"'{dataset.name}' has {what} at {self.location(dataset.partitioning.key(where) or ())}"
         return error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
 
@@ -209,7 +223,7 @@ class DatasetHandle:
             from catalog_core.datasets.kedro import class_finds_data
 
             return class_finds_data(self.dataset, self.root)
-        return self.dataset.is_stored and bool(self.select(where))
+        return self.dataset.is_stored and (bool(self.select(where)) or (not where and self.is_empty))
 
     # Versions
 
@@ -317,6 +331,10 @@ class DatasetHandle:
 
     def infer(self, **options: Any) -> InferredTable:
         """As `table`, but anew. See `SchemaInferrer.infer` for the options."""
+        if not self.partitions and (profile := self._profile_when_empty):
+            from catalog_core.datasets.empty import empty_table
+
+            return empty_table(self.storage, profile)
         with about(self.dataset):
             files = [
                 file
@@ -396,7 +414,9 @@ class DatasetHandle:
 
     def _profile(self) -> Profile | None:
         dataset = self.dataset
-        if not self.partitions or dataset.is_kedro_managed or not self.is_readable:
+        if not self.partitions:
+            return self._profile_when_empty
+        if dataset.is_kedro_managed or not self.is_readable:
             return None
         if not holds_tables(dataset):
             return Profile(members=len(self.partitions) if dataset.partitioning else None)
@@ -591,6 +611,17 @@ class DetachedHandle(DatasetHandle):
 
     def select(self, where: Where) -> Listing:
         return {key: self._listing[key] for key in self.dataset.partitioning.select(where, self._listing)}
+
+    def require(self, where: Where = ALL, hint: str | None = None) -> Listing:
+        is_many = self.dataset.partitioning.key(where) is None
+        return {} if is_many and self.is_empty else super().require(where, hint)
+
+    @property
+    def is_empty(self) -> bool:
+        """It has no partition, though its columns are known, or it holds objects."""
+        if self._listing or self.is_unreadable:
+            return False
+        return self._table is None or self.table().schema.rows == ()
 
     _is_built = False
 

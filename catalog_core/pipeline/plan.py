@@ -236,8 +236,8 @@ class Plan:
         """What the index should say of a dataset, if that is not what it says."""
         name, profile = handle.dataset.name, handle.profile()
         indexed = self.datasets.indexed(name)
-        is_ours = self.project.is_built(name) and any(
-            self.records.get(handle.location(key)) for key in handle.partitions
+        is_ours = self.project.is_built(name) and (
+            handle.is_empty or any(self.records.get(handle.location(key)) for key in handle.partitions)
         )
         if is_ours and not handle.dataset.is_kedro_managed:
             profile = replace(profile or indexed or Profile(), built=location_mark(handle.dataset))

@@ -26,7 +26,7 @@ class Record:
     started: float
     usage: Usage = field(default_factory=dict)
     schema: Profile | None = None
-    """The types that a text file is read back with."""
+    """The types that a text file is read back with, or the columns of a split that gave no rows."""
     contract: str = ""
     """A digest of the contract that it was validated against."""
     ended: float | None = None

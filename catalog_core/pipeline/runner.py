@@ -23,6 +23,7 @@ from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
+from catalog_core.pipeline.empty_outputs import gave_no_rows, note_if_empty
 from catalog_core.pipeline.executors.local import SPILL_PREFIX, LocalExecutor
 from catalog_core.pipeline.fingerprint import Reason, Usage
 from catalog_core.pipeline.input_checks import InputChecks
@@ -147,6 +148,8 @@ class Runner:
                 self._datasets.note_rewritten(name)
                 if self._status.is_stopped(transform):
                     continue
+                if self._status.is_done(transform):
+                    note_if_empty(self.plan, transform, name)
                 self._index(name)
                 found = self._checks.before_reading(name).findings if self._status.is_current(name) else []
                 self._status.note(found)
@@ -318,7 +321,7 @@ class Runner:
         if result.usage:
             usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, task.key))
         record = Record(result.value, None, started, usage, seconds=self._status.seconds(transform, task.key))
-        self._keep(transform, task.key, record, result.schemas, result.rows, steady)
+        self._keep(transform, task.key, record, result.schemas, result.rows, steady, result.empty)
 
     def _keep(
         self,
@@ -328,6 +331,7 @@ class Runner:
         schemas: Mapping[str, WrittenSchemas],
         rows: Mapping[str, int] = MappingProxyType({}),
         steady: bool = True,
+        empty: Mapping[str, Profile] = MappingProxyType({}),
     ) -> None:
         """The inputs' versions were taken before the step began, and nothing has changed them since."""
         plan = self.plan
@@ -337,9 +341,13 @@ class Runner:
             handle = self._datasets[name]
             fingerprint = plan.fingerprinter.as_run(transform, key, name) if steady else None
             own = replace(
-                record, fingerprint=fingerprint, contract=record.contract or contract_digest(handle.dataset)
+                record,
+                fingerprint=fingerprint,
+                schema=empty.get(name),
+                contract=record.contract or contract_digest(handle.dataset),
+                ended=time.time(),
+                rows=rows.get(name),
             )
-            own = replace(own, ended=time.time(), rows=rows.get(name))
             if handle.dataset.is_stored:
                 written = schemas[name]
                 if split := self._splits.get(transform.name):
@@ -407,7 +415,10 @@ class Runner:
     def _input(self, transform: Transform, key: Key, name: str, fed: Mapping[str, _Made]) -> TaskInput:
         handle = self._datasets[name]
         if handle.dataset.is_stored:
-            return StoredInput.of(handle, self._project.mapping(transform, name), key)
+            mapping = self._project.mapping(transform, name)
+            if not handle.taken_by(mapping, key) and gave_no_rows(self.plan, name, mapping, key):
+                return StoredInput(handle.detached(()), dict(mapping.where(key)))
+            return StoredInput.of(handle, mapping, key)
         if (producer := self._dag.producer(name)) is None:
             return MemoryInput.inline(handle.dataset)
         return MemoryInput(

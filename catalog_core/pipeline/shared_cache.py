@@ -113,7 +113,13 @@ class SharedCache:
     def _push(self, plan: Plan, transform: Transform, key: Key) -> bool:
         with self._reaching():
             record, step = _own_record(plan, transform, key), cache_key(plan, transform, key)
-            if self.findings or record is None or step is None:
+            # The columns of a split that gave no rows are in no file.
+            if (
+                self.findings
+                or record is None
+                or step is None
+                or (record.rows == 0 and plan.project.split(transform))
+            ):
                 return False
             known = {
                 each.version: each.content for result in self._store.results(step) for each in result.files

@@ -4,10 +4,11 @@ It writes no data, takes no lock and runs no step.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from catalog_core.config.loader import Loader
@@ -16,7 +17,7 @@ from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag
 from catalog_core.model.findings import CatalogError, Finding
-from catalog_core.model.partitioning import label
+from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile, drift
 from catalog_core.model.project import Transform
 from catalog_core.model.secrets import scrub
@@ -25,6 +26,7 @@ from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import Step
 from catalog_core.pipeline.run_status import forget_mended
+from catalog_core.pipeline.selection import KeySelection
 from catalog_core.state.outcomes import Failures, RulesOutcome
 from catalog_core.state.runs import moment
 from catalog_core.util.text import counted
@@ -57,19 +59,22 @@ class DatasetStatus:
         return {**vars(self), "built_at": built_at, "rules": self.rules and self.rules.to_json()}
 
 
-def status(loader: Loader, datasets: Datasets, names: Sequence[str] | None) -> list[DatasetStatus]:
-    """`names` selects datasets, or all if None."""
+def status(
+    loader: Loader, datasets: Datasets, names: Sequence[str] | None, keys: KeySelection
+) -> list[DatasetStatus]:
+    """`names` selects datasets, or all if None. Of a collection, only the steps with these `keys` count."""
     refuse_overrides(datasets)
     chosen = list(datasets.project.datasets if names is None else names)
     try:
-        survey = _Survey(loader, datasets, chosen)
+        survey = _Survey(loader, datasets, chosen, keys)
         return [survey.of(name) for name in chosen]
     finally:
         datasets.state.flush()
 
 
 class _Survey:
-    def __init__(self, loader: Loader, datasets: Datasets, names: Sequence[str]) -> None:
+    def __init__(self, loader: Loader, datasets: Datasets, names: Sequence[str], keys: KeySelection) -> None:
+        self._keys = keys
         self._loader, self._project, self._state = loader, datasets.project, datasets.state
         self._failures = Failures(self._state, self._project.transforms)
         self._refused: dict[str, str] = {}
@@ -111,12 +116,14 @@ class _Survey:
         return plan
 
     def _unmade(self, names: Sequence[str]) -> Plan:
-        return Plan(self._project, self._state, names, BuildOptions())
+        return Plan(self._project, self._state, names, BuildOptions(keys=self._keys))
 
     def _refusal(self, plan: Plan) -> list[Finding]:
         try:
             make_checked(plan, self._loader)
         except CatalogError as failure:
+            if self._keys and failure.findings[0].rule == "bad-key":
+                raise
             return failure.findings
         return []
 
@@ -143,9 +150,9 @@ class _Survey:
             return handle.exists()
         if handle.dataset.is_stored:
             # Without a plan its keys may not be known.
-            return bool(
-                handle.matching if transform and transform.name in self._refused else handle.partitions
-            )
+            if transform and transform.name in self._refused:
+                return bool(handle.matching)
+            return bool(self._partitions(handle, transform)) or handle.is_empty
         return transform is None or bool(self._records(handle, transform))
 
     def _built(self, handle: DatasetHandle, transform: Transform, is_there: bool) -> DatasetStatus:
@@ -155,7 +162,10 @@ class _Survey:
         records = _attempt(lambda: self._records(handle, transform)) or []
         ends = [each.ended or each.started for each in records]
         seconds = [each.seconds for each in records if each.seconds is not None]
-        if handle.dataset.is_stored:
+        if self._is_narrowed(transform):
+            counts = [each.rows for each in records if each.rows is not None]
+            rows = sum(counts) if len(counts) == len(self._steps(transform)) else None
+        elif handle.dataset.is_stored:
             rows = profile.rows if (profile := _attempt(handle.profile)) else None
         else:
             rows = records[0].rows
@@ -172,8 +182,8 @@ class _Survey:
             if failed := self._failures.of(transform.name):
                 return DatasetStatus(name, "failed", reason, "refused", run=failed[-1].run)
             return DatasetStatus(name, outdated, reason, "refused")
-        due = {Step.of(transform.name, key): why for key, why in plan.due[transform.name].items()}
-        steps = len(plan.keys(transform))
+        keys, planned = self._steps(transform), plan.due[transform.name]
+        due, steps = {Step.of(transform.name, key): planned[key] for key in keys if key in planned}, len(keys)
         if failures := {step: each for step in due if (each := self._failures.get(*step))}:
             step, failure = next(iter(failures.items()))
             reason = _among(failure.message, step, len(failures), steps)
@@ -192,10 +202,26 @@ class _Survey:
             return DatasetStatus(name, "stale", reason, "obsolete")
         return DatasetStatus(name, "fresh")
 
+    def _is_narrowed(self, transform: Transform) -> bool:
+        return transform.name in self._keys.named and transform.name not in self._refused
+
+    def _steps(self, transform: Transform) -> list[Key]:
+        """The plan also has those that other datasets need."""
+        keys = self._plan.keys(transform)
+        is_chosen = partial(self._plan.steps.is_chosen, transform)
+        return list(filter(is_chosen, keys)) if self._is_narrowed(transform) else keys
+
+    def _partitions(self, handle: DatasetHandle, transform: Transform | None) -> Collection[Key]:
+        if not (transform and self._is_narrowed(transform)):
+            return handle.partitions
+        where = handle.dataset.partitioning.where
+        return [key for key in handle.partitions if self._keys.admits(transform, where(key))]
+
     def _records(self, handle: DatasetHandle, transform: Transform) -> list[Record]:
         plan = self._plan
         if handle.dataset.is_stored:
-            keys = plan.keys(transform) if self._project.split(transform) else handle.partitions
+            is_split = self._project.split(transform)
+            keys = self._steps(transform) if is_split else self._partitions(handle, transform)
             slots = [plan.slot(transform, handle, key) for key in keys]
         else:
             slots = [plan.memory_slot(handle.dataset.name)]

@@ -158,6 +158,8 @@ class TaskResult(NamedTuple):
     """A digest of its `memory` outputs. It is new each time for values that cannot be compared."""
     rows: Mapping[str, int] = {}
     """For each output that is a table."""
+    empty: Mapping[str, Profile] = {}
+    """The columns of each table that gave a split no partition."""
 
 
 class Measured(NamedTuple):
@@ -280,7 +282,7 @@ def _write_aside(
     }
     findings = [found for each in in_memory for found in check_value(each, values[each.name], task.ignore)]
     value, writes = _digest_of(values) if values else None, []
-    schemas: dict[str, WrittenSchemas] = {}
+    schemas, empty = dict[str, WrittenSchemas](), dict[str, Profile]()
     for dataset in task.outputs if value is None or value != task.last_value else ():
         if dataset.is_stored:
             _require_value(task.transform, dataset, results[dataset.name])
@@ -292,6 +294,10 @@ def _write_aside(
                 writes.append(stack.enter_context(staging))
                 findings += check_staged(writes[-1], task.ignore)
                 own[key] = writes[-1].schema
+            if not own and is_frame(results[dataset.name]):
+                from catalog_core.datasets.empty import empty_profile
+
+                empty[dataset.name] = empty_profile(dataset, results[dataset.name])
     if errors_in(findings):
         raise CatalogError(*findings)
     return _Staged(
@@ -303,7 +309,8 @@ def _write_aside(
             computed.watch.result() if computed.watch else None,
             findings,
             value,
-            _rows(writes, values),
+            _rows(writes, values) | dict.fromkeys(empty, 0),
+            empty,
         ),
     )
 
@@ -380,7 +387,7 @@ def computing(
         return
     if task.sources is None:
         with _large_query if sum(each.size for each in _input_files(task)) > _LARGE_BYTES else nullcontext():
-            yield Computed([_query(task, engine)])
+            yield Computed([query_of(task, engine)])
         return
     from catalog_core.python.call import Call
     from catalog_core.python.errors import as_catalog_error
@@ -424,7 +431,7 @@ def _analysis(sources: Sources) -> CodeFingerprints:
     return CodeFingerprints(sources, watched=True)
 
 
-def _query(task: Task, engine: Engine | None) -> Any:
+def query_of(task: Task, engine: Engine | None) -> Any:
     from catalog_core.sql.engine.query import shared_engine
     from catalog_core.sql.parser import fold
     from catalog_core.sql.tables import column_names, place_in

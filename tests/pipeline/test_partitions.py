@@ -1,5 +1,6 @@
 """Several placeholders, roll-ups, windows, keys from lists and from data, backfills and the clock."""
 
+import random
 import shutil
 from datetime import date
 
@@ -402,3 +403,103 @@ def test_a_result_that_lacks_the_column_fails_the_check(shops):
     shops.run("scan")
     shops.declare(SHOPS.replace("sql: from sales", "sql: select n from sales"))
     assert "nothing gives the placeholder {shop}" in shops.run("check", "--no-data", code=1).text
+
+
+@pytest.mark.parametrize("had_rows", [False, True])
+def test_a_split_of_no_rows_reads_as_its_columns_with_no_rows(project, build, had_rows):
+    project.declare("""
+        sales: {type: csv, filepath: sales.csv}
+        by_shop:
+          type: parquet
+          filepath: shops/{shop}.parquet
+          sql: "select *, {a: n} as s from sales where n > 5"
+        frames: {type: csv, filepath: 'frames/{shop}.csv', python: 'steps:large', inputs: [sales]}
+        totals: {type: csv, filepath: 't/{shop}.csv', sql: select sum(s.a) as n from by_shop, retain: false}
+        overall:
+          type: parquet
+          sql: select count(shop) as n, sum(n) as total from (from totals union all by name from frames)
+        shops: {type: json, python: 'steps:shops', inputs: [by_shop]}
+    """)
+    project.write(
+        "steps.py",
+        """
+        def large(sales):
+            return sales[sales.n > 5]
+
+        def shops(by_shop):
+            return {"all": [*by_shop]}
+        """,
+    )
+    if had_rows:
+        project.write("sales.csv", "shop,n\na,7\n")
+        build()
+    project.write("sales.csv", "shop,n\na,1\n")
+    build()
+    assert select(project, "from overall") == [(0, None)] and project.open().load("shops") == {"all": []}
+    assert project.open().query("select s.a, shop from by_shop", as_="arrow").num_rows == 0
+    assert dict(project.open().load("by_shop")) == {}
+    project.run("scan")
+    project.run("check")
+    assert build() == {} and {each.state for each in project.open().status()} == {"fresh"}
+
+    project.write("sales.csv", "shop,n\na,1\nb,8\n")
+    build()
+    assert select(project, "from overall") == [(2, 16)]
+    shutil.rmtree(project.root / "shops")
+    with pytest.raises(CatalogError, match="has no data"):
+        select(project, "from by_shop")
+
+
+def test_a_step_whose_key_gave_a_split_no_rows_gets_none(feed, build):
+    feed.declare(
+        ORDERS
+        + "large: {type: parquet, filepath: 'large/{day}/{n}.parquet', sql: from orders where n > 5}\n"
+        + "share: {type: csv, filepath: 's/{day}.csv', sql: select count(large.n) as n from orders, large}"
+    )
+    build()
+    assert select(feed, "select distinct n from share where day = '2026-03-01'") == [(0,)]
+
+
+def test_status_takes_a_step_as_it_is_printed(feed, build):
+    build()
+    drop(feed, d4={"south": 3})
+    [fresh], [stale] = (feed.open().status(f"daily[2026-03-0{day}]") for day in (2, 4))
+    assert (fresh.dataset, fresh.state, fresh.rows, stale.state) == ("daily", "fresh", 1, "stale")
+    feed.run("status", "rolling[2026-03-02]", "daily[2026-03-01]", "--exit-code")
+    feed.run("status", "rolling[2026-03-05]", "--exit-code", code=1)
+    assert "has no step for" in feed.run("status", "daily[2026-04-01]", code=1).err
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select g, sum(n) as n, list(x order by n, x) as xs from parts group by all",
+        "select a.n, b.x from parts a join parts b using (g) join names using (g) limit 40",
+        "select $part as given, part, x from parts",
+        "select * from parts limit 1",
+        "select if(n = 13, error('unlucky'), n) as n from parts",
+        "select count(columns(*)) from (pivot parts on g using sum(n))",
+    ],
+)
+def test_steps_that_share_a_bound_query_write_what_each_would_alone(project, sql):
+    rng = random.Random(1)
+    project.declare(f"""
+        parts: {{type: csv, filepath: 'parts/{{part}}.csv'}}
+        names: {{type: csv, filepath: names.csv}}
+        out: {{type: parquet, filepath: 'out/{{part}}.parquet', sql: "{sql}"}}
+    """)
+    project.write("names.csv", "g\n" + "".join(f"g{at}\n" for at in range(6)))
+    for part, rows in enumerate([3, 200, 1, 0, 30]):
+        lines = (
+            f"g{rng.randrange(8)},{rng.randrange(14, 99) if part != 2 else 13},x{at}\n" for at in range(rows)
+        )
+        project.write(f"parts/{part}.csv", "g,n,x\n" + "".join(lines))
+
+    def built(*groups):
+        failed = [
+            each for names in groups for each in project.open().build(*names, force=True, jobs=1).failed
+        ]
+        return failed, {file.name: file.read_bytes() for file in project.root.glob("out/*")}
+
+    together = built(["out"])
+    assert len(together[1]) >= 4 and together == built(*([f"out[{part}]"] for part in range(5)))

@@ -119,6 +119,27 @@ class Runner:
             return [due]
         return [{key: reason} for key, reason in due.items()]
 
+    def may_group(self, transform: Transform) -> bool:
+        """Whether several of its steps can be run as one batch, with no user the wiser."""
+        is_plain = transform.sql and not (
+            self._project.split(transform) or any(self._dag.memory_inputs(transform))
+        )
+        outputs = (self._project.datasets[name] for name in transform.outputs)
+        return bool(is_plain and self.executor.takes_groups) and not (
+            self._checks.before_publishing(transform) or any(each.is_stateful for each in outputs)
+        )
+
+    def input_bytes(self, transform: Transform, key: Key) -> int:
+        """Of the partitions that depend on its key."""
+        inputs = ((self._datasets[name], self._project.mapping(transform, name)) for name in transform.inputs)
+        files = (
+            file
+            for handle, mapping in inputs
+            for each in (handle.taken_by(mapping, key) if mapping.shared else ())
+            for file in handle.partitions[each]
+        )
+        return sum(file.size for file in files)
+
     def ahead_of(self, transform: Transform) -> list[Callable[[], object]]:
         """What makes its `memory` inputs. Its steps would do this themselves, but one after another."""
         unmade = self._refcounts.unmade(transform, self._made)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,6 +20,7 @@ from catalog_core.pipeline.runner import Runner
 _Job = tuple[Callable[[], Any], Callable[[Any], None]]
 _GRACE_SECONDS = 1.0
 _TICK_SECONDS = 0.1
+_GROUP_SECONDS, _GROUP_STEPS, _GROUP_BYTES = 0.25, 64, 8 << 20
 _NAME = "catalog-build"
 
 
@@ -25,7 +28,8 @@ class Scheduler:
     def __init__(self, runner: Runner, jobs: int) -> None:
         self._runner, self._dag = runner, runner.plan.dag
         self._order = TopologicalSorter({each.name: self._dag.feeders(each) for each in self._dag.transforms})
-        self._threads = Threads(jobs if any(runner.plan.due.values()) else 1)
+        self._jobs = jobs if any(runner.plan.due.values()) else 1
+        self._threads = Threads(self._jobs)
         self._running: dict[str, int] = {}
 
     def run(self) -> None:
@@ -60,10 +64,22 @@ class Scheduler:
             self._closed(transform, None)
             return
         jobs = self._runner.ahead_of(transform)
+        if self._runner.may_group(transform):
+            groups = _Groups(self._runner, transform, batches, self._jobs)
+            self._running[transform.name] = self._jobs
+            for _ in range(self._jobs):
+                self._next_group(groups, True)
+            return
         jobs += (partial(self._runner.run, transform, due) for due in batches)
         self._running[transform.name] = len(jobs)
         for job in jobs:
             self._threads.submit(job, partial(self._ran, transform))
+
+    def _next_group(self, groups: _Groups, has_more: bool) -> None:
+        if has_more:
+            self._threads.submit(groups.run_next, partial(self._next_group, groups))
+        else:
+            self._ran(groups.transform, None)
 
     def _ran(self, transform: Transform, _: None) -> None:
         self._running[transform.name] -= 1
@@ -73,6 +89,35 @@ class Scheduler:
     def _closed(self, transform: Transform, _: None) -> None:
         self._order.done(transform.name)
         self._open_ready()
+
+
+class _Groups:
+    """Steps that prove quick run in groups. A group is brief, since a kill would lose all of it."""
+
+    def __init__(self, runner: Runner, transform: Transform, batches: list[Due], jobs: int) -> None:
+        self._runner, self.transform, self._jobs = runner, transform, jobs
+        self._waiting = deque(step for due in batches for step in due.items())
+        self._size, self._lock = 1, threading.Lock()
+
+    def run_next(self) -> bool:
+        """Says whether any are left."""
+        if due := self._take():
+            start = time.perf_counter()
+            self._runner.run(self.transform, due)
+            fitting = int(len(due) * _GROUP_SECONDS / (time.perf_counter() - start + 1e-6))
+            self._size = min(fitting, 8 * len(due), _GROUP_STEPS)
+        return bool(self._waiting)
+
+    def _take(self) -> Due:
+        due, size = Due(), 0
+        with self._lock:
+            most = max(1, min(self._size, math.ceil(len(self._waiting) / self._jobs)))
+            while self._waiting and len(due) < most:
+                size += self._runner.input_bytes(self.transform, self._waiting[0][0])
+                if due and size > _GROUP_BYTES:
+                    break
+                due.update([self._waiting.popleft()])
+        return due
 
 
 class Threads:

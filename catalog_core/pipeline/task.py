@@ -10,7 +10,7 @@ import pickle
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from catalog_core.python.fingerprint import CodeFingerprints
     from catalog_core.python.sources import Sources
     from catalog_core.python.usage import Mentions, StepUsage, Watch
-    from catalog_core.sql.engine.query import Engine
+    from catalog_core.sql.engine.query import Engine, Query
     from catalog_core.storage.base import DataFile
 
 # A large query takes every core and most of the memory, so two at once would gain nothing and may be killed.
@@ -123,6 +123,8 @@ class Task(NamedTuple):
     """The greatest value in the old rows, once they have been read."""
     code: Mapping[str, str] = {}
     """For a command, the digests of the files that it is meant to run."""
+    query: Query | None = None
+    """Its query, if that was made beforehand with those of its group."""
 
     @property
     def key(self) -> Key:
@@ -139,7 +141,7 @@ class Task(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Tasks of one transform that are published together. Most are alone."""
+    """Tasks of one transform. With `contracts` they are published together, and else each stands alone."""
 
     tasks: tuple[Task, ...]
     contracts: tuple[Dataset, ...] = ()
@@ -193,13 +195,15 @@ def run_batch(
     Nothing is replaced until all is staged, has passed its contract, and its inputs prove unchanged.
     """
     meters = {task.key: _Meter(task) for task in batch.tasks}
+    tasks = [
+        task._replace(inputs=tuple(_filled(each, memory) for each in task.inputs)) for task in batch.tasks
+    ]
     with ExitStack() as stack:
 
         def attempt(task: Task) -> _Staged | CatalogError:
             try:
                 with meters[task.key].running():
-                    inputs = tuple(_filled(each, memory) for each in task.inputs)
-                    return _stage(task._replace(inputs=inputs), engine, stack, interrupted)
+                    return _stage(task, engine, stack, interrupted)
             except CatalogError as failure:
                 return failure
 
@@ -207,7 +211,10 @@ def run_batch(
             with meters[each.task.key].running():
                 return _commit(each)
 
-        outcomes = list(ahead(attempt, batch.tasks, CORES if batch.tasks[0].transform.sql else 1))
+        if batch.contracts or len(batch.tasks) == 1:
+            outcomes = list(ahead(attempt, tasks, CORES if tasks[0].transform.sql else 1))
+        else:
+            outcomes = list(map(attempt, _with_queries_run(tasks, engine, meters)))
         staged = [each for each in outcomes if isinstance(each, _Staged)]
         start = time.perf_counter()
         try:
@@ -221,6 +228,17 @@ def run_batch(
         results = [commit(each) if isinstance(each, _Staged) else each for each in outcomes]
     values = {name: value for each in staged for name, value in each.values.items()}
     return BatchResult(results, tested, {key: each.read(share) for key, each in meters.items()}), values
+
+
+def _with_queries_run(tasks: list[Task], engine: Engine | None, meters: Mapping[Key, _Meter]) -> list[Task]:
+    from catalog_core.pipeline.query_groups import run_ahead
+
+    queries = {}
+    for task in tasks:
+        with meters[task.key].running(), suppress(CatalogError):
+            queries[task.key] = query_of(task, engine)
+    queries = run_ahead(queries, lambda key: meters[key].running())
+    return [task._replace(query=queries.get(task.key)) for task in tasks]
 
 
 class _Meter:
@@ -387,7 +405,7 @@ def computing(
         return
     if task.sources is None:
         with _large_query if sum(each.size for each in _input_files(task)) > _LARGE_BYTES else nullcontext():
-            yield Computed([query_of(task, engine)])
+            yield Computed([task.query or query_of(task, engine)])
         return
     from catalog_core.python.call import Call
     from catalog_core.python.errors import as_catalog_error

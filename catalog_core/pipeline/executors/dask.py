@@ -87,6 +87,8 @@ def scan_executor(address: str) -> Iterator[Executor]:
 class DaskExecutor(LocalExecutor):
     for_scans: Executor
 
+    takes_groups = False  # A step that kills its worker would fail them all.
+
     def __init__(self, address: str) -> None:
         super().__init__(None)
         self._address = address

@@ -27,6 +27,9 @@ class LocalExecutor:
     for_scans: Executor | None = None
     """For scans, which have threads of their own for this process."""
 
+    takes_groups = True
+    """Whether a batch may hold several SQL steps that have nothing to do with each other."""
+
     def __init__(self, spill: Path | None) -> None:
         self._spill, self._once = spill, Once()
         self._interrupted = threading.Event()

@@ -198,10 +198,10 @@ class Query:
     @contextmanager
     def bound(self, *, writes: str | None = None) -> Iterator[Bound]:
         """DuckDB's errors within the block become findings."""
-        with self._pruned()._bound(writes) as bound:
+        with self.pruned()._bound(writes) as bound:
             yield bound
 
-    def _pruned(self) -> Query:
+    def pruned(self) -> Query:
         """Without the files that its filters rule out. Its clock stops, so that both see one time."""
         now = time.time() if self.now is None else self.now
         fewer = {}

@@ -60,7 +60,10 @@ class DatasetStatus:
 
 
 def status(
-    loader: Loader, datasets: Datasets, names: Sequence[str] | None, keys: KeySelection
+    loader: Loader,
+    datasets: Datasets,
+    names: Sequence[str] | None,
+    keys: KeySelection = KeySelection(),  # noqa: B008
 ) -> list[DatasetStatus]:
     """`names` selects datasets, or all if None. Of a collection, only the steps with these `keys` count."""
     refuse_overrides(datasets)

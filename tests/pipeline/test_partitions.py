@@ -454,7 +454,7 @@ def test_a_step_whose_key_gave_a_split_no_rows_gets_none(feed, build):
     feed.declare(
         ORDERS
         + "large: {type: parquet, filepath: 'large/{day}/{n}.parquet', sql: from orders where n > 5}\n"
-        + "share: {type: csv, filepath: 's/{day}.csv', sql: select count(large.n) as n from orders, large}"
+        + "share: {type: csv, filepath: 's/{day}.csv', sql: select count() as n from orders cross join large}"
     )
     build()
     assert select(feed, "select distinct n from share where day = '2026-03-01'") == [(0,)]
@@ -503,3 +503,19 @@ def test_steps_that_share_a_bound_query_write_what_each_would_alone(project, sql
 
     together = built(["out"])
     assert len(together[1]) >= 4 and together == built(*([f"out[{part}]"] for part in range(5)))
+
+
+def test_a_step_that_fails_among_quick_ones_fails_alone(project):
+    project.declare("""
+        parts: {type: csv, filepath: 'parts/{part}.csv'}
+        out:
+          type: csv
+          filepath: out/{part}.csv
+          sql: select if(n = 7, error('unlucky'), n) as n from parts
+          columns: {n: {max: 17}}
+    """)
+    for part in range(20):
+        project.write(f"parts/{part:02}.csv", f"n\n{part}\n")
+    report = project.open().build(jobs=2)
+    assert [each.key for each in report.failed] == ["07", "18", "19"] and len(report.ran) == 17
+    assert select(project, "select count(*) from out where n = part::int") == [(17,)]

@@ -7,18 +7,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from catalog_core.sql.engine.inputs import Rereadable, register
 from catalog_core.sql.engine.params import values_for
+from catalog_core.sql.engine.wide_decimals import is_wide
 from catalog_core.sql.volatility import volatility
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from catalog_core.sql.engine.query import Bound, Query
-
 _MOST_QUERIES = 8
+
+
+class _Bound(Protocol):
+    @property
+    def params(self) -> dict[str, Any] | None: ...
+
+
+B = TypeVar("B", bound=_Bound)
 
 
 class _Standing:
@@ -38,11 +45,11 @@ class _Standing:
         return self.reader if columns == self.schema.names else self.reader.select(columns)
 
 
-class _Prepared:
+class _Prepared(Generic[B]):
     def __init__(self, cursor: DuckDBPyConnection, tables: Mapping[str, Any]) -> None:
         self.cursor, self.failures = cursor, list[Exception]()
         self.tables: dict[str, Any] = {name: _Standing(each) for name, each in tables.items()}
-        self.bound: Bound | None = None
+        self.bound: B | None = None
         self.values = ""
         register(cursor, self.tables, self.failures, ExitStack())
 
@@ -52,42 +59,46 @@ class _Prepared:
         )
 
 
-class PreparedQueries:
+def may_stay_bound(sql: str, tables: Mapping[str, Any]) -> bool:
+    """Not if binding it looks at the rows or the clock, or leaves anything to clear up."""
+    if volatility(sql) != "never" or any(word in sql.lower() for word in ("pivot", "setseed")):
+        return False
+    return all(
+        hasattr(each, "batches") and "." not in name and not any(map(is_wide, each.schema.types))
+        for name, each in tables.items()
+    )
+
+
+class PreparedQueries(Generic[B]):
     """Safe to share between threads. A cursor is used by one at a time, and not again after a failure."""
 
-    def __init__(self, new_cursor: Callable[[], DuckDBPyConnection]) -> None:
-        self._new_cursor = new_cursor
-        self._idle: dict[str, list[_Prepared]] = {}
-
-    @staticmethod
-    def suit(query: Query) -> bool:
-        """Not if binding it looks at the rows or the clock, or leaves anything to clear up."""
-        return (
-            volatility(query.sql) == "never"
-            and not any(word in query.sql.lower() for word in ("pivot", "setseed"))
-            and all(
-                hasattr(each, "batches") and "." not in name and "decimal256" not in str(each.schema.types)
-                for name, each in query.tables.items()
-            )
-        )
+    def __init__(self) -> None:
+        self._idle: dict[str, list[_Prepared[B]]] = {}
 
     @contextmanager
     def bound(
-        self, query: Query, bind: Callable[[DuckDBPyConnection], Bound], failures: list[Exception]
-    ) -> Iterator[Bound]:
+        self,
+        sql: str,
+        tables: Mapping[str, Any],
+        params: Mapping[str, Any],
+        new_cursor: Callable[[], DuckDBPyConnection],
+        bind: Callable[[DuckDBPyConnection], B],
+        failures: list[Exception],
+    ) -> Iterator[B]:
         """What a reader raises is added to `failures`."""
-        idle = self._idle.setdefault(query.sql, [])
+        idle, own = self._idle.setdefault(sql, []), None
         for old in list(self._idle)[:-_MOST_QUERIES]:
             self._idle.pop(old, None)
-        own = _last(idle)
-        if own is None or not own.fits(query.tables):
-            own = _Prepared(self._new_cursor(), query.tables)
+        with suppress(IndexError):
+            own = idle.pop()
+        if own is None or not own.fits(tables):
+            own = _Prepared(new_cursor(), tables)
         try:
-            for name, each in query.tables.items():
+            for name, each in tables.items():
                 own.tables[name].reader = each
-            if own.bound is None or own.values != _values(own.bound, query):
+            if own.bound is None or own.values != _values(own.bound, params):
                 own.bound = bind(own.cursor)
-                own.values = _values(own.bound, query)
+                own.values = _values(own.bound, params)
             yield own.bound
         except BaseException:
             failures += own.failures
@@ -96,12 +107,6 @@ class PreparedQueries:
         idle.append(own)
 
 
-def _last(idle: list[_Prepared]) -> _Prepared | None:
-    with suppress(IndexError):
-        return idle.pop()
-    return None
-
-
-def _values(bound: Bound, query: Query) -> str:
+def _values(bound: _Bound, params: Mapping[str, Any]) -> str:
     """Of the params that it uses. Their text tells `1` from `1.0` and `true`."""
-    return repr(sorted(values_for(set(bound.params or ()), query.params, None).items()))
+    return repr(sorted(values_for(set(bound.params or ()), params, None).items()))

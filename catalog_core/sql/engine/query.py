@@ -22,7 +22,7 @@ from catalog_core.sql.engine.errors import Locate, explained
 from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
 from catalog_core.sql.engine.memory import memory_limit
 from catalog_core.sql.engine.params import values_for
-from catalog_core.sql.engine.prepared import PreparedQueries
+from catalog_core.sql.engine.prepared import PreparedQueries, may_stay_bound
 from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
 from catalog_core.sql.parser import literal
@@ -57,7 +57,7 @@ class Engine:
         self._small: duckdb.DuckDBPyConnection | None = None
         self._spare: Callable[[], duckdb.DuckDBPyConnection] | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
-        self.prepared = PreparedQueries(self.small_cursor)
+        self.prepared = PreparedQueries[Bound]()
 
     def query(
         self,
@@ -217,8 +217,10 @@ class Query:
         tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
         with ExitStack() as end:
             try:
-                if small and self.repeats and PreparedQueries.suit(self):
-                    with self.engine.prepared.bound(self, self._bind, failures) as bound:
+                if small and self.repeats and may_stay_bound(self.sql, tables):
+                    with self.engine.prepared.bound(
+                        self.sql, tables, self.params, self.engine.small_cursor, self._bind, failures
+                    ) as bound:
                         yield bound
                     return
                 cursor = end.enter_context(self._cursor(small, tables, writes))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def _is_wide(kind: pa.DataType) -> bool:
+def is_wide(kind: pa.DataType) -> bool:
     return "decimal256" in str(kind)
 
 
@@ -19,7 +19,7 @@ def narrowed_types(
     schema: pa.Schema, read: Callable[[str], Iterable[pa.RecordBatch]]
 ) -> dict[str, pa.DataType]:
     """A type that holds every value, for each column that needs another. `read` gives one column."""
-    return {each.name: _narrowed_type(each, read) for each in schema if _is_wide(each.type)}
+    return {each.name: _narrowed_type(each, read) for each in schema if is_wide(each.type)}
 
 
 def narrowed(schema: pa.Schema, kinds: Mapping[str, pa.DataType]) -> pa.Schema:
@@ -50,7 +50,7 @@ def _narrowed_type(field: pa.Field, read: Callable[[str], Iterable[pa.RecordBatc
 def _by_precision(kind: pa.DataType) -> pa.DataType:
     import pyarrow as pa
 
-    if not _is_wide(kind):
+    if not is_wide(kind):
         return kind
     if pa.types.is_decimal(kind):
         return pa.decimal128(kind.precision, kind.scale) if kind.precision <= MOST_DIGITS else pa.string()

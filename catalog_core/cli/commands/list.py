@@ -16,8 +16,8 @@ _EXAMPLES = ["catalog list", "catalog list '^raw' --missing", "catalog list --la
 def command(regex: str | None, missing: bool, patterns: bool, format: str, **filters: Words) -> None:
     """List datasets in declared order.
 
-    REGEX matches anywhere in a name, ignoring case. The filters are those of `build`. In a pipe, it
-    prints only names.
+    REGEX matches anywhere in a name, ignoring case. NAME+ and +NAME follow the lineage.
+    The filters are those of `build`. In a pipe, it prints only names.
     """
     if missing and patterns:
         raise click.UsageError("a factory has no data of its own, so --missing does not go with --patterns")

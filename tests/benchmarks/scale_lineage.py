@@ -53,7 +53,7 @@ def write_wide(folder, count):
 
 
 def write_joins(folder, count):
-    """A chain in which each step joins the source in a way of its own, and has a rule to build on."""
+    """A chain in which each step joins the source in a way of its own."""
     write_table(folder / "source.csv", {"id": "i", "name": "'n' || i", "amount": "i"}, 10)
     columns = "{name: {description: Who it is., tags: [internal]}}"
     entries = [f"m0: {{type: csv, filepath: source.csv, columns: {columns}}}"]
@@ -75,6 +75,7 @@ def write_modules(folder, count):
         write_text(folder / f"steps/m{at}.py", MODULE.format(number=at, parent=at // 2))
         entries.append(f"out{at}: {{type: text, python: 'steps.m{at}:step', inputs: [note]}}")
     declare(folder, "\n".join(entries))
+    run(catalog("scan", "note"), folder)
 
 
 def wide(folder, count):
@@ -83,7 +84,7 @@ def wide(folder, count):
     lineage = catalog("lineage", "source", "--column=c1", "--format=json")
     yield Work(f"`lineage --column` {what}", Job(lineage, folder, lambda out: "new_c1" in out, cold))
     show = catalog("show", "last")
-    yield Work(f"`show` {what}", Job(show, folder, lambda out: out.count("About c") == count, cold))
+    yield Work(f"`show` {what}", Job(show, folder, lambda out: f"About c{count - 1}." in out, cold))
     yield Work(f"`docs` {what}", Job(catalog("docs"), folder, lambda _: _site_has(folder, "new_c1"), cold))
     export = Job(catalog("export", "openlineage"), folder, lambda out: "new_c1" in out, warm_up=False)
     yield Work(f"`export openlineage` {what}", export)

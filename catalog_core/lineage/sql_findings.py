@@ -29,9 +29,11 @@ def sql_findings(
     profiles: Mapping[str, Profile],
     state: StateDirectory | None,
     transforms: list[Transform],
+    *,
+    trusted: bool = False,
 ) -> list[Finding]:
-    """The mistaken columns in the queries that a build is about to run."""
-    schemas = Schemas(project, profiles, state, transforms, trusted=True)
+    """Wrong columns in these queries. `trusted` ones are about to run, and are bound without limits."""
+    schemas = Schemas(project, profiles, state, transforms, trusted=trusted)
     return [finding for transform in transforms for finding in _in_query(schemas, transform)]
 
 

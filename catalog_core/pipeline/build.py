@@ -50,7 +50,7 @@ def build(
         def make_plan(done: Collection[Step]) -> Plan:
             scans = cluster.for_scans if cluster else None
             plan = Plan(project, state, names, options._replace(done=done), scans)
-            make_checked(plan, loader, queries=dry_run or cache is None)
+            make_checked(plan, loader, queries=dry_run or cache is None, trusted=True)
             return plan
 
         def run(journal: Journal, done: Collection[Step]) -> tuple[Plan, BuildReport]:

@@ -36,7 +36,7 @@ def refuse_inside_step(datasets: Datasets, action: str) -> None:
     refuse_if_in_step(datasets.project.root, action)
 
 
-def make_checked(plan: Plan, loader: Loader, *, queries: bool = True) -> None:
+def make_checked(plan: Plan, loader: Loader, *, queries: bool = True, trusted: bool = False) -> None:
     """Make the plan, or raise a `CatalogError` with every reason why there can be none."""
     dag, datasets = plan.dag, plan.datasets
     stored, sources = (list(filter(dag.is_stored, names)) for names in (dag.outputs, dag.sources))
@@ -60,7 +60,7 @@ def make_checked(plan: Plan, loader: Loader, *, queries: bool = True) -> None:
                 for each in dag.transforms
                 for found in _foreign_outputs(plan, each, plan.due[each.name])
             )
-            _refuse([*foreign, *(_unknown_columns(plan) if queries else ())])
+            _refuse([*foreign, *(_unknown_columns(plan, trusted) if queries else ())])
     finally:
         plan.state.flush()
 
@@ -217,10 +217,10 @@ def _collisions(plan: Plan, only: Transform | None = None) -> Iterator[Finding]:
 
 
 def refuse_bad_queries(plan: Plan) -> None:
-    _refuse(_unknown_columns(plan))
+    _refuse(_unknown_columns(plan, trusted=True))
 
 
-def _unknown_columns(plan: Plan) -> list[Finding]:
+def _unknown_columns(plan: Plan, trusted: bool) -> list[Finding]:
     inlined = {name for each in plan.dag.transforms for name in each.views}
     unused = {
         each.name
@@ -235,7 +235,7 @@ def _unknown_columns(plan: Plan) -> list[Finding]:
     from catalog_core.lineage.sql_findings import sql_findings
 
     known = {name: profile for name in plan.dag.inputs if (profile := _columns_ahead(plan, name))}
-    return sql_findings(plan.project, known, plan.state, queries)
+    return sql_findings(plan.project, known, plan.state, queries, trusted=trusted)
 
 
 def _columns_ahead(plan: Plan, name: str) -> Profile | None:

@@ -1,5 +1,6 @@
 """Column lineage across a project."""
 
+import re
 import subprocess
 import sys
 
@@ -311,3 +312,11 @@ first: {type: csv, sql: select a from wide}
     )
     shop.run("build", "first")
     assert reached(shop, "orders", "qty")["wide.b"] == "unknown"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the binder's memory is limited only there")
+def test_the_site_and_its_statuses_bind_a_costly_query_within_the_limits(project):
+    project.declare("""a: {type: csv, sql: "select regexp_matches('a', repeat('x', 600000000)) as m"}""")
+    code = "from catalog_core import Catalog; Catalog.open().docs(); print(open('/proc/self/status').read())"
+    done = subprocess.run([sys.executable, "-c", code], cwd=project.root, capture_output=True, check=True)
+    assert int(re.search(rb"VmHWM:\s*(\d+) kB", done.stdout)[1]) < 400_000

@@ -14,7 +14,7 @@ def used_columns(datasets: Datasets, transform: Transform, name: str) -> set[str
     alone = replace(datasets.project, transforms={transform.name: transform})
     stored = (each for each in map(datasets.__getitem__, transform.inputs) if each.dataset.is_stored)
     known = {each.dataset.name: profile for each in stored if (profile := each.profile())}
-    analysis = Schemas(alone, known, datasets.state, slot="build", trusted=True).analyses.get(transform.name)
+    analysis = Schemas(alone, known, datasets.state, slot="build").analyses.get(transform.name)
     if analysis is None or analysis.shape.open or analysis.errors or analysis.bind_error:
         return None
     origins = analysis.rows.union(analysis.rest, *analysis.origins)

@@ -15,6 +15,7 @@ from catalog_core.cli.signals import exit_code, interrupted_by_signals
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
 from catalog_core.sql.engine.memory import spare_address_space
+from catalog_core.util.forks import allow_forks
 from catalog_core.util.text import did_you_mean
 
 SECTIONS = {
@@ -100,6 +101,7 @@ def main() -> None:
     # NumPy's idle threads would otherwise spin for a while, on the cores that parse.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     spare_address_space()
+    allow_forks()
     try:
         cli(prog_name="catalog")
     finally:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from catalog_core.datasets.registry import Datasets
-from catalog_core.datasets.schema import InferredTable
+from catalog_core.datasets.schema import SMALL_BYTES, InferredTable, may_fork_for
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label
 from catalog_core.model.profile import Drift, Profile, drift
 from catalog_core.model.project import Project
+from catalog_core.state.cache import Row
 from catalog_core.state.outcomes import note_scanned
+from catalog_core.util.forks import in_forks, processes_for
 from catalog_core.util.logging import Progress, silent
 from catalog_core.util.text import listed
 from catalog_core.util.threads import ahead
 
-if TYPE_CHECKING:
-    pass
-
-
 _AT_ONCE = 8
+_FEW_FILES = 50
 
 
 @dataclass
@@ -70,29 +71,43 @@ def scan(
     return run.report
 
 
+class _Outcome(NamedTuple):
+    status: Literal["scanned", "unchanged", "unbuilt"] | None
+    findings: Sequence[Finding] = ()
+    profile: Profile | None = None
+    """None if the index has it just so."""
+
+
 class _Scanner:
     def __init__(self, datasets: Datasets, force: bool) -> None:
         self.report = ScanReport()
         self._datasets, self._project, self._force = datasets, datasets.project, force
         self._known = datasets.index
-        self._done = 0.0
 
     def over(self, datasets: Sequence[Dataset], progress: Progress) -> None:
-        def infer(dataset: Dataset) -> InferredTable | CatalogError:
-            def advance(share: float) -> None:
-                self._done += share
-                progress(self._done, len(datasets), dataset.name)
+        done = 0.0
 
+        def advance(dataset: Dataset, share: float) -> None:
+            nonlocal done
+            done += share
+            progress(done, len(datasets), dataset.name)
+
+        def scan_one(dataset: Dataset) -> _Outcome:
             if progress is silent:
-                return self._infer(dataset, None)
-            advance(0)
-            return self._infer(dataset, advance)
+                return self._scan(dataset, None)
+            advance(dataset, 0)
+            return self._scan(dataset, partial(advance, dataset))
 
-        waits = self._datasets.executor or any("://" in (each.location or "://") for each in datasets)
-        results = ahead(infer, datasets, _AT_ONCE) if waits else map(infer, datasets)
-        for number, (dataset, result) in enumerate(zip(datasets, results, strict=True), 1):
-            self._done = number
-            self.report.findings += self._take(dataset, result)
+        outcomes = self._small_ones(datasets, progress)
+        rest = [each for each in datasets if each.name not in outcomes]
+        waits = self._datasets.executor or any("://" in (each.location or "://") for each in rest)
+        done = len(outcomes)
+        results = ahead(scan_one, rest, _AT_ONCE) if waits else map(scan_one, rest)
+        for dataset, outcome in zip(rest, results, strict=True):
+            outcomes[dataset.name] = outcome
+            done = len(outcomes)
+        for dataset in datasets:
+            self._record(dataset.name, outcomes[dataset.name])
 
     def gone(self) -> list[str]:
         gone = [name for name in self._known if name not in self._project.datasets]
@@ -102,15 +117,57 @@ class _Scanner:
         ]
         return gone
 
-    def _infer(
-        self, dataset: Dataset, advance: Callable[[float], None] | None
-    ) -> InferredTable | CatalogError:
-        handle = self._datasets[dataset.name]
+    def _small_ones(self, datasets: Sequence[Dataset], progress: Progress) -> dict[str, _Outcome]:
+        """If they are many, those that are a few small files are scanned first, on all cores."""
+        state, local = self._datasets.state, list(filter(may_fork_for, datasets))
+        if self._datasets.executor or (processes := processes_for(len(local))) == 1:
+            return {}
+        done = 0.0
+
+        def advance(share: float) -> None:
+            nonlocal done
+            done += share * len(local)
+            progress(done, len(datasets), local[min(int(done), len(local) - 1)].name)
+
+        def scan_some(some: Sequence[Dataset]) -> tuple[dict[str, _Outcome], dict[str, list[Row]]]:
+            return {
+                each.name: self._scan(each) for each in some if self._is_small(each)
+            }, state.take_pending()
+
+        state.disconnect()
+        outcomes: dict[str, _Outcome] = {}
+        learnt: dict[str, list[Row]] = defaultdict(list)
+        for some, pending in in_forks(scan_some, local, processes, advance):
+            outcomes |= some
+            for name, rows in pending.items():
+                learnt[name] += rows
+        for name, rows in learnt.items():
+            state.cache(name).store(rows)
+        return outcomes
+
+    def _is_small(self, dataset: Dataset) -> bool:
+        if dataset.partitioning and (dataset.keys or self._project.producer(dataset.name)):
+            return False  # Its keys may come from a remote store, or from the user's code.
         try:
-            table = handle.infer(force=self._force, keep_types=False, advance=advance)
-        except CatalogError as failure:
-            return failure
-        table = replace(table, findings=handle.news(table))
+            sizes = [
+                file.size for files in self._datasets[dataset.name].partitions.values() for file in files
+            ]
+        except CatalogError:
+            return False
+        return len(sizes) <= _FEW_FILES and max(sizes, default=0) < SMALL_BYTES
+
+    def _record(self, name: str, outcome: _Outcome) -> None:
+        self.report.findings += outcome.findings
+        if outcome.status:
+            getattr(self.report, outcome.status).append(name)
+        if outcome.status in ("scanned", "unchanged"):
+            self.report.profiles[name] = outcome.profile or self._known[name]
+
+    def _infer(self, dataset: Dataset, advance: Callable[[float], None] | None) -> InferredTable:
+        handle = self._datasets[dataset.name]
+        table = handle.infer(force=self._force, keep_types=False, advance=advance)
+        if table.findings:
+            table = replace(table, findings=handle.news(table))
         if handle.absent_keys and table.files and not self._project.is_built(dataset.name):
             message = f"'{dataset.name}' has no data for {listed(map(label, handle.absent_keys))}"
             warning = Finding("missing-data", message, "warning", dataset.name, place=dataset.place)
@@ -124,24 +181,26 @@ class _Scanner:
             project.is_built(dataset.name) or is_kedros or may_be_kedro_output(project, dataset, self._known)
         )
 
-    def _take(self, dataset: Dataset, result: InferredTable | CatalogError) -> Iterator[Finding]:
+    def _scan(self, dataset: Dataset, advance: Callable[[float], None] | None = None) -> _Outcome:
         name = dataset.name
-        if isinstance(result, CatalogError):
-            yield from result.findings
-        elif not result.files and self._is_made_later(dataset):
-            self.report.unbuilt.append(name)
-        elif not result.files:
-            message = f"'{name}' has no data at {result.storage.location()}"
+        try:
+            table = self._infer(dataset, advance)
+        except CatalogError as failure:
+            return _Outcome(None, failure.findings)
+        if not table.files and self._is_made_later(dataset):
+            return _Outcome("unbuilt")
+        if not table.files:
+            message = f"'{name}' has no data at {table.storage.location()}"
             place = dataset.origins.get("filepath", dataset.place)
-            yield Finding("missing-data", message, "warning", name, place=place)
-        else:
-            before, after = self._known.get(name), result.profile
-            (self.report.unchanged if result.cached and before == after else self.report.scanned).append(name)
-            self.report.profiles[name] = after
-            yield from result.findings
-            for change in drift(before, after) if before and before != after else ():
-                yield _drifted(dataset, change)
-            yield from _reread(name, before, after) if before and before != after else ()
+            return _Outcome(None, [Finding("missing-data", message, "warning", name, place=place)])
+        before, after = self._known.get(name), table.profile
+        if before is None:
+            return _Outcome("scanned", table.findings, after)
+        if before != after:
+            drifted = [_drifted(dataset, change) for change in drift(before, after)]
+            return _Outcome("scanned", [*table.findings, *drifted, *_reread(name, before, after)], after)
+        own = after if before.built or before.counted_elsewhere else None  # Equality leaves those two out.
+        return _Outcome("unchanged" if table.cached else "scanned", table.findings, own)
 
 
 def _reread(name: str, before: Profile, after: Profile) -> Iterator[Finding]:

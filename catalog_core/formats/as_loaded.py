@@ -5,8 +5,6 @@ Our own reader does it where the arguments and the file leave no room for a diff
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -151,6 +149,9 @@ class AsLoaded(Format):
         if source.path and not is_part:
             yield source.path
             return
+        import shutil
+        import tempfile
+
         with tempfile.TemporaryDirectory(prefix="catalog-") as folder:
             copy = Path(folder, inner if is_part else source.name.partition("?")[0].rpartition("/")[2])
             copy.parent.mkdir(parents=True, exist_ok=True)

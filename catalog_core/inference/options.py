@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from catalog_core.formats.as_loaded import AsLoaded
 from catalog_core.formats.csv.selection import selection_of
@@ -13,10 +13,6 @@ from catalog_core.formats.seam import Format, Options
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import ColumnProfile, Profile
-
-if TYPE_CHECKING:
-    pass
-
 
 # What pandas, polars and Spark call our options.
 _ALIASES = {

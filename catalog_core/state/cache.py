@@ -27,6 +27,11 @@ _SETUP = """
 
 
 T = TypeVar("T")
+Row = tuple[str, bytes, str]
+"""An entry as it is stored."""
+# `json.dumps` would make an encoder for each call.
+_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+_describe = json.JSONEncoder(default=str).encode
 
 
 class Cache:
@@ -63,26 +68,38 @@ class Cache:
     def recall(self, slot: str, basis: Any) -> Any:
         """The first half of `memoize`, for a caller that keeps only some results."""
         stored = self.get(slot)
-        return stored[1] if stored and stored[0] == digest([code_version(), basis]) else None
+        return stored[1] if stored and stored[0] == _stamp(basis) else None
 
     def remember(self, slot: str, basis: Any, value: Any) -> None:
-        self.put_later(slot, [digest([code_version(), basis]), value])
+        self.put_later(slot, [_stamp(basis), value])
 
     def put_later(self, key: str, value: Any) -> None:
         """It is stored at the next `flush`."""
         self._pending[key] = value
 
     def flush(self) -> None:
-        self.update({key: value for key in list(self._pending) if (value := self._pending.pop(key, None))})
+        self.store(self.take_pending())
+
+    def take_pending(self) -> list[Row]:
+        """What `flush` would store, for another process to `store`."""
+        return _rows({key: value for key in list(self._pending) if (value := self._pending.pop(key, None))})
 
     def put(self, key: str, value: Any) -> None:
         self.update({key: value})
 
     def update(self, values: Mapping[str, Any]) -> None:
         """Store several values in one transaction."""
-        encoded = ((_stored(key), json.dumps(value).encode()) for key, value in values.items())
-        rows = [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
+        self.store(_rows(values))
+
+    def store(self, rows: Sequence[Row]) -> None:
         self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
+
+    def disconnect(self) -> None:
+        """Before a fork, which must not share a connection. The next use opens another."""
+        with self._lock:
+            if self._db is not None and self._path is not None:
+                self._db.close()
+                self._db = None
 
     def delete(self, keys: Iterable[str]) -> None:
         self._run("delete from entries where key = ?", [(_stored(key),) for key in keys], writes=True)
@@ -130,10 +147,19 @@ class Cache:
             self._db.close()
 
 
+def _rows(values: Mapping[str, Any]) -> list[Row]:
+    encoded = ((_stored(key), _encode(value).encode()) for key, value in values.items())
+    return [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
+
+
 def _stored(key: str) -> str:
     """A web address may hold a token anywhere, and any other URL in its query."""
     is_secret = "://" in key and ("?" in key or "http" in key.partition("://")[0][-5:].lower())
     return digest(key) if is_secret else ascii(key)
+
+
+def _stamp(basis: Any) -> str:
+    return code_version() if basis is None else digest([code_version(), basis])
 
 
 def _decoded(value: object, checksum: object) -> Any:
@@ -151,7 +177,7 @@ def report_rebuilt(path: Path) -> None:
 
 def digest(value: Any) -> str:
     """Of bytes, or of a value that JSON can hold. It is cryptographic, since the shared cache goes by it."""
-    return blake3(value if isinstance(value, bytes) else json.dumps(value, default=str).encode()).hexdigest()
+    return blake3(value if isinstance(value, bytes) else _describe(value).encode()).hexdigest()
 
 
 def value_digest(value: Any) -> str:

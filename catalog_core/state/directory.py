@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
-from catalog_core.state.cache import Cache
+from catalog_core.state.cache import Cache, Row
 from catalog_core.state.hashes import FileHashes
 from catalog_core.state.index import Index
 from catalog_core.util.logging import logger
@@ -43,6 +43,14 @@ class StateDirectory:
         """Keep what the caches have learnt, for the next run."""
         for cache in list(self._caches.values()):
             cache.flush()
+
+    def take_pending(self) -> dict[str, list[Row]]:
+        """What each cache has learnt, which a fork hands back for its parent to store."""
+        return {name: cache.take_pending() for name, cache in self._caches.items()}
+
+    def disconnect(self) -> None:
+        for cache in self._caches.values():
+            cache.disconnect()
 
     def lock(self) -> AbstractContextManager[None]:
         """Hold this while writing data, the index, records or the user's YAML. Readers never take it."""

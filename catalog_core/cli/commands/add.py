@@ -31,7 +31,7 @@ def command(paths: tuple[Path, ...], name: str | None, load_args: dict[str, str]
     from catalog_core.edit.init import project_at
 
     folder, options = working_directory(), plain_params(typed_params(load_args))
-    with project_at(folder), progress_bar("Scanning") as progress:
+    with project_at(folder), progress_bar("Scanning", threaded=False) as progress:
         done = open_catalog().add(
             *(folder / path for path in paths), name=name, load_args=options, progress=progress
         )

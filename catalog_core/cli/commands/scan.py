@@ -20,7 +20,7 @@ from catalog_core.model.findings import CatalogError, errors_in
 def command(names: tuple[str, ...], force: bool, scheduler: str | None, format: str, **filters: Any) -> None:
     """Record columns, types and row counts in the index."""
     try:
-        with progress_bar("Scanning") as progress:
+        with progress_bar("Scanning", threaded=False) as progress:
             report = open_catalog().scan(
                 *names, force=force, scheduler=scheduler, progress=progress, **filters
             )

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -90,8 +91,8 @@ def prints_to_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """A bar on stderr that is gone when the work is done."""
+def progress_bar(title: str, *, threaded: bool = True) -> Iterator[Progress]:
+    """A bar on stderr that is gone when the work is done. A command cannot fork if it is `threaded`."""
     if not on_terminal(err=True):
         yield silent
         return
@@ -101,9 +102,15 @@ def progress_bar(title: str) -> Iterator[Progress]:
     label = progress.TextColumn("{task.description}", markup=False)
     columns = (progress.TextColumn(title), progress.BarColumn(), progress.TaskProgressColumn(), label)
     with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=threaded
     ) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total, what: bar.update(
-            task, completed=done, total=total, description=printable(what)
-        )
+        task, due = bar.add_task("", total=None), 0.0
+
+        def show(done: float, total: float, what: str) -> None:
+            nonlocal due
+            bar.update(task, completed=done, total=total, description=printable(what))
+            if not threaded and (now := time.monotonic()) >= due:
+                due = now + 0.05
+                bar.refresh()
+
+        yield show

@@ -1,11 +1,16 @@
-"""The model on disk: a checksum, a head, and a line of JSON for each entry, decoded when it is asked for."""
+"""The model on disk: a checksum, a head, and a line of JSON for each entry, decoded when it is asked for.
+
+A second file of the same form holds what edits have changed since; see `edits.py`.
+"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from functools import cache, cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -32,8 +37,11 @@ _SETTINGS = (
     "index_counts",
     "cache",
     "macros",
+    "edited_from",
 )
 _FREE = ("load_args", "save_args", "fs_args", "options", "members", "params", "window")
+_PARTS = {"columns", "checks", "tests", "given", "rows", "expect"}
+_FIRST = itemgetter(0)
 # JSON would turn a key that is a number into text.
 _PAIRS = "\0pairs"
 
@@ -45,10 +53,49 @@ class Compiled(NamedTuple):
     """Whether the project with its secrets would be any different."""
 
 
-def save(path: Path, compiled: Compiled) -> None:
+Moves = Mapping[str, Sequence[tuple[int, int]]]
+"""By file: from this line on, places have moved by so many lines."""
+
+
+class Patch(NamedTuple):
+    """What turns a saved model into that of the edited files."""
+
+    part: Compiled
+    """With only the entries that were read again."""
+    datasets: list[str]
+    """The names of all."""
+    transforms: list[str]
+    moves: Moves
+
+    def applied_to(self, base: Project) -> Compiled:
+        part = self.part.project
+        datasets = _Patched(self.datasets, part.datasets, _moved(base.datasets, self.moves))
+        transforms = _Patched(self.transforms, part.transforms, _moved(base.transforms, self.moves))
+        whole = replace(part, datasets=datasets, transforms=transforms, edited=tuple(part.datasets))
+        return self.part._replace(project=whole)
+
+
+class Saved(NamedTuple):
+    compiled: Compiled
+    notes: Callable[[], Any]
+    """Gives what was saved with it."""
+
+
+def kept_entries(
+    base: Project, names: Collection[str], moves: Moves
+) -> tuple[Mapping[str, Dataset], Mapping[str, Transform]]:
+    """Some datasets of a saved model and the code on them, in their new places."""
+    return (
+        _Patched(names, {}, _moved(base.datasets, moves)),
+        _Patched([each for each in base.transforms if each in names], {}, _moved(base.transforms, moves)),
+    )
+
+
+def save(path: Path, compiled: Compiled, notes: Any) -> None:
     """A cache that cannot be written is no loss."""
     project = compiled.project
     sections = [*_sections(project.datasets), *_sections(project.factories), *_sections(project.transforms)]
+    sections.append(f"{_encode(notes)}\n")
     head = {
         "code": code_version(),
         "used": compiled.used,
@@ -69,7 +116,7 @@ def _sections(entries: Mapping[str, Any]) -> tuple[str, str]:
     return f"{_encode([list(entries), [0, *accumulate(map(len, lines))]])}\n", "".join(lines)
 
 
-def load(path: Path, root: Path) -> Compiled | None:
+def load(path: Path, root: Path) -> Saved | None:
     """What was saved, which may be out of date."""
     try:
         content = path.read_bytes()
@@ -91,13 +138,18 @@ def load(path: Path, root: Path) -> Compiled | None:
     }
     findings = tuple(map(Finding.from_json, head["findings"]))
     project = _restored(Project, {"root": root, "findings": findings, **entries, **head["project"]})
-    return Compiled(project, head["used"], head["has_secrets"])
+    return Saved(Compiled(project, head["used"], head["has_secrets"]), lambda: json.loads(bytes(parts[6])))
 
 
 class _LazyEntries(Mapping[str, T], Generic[T]):
-    def __init__(self, contents: memoryview, lines: memoryview, kind: type[T]) -> None:
-        self._contents, self._lines, self._kind = contents, lines, kind
+    def __init__(
+        self, contents: memoryview, lines: memoryview, kind: type[T], moves: Moves | None = None
+    ) -> None:
+        self._contents, self._lines, self._kind, self._moves = contents, lines, kind, moves
         self._decoded: dict[str, T] = {}
+
+    def moved(self, moves: Moves) -> "_LazyEntries[T]":
+        return _LazyEntries(self._contents, self._lines, self._kind, moves)
 
     @cached_property
     def _spans(self) -> dict[str, tuple[int, int]]:
@@ -107,7 +159,10 @@ class _LazyEntries(Mapping[str, T], Generic[T]):
     def __getitem__(self, name: str) -> T:
         if name not in self._decoded:
             start, end = self._spans[name]
-            self._decoded[name] = _restored(self._kind, _decode(str(self._lines[start:end], "ascii"))[0])
+            record = _decode(str(self._lines[start:end], "ascii"))[0]
+            if self._moves:
+                _move(record, self._moves)
+            self._decoded[name] = _restored(self._kind, record)
         return self._decoded[name]
 
     def __contains__(self, name: object) -> bool:
@@ -121,6 +176,48 @@ class _LazyEntries(Mapping[str, T], Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+
+class _Patched(Mapping[str, T], Generic[T]):
+    def __init__(self, names: Collection[str], read: Mapping[str, T], kept: Mapping[str, T]) -> None:
+        self._names, self._read, self._kept = names, read, kept
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self._names)
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._known:
+            raise KeyError(name)
+        return self._read[name] if name in self._read else self._kept[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._known
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _moved(entries: Mapping[str, T], moves: Moves) -> Mapping[str, T]:
+    assert isinstance(entries, _LazyEntries)
+    return entries.moved(moves)
+
+
+def _move(record: dict[str, Any], moves: Moves) -> None:
+    """Puts every place in a stored entry, or in a part of one, where it is now."""
+    places = [record.get("place"), record.get("sql_place"), *record.get("origins", {}).values()]
+    for stored, at in (*zip(filter(None, places), repeat(1)), *zip(record.get("spans", ()), repeat(2))):
+        if (steps := moves.get(stored[at - 1])) and (passed := bisect_right(steps, stored[at], key=_FIRST)):
+            stored[at] += steps[passed - 1][1]
+    for key in record.keys() & _PARTS:
+        for part in [record[key]] if key == "expect" else record[key]:
+            _move(part, moves)
 
 
 class _Origins(Mapping[str, Place]):
@@ -178,14 +275,13 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
 _ENCODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _packed),
-    **dict.fromkeys(("columns", "checks"), lambda parts: [_record(each) for each in parts]),
-    **dict.fromkeys(("tests", "given", "rows"), lambda parts: [_record(each) for each in parts]),
+    **dict.fromkeys(_PARTS, lambda parts: [_record(each) for each in parts]),
     "expect": _record,
 }
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_FREE, _unpacked),
     **dict.fromkeys(("tags", "primary_key", "ignore", "unresolved", "inputs", "outputs"), tuple),
-    **dict.fromkeys(("values", "references", "inherited", "track"), tuple),
+    **dict.fromkeys(("values", "references", "inherited", "track", "cmd", "deps"), tuple),
     **dict.fromkeys(("place", "sql_place", "ignore_place"), Place._make),
     "partitioning": lambda stored: Partitioning(tuple(stored[0])),
     "keys": lambda keys: tuple(keys) if isinstance(keys, list) else keys,

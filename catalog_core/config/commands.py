@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +35,10 @@ class Braces:
     """A name is first the step's own, and then a dataset, a param of the project, or what a factory gives."""
 
     def __init__(
-        self, datasets: dict[str, Dataset], factories: Mapping[str, Dataset], params: Mapping[str, Any]
+        self,
+        datasets: MutableMapping[str, Dataset],
+        factories: Mapping[str, Dataset],
+        params: Mapping[str, Any],
     ) -> None:
         """`datasets` gains those that the factories give."""
         self._datasets, self._factories, self._params = datasets, factories, params
@@ -62,7 +65,7 @@ class Braces:
             elif name not in self._declared and (value := param_at(self._params, name)) is not ABSENT:
                 params[name] = value
             elif found := self._datasets.get(name) or from_factories(self._factories, name):
-                self._datasets[name] = found
+                self._datasets.setdefault(name, found)
                 inputs.append(name)
             else:
                 known = [*self._declared, *own["placeholder"], *map(str, (*params, *self._params))]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from catalog_core.config.cache import Compiled
 from catalog_core.config.credentials import SecretMasker
@@ -33,6 +34,7 @@ from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.project import Project, Transform
 from catalog_core.util.text import did_you_mean
 
+T = TypeVar("T")
 _STORAGE = attrgetter(
     *("format", "loader", "location", "keys", "members", "versioned", "write", "cursor", "track"),
     *("load_args", "save_args", "fs_args", "options", "credentials_name"),
@@ -42,19 +44,22 @@ _NO_CODE = Transform("")
 
 
 def compile_project(
-    sources: ProjectFiles, env: str | None, data_root: str | None, params: Mapping[str, Any], *, secrets: bool
+    layers: Layers, env: str | None, data_root: str | None, params: Mapping[str, Any], *, secrets: bool
 ) -> Compiled:
-    layers = Layers(sources)
+    """The model of the entries that the layers do not keep, which is usually all."""
+    sources = layers.sources
     project, has_secrets = _Compiler(layers, env, data_root, params, secrets).run()
-    is_local = env == LOCAL and any(
-        sources.paths(LOCAL, role) for role in ("catalog", "globals", "parameters")
-    )
-    if is_local or data_root or params:
+    if has_own_settings(sources, env) or data_root or params:
         shared, _ = _Compiler(layers, None if env == LOCAL else env, None, {}, secrets).run()
         project = with_private(project, shared)
     used = sources.used()
     fingerprint = sources.fingerprint(used, env, data_root, params)
     return Compiled(replace(project, fingerprint=fingerprint), used, has_secrets)
+
+
+def has_own_settings(sources: ProjectFiles, env: str | None) -> bool:
+    """Whether `local` is in use, and holds more than credentials."""
+    return env == LOCAL and any(sources.paths(LOCAL, role) for role in ("catalog", "globals", "parameters"))
 
 
 class _Roots(NamedTuple):
@@ -69,7 +74,7 @@ class _Compiler:
         self._layers, self._env, self._data_root, self._secrets = layers, env, data_root, secrets
         self._findings: list[Finding] = []
         given = {name: from_python(value) for name, value in params.items()}
-        self._context = Context(layers.sources, given, self._findings)
+        self._context = Context(layers.sources, given, self._findings, ties=layers.ties)
         self._chain = layers.chain(env, self._findings)
 
     def run(self) -> tuple[Project, bool]:
@@ -89,6 +94,8 @@ class _Compiler:
     def _overlay(self) -> Overlay:
         layers, chain, context = self._layers, self._chain, self._context
         masker = SecretMasker(layers.credentials(chain, context), layers.sources.root, revealed=self._secrets)
+        for name in layers.kept.credentials:  # So that they are masked, as after any load.
+            masker.credentials(name)
         validator = Validator(self._findings, masker, layers.sources.note_plugin)
         overlay = Overlay(validator, whole=all(layers.get(name, "catalog").whole for name in chain))
         resolved = layers.resolved(chain, "catalog", context)
@@ -101,8 +108,9 @@ class _Compiler:
         return overlay
 
     def _filled(self, project: Project, overlay: Overlay) -> Project:
-        validator = overlay.validator
-        names = Names(validator, [*overlay.datasets, *overlay.broken], whole=overlay.whole)
+        validator, kept = overlay.validator, self._layers.kept
+        every = self._layers.with_kept(self._chain, overlay.datasets)
+        names = Names(validator, [*every, *overlay.broken], whole=overlay.whole)
         parse_queries([*overlay.transforms.values(), *overlay.datasets.values()], self._layers.sources)
         maker = Transforms(validator, names, self._context)
         validator.start(None)
@@ -120,10 +128,12 @@ class _Compiler:
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
-        maker.complete_commands(transforms, datasets)
+        maker.complete_commands(transforms, _beside(datasets, kept.datasets))
         datasets = with_kept_partitions(datasets, transforms.values())
         add_docstrings(datasets, transforms, self._layers.sources)
-        self._findings += maker.unknown_params(transforms, datasets)
+        self._findings += maker.unknown_params(
+            _beside(transforms, kept.transforms), _beside(datasets, kept.datasets)
+        )
         self._findings += self._unused_params(transforms) if overlay.whole else ()
         factories = {pattern: datasets.pop(pattern) for pattern in names.patterns if pattern in datasets}
         project = replace(
@@ -139,8 +149,35 @@ class _Compiler:
             macros=tuple(names.macros),
             cache=None if isinstance(overlay.settings.get("cache"), Unresolved) else settings.get("cache"),
         )
-        self._findings += maker.write_mode_findings(project)
+        whole = replace(
+            project,
+            datasets=_beside(datasets, kept.datasets),
+            transforms=_beside(transforms, kept.transforms),
+        )
+        self._findings += maker.write_mode_findings(project, whole)
+        self._note_claims(project, declared)
         return project
+
+    def _note_claims(self, project: Project, declared: Mapping[str, Transform]) -> None:
+        ties = self._layers.ties
+        transcoded = [name for name in project.datasets if "@" in name]
+        outputs = [name for each in declared.values() for name in each.outputs]
+        ties.declared.update(declared)
+        ties.claimed.update(declared, transcoded, map(node_of, [*transcoded, *outputs]))
+
+    def _note_ties(
+        self, name: str, maker: Transforms, dataset: Dataset | None, transform: Transform | None
+    ) -> None:
+        """Call it right after the entry was read."""
+        ties, asked, met = self._layers.ties, maker.names.asked, maker.validator.masker.met
+        if asked or transform:
+            ties.linked.add(name)
+        if met:
+            ties.credentials.setdefault(name, []).extend(each for each in met if each is not None)
+        is_own = dataset and dataset.place and not dataset.place.file.endswith(".sql")  # Not a model's.
+        uses_others = transform and (transform.cmd is not None or maker.uses_params(name))
+        if not is_own or (dataset and dataset.cursor) or uses_others or None in met or not all(asked):
+            ties.tied.add(name)
 
     def _datasets(
         self, overlay: Overlay, maker: Transforms, roots: _Roots, declared: dict[str, Transform]
@@ -151,6 +188,8 @@ class _Compiler:
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
         for name, entry in overlay.datasets.items():
+            names.asked.clear()
+            validator.masker.met.clear()
             entry = with_params(entry, self._context, name)
             keys = read_entry(validator, name, entry)
             if "type" in keys:
@@ -160,6 +199,7 @@ class _Compiler:
                     for_outputs[name] = dataset_of(validator, names, name, entry, keys, roots.outputs)
             if transform := maker.on_dataset(name, entry, keys):
                 transforms[name] = transform
+            self._note_ties(name, maker, datasets.get(name), transform)
         for_sources = {each: datasets[each] for each in names.patterns if each in datasets}
         for_outputs = {each: for_outputs[each] for each in for_sources}
         for name in names.from_factories:
@@ -186,6 +226,11 @@ class _Compiler:
                 known = [*used, *(str(name) for each in transforms.values() for name in each.params)]
                 message = f"nothing uses the parameter '{param}'"
                 yield Finding("unused-param", message, hint=did_you_mean(param, known))
+
+
+def _beside(read: dict[str, T], kept: Mapping[str, T]) -> MutableMapping[str, T]:
+    """For looking names up. What is added goes to `read`."""
+    return ChainMap(read, cast("MutableMapping[str, T]", kept)) if kept else read
 
 
 def _position(finding: Finding) -> tuple[int, str, int, int]:

@@ -50,6 +50,8 @@ class SecretMasker:
         self._root = root
         self.revealed = revealed
         self.has_secrets = False
+        self.met: list[str | None] = []
+        """An item for each use of a secret: the name of the credentials, or None for any other."""
         self._credentials = credentials
         self._found: set[str] = set()
         self._named: dict[str, tuple[Any, list[Unresolved]]] = {}
@@ -82,9 +84,12 @@ class SecretMasker:
         """The credentials that are named or written in place, and what is missing from them."""
         self.has_secrets = True
         if not isinstance(given, str) or isinstance(given, Unresolved):
+            self.met.append(None)
             return self._opened(given)
+        before = len(self.met)
         if (name := real(given)) not in self._named:
             self._named[name] = self._opened(self._credentials.get(name, self._absent(given)))
+        self.met[before:] = [None if isinstance(given, Hidden) else name]
         return self._named[name]
 
     def remember(self) -> None:
@@ -129,6 +134,7 @@ class SecretMasker:
 
     def _note(self, *secrets: str) -> None:
         self.has_secrets = True
+        self.met.append(None)
         self._found.update(secrets)
 
 

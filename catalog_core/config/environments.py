@@ -1,5 +1,6 @@
 """Environments: reading each one's files, and overriding the entries that it inherits."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ from catalog_core.config.interpolation import Context, Variables
 from catalog_core.config.kedro import sorted_keys
 from catalog_core.config.params import overridden_by, typed_as_kedro
 from catalog_core.config.schema import CODE, DOCUMENTATION, LANGUAGES, WRITING
+from catalog_core.config.ties import Kept, Ties
 from catalog_core.config.validation import Validator
+from catalog_core.config.yaml import limits
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null
 from catalog_core.config.yaml.parser import parse_file
 from catalog_core.model.findings import CatalogError, Finding, Place
@@ -34,8 +37,12 @@ class Layer(NamedTuple):
 class Layers:
     """Parses each file once, however many environments are made from it."""
 
-    def __init__(self, sources: ProjectFiles) -> None:
+    def __init__(self, sources: ProjectFiles, kept: Kept | None = None) -> None:
         self.sources = sources
+        self.kept = kept or Kept()
+        self.ties = Ties()
+        self.parsed: dict[str, Map] = {}
+        """Each file's keys."""
         self._read: dict[tuple[str, str], Layer] = {}
 
     def get(self, name: str, role: str) -> Layer:
@@ -55,6 +62,11 @@ class Layers:
                 break
             names.insert(0, str(parent))
         return names if names[0] == BASE else [BASE, *names]
+
+    def with_kept(self, chain: list[str], read: Collection[str]) -> list[str]:
+        """The names of the datasets that were read and of those that were kept, in declared order."""
+        written = (name for layer in chain for name in self.kept.order.get(layer, ()))
+        return list(dict.fromkeys([*(n for n in written if n in self.kept.names or n in read), *read]))
 
     def resolved(self, names: list[str], role: str, context: Context) -> list[Map]:
         """Each layer's keys with their variables filled in, from the base up."""
@@ -97,11 +109,10 @@ class Layers:
     def _join(self, paths: list[str], role: str) -> Layer:
         keys, has_variables, whole = Map.of(), False, True
         findings: list[Finding] = []
-        # Kedro reads only globals.yml today, so that one has the last word.
-        for path in sorted(paths, key=lambda path: path.endswith("/globals.yml")):
+        for path in paths:
             try:
                 content = self.sources.read(path)
-                found, errors = parse_file(path, content)
+                found, errors, nodes = parse_file(path, self.kept.remainders.get(path, content))
             except OSError as failure:
                 message = f"cannot read the file: {str(failure.strerror).lower()}"
                 found, errors, whole = Map.of(), [Finding("io-error", message, place=Place(path))], False
@@ -109,6 +120,8 @@ class Layers:
                 found, errors, whole = Map.of(), failure.findings, False
             else:
                 has_variables |= b"${" in content
+                self.parsed[path] = found
+                self.ties.note_fullness(nodes / limits.MOST_NODES)
             findings += errors
             join = _with_parameters if role == "parameters" else _joined
             keys = Map.of(keys, found) if role == "globals" or not keys else join(keys, found, findings)

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -111,7 +111,9 @@ class ProjectFiles:
 
     def paths(self, layer: str, role: str) -> list[str]:
         self._used["layers"].add(layer)
-        return [each.path for each in self.conf if (each.layer, each.role) == (layer, role)]
+        found = [each.path for each in self.conf if (each.layer, each.role) == (layer, role)]
+        # Kedro reads only globals.yml today, so that one has the last word.
+        return sorted(found, key=lambda path: path.endswith("/globals.yml"))
 
     def variable(self, name: str) -> str | None:
         self._used["variables"].add(name)
@@ -180,15 +182,22 @@ class ProjectFiles:
     def used(self) -> Used:
         return {kind: sorted(names) for kind, names in self._used.items()}
 
-    def fingerprint(self, used: Used, *more: object, state: StateDirectory | None = None) -> str:
-        """Changes with the code, with `more`, and with what those sources now hold.
+    def note_used(self, used: Used) -> None:
+        for kind, names in used.items():
+            self._used[kind].update(names)
+
+    def fingerprint(
+        self, used: Used, *more: object, state: StateDirectory | None = None, without: Container[str] = ()
+    ) -> str:
+        """Changes with the code, with `more`, and with what those sources now hold, `without` some files.
 
         With a `state`, many files of SQL are not read again while their sizes and times stay the same.
         """
         variables = [(name, os.environ.get(name)) for name in used["variables"]]
         matches = list(map(self.matching, used["globs"]))
         plugins = _installed_formats() if used["plugins"] else None
-        conf = _digest_of([each.path for each in self.conf if each.layer in used["layers"]], self.read)
+        paths = [each.path for each in self.conf if each.layer in used["layers"] and each.path not in without]
+        conf = _digest_of(paths, self.read)
         find = partial(_digest_of, used["files"], self.read_inside)
         if state and len(used["files"]) > _FEW_FILES:
             named = state.hashes.derived("files that the catalog names", self._stamp(used["files"]), find)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from catalog_core.config.files import ProjectFiles
+from catalog_core.config.ties import Ties
 from catalog_core.config.yaml import limits
 from catalog_core.config.yaml.nodes import Hidden, Map, Plain, Sensitive, Unresolved, hidden, real, unresolved
 from catalog_core.model.findings import Finding, Place
@@ -36,6 +37,7 @@ class Context:
     parameters: Callable[[], Map] = Map.of
     """Kedro's `parameters*.yml`, which are read only if they are used."""
     used_params: set[str] = field(default_factory=set)
+    ties: Ties = field(default_factory=Ties)
 
 
 class Variables:
@@ -64,6 +66,8 @@ class Variables:
                 raise limits.too_deep(self._place)
             if (total := total + nodes) > limits.MOST_NODES:
                 raise limits.too_many(self._place)
+        shares = total / limits.MOST_NODES, self._characters / limits.MOST_BYTES, self._suggestions.share_used
+        self._context.ties.note_fullness(max(shares))
         return made
 
     def _value(self, value: Any) -> Any:
@@ -153,8 +157,10 @@ class Variables:
         if resolver == "runtime_params":
             context.used_params.update((name, steps[0]))
             return context.params[name] if name in context.params else _descend(context.params, steps)
-        if resolver != "globals" and steps[0] in self._layer:
-            return self._own(steps)
+        if resolver != "globals":
+            context.ties.referred.add(steps[0])
+            if steps[0] in self._layer:
+                return self._own(steps)
         scopes = [context.globals] if resolver == "globals" else [*self._beneath, context.globals]
         return _descend(next((scope for scope in scopes if steps[0] in scope), {}), steps)
 

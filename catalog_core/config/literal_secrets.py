@@ -37,7 +37,7 @@ class _NoVariables(ProjectFiles):
 def literal_secrets(sources: ProjectFiles, file: str) -> list[Place]:
     """Where they stand. A variable's default counts, and so does a value that the file itself defines."""
     try:
-        keys, _ = parse_file(file, sources.read(file))
+        keys = parse_file(file, sources.read(file))[0]
         resolved = Variables(keys, [], Context(_NoVariables(sources.root), {}, [])).resolved()
     except (OSError, CatalogError):
         return []  # Loading the project reports it.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from catalog_core.config.cache import Compiled, load, save
+from catalog_core.config.cache import Compiled, Patch, Saved, load, save
 from catalog_core.config.files import BASE, LOCAL, ProjectFiles, find_root
 from catalog_core.model.findings import Place, error, errors_in
 from catalog_core.model.project import Project
@@ -34,7 +34,7 @@ class Loader:
         self.params = dict(params or {})
         self.state = StateDirectory(root, env)
         self._masked: Compiled | None = None
-        self._revealed: Project | None = None
+        self._revealed: tuple[Compiled, Project] | None = None
         self._must_use_params = True
 
     @classmethod
@@ -63,9 +63,9 @@ class Loader:
         masked = self._masked = self._current(sources)
         if not (secrets and masked.has_secrets):
             return masked.project
-        if self._revealed is None or self._revealed.fingerprint != masked.project.fingerprint:
-            self._revealed = self._compile(sources, secrets=True).project
-        return self._revealed
+        if self._revealed is None or self._revealed[0] is not masked:
+            self._revealed = masked, self._compile(sources, secrets=True).project
+        return self._revealed[1]
 
     def environments(self) -> list[str]:
         """All but the base and `local`."""
@@ -95,14 +95,37 @@ class Loader:
         if self._masked and self._holds(self._masked, sources):
             return self._masked
         # A caller's own values need not be JSON, and may be secret.
-        home = None if self.params or self.data_root else self.state.folder
-        file = home and home / f"model.{self.env or BASE}.jsonl"
-        if file and (saved := load(file, self.root)) and self._holds(saved, sources):
-            return saved
+        if self.params or self.data_root or not (home := self.state.folder):
+            return self._compile(sources, secrets=False)
+        file, edits = (home / f"{kind}.{self.env or BASE}.jsonl" for kind in ("model", "edits"))
+        if (saved := load(file, self.root)) and self._holds(saved.compiled, sources):
+            return saved.compiled
         with collector_paused():
-            compiled = self._compile(sources, secrets=False)
-            if file and not errors_in(compiled.project.findings):
-                save(file, compiled)
+            return (saved and self._edited(saved, edits, sources)) or self._read_all(file, sources)
+
+    def _edited(self, saved: Saved, file: Path, sources: ProjectFiles) -> Compiled | None:
+        """The saved model with what has changed since, unless it is better read anew."""
+        base = saved.compiled.project
+        last = load(file, self.root)
+        is_ours = last and last.compiled.project.edited_from == base.fingerprint
+        if last and is_ours and self._holds(last.compiled, sources):
+            return Patch(last.compiled, *last.notes()).applied_to(base)
+        from catalog_core.config.edits import Outline, patch_for
+
+        outline = saved.notes()
+        if not (patch := outline and patch_for(sources, saved.compiled, Outline(*outline))):
+            return None
+        save(file, patch.part, patch[1:])
+        return patch.applied_to(base)
+
+    def _read_all(self, file: Path, sources: ProjectFiles) -> Compiled:
+        from catalog_core.config.compile import compile_project
+        from catalog_core.config.edits import outline_of
+        from catalog_core.config.environments import Layers
+
+        compiled = compile_project(layers := Layers(sources), self.env, None, {}, secrets=False)
+        if not errors_in(compiled.project.findings):
+            save(file, compiled, outline_of(layers, compiled))
         return compiled
 
     def _holds(self, compiled: Compiled, sources: ProjectFiles) -> bool:
@@ -112,8 +135,11 @@ class Loader:
     def _compile(self, sources: ProjectFiles, *, secrets: bool) -> Compiled:
         with collector_paused():
             from catalog_core.config.compile import compile_project
+            from catalog_core.config.environments import Layers
 
-            compiled = compile_project(sources, self.env, self.data_root, self.params, secrets=secrets)
+            compiled = compile_project(
+                Layers(sources), self.env, self.data_root, self.params, secrets=secrets
+            )
         if self._must_use_params:
             return compiled
         # The parameters were meant for another environment, or for other files.

@@ -19,6 +19,8 @@ class Names:
     def __init__(self, validator: Validator, declared: Collection[str], *, whole: bool = True) -> None:
         self.patterns = in_order(filter(is_pattern, declared))
         self.from_factories: dict[str, None] = {}
+        self.asked: list[bool] = []
+        """For each name that was asked for, whether it is declared just so."""
         self._declared = dict.fromkeys(name for name in declared if not is_pattern(name))
         self._validator = validator
         self._whole = whole
@@ -29,7 +31,8 @@ class Names:
 
     def dataset(self, name: str, place: Callable[[], Place | None], *, any_transcoding: bool = False) -> str:
         """The declared name; an unknown one is reported."""
-        if name in self._declared:
+        self.asked.append(is_declared := name in self._declared)
+        if is_declared:
             return name
         if any_transcoding and name in self._transcoded:
             return self._transcoded[name][0]

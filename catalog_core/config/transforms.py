@@ -1,7 +1,7 @@
 """From an entry, or from the code on a dataset, to a transform."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -104,7 +104,9 @@ class Transforms:
         self.validator.gaps = [(key, reason) for key, reason in self.validator.gaps if key in CODE]
         return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
 
-    def complete_commands(self, transforms: dict[str, Transform], datasets: dict[str, Dataset]) -> None:
+    def complete_commands(
+        self, transforms: dict[str, Transform], datasets: MutableMapping[str, Dataset]
+    ) -> None:
         """What a name in braces stands for is known only once the outputs' placeholders are."""
         if not (commands := [each for each in transforms.values() if each.cmd]):
             return
@@ -131,12 +133,16 @@ class Transforms:
                 message = f"the query uses '${param}', which is not one of the params of '{name}'"
                 yield Finding("unknown-param", message, place=each.sql_place, hint=hint)
 
-    def write_mode_findings(self, project: Project) -> Iterator[Finding]:
-        for dataset in (*project.datasets.values(), *project.factories.values()):
+    def uses_params(self, name: str) -> bool:
+        return bool(self._wanted.get(name))
+
+    def write_mode_findings(self, read: Project, whole: Project) -> Iterator[Finding]:
+        """Of the entries that were read. `whole` has those that were kept too."""
+        for dataset in (*read.datasets.values(), *read.factories.values()):
             yield from mode_findings(dataset)
-        for name, each in project.transforms.items():
+        for name, each in read.transforms.items():
             if each.has_code and not each.unresolved:
-                yield from cursor_findings(project, each, self._wanted.get(name))
+                yield from cursor_findings(whole, each, self._wanted.get(name))
 
     def _with_code(self, transform: Transform, entry: RawEntry, keys: dict[str, Any]) -> Transform:
         node = entry.keys

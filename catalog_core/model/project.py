@@ -129,6 +129,10 @@ class Project:
     params: Mapping[str, Any] = field(default_factory=dict)
     """Values for any query."""
     macros: tuple[Macro, ...] = ()
+    edited_from: str | None = None
+    """The fingerprint of an earlier model, if this one was made by editing it."""
+    edited: tuple[str, ...] = ()
+    """The datasets that may then differ from that one's in more than their places."""
 
     def at(self, now: float) -> "Project":
         """With the clock of its date ranges, queries and histories set to a time."""

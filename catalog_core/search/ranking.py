@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.model.findings import error
 from catalog_core.model.project import Project, Selection
+from catalog_core.search.cache import open_database
 from catalog_core.search.filters import heirs, selected
-from catalog_core.search.index import EDGE, WEIGHTS, Document, Scores, SearchIndex, open_database
+from catalog_core.search.index import EDGE, WEIGHTS, Document, Scores, SearchIndex
 from catalog_core.search.matching import WordMatch, phrase_matches, word_matches
 from catalog_core.search.query import SearchQuery, parse, spaced, squashed
 from catalog_core.state.directory import StateDirectory

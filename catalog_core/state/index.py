@@ -36,21 +36,27 @@ class Index:
         self._private, self._counts_slot = private, f"counts {self.file}"
         self._parsed: tuple[bytes | None, dict[str, Profile]] = (None, {})
 
-    def committed(self) -> Mapping[str, Profile]:
+    def committed(self, only: Container[str] | None = None) -> Mapping[str, Profile]:
         """The entries of the index file."""
         content = self._content()
         if content != self._parsed[0]:
+            if content is not None and only is not None:
+                return parse_index(content, self.file, only)
             self._parsed = (content, {} if content is None else parse_index(content, self.file))
         return self._parsed[1]
 
-    def profiles(self, project: Project) -> Mapping[str, Profile]:
-        """The entries that hold for this project: for a private dataset its own, once it has one."""
+    def profiles(self, project: Project, only: Container[str] | None = None) -> Mapping[str, Profile]:
+        """The entries that hold for this project: for a private dataset its own, once it has one.
+
+        With `only`, others may be left out, and a fault in one of them goes unnoticed.
+        """
         own = {
             name: Profile.from_json(entry)
             for name, (location, entry) in self._private_entries().items()
             if (dataset := project.datasets.get(name)) and dataset.private and _place(dataset) == location
         }
-        shared = self.committed() if project.index_counts else self._with_own_counts(project)
+        committed = self.committed(only)
+        shared = committed if project.index_counts else self._with_own_counts(project, committed)
         return {**shared, **own} if own else shared
 
     def fingerprint(self) -> str:
@@ -105,10 +111,10 @@ class Index:
                 raise
             self._write(_parse_both_sides(self._content() or b"", self.file))
 
-    def _with_own_counts(self, project: Project) -> dict[str, Profile]:
+    def _with_own_counts(self, project: Project, committed: Mapping[str, Profile]) -> dict[str, Profile]:
         """Counts hold only for the location where they were taken."""
         counts, found = self._own_counts(), {}
-        for name, profile in self.committed().items():
+        for name, profile in committed.items():
             location, *own = counts.get(name) or [None]
             if (dataset := project.datasets.get(name)) and own and _place(dataset) == location:
                 found[name] = profile.with_counts(Counts(*own))
@@ -178,7 +184,7 @@ def _block(brackets: str, lines: list[str], indent: str) -> str:
     return f"{brackets[0]}\n" + ",\n".join(lines) + f"\n{indent}{brackets[1]}" if lines else brackets
 
 
-def parse_index(content: bytes, file: str) -> dict[str, Profile]:
+def parse_index(content: bytes, file: str, only: Container[str] | None = None) -> dict[str, Profile]:
     """The profiles in an index. `file` names it in errors."""
     text = content.decode("utf-8-sig", errors="surrogateescape")
     if "<<<<<<<" in text and (conflict := re.search(_CONFLICT, text)):
@@ -194,7 +200,8 @@ def parse_index(content: bytes, file: str) -> dict[str, Profile]:
             raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
         # Version 1 did not say what was built, so all outputs count. Writing it clears the sources.
         assumed = {"built": True} if document["version"] == 1 else {}
-        return {name: _profile(entry | assumed) for name, entry in document["datasets"].items()}
+        entries = document["datasets"].items()
+        return {name: _profile(entry | assumed) for name, entry in entries if only is None or name in only}
     except json.JSONDecodeError as fault:
         raise _corrupt("is not valid JSON", Place(file, fault.lineno, fault.colno)) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):

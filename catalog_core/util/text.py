@@ -50,6 +50,10 @@ class Suggestions:
     def __init__(self) -> None:
         self._compared = 0
 
+    @property
+    def share_used(self) -> float:
+        return self._compared / _MOST_COMPARISONS
+
     def near(self, name: str, known: Collection[str]) -> str | None:
         if self._compared > _MOST_COMPARISONS:
             return None

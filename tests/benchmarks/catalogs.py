@@ -1,5 +1,6 @@
 """Projects to time: a large catalog that Kedro can read too, and pipelines of SQL steps."""
 
+import itertools
 import json
 import random
 from textwrap import dedent
@@ -34,6 +35,18 @@ def write_catalog(folder, count):
     write_text(folder / "conf/base/catalog.yml", "".join(entries))
     write_index(folder / "conf/index.json", names)
     return names
+
+
+def editing_one(folder, name):
+    """A `before` that tags one entry `zebra`, each time with more lines, so that all later ones move."""
+    file, edits = folder / "conf/base/catalog.yml", itertools.count(1)
+    text, start = file.read_text(), f"{name}.csv\n  metadata:\n"
+
+    def edit():
+        tags = "".join(f"    - tag{each}\n" for each in range(next(edits)))
+        file.write_text(text.replace(start, f"{start}    tags:\n    - zebra\n{tags}"))
+
+    return edit
 
 
 def write_index(path, names):

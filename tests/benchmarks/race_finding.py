@@ -4,7 +4,7 @@ import json
 import re
 from functools import partial
 
-from catalogs import write_catalog
+from catalogs import editing_one, write_catalog
 from measure import Job, catalog, removing, settle
 from peers import program
 from report import Race, Rival
@@ -20,7 +20,7 @@ print(*DataCatalog.from_config(loader["catalog"]).filter(name_regex="{PATTERN}")
 """
 
 
-def finding(folder, count, *, warm, cold=None):
+def finding(folder, count, *, warm, cold=None, edited=None):
     wanted = [name for name in write_catalog(folder, count) if re.search(PATTERN, name)]
     settle()
 
@@ -44,9 +44,16 @@ def finding(folder, count, *, warm, cold=None):
         if cold:
             uncached = Job(command, folder, is_right, removing(folder, ".catalog"))
             yield Race(f"{work}, with no cache", uncached, [Rival("Kedro", kedro, cold)])
+    if edited:
+        command = catalog("search", "zebra", "invoices", "--limit=20", "--format=json")
+        edit = editing_one(folder, wanted[0])
+        job = Job(command, folder, lambda out: is_found(out) and "tag: zebra" in out, edit)
+        yield Race(
+            f"`search` in {count:,} datasets after one is edited", job, [Rival("Kedro", kedro, edited)]
+        )
 
 
 RACES = {
-    "find-large": (partial(finding, warm=60, cold=4), 10_000),
+    "find-large": (partial(finding, warm=60, cold=4, edited=12), 10_000),
     "find-small": (partial(finding, warm=3), 100),
 }

@@ -1,9 +1,8 @@
 """The commands that read only the catalog and its index, on a large one."""
 
 import json
-from itertools import count as counter
 
-from catalogs import write_catalog, write_index
+from catalogs import editing_one, write_catalog, write_index
 from measure import Job, catalog, removing, run
 from report import Work
 from tables import index_of, write_text
@@ -19,8 +18,10 @@ def finding(folder, count):
     show = catalog("show", names[-1], "--format=json")
     yield Work("`show`", Job(show, folder, lambda out: json.loads(out)["rows"] == 100))
     search = catalog("search", "zebra", "--limit=1", "--format=json")
-    edited = Job(search, folder, lambda out: json.loads(out)[0]["name"] == names[0], _editing(folder))
-    yield Work("`search` after one line is edited", edited)
+    edited = Job(
+        search, folder, lambda out: json.loads(out)[0]["name"] == names[0], editing_one(folder, names[0])
+    )
+    yield Work("`search` after one entry is edited", edited)
 
 
 def gate(folder, count):
@@ -76,12 +77,6 @@ def editing(folder, count):
     yield Work("`add` of one file", add)
     remove = Job(catalog("remove", names[0]), folder, lambda _: names[0] not in index_of(folder), restore)
     yield Work("`remove`", remove)
-
-
-def _editing(folder):
-    file, edits = folder / "conf/base/catalog.yml", counter()
-    text = file.read_text()
-    return lambda: file.write_text(text.replace("day by day", f"zebra {next(edits)}", 1))
 
 
 def _is_empty(printed):

@@ -210,3 +210,31 @@ def test_a_column_of_just_that_name_beats_scattered_words(project):
 def test_a_views_columns_are_found(project):
     project.declare("a: {type: csv, columns: {n: integer}}\nv: {type: view, sql: select n as hits from a}")
     assert names(project, "hits") == ["v"]
+
+
+def test_columns_of_a_query_are_found_before_it_is_built(project):
+    project.declare("""
+        orders: {type: csv, columns: {id: integer}}
+        totals: {type: parquet, sql: select count(id) as headcount from orders}
+    """)
+    assert [(hit.name, hit.matched) for hit in project.open().search("headcount")] == [
+        ("totals", ("column: headcount",))
+    ]
+
+
+def test_an_inherited_description_is_found_and_follows_its_source(project):
+    project.write("orders.csv", "id,net\n1,2\n")
+    text = """
+        orders: {type: csv, filepath: orders.csv, columns: {net: {description: Before levies.}}}
+        copied: {type: parquet, sql: select net as amount from orders}
+        summed: {type: parquet, sql: select sum(net) as net from orders}
+    """
+    project.declare(text)
+    project.run("build")
+    catalog = project.open()
+    assert {hit.name: hit.matched for hit in catalog.search("levies")} == {
+        "orders": ("description: Before levies. (net)",),
+        "copied": ("description: Before levies. (amount)",),
+    }
+    project.declare(text.replace("levies", "duties"))
+    assert (len(catalog.search("levies")), len(catalog.search("duties"))) == (0, 2)

@@ -52,8 +52,8 @@ _CAUSES = [
 _NO_SPACE = re.compile(r"\s*[\w.-]+:[^ \t/]")
 
 
-def parse_file(file: str, content: bytes) -> tuple[Map, list[Finding]]:
-    """A file's top-level keys, and its errors. Raises for one that leaves nothing to go on."""
+def parse_file(file: str, content: bytes) -> tuple[Map, list[Finding], int]:
+    """A file's top-level keys, its errors and its size in nodes. Raises if it leaves nothing to go on."""
     if len(content) > limits.MOST_BYTES:
         raise limits.too_large(Place(file))
     if _has_too_many_nodes(content):
@@ -62,19 +62,19 @@ def parse_file(file: str, content: bytes) -> tuple[Map, list[Finding]]:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as failure:
         raise not_utf8(file, failure) from None
-    value, findings = parse_text(file, text)
+    value, findings, nodes = parse_text(file, text)
     if is_null(value):
-        return Map.of(), findings
+        return Map.of(), findings, nodes
     if not isinstance(value, Map):
         message = "the top level must be names, each followed by a colon"
         raise error("invalid-yaml", message, place=Place(file, 1, 1))
-    return value, findings
+    return value, findings, nodes
 
 
-def parse_text(file: str, text: str) -> tuple[Any, list[Finding]]:
+def parse_text(file: str, text: str) -> tuple[Any, list[Finding], int]:
     parser = _Parser(file, text)
     try:
-        return parser.document(), parser.findings
+        return parser.document(), parser.findings, parser.nodes
     except yaml.YAMLError as failure:
         raise CatalogError(*parser.findings, explained(file, text, failure)) from None
 
@@ -114,7 +114,7 @@ class _Parser:
         self._next: Any = yaml.CBaseLoader(stream).get_event
         self._anchors: dict[str, Any] = {}
         self._ruler = limits.Ruler()
-        self._nodes = 0
+        self.nodes = 0
 
     def document(self) -> Any:
         value = None
@@ -232,8 +232,8 @@ class _Parser:
         return value
 
     def _count(self, nodes: int, event: Any) -> None:
-        self._nodes += nodes
-        if self._nodes > limits.MOST_NODES:
+        self.nodes += nodes
+        if self.nodes > limits.MOST_NODES:
             raise limits.too_many(place_of(event.start_mark))
 
     def _report(self, rule: Rule, message: str, event: Any, hint: str | None = None) -> None:

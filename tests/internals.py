@@ -43,7 +43,6 @@ from catalog_core.python.sources import Sources
 from catalog_core.sql.analysis.analyze import begin_analysis
 from catalog_core.sql.analysis.binder import bind
 from catalog_core.sql.analysis.result import ALL_ROWS, VIA, QueryColumn, Shape
-from catalog_core.sql.engine.inputs import ParquetFiles
 from catalog_core.sql.engine.query import SMALL_ROWS, Engine
 from catalog_core.sql.parser import SqlError, sandbox
 from catalog_core.sql.tables import match_name, parameters, tables
@@ -93,6 +92,8 @@ _PATCHABLE = {
     "small_stats": "catalog_core.inference.small_files.small_stats",
     "sql_most_columns": "catalog_core.sql.analysis.scope.MOST_COLUMNS",
     "sql_most_steps": "catalog_core.sql.analysis.scope.MOST_STEPS",
+    "small_rows": "catalog_core.sql.engine.query.SMALL_ROWS",
+    "stable_ns": "catalog_core.state.hashes._STABLE_NS",
     "sqlite_uri": "catalog_core.util.disks.sqlite_uri",
     "staged_commit": "catalog_core.datasets.write.StagedWrite.commit",
     "sqlite_stable_ns": "catalog_core.storage.sqlite._STABLE_NS",

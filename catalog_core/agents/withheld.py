@@ -104,6 +104,3 @@ class RedactedReader:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         return self._reader.batches()
-
-    def parquet_files(self) -> None:
-        return None

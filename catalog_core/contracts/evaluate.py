@@ -117,7 +117,7 @@ class Violation(NamedTuple):
 
 def violations(conditions: Sequence[Condition], table: Reader, engine: Engine) -> list[Violation]:
     """Counting alone is quicker, so it comes first where reading the rows again costs little."""
-    if conditions and (table.rows <= SMALL_ROWS or table.parquet_files()):
+    if conditions and (table.rows <= SMALL_ROWS or table.native_files()):
         conditions = list(compress(conditions, _Pass(conditions, table).counts(engine)))
     return _Pass(conditions, table).violations(engine) if conditions else []
 

@@ -6,6 +6,7 @@ Nothing heavy is imported until data is touched.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -341,9 +342,11 @@ class DatasetHandle:
                 for key in sorted(self.partitions.keys() - self.excluded.keys())
                 for file in self.partitions[key]
             ]
-            return self._datasets.inferrer.infer(
-                self.storage, files, self.known_schema(), is_built=self._is_built, **options
+            start, known = time.time_ns(), self.known_schema()
+            table = self._datasets.inferrer.infer(
+                self.storage, files, known, is_built=self._is_built, **options
             )
+            return replace(table, schema=table.schema._replace(as_of=start))
 
     def indexed_instead(self) -> Profile | None:
         """The types in the index, if it describes these partitions and they were never read here."""

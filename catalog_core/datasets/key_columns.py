@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
 
 from catalog_core.inference.options import ReadColumn, ReadSchema, read_options
 from catalog_core.model.findings import CatalogError
@@ -31,14 +30,6 @@ def is_plain(kind: str, texts: Iterable[str | None]) -> bool:
     """Whether these folders' values mean the same to every reader."""
     plain = _PLAIN.get(kind)
     return kind == "text" or bool(plain and all(each is None or plain.fullmatch(each) for each in texts))
-
-
-def parquet_paths(storage: Storage, files: Sequence[DataFile], schema: ReadSchema) -> list[Path] | None:
-    """Local files from which any Parquet reader gives these rows and types, but for what their paths give."""
-    if storage.dataset.format != "parquet" or not storage.format.keeps_types or not schema.uniform:
-        return None
-    paths = [path for file in files if (path := storage.source(file).path)]
-    return paths if len(paths) == len(files) else None
 
 
 def _of_placeholders(

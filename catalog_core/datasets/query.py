@@ -14,14 +14,14 @@ from typing import Any
 
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.datasets.indexed_types import as_indexed
-from catalog_core.datasets.key_columns import folder_value, is_plain, key_columns, parquet_paths
+from catalog_core.datasets.key_columns import folder_value, is_plain, key_columns
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.schema import InferredTable
 from catalog_core.formats.registry import holds_tables
 from catalog_core.inference.options import ReadColumn, ReadSchema
 from catalog_core.model.findings import CatalogError, Finding, error
 from catalog_core.model.project import Project, Transform
-from catalog_core.sql.engine.inputs import FILE_NUMBER, Input, ParquetFiles
+from catalog_core.sql.engine.inputs import Input
 from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.query import Query, shared_engine
 from catalog_core.sql.parser import SqlError, fold
@@ -41,17 +41,17 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
         names = [each.name for each in tables(sql)]
     handles, params, now = _handles(datasets, names), params or {}, time.time()
     engine = shared_engine(datasets.state.folder)
-    if any(_may_skip_arrow(datasets, each) for each in handles.values()):
+    if "pyarrow" not in sys.modules:
         engine.warm_up()
     few = {name: found for name, each in handles.items() if (found := _needed(each, name, sql, params, now))}
     inputs = {name: few.get(name) or _input(datasets, each) for name, each in handles.items()}
     if few:
         with suppress(CatalogError):  # It may name a column that is newer than the index.
-            query = engine.query(sql, inputs, dict(params), now=now)
+            query = Query(engine, sql, inputs, dict(params), now=now)
             query.schema()
             return query
         inputs |= {name: _input(datasets, handles[name]) for name in few}
-    return engine.query(sql, inputs, params)
+    return Query(engine, sql, inputs, params, spares_arrow=True)
 
 
 def _about_a_query(datasets: Datasets, sql: str, params: Mapping[str, Any] | None) -> Query | None:
@@ -129,29 +129,7 @@ def _with_quotes(unknown: Finding, name: str, declared: Iterable[str]) -> Findin
 
 
 def _input(datasets: Datasets, handle: DatasetHandle) -> Input:
-    """Plain local Parquet goes to DuckDB without a reader, which saves importing Arrow."""
-    datasets.for_reading(handle.dataset.name)
-    return (_may_skip_arrow(datasets, handle) and as_files(handle.table())) or handle.query_input()
-
-
-def _may_skip_arrow(datasets: Datasets, handle: DatasetHandle) -> bool:
-    """Once Arrow is imported a reader is as quick, and lets a small query share an instance."""
-    dataset = handle.dataset
-    return (
-        dataset.format == "parquet" and dataset.name not in datasets.values and "pyarrow" not in sys.modules
-    )
-
-
-def as_files(table: InferredTable) -> ParquetFiles | None:
-    schema, paths = table.schema, parquet_paths(table.storage, table.files, table.schema)
-    # These may hold durations, which only Arrow tells from integers.
-    if not paths or any(column.type in ("other", "list", "struct") for column in schema.columns):
-        return None
-    keys = key_columns(table.storage, table.files, schema, table.placeholders)
-    is_hidden = keys and any(fold(column.name) == FILE_NUMBER for column in schema.columns)
-    if is_hidden or len(keys) < len(table.placeholders) + len(schema.from_folders):
-        return None
-    return ParquetFiles(paths, None, keys)
+    return datasets.for_reading(handle.dataset.name).query_input()
 
 
 def _needed(

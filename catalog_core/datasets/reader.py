@@ -1,41 +1,32 @@
-"""A dataset's rows as typed Arrow batches. Every command reads through this."""
+"""A dataset's rows as typed Arrow batches. Every command reads through this.
+
+Arrow is imported only when it is needed, which it is not if DuckDB reads the files.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, starmap
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
-from catalog_core.datasets.key_columns import key_columns, parquet_paths
-from catalog_core.formats import arrays, cells
-from catalog_core.formats.cells import lines_of
+from catalog_core.datasets.key_columns import key_columns
 from catalog_core.formats.seam import Source
-from catalog_core.inference.arrow_types import arrow_type
-from catalog_core.inference.cast import converted, prepared
-from catalog_core.inference.collect import as_findings, raw_batches
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema, read_options
-from catalog_core.model.findings import CatalogError, Place
+from catalog_core.model.findings import Place
 from catalog_core.model.secrets import scrub
 from catalog_core.sql.engine.keys import KeyColumn
 from catalog_core.storage.base import DataFile, Storage
 from catalog_core.util.threads import AFTER_PARSING, ahead
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from catalog_core.sql.engine.inputs import NativeFiles
+
 _REQUESTS = 8
 _SMALL_BYTES = 4 << 20
-_KEY_TYPES = {
-    "text": pa.string(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "boolean": pa.bool_(),
-    "decimal": pa.decimal128(38, 18),
-    "date": pa.date32(),
-    "datetime": pa.timestamp("us"),
-}
 
 
 class EvenRuns:
@@ -45,6 +36,8 @@ class EvenRuns:
         self._first_lines: dict[tuple[str, range], int] = {}
 
     def note(self, location: str, first_row: int, batch: pa.RecordBatch) -> None:
+        from catalog_core.formats.cells import lines_of
+
         if (lines := lines_of(batch)) is not None and lines[-1] - lines[0] + 1 == len(lines):
             self._first_lines[location, range(first_row, first_row + len(lines))] = int(lines[0])
 
@@ -72,11 +65,15 @@ class Reader:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        kinds = (
-            _KEY_TYPES[each.type] if each.name in self.key_columns else arrow_type(each)
-            for each in self._columns
-        )
-        return pa.schema(zip((each.name for each in self._columns), kinds, strict=True))
+        import pyarrow as pa
+
+        from catalog_core.inference.arrow_types import arrow_type
+
+        return pa.schema(zip(self.names, map(arrow_type, self._columns), strict=True))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [each.name for each in self._columns]
 
     @property
     def rows(self) -> int:
@@ -94,18 +91,24 @@ class Reader:
         return chain.from_iterable(starmap(self._batches, files))
 
     def table(self) -> pa.Table:
+        import pyarrow as pa
+
         return pa.Table.from_batches(self.batches(), self.schema)
 
     def __arrow_c_schema__(self) -> Any:
         return self.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        import pyarrow as pa
+
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(
             requested_schema
         )
 
     def locate(self, row: int) -> Place:
         """The file of a row, and its line if the format has lines. Rows count from 0."""
+        from catalog_core.formats.cells import lines_of
+
         file, row = self._file_of(row)
         line = self._runs.line(file.location, row)
         if line is None and not self.storage.format.keeps_types:
@@ -119,22 +122,22 @@ class Reader:
         value = batch[column][0].as_py() if column in batch.schema.names else None
         return None if value is None else str(value)
 
-    def parquet_files(self) -> list[Path] | None:
-        """Local files that any Parquet reader would give these rows and types from, with `key_values`."""
-        if not (paths := parquet_paths(self.storage, self.files, self.inferred)):
-            return None
-        added = {*self.key_columns, *self.inferred.from_folders}.intersection(self.schema.names)
-        return paths if added <= {each.name for each in self.key_values} else None
+    def native_files(self, used: Callable[[list[str]], list[str]] = list) -> NativeFiles | None:
+        """Its files, if DuckDB reads from them the same values for the columns that are `used`."""
+        from catalog_core.datasets.native import native_files
+
+        return native_files(self, used)
 
     @cached_property
     def key_values(self) -> list[KeyColumn]:
         """The columns that the files' paths give, by which a query may rule files out."""
         if not (self.key_columns or self.inferred.from_folders):
             return []
-        if any(pa.types.is_decimal256(kind) for kind in self.schema.types):
+        may_be_wide = not self.inferred.uniform and any(each.type == "decimal" for each in self._columns)
+        if may_be_wide and any(str(kind).startswith("decimal256") for kind in self.schema.types):
             return []  # Its type in a query follows from the values of all files.
         found = key_columns(self.storage, self.files, self.inferred, self.key_columns)
-        return [each for each in found if each.name in self.schema.names]
+        return [each for each in found if each.name in self.names]
 
     def only(self, positions: Sequence[int]) -> Reader:
         """Some of its files, with the types of all."""
@@ -144,7 +147,10 @@ class Reader:
     @cached_property
     def _columns(self) -> list[ReadColumn]:
         types = self.storage.dataset.key_types
-        keys = (ReadColumn(name, types.get(name, "text"), 0) for name in self.key_columns)
+        kinds = ((name, types.get(name, "text")) for name in self.key_columns)
+        keys = (
+            ReadColumn(name, kind, 0, detail="38,18" if kind == "decimal" else None) for name, kind in kinds
+        )
         columns = [*self.inferred.columns, *keys]
         by_name = {column.name: column for column in columns}
         return columns if self.chosen is None else [by_name[name] for name in self.chosen]
@@ -154,9 +160,11 @@ class Reader:
         return is_remote and all(file.size < _SMALL_BYTES for file in self.files)
 
     def _batches(self, file: DataFile, expected: int, has_total: bool) -> Iterator[pa.RecordBatch]:
+        from catalog_core.inference.collect import raw_batches
+
         source, options = self._open(file)
         if source.path and source.path.exists() and source.path.stat().st_size != file.size:
-            raise _changed(source)
+            raise source.changed()
         rows = 0
         raw = raw_batches(self.storage.format, source, options)
         raw = _without_total(raw, expected) if has_total else raw
@@ -167,7 +175,7 @@ class Reader:
             rows += batch.num_rows
             yield typed
         if rows != expected and source.path:
-            raise _changed(source)
+            raise source.changed()
 
     def _open(self, file: DataFile) -> tuple[Source, ReadOptions]:
         written = self.inferred.written_as(file.key)
@@ -181,6 +189,12 @@ class Reader:
     def _typed(
         self, batch: pa.RecordBatch, file: DataFile, source: Source, options: ReadOptions
     ) -> pa.RecordBatch:
+        import pyarrow as pa
+
+        from catalog_core.formats import arrays, cells
+        from catalog_core.inference.cast import converted, prepared
+        from catalog_core.inference.collect import as_findings
+
         if not self._columns:
             return batch.select([])
         raw = {each.name: (each, column) for each, column in zip(batch.schema, batch.columns, strict=True)}
@@ -211,14 +225,18 @@ class Reader:
 
     def _key_scalar(self, file: DataFile, column: str, kind: pa.DataType) -> pa.Scalar:
         """Cast from text, since Arrow imports pandas to convert a Python value."""
+        from catalog_core.formats import arrays
+
         dataset = self.storage.dataset
         value = dataset.key_values({column: dataset.partitioning.where(file.key)[column]})[column]
         return arrays.text(str(value)).cast(kind)
 
     def _notation(self, batch: pa.RecordBatch) -> tuple[str | None, Mapping[str, bool]]:
         """The decimal mark of a raw batch, and the date orders that its dialect has for itself."""
+        from catalog_core.formats.cells import sep_of
+
         dialects = self.inferred.dialects
-        own = dialects.get(scrub(cells.sep_of(batch) or "")) if dialects else None
+        own = dialects.get(scrub(sep_of(batch) or "")) if dialects else None
         return own or (self.inferred.decimal, {})
 
     def _file_of(self, row: int) -> tuple[DataFile, int]:
@@ -229,12 +247,14 @@ class Reader:
         raise IndexError(row)
 
     def _raw_row(self, file: DataFile, row: int) -> pa.RecordBatch:
+        from catalog_core.inference.collect import raw_batches
+
         source, options = self._open(file)
         for batch in raw_batches(self.storage.format, source, options):
             if row < batch.num_rows:
                 return batch.slice(row, 1)
             row -= batch.num_rows
-        raise _changed(source)
+        raise source.changed()
 
 
 def _without_total(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
@@ -242,7 +262,3 @@ def _without_total(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.
     for batch in batches:
         rows -= batch.num_rows
         yield batch.slice(0, batch.num_rows - 1) if rows == -1 and batch.num_rows else batch
-
-
-def _changed(source: Source) -> CatalogError:
-    return source.error("changed-meanwhile", "the file changed while it was in use", hint="try again")

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -248,9 +248,6 @@ class _Compared:
 
     def select(self, columns: Sequence[str]) -> _Compared:
         return replace(self, schema=pa.schema(map(self.schema.field, columns)))
-
-    def parquet_files(self) -> Any:
-        return None
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         start, stored = 0, pa.schema(self.fields.values())

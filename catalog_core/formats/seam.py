@@ -67,6 +67,9 @@ class Source:
     ) -> CatalogError:
         return CatalogError(Finding(rule, message, place=Place(self.name, line), hint=hint, in_data=True))
 
+    def changed(self) -> CatalogError:
+        return self.error("changed-meanwhile", "the file changed while it was in use", hint="try again")
+
 
 class Counts(NamedTuple):
     """What a file or table says of itself, so that a scan need not read its rows."""

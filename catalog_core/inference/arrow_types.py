@@ -29,12 +29,16 @@ USUAL = {
 
 def arrow_type(column: ReadColumn) -> pa.DataType:
     if column.stored:
-        stored = reduce(widened, map(_deserialized, column.stored))
+        stored = reduce(widened, stored_types(column))
         if column.type in (type_name(stored), "other"):
             return stored
     if column.detail and (detailed := _from_detail(column.type, column.detail)):
         return detailed
     return USUAL.get(column.type, pa.null())
+
+
+def stored_types(column: ReadColumn) -> list[pa.DataType]:
+    return list(map(_deserialized, column.stored))
 
 
 def stored_as(

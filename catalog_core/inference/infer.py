@@ -10,6 +10,7 @@ from catalog_core.inference.file_stats import ColumnStats, FileStats, ValueCount
 from catalog_core.inference.notation import Assumption, assumptions, dialects_of, infer_notations, settled
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema
 from catalog_core.inference.patterns import NO_UNIT, NULLS, NUMBERS, PERCENT, Notation, meaning, plain_kinds
+from catalog_core.inference.sql_types import with_sql_types
 from catalog_core.model.profile import ColumnProfile, Profile
 from catalog_core.model.secrets import scrub
 from catalog_core.model.types import MOST_DIGITS, NUMERIC, TYPES, WIDENS_FROM
@@ -82,6 +83,7 @@ def infer_schema(
         dialects={scrub(sep): _for_reading(each) for sep, each in dialects.items()},
         from_folders=from_folders,
     )
+    schema = with_sql_types(schema, stats, whole.columns, options)
     typed_columns = {
         each.read_as.name for each in columns if each.read_as.type in (*NUMERIC, "date", "datetime")
     }

@@ -118,6 +118,8 @@ class ReadColumn(NamedTuple):
     plain: bool = True
     """No cell is a null word, or a number that a cast would misread."""
     absent: int | None = None
+    sql_type: str | None = None
+    """With this type DuckDB reads the same values from text files that have a `layout`."""
 
 
 class ReadSchema(NamedTuple):
@@ -136,6 +138,10 @@ class ReadSchema(NamedTuple):
     """If the parts differ in their separators: the decimal mark of each, and each column's `dayfirst`."""
     from_folders: Sequence[str] = ()
     """The columns that hive folders give and no part stores."""
+    layout: Sequence[str] = ()
+    """As in `Source`, if all parts have the same."""
+    as_of: int = 0
+    """When the parts were last found to hold this, in nanoseconds since 1970."""
 
     def only(self, positions: Sequence[int]) -> ReadSchema:
         """Of some of the parts."""

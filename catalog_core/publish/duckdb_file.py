@@ -13,7 +13,6 @@ from typing import NamedTuple
 import duckdb
 
 from catalog_core.datasets.handle import DatasetHandle
-from catalog_core.datasets.query import as_files
 from catalog_core.datasets.registry import Datasets
 from catalog_core.formats.registry import holds_tables
 from catalog_core.lineage.dag import in_order
@@ -128,7 +127,7 @@ def _create(db: Connection, datasets: Datasets, handle: DatasetHandle) -> str:
 
 def _over_files(db: Connection, handle: DatasetHandle) -> str | None:
     """A glob, where it means just the dataset's files, lets the view follow later builds."""
-    if handle.dataset.format != "parquet" or (files := as_files(handle.table())) is None:
+    if handle.dataset.format != "parquet" or (files := handle.reader().native_files()) is None:
         return None
     dataset, location = handle.dataset, os.path.realpath(handle.root / handle.location())
     parts = re.split(rf"\{{({'|'.join(map(re.escape, dataset.partitioning.columns)) or '/'})\}}", location)
@@ -136,7 +135,7 @@ def _over_files(db: Connection, handle: DatasetHandle) -> str | None:
     is_plain = all(kind in ("integer", "float") for kind in dataset.key_types.values()) or all(
         list(each.values)
         == [file.key[dataset.partitioning.columns.index(each.name)] for file in handle.table().files]
-        for each in files.key_values
+        for each in files.reader.key_values
         if each.name in dataset.partitioning.columns
     )
     is_apart = all("/" in each for each in parts[2:-1:2])
@@ -151,7 +150,7 @@ def _over_files(db: Connection, handle: DatasetHandle) -> str | None:
     keys = [
         f"regexp_extract(filename, {regex}, {parts[1::2].index(each.name) + 1})::{SQL_TYPES[each.type]}"
         f" as {identifier(each.name)}"
-        for each in files.key_values
+        for each in files.reader.key_values
     ]
     scan = f"read_parquet({literal(pattern)}, hive_partitioning = false, union_by_name = true)"
     is_hidden = any(fold(each.name) == "filename" for each in handle.table().schema.columns)

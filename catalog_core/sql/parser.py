@@ -6,7 +6,7 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -322,6 +322,11 @@ def _connect() -> DuckDBPyConnection:
 def fold(name: str) -> str:
     """A name as DuckDB compares it: only ASCII letters have a case."""
     return name.lower() if name.isascii() else "".join(c.lower() if c.isascii() else c for c in name)
+
+
+def are_sql_names(names: Sequence[str]) -> bool:
+    """Whether DuckDB takes them for columns as they are, and tells them apart."""
+    return len(set(map(fold, names))) == len(names) and all(names) and not _NOT_TEXT.search("".join(names))
 
 
 def literal(text: str) -> str:

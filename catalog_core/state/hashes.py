@@ -24,8 +24,8 @@ def file_digest(path: str | Path) -> str:
     return hasher.hexdigest()
 
 
-def is_stable(since_ns: int) -> bool:
-    return time.time_ns() - since_ns > _STABLE_NS
+def is_stable(since_ns: int, now_ns: int | None = None) -> bool:
+    return (time.time_ns() if now_ns is None else now_ns) - since_ns > _STABLE_NS
 
 
 class FileHashes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from internals import SMALL_ROWS, Engine, ParquetFiles, Place, error
+from internals import SMALL_ROWS, Engine, Place, error
 
 from catalog_core import CatalogError
 
@@ -66,12 +66,13 @@ def test_small_inputs_get_one_thread(engine):
     ]
 
 
-def test_no_file_but_those_given_can_be_read(engine, tmp_path):
+def test_no_file_but_those_given_can_be_read(engine, project):
     for name in ("given", "other"):
-        pq.write_table(TABLE, tmp_path / f"{name}.parquet")
-    for tables in ({}, {"t": ParquetFiles([tmp_path / "given.parquet"])}):
+        pq.write_table(pa.table({"n": range(SMALL_ROWS + 1)}), project.root / f"{name}.parquet")
+    project.declare("t: {type: parquet, filepath: given.parquet}")
+    for tables in ({}, project.open().select("from t").tables):
         with pytest.raises(CatalogError, match="no files, URLs or extensions"):
-            engine.query(f"from '{tmp_path}/other.parquet'", tables).table()
+            engine.query(f"from '{project.root}/other.parquet'", tables).table()
 
 
 @pytest.mark.parametrize("span", ["", ", interval 2 day as span"])

@@ -14,7 +14,8 @@ from catalog_core.formats.csv.records import Dialect
 from catalog_core.formats.rows import DATA_LIKE
 
 _SPACE, _LF, _CR = b" \n\r"
-_TEXT, _QUOTE, _BORDER = range(3)
+_BLANK, _QUOTE, _BORDER = 1, 2, 3
+"""Classes of bytes. Any other is 0."""
 
 
 class Breaks(NamedTuple):
@@ -47,6 +48,7 @@ class ArrowParser:
         self._usable = len(dialect.sep.encode()) == 1 and len(self._quote) <= 1
         if self._usable:
             self._classes = np.zeros(256, np.uint8)
+            self._classes[_SPACE] = _BLANK
             self._classes[[_LF, _CR, ord(dialect.sep)]], self._classes[[*self._quote]] = _BORDER, _QUOTE
             self._names = [str(number) for number in range(width)]
             self._parse = csv.ParseOptions(
@@ -111,10 +113,14 @@ class ArrowParser:
         quotes = np.flatnonzero(data == self._quote[0])
         if len(quotes) % 2:
             return False, False
-        # The block ends with a line end.
-        before, after = (self._classes.take(data.take(quotes + step)) for step in (-1, 1))
-        outside, inside = min(before[::2].min(), after[1::2].min()), max(after[::2].max(), before[1::2].max())
-        return outside > _TEXT, inside < _BORDER
+        outward = np.tile([-1, 1], len(quotes) // 2)
+        outside = self._classes.take(data.take(quotes + outward))  # The block ends with a line end.
+        inside = self._classes.take(data.take(quotes - outward))
+        spaced = np.flatnonzero(inside == _BLANK)  # DuckDB passes over spaces beside a quote.
+        beyond = self._classes.take(data.take(quotes[spaced] - 2 * outward[spaced]))
+        return outside.min() >= _QUOTE, inside.max() < _BORDER and not np.isin(
+            beyond, (_BLANK, _BORDER)
+        ).any()
 
     def _quotes_are_sound(self, block: bytes) -> bool:
         """pyarrow lets a quote that was never closed swallow rows, up to the next quote or the end."""

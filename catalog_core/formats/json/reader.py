@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,39 +21,90 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 
 _SAMPLE_BYTES = 1 << 16
 _NARROW = 1000
+_LONG_RECORD = 1 << 20
 
 
-class ArrayReader:
-    def __init__(self, source: Source, options: Options) -> None:
+class _Blocks:
+    """Arrow parses a block of records that have the types of earlier ones, and Python any other."""
+
+    def __init__(self, source: Source) -> None:
         self._source = source
+        self._schema: pa.Schema | None = None
+        self._screen = NumberScreen()
+        self._is_regular = True
+        """Arrow could read all so far. So no key is repeated, no types are mixed and no number is odd."""
+
+    def _quickly(self, block: bytes, rows: int) -> pa.Table | None:
+        if (schema := self._schema) is None or len(block) > limits.RECORD_BYTES:
+            return None
+        read = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        parse = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+        try:
+            table = pa.json.read_json(pa.py_buffer(block), read, parse)
+            table.validate(full=True)
+        except pa.ArrowException:
+            return None
+        sound = table.num_rows == rows and all(_is_exact(each.combine_chunks()) for each in table.columns)
+        if not sound or self._screen.may_round(block):
+            return None
+        return pa.Table.from_arrays(table.columns, schema=schema)
+
+    def _carefully(
+        self, block: bytes, records: list[dict[str, Any]], lines: list[int]
+    ) -> Iterator[pa.RecordBatch]:
+        for batch in record_batches(records, lines, self._source):
+            fields = [*batch.schema][:-1]
+            if 0 < len(fields) <= _NARROW:
+                self._schema = pa.schema(map(_as_json_gives_it, fields))
+            yield batch
+        self._is_regular = self._is_regular and (
+            not records or self._quickly(block, len(records)) is not None
+        )
+
+    def _end(self, format: str) -> None:
+        if self._is_regular and self._schema is not None:
+            self._source.layout[:] = [format]
+
+
+class ArrayReader(_Blocks):
+    def __init__(self, source: Source, options: Options) -> None:
+        super().__init__(source)
         self._pieces = streams.text_pieces(source, options)
         self._text = ""
         self._at = 0
         self._line = 1
         """The line of `_at`."""
-        self._screen, self._decoder = NumberScreen(), DECODER
+        self._decoder = DECODER
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Raises `NotATable` at the first thing that is not as in an array of records."""
-        records: list[dict[str, Any]] = []
-        lines: list[int] = []
+        found: list[tuple[dict[str, Any], str, int]] = []
         size = 0
         self._take("[")
         more = self._peek() != "]"
         while more:
             if self._peek() != "{":
                 raise NotATable
-            lines.append(self._line)
-            record, length = self._record()
-            records.append(record)
+            line = self._line
+            record, text = self._record()
+            found.append((record, text, line))
             if more := self._peek() == ",":
                 self._at += 1
-                if (size := size + length) >= streams.BLOCK_BYTES // 4:  # Objects are bulky.
-                    yield from record_batches(records, lines, self._source)
-                    records, lines, size = [], [], 0
+                if (size := size + len(text)) >= streams.BLOCK_BYTES // 4:  # Objects are bulky.
+                    yield from self._batches(found)
+                    found, size = [], 0
         self._take("]")
         self._take("")
-        yield from record_batches(records, lines, self._source)
+        yield from self._batches(found)
+        self._end("json")
+
+    def _batches(self, found: list[tuple[dict[str, Any], str, int]]) -> Iterable[pa.RecordBatch]:
+        texts, lines = [text for _, text, _ in found], [line for _, _, line in found]
+        block = "\n".join([*texts, ""]).encode(errors="surrogatepass")
+        self._is_regular &= max(map(len, texts), default=0) < _LONG_RECORD
+        if found and (table := self._quickly(block, len(found))) is not None:
+            return _numbered(table, np.array(lines, np.int64))
+        return self._carefully(block, [record for record, _, _ in found], lines)
 
     def _take(self, mark: str) -> None:
         if self._peek() != mark:
@@ -69,7 +120,7 @@ class ArrayReader:
             if self._at < len(self._text) or not self._fill():
                 return self._text[self._at : self._at + 1]
 
-    def _record(self) -> tuple[dict[str, Any], int]:
+    def _record(self) -> tuple[dict[str, Any], str]:
         while True:
             try:
                 record, end = self._decoder.raw_decode(self._text, self._at)
@@ -78,11 +129,11 @@ class ArrayReader:
                 if not (isinstance(fault, json.JSONDecodeError) and self._may_be_cut(fault)):
                     with json_faults(self._source, self._line - self._text.count("\n", 0, self._at)):
                         raise
-        length = end - self._at
-        if length > limits.RECORD_BYTES:
+        text = self._text[self._at : end]
+        if len(text) > limits.RECORD_BYTES:
             raise limits.record_too_long(self._source, self._line)
         self._advance(end)
-        return record, length
+        return record, text
 
     def _may_be_cut(self, fault: json.JSONDecodeError) -> bool:
         """Whether the fault may be only the end of what has been read; if so, read more."""
@@ -108,24 +159,24 @@ class ArrayReader:
         return bool(read)
 
 
-class LinesReader:
+class LinesReader(_Blocks):
     def __init__(self, source: Source, options: Options) -> None:
-        self._source = source
+        super().__init__(source)
         self._options = options
         self._line = 1
-        self._schema: pa.Schema | None = None
-        self._screen = NumberScreen()
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0
-        for block, guess in ahead(lambda block: (block, self._quickly(block)), self._blocks()):
-            for batch in self._carefully(block) if guess is None else self._numbered(guess):
+        for block, guess in ahead(lambda block: (block, self._quickly(block, _lines(block))), self._blocks()):
+            self._is_regular &= streams.has_short_lines(block)
+            for batch in self._line_by_line(block) if guess is None else self._in_order(guess):
                 rows += batch.num_rows
                 yield batch
         if not rows and not self._source.verbatim:
             raise self._source.error("empty-file", "the file is empty")
         if not rows:
             yield cells.with_lines([], [], [])
+        self._end("jsonl")
 
     def _blocks(self) -> Iterator[bytes]:
         """The first is short, since Python must read it to learn the types."""
@@ -135,38 +186,18 @@ class LinesReader:
         yield from filter(None, [first[:cut], first[cut:]])
         yield from blocks
 
-    def _quickly(self, block: bytes) -> pa.Table | None:
-        if (schema := self._schema) is None or len(block) > limits.RECORD_BYTES:
-            return None
-        read = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        parse = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
-        try:
-            table = pa.json.read_json(pa.py_buffer(block), read, parse)
-            table.validate(full=True)
-        except pa.ArrowException:
-            return None
-        lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-        sound = table.num_rows == lines and all(_is_exact(each.combine_chunks()) for each in table.columns)
-        if not sound or self._screen.may_round(block):
-            return None
-        return pa.Table.from_arrays(table.columns, schema=schema)
-
-    def _numbered(self, table: pa.Table) -> list[pa.RecordBatch]:
-        lines = arrays.to_arrow(np.arange(self._line, self._line + table.num_rows))
+    def _in_order(self, table: pa.Table) -> list[pa.RecordBatch]:
         self._line += table.num_rows
-        return list(table.append_column(cells.LINE_FIELD, lines).to_batches())
+        return _numbered(table, np.arange(self._line - table.num_rows, self._line))
 
-    def _carefully(self, block: bytes) -> Iterator[pa.RecordBatch]:
+    def _line_by_line(self, block: bytes) -> Iterator[pa.RecordBatch]:
         numbered = [*enumerate(block.splitlines(), self._line)]
         self._line += len(numbered)
+        self._is_regular &= len(numbered) == _lines(block)  # No CR ends a line by itself.
         filled = {line: text for line, text in numbered if text.strip()}
         decoder = self._screen.decoder(block)
         records = [self._record(text, line, decoder) for line, text in filled.items()]
-        for batch in record_batches(records, [*filled], self._source):
-            fields = [*batch.schema][:-1]
-            if 0 < len(fields) <= _NARROW:
-                self._schema = pa.schema(map(_as_json_gives_it, fields))
-            yield batch
+        return self._carefully(block, records, [*filled])
 
     def _record(self, text: bytes, line: int, decoder: json.JSONDecoder) -> dict[str, Any]:
         if len(text) > limits.RECORD_BYTES:
@@ -180,6 +211,14 @@ class LinesReader:
             hint = "if the file is one JSON value, use `type: json`"
             raise self._source.error("unreadable-data", f"line {line} is not a JSON object", line, hint)
         return record
+
+
+def _lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+def _numbered(table: pa.Table, lines: arrays.Numbers) -> list[pa.RecordBatch]:
+    return list(table.append_column(cells.LINE_FIELD, arrays.to_arrow(lines)).to_batches())
 
 
 def _as_json_gives_it(field: pa.Field) -> pa.Field:

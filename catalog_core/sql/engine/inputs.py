@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import glob
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 import duckdb
 from duckdb._sources import ArrowScanSource
@@ -18,7 +17,8 @@ from duckdb._sources import ArrowScanSource
 from catalog_core.model.findings import error
 from catalog_core.sql.engine.keys import KeyColumn
 from catalog_core.sql.engine.wide_decimals import narrowed, narrowed_types
-from catalog_core.sql.parser import fold, literal
+from catalog_core.sql.parser import SqlError, literal
+from catalog_core.sql.pruning import columns_used
 from catalog_core.util.text import identifier
 
 if TYPE_CHECKING:
@@ -29,36 +29,42 @@ FILE_NUMBER = "file_index"
 
 
 class Rereadable(Protocol):
-    """Typed rows that can be read any number of times, as `scan.reader.Reader` gives them."""
+    """Typed rows that can be read any number of times, as `datasets.reader.Reader` gives them."""
 
     @property
     def schema(self) -> pa.Schema: ...
     @property
     def rows(self) -> int: ...
-    @property
-    def key_values(self) -> Sequence[KeyColumn]: ...
-    def only(self, positions: Sequence[int]) -> Rereadable: ...
     def batches(self) -> Any: ...
     def select(self, columns: Sequence[str]) -> Rereadable: ...
-    def parquet_files(self) -> list[Path] | None: ...
+
+
+class Partitioned(Rereadable, Protocol):
+    """Rows in files, some of which a query may not need."""
+
+    @property
+    def key_values(self) -> Sequence[KeyColumn]: ...
+    def only(self, positions: Sequence[int]) -> Partitioned: ...
+
+
+class InFiles(Partitioned, Protocol):
+    """Rows in files that DuckDB may be able to read by itself."""
+
+    @property
+    def names(self) -> list[str]: ...
+    def native_files(self, used: Callable[[list[str]], list[str]]) -> NativeFiles | None: ...
 
 
 @dataclass(frozen=True)
-class ParquetFiles:
+class NativeFiles:
     """Local files for DuckDB to read by itself."""
 
     paths: list[Path]
-    reader: Any = None
+    reader: InFiles
     """What they stand for, which may have only some of their columns."""
-    key_values: Sequence[KeyColumn] = ()
-    """The columns to add."""
-
-    def only(self, positions: Sequence[int]) -> ParquetFiles:
-        positions = positions or [0]  # DuckDB takes the columns from a file.
-        keys = [each.only(positions) for each in self.key_values]
-        return ParquetFiles(
-            [self.paths[at] for at in positions], self.reader and self.reader.only(positions), keys
-        )
+    function: str = "read_parquet"
+    arguments: Sequence[str] = ()
+    require_unchanged: Callable[[], None] = lambda: None
 
     @cached_property
     def real_paths(self) -> list[str]:
@@ -78,29 +84,27 @@ class ParquetFiles:
         return list(map(glob.escape, self.real_paths))
 
 
-Input: TypeAlias = "Rereadable | ParquetFiles | pa.Table"
+Input: TypeAlias = "Rereadable | pa.Table"
 
 
-def rows_in(table: Input) -> float:
-    """Files count as endless, since they need an instance that may open them."""
-    if isinstance(table, ParquetFiles):
-        return math.inf
+def rows_in(table: Input) -> int:
     return int(table.num_rows if hasattr(table, "num_rows") else table.rows)
 
 
-def natively(table: Input) -> Input:
-    """The files behind a table, where DuckDB reads them just as we do."""
-    if isinstance(table, ParquetFiles) or not hasattr(table, "parquet_files"):
-        return table
-    if not (files := table.parquet_files()):
-        return table
-    import pyarrow as pa
+def is_partitioned(table: Input) -> TypeGuard[Partitioned]:
+    return hasattr(table, "only")
 
-    # Only Arrow's notes in a file tell a duration from an integer.
-    noted = any(
-        "duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in table.schema.types
-    )
-    return table if noted else ParquetFiles(files, table, table.key_values)
+
+def natively(table: Input, sql: str) -> Input | NativeFiles:
+    """The files behind a table, where DuckDB reads them for this query just as we do."""
+
+    def used(names: list[str]) -> list[str]:
+        try:
+            return columns_used(sql, names)
+        except SqlError:
+            return names
+
+    return (hasattr(table, "native_files") and table.native_files(used)) or table
 
 
 class _Scan(ArrowScanSource):
@@ -142,12 +146,15 @@ class _Scan(ArrowScanSource):
 
 
 def register(
-    cursor: duckdb.DuckDBPyConnection, tables: Mapping[str, Input], failures: list[Exception], end: ExitStack
+    cursor: duckdb.DuckDBPyConnection,
+    tables: Mapping[str, Input | NativeFiles],
+    failures: list[Exception],
+    end: ExitStack,
 ) -> None:
     """Temporary views, which no other cursor sees. What a reader raises is added to `failures`."""
     _refuse_lookalikes(list(tables))
     for name, table in tables.items():
-        if isinstance(table, ParquetFiles):
+        if isinstance(table, NativeFiles):
             if select := select_from(cursor, table):
                 cursor.execute(f"create temp view {identifier(name)} as {select}")
                 continue
@@ -164,18 +171,23 @@ def _narrowed_table(table: pa.Table) -> pa.Table:
     return table.cast(narrowed(table.schema, kinds)) if kinds else table
 
 
-def select_from(cursor: duckdb.DuckDBPyConnection, table: ParquetFiles) -> str | None:
-    """None if DuckDB renames one of the reader's columns, as it does those that differ only in case."""
-    scan = f"from read_parquet([{', '.join(map(literal, table.patterns))}], hive_partitioning = false)"
+def select_from(cursor: duckdb.DuckDBPyConnection, table: NativeFiles) -> str | None:
+    """None if DuckDB has another name for one of the reader's columns, as where a file repeats one."""
+    arguments = [
+        f"[{', '.join(map(literal, table.patterns))}]",
+        "hive_partitioning = false",
+        *table.arguments,
+    ]
+    scan = f"from {table.function}({', '.join(arguments)})"
     added = {
         each.name: f"({each.as_list()})[{FILE_NUMBER}::bigint + 1] as {identifier(each.name)}"
-        for each in table.key_values
+        for each in table.reader.key_values
     }
-    if table.reader is None:
-        return f"select {', '.join(['*', *added.values()])} {scan}"
-    names, stored = table.reader.schema.names, cursor.sql(scan).columns
-    if not names or not set(names) <= {*stored, *added} or (added and FILE_NUMBER in map(fold, stored)):
-        return None
+    names = table.reader.names
+    if not table.arguments:
+        first = cursor.sql(f"from read_parquet({literal(table.patterns[0])}, hive_partitioning = false)")
+        if not set(names) <= {*first.columns, *added}:
+            return None
     return f"select {', '.join(added.get(name, identifier(name)) for name in names)} {scan}"
 
 

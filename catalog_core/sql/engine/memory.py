@@ -18,6 +18,11 @@ _LEAST = 64 << 20
 _OUTSIDE = 200 << 20
 
 
+def is_memory_tight() -> bool:
+    """Then batches and buffers, which cannot be spilled, must be small."""
+    return 0 < (memory_limit() or 0) < 1 << 30
+
+
 def memory_limit() -> int | None:
     """Bytes: what the user set, or a share of the tightest cap. None leaves it to DuckDB."""
     if asked := os.environ.get(VARIABLE):

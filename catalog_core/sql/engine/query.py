@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -19,8 +20,8 @@ import duckdb
 
 from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.sql.engine.errors import Locate, explained
-from catalog_core.sql.engine.inputs import Input, ParquetFiles, natively, register, rows_in
-from catalog_core.sql.engine.memory import memory_limit
+from catalog_core.sql.engine.inputs import Input, NativeFiles, is_partitioned, natively, register, rows_in
+from catalog_core.sql.engine.memory import is_memory_tight, memory_limit
 from catalog_core.sql.engine.params import values_for
 from catalog_core.sql.engine.prepared import PreparedQueries, may_stay_bound
 from catalog_core.sql.engine.pruning import needed_files
@@ -53,7 +54,7 @@ class Engine:
 
     def __init__(self, spill: Path | None = None, prefix: str = "spill-") -> None:
         self._spill, self._prefix = spill, prefix
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._small: duckdb.DuckDBPyConnection | None = None
         self._spare: Callable[[], duckdb.DuckDBPyConnection] | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
@@ -80,7 +81,7 @@ class Engine:
     def small_cursor(self) -> duckdb.DuckDBPyConnection:
         """On one thread, with no files at all. An instance costs more than a small query, so it is kept."""
         with self._lock:
-            self._small = self._small or self.connect((), threads=1)
+            self._small = self._small or self.connect((), alone=True)
             self._open.add(cursor := self._small.cursor())
         return cursor
 
@@ -89,15 +90,14 @@ class Engine:
         if self._spare is None and CORES > 1 and not memory_limit():
             self._spare = started(self._instance)
 
-    def connect(self, files: Iterable[str], **settings: Any) -> duckdb.DuckDBPyConnection:
-        """A new instance, since the files that one may open cannot be changed."""
-        if limit := memory_limit():
-            settings["memory_limit"] = f"{limit}B"
+    def connect(self, files: Iterable[str], *, alone: bool = False) -> duckdb.DuckDBPyConnection:
+        """A new instance, since the files that one may open cannot be changed. `alone` is on one thread."""
+        settings: dict[str, Any] = {"memory_limit": f"{limit}B"} if (limit := memory_limit()) else {}
         spare = None if settings else self._take_spare()
-        connection = spare() if spare else self._instance(**settings)
-        if limit:
-            fewer = f"least(current_setting('threads'), {max(1, limit // _THREAD_BYTES)})"
-            connection.execute(f"set threads = {fewer}")
+        connection = spare() if spare else self._instance(**settings, **{"threads": 1} if alone else {})
+        if limit or (alone and spare):
+            most = max(1, limit // _THREAD_BYTES) if limit else 1
+            connection.execute(f"set threads = least(current_setting('threads'), {most})")
         connection.execute(
             f"set allowed_paths = [{', '.join(map(literal, files))}];"
             "set enable_progress_bar = false;"
@@ -120,7 +120,7 @@ class Engine:
 
 def _batch_rows() -> int:
     """A batch or a row group cannot be spilled, so under a tight limit it is made small."""
-    return 8192 if 0 < (memory_limit() or 0) < 1 << 30 else 122_880
+    return 8192 if is_memory_tight() else 122_880
 
 
 @lru_cache(maxsize=1)
@@ -142,13 +142,15 @@ class Query:
     """What its clock shows, if not the real time."""
     repeats: bool = False
     """It is about to be run on other partitions too."""
+    spares_arrow: bool = False
+    """Until Arrow is imported, even small files are left to DuckDB. That import takes longer than they do."""
 
     @property
     def is_small(self) -> bool:
         return self._rows <= SMALL_ROWS
 
     @property
-    def _rows(self) -> float:
+    def _rows(self) -> int:
         return sum(map(rows_in, self.tables.values()))
 
     def turn(self) -> AbstractContextManager[object]:
@@ -204,17 +206,20 @@ class Query:
     def pruned(self) -> Query:
         """Without the files that its filters rule out. Its clock stops, so that both see one time."""
         now = time.time() if self.now is None else self.now
-        fewer = {}
+        fewer: dict[str, Input] = {}
         for name, table in self.tables.items():
-            keys = getattr(table, "key_values", ())
-            if (needed := needed_files(self.sql, name, keys, self.params, now)) is not None:
-                fewer[name] = table.only(needed)
+            if is_partitioned(table):
+                needed = needed_files(self.sql, name, table.key_values, self.params, now)
+                fewer |= {} if needed is None else {name: table.only(needed)}
         return replace(self, tables={**self.tables, **fewer}, now=now) if fewer else self
 
     @contextmanager
     def _bound(self, writes: str | None) -> Iterator[Bound]:
         small, failures = self.is_small and writes is None, list[Exception]()
-        tables = self.tables if small else {name: natively(each) for name, each in self.tables.items()}
+        tables: dict[str, Input | NativeFiles] = dict(self.tables)
+        if not small or (self.spares_arrow and "pyarrow" not in sys.modules):
+            tables = {name: natively(each, self.sql) for name, each in self.tables.items()}
+        native = [each for each in tables.values() if isinstance(each, NativeFiles)]
         with ExitStack() as end:
             try:
                 if small and self.repeats and may_stay_bound(self.sql, tables):
@@ -223,7 +228,7 @@ class Query:
                     ) as bound:
                         yield bound
                     return
-                cursor = end.enter_context(self._cursor(small, tables, writes))
+                cursor = end.enter_context(closing(self._cursor(small, native, writes)))
                 register(cursor, tables, failures, end)
                 if self.now is not None and volatility(self.sql) != "never":
                     cursor.execute(stopped_clock(self.now))
@@ -231,20 +236,21 @@ class Query:
             except (CatalogError, BrokenPipeError):
                 raise
             except Exception as failure:
+                _require_unchanged(native)
                 raise self._cause(failure, failures) from None
+            _require_unchanged(native)
 
     def _bind(self, cursor: duckdb.DuckDBPyConnection) -> Bound:
         return bind(cursor, self.sql, self.params, self.place(1, 1) if self.place else None)
 
     def _cursor(
-        self, small: bool, tables: Mapping[str, Input], writes: str | None
-    ) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
-        if small:
-            return closing(self.engine.small_cursor())
-        native = [each for each in tables.values() if isinstance(each, ParquetFiles)]
+        self, small: bool, native: list[NativeFiles], writes: str | None
+    ) -> duckdb.DuckDBPyConnection:
+        if small and not native:
+            return self.engine.small_cursor()
         # A pattern is checked first, and then the file that it stands for.
         files = chain(*(chain(each.patterns, each.real_paths) for each in native))
-        return closing(self.engine.connect({*files, *filter(None, [writes])}))
+        return self.engine.connect({*files, *filter(None, [writes])}, alone=small)
 
     def _schema_then_batches(self) -> Iterator[Any]:
         with self.bound() as (_, relation, _):
@@ -263,6 +269,11 @@ class Query:
         if through_arrow or isinstance(failure, duckdb.Error | MemoryError):
             return explained(failures[0] if failures else failure, self.sql, self.place)
         return failure
+
+
+def _require_unchanged(native: list[NativeFiles]) -> None:
+    for each in native:
+        each.require_unchanged()
 
 
 class Bound(NamedTuple):

@@ -1,0 +1,126 @@
+"""When DuckDB may read a dataset's files by itself: only if it must give the values that our reader gives."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from catalog_core.formats.seam import Source
+from catalog_core.formats.streams import compression_of
+from catalog_core.inference.options import ReadSchema
+from catalog_core.sql.engine.inputs import FILE_NUMBER, InFiles, NativeFiles
+from catalog_core.sql.engine.memory import is_memory_tight
+from catalog_core.sql.parser import are_sql_names, fold, literal
+from catalog_core.state.hashes import is_stable
+from catalog_core.storage.base import DataFile, Storage
+from catalog_core.util.disks import changed_ns
+
+_JSON_FORMATS = {"json": "array", "jsonl": "newline_delimited"}
+_HEADER_BYTES = 1 << 16
+
+
+class _Reader(InFiles, Protocol):
+    @property
+    def storage(self) -> Storage: ...
+    @property
+    def files(self) -> Sequence[DataFile]: ...
+    @property
+    def inferred(self) -> ReadSchema: ...
+    @property
+    def key_columns(self) -> tuple[str, ...]: ...
+
+
+def native_files(reader: _Reader, used: Callable[[list[str]], list[str]]) -> NativeFiles | None:
+    """`used` tells which of some columns the query may look at."""
+    schema, stored = reader.inferred, [each.name for each in reader.inferred.columns]
+    if not (schema.layout or _is_plain_parquet(reader)) or not reader.names:
+        return None
+    added = {*reader.key_columns, *schema.from_folders}.intersection(reader.names)
+    if added - {each.name for each in reader.key_values} or (added and FILE_NUMBER in map(fold, stored)):
+        return None
+    sources = list(map(reader.storage.source, reader.files))
+    paths = [each.path for each in sources if each.path]
+    if not paths or len(paths) < len(sources) or not are_sql_names([*stored, *reader.key_columns]):
+        return None
+    if not schema.layout:
+        return NativeFiles(paths, reader)
+    if (arguments := _text_arguments(reader, used)) is None:
+        return None
+    for source, path, file in zip(sources, paths, reader.files, strict=True):
+        if not (_is_as_examined(path, file.size, schema.as_of) and _has_plain_ends(source, reader)):
+            return None
+    function = "read_csv" if schema.layout[0] == "csv" else "read_json"
+    check = partial(_require_unchanged, reader, sources, paths)
+    return NativeFiles(paths, reader, function, arguments, check)
+
+
+def _is_plain_parquet(reader: _Reader) -> bool:
+    storage = reader.storage
+    if not (storage.dataset.format == "parquet" and storage.format.keeps_types and reader.inferred.uniform):
+        return False
+    if all(each.type not in ("other", "list", "struct") for each in reader.inferred.columns):
+        return True
+    import pyarrow as pa
+
+    # Only Arrow's notes in a file tell a duration from an integer.
+    kinds = reader.schema.types
+    return not any("duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in kinds)
+
+
+def _text_arguments(reader: _Reader, used: Callable[[list[str]], list[str]]) -> list[str] | None:
+    """They leave DuckDB nothing to guess. A column that the query does not use is never cast."""
+    schema, dataset = reader.inferred, reader.storage.dataset
+    is_alike = not dataset.members and (schema.written or not schema.saved)
+    if dataset.format != schema.layout[0] or dataset.loader or not is_alike or is_memory_tight():
+        return None
+    doubtful = [each.name for each in schema.columns if not each.sql_type and each.name in reader.names]
+    if doubtful and used(doubtful):
+        return None
+    columns = (f"{literal(each.name)}: {literal(each.sql_type or 'varchar')}" for each in schema.columns)
+    arguments = [f"columns = {{{', '.join(columns)}}}", "auto_detect = false", "compression = 'uncompressed'"]
+    if dataset.format != "csv":
+        return [*arguments, f"format = '{_JSON_FORMATS[schema.layout[0]]}'", "records = true"]
+    quoting = ["quote = '\"'", "escape = '\"'", f"allow_quoted_nulls = {not schema.written}"]
+    return [*arguments, "header = true", f"delim = {literal(schema.layout[1])}", *quoting]
+
+
+def _is_as_examined(path: Path, size: int, as_of: int) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return status.st_size == size and is_stable(max(status.st_mtime_ns, changed_ns(path, status)), as_of)
+
+
+def _has_plain_ends(source: Source, reader: _Reader) -> bool:
+    """What a layout does not cover: compression, DOS's end mark, and a CSV's header."""
+    if compression_of(source.name, {}):
+        return False
+    with source.open() as file:
+        first = file.readline(_HEADER_BYTES).decode("utf-8-sig", "replace")
+        file.seek(-1, os.SEEK_END)
+        if file.read() == b"\x1a":
+            return False
+    kind, *dialect = reader.inferred.layout
+    return kind != "csv" or _is_header(first, [each.name for each in reader.inferred.columns], *dialect)
+
+
+def _is_header(line: str, names: Sequence[str], sep: str, ending: str) -> bool:
+    """Whether it is just these names in this order, and ends as the rows do."""
+    text = line.removesuffix(ending)
+    if text == line or "\r" in text or any('"' in name for name in names):
+        return False
+    try:
+        return next(csv.reader([text], delimiter=sep, strict=True)) == names
+    except csv.Error:
+        return False
+
+
+def _require_unchanged(reader: _Reader, sources: Sequence[Source], paths: Sequence[Path]) -> None:
+    for source, path, file in zip(sources, paths, reader.files, strict=True):
+        if not _is_as_examined(path, file.size, reader.inferred.as_of):
+            raise source.changed()

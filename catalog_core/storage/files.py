@@ -7,7 +7,7 @@ import re
 import shutil
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -31,6 +31,8 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 _NOTES = (".md", ".txt", ".crc", ".log", ".yml", ".yaml", ".json", ".html", "readme", "license", "manifest")
 _DELTA_COMMIT = re.compile(r"\d{20}\..+")
 _ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")
+_COPY = re.compile(r"(.*?(?:19|20)\d\d.*?)(?: ?\(\d+\)| - Copy(?: \(\d+\))?| copy(?: \d+)?)")
+"""What browsers and file managers add to a name that is taken, if it has a date in it."""
 _VERSION = "%Y-%m-%dT%H.%M.%S.%fZ"
 
 
@@ -103,7 +105,7 @@ class Listing(Storage):
 
     def _partitions(self, template: PathTemplate) -> dict[Key, list[PathInfo]]:
         """Each key's files, from one listing. They are named from the partition's own location."""
-        partitions = defaultdict(list)
+        partitions, others = defaultdict(list), []
         for entry in self._walk(template.folder, template.stem):
             if self._is_checkpoint(template.folder + entry.name):
                 continue
@@ -111,7 +113,27 @@ class Listing(Storage):
                 if (key := template.key_of(path)) is not None:
                     partitions[key].append(PathInfo(entry.name[len(path) + 1 :], *entry[1:]))
                     break
+            else:
+                others.append(entry.name)
+        if self.dataset.format and self.format.holds_tables and self.dataset.loader is None:
+            self._refuse_misnamed(template, partitions.keys(), others)
         return partitions
+
+    def _refuse_misnamed(self, template: PathTemplate, keys: Collection[Key], others: list[str]) -> None:
+        """A period's file that was saved twice would be counted twice, and one in `.CSV` not at all."""
+        for key in keys:
+            copy = _COPY.fullmatch(key[-1]) if " " in key[-1] or key[-1][-1] == ")" else None
+            if copy and (original := (*key[:-1], copy[1])) in keys:
+                second, first = template.location(key), template.location(original)
+                message = f"'{second}' is named like a copy of '{first}', whose rows would count twice"
+                hint = "keep one of them under the plain name; if both belong, rename the second"
+                raise error("wrong-layout", message, hint=hint, **self._about)
+        for stem, extension in map(posixpath.splitext, others):
+            meant = template.key_of(stem + extension.lower()) if extension != extension.lower() else None
+            if meant is not None and meant not in keys:
+                message = f"'{template.folder}{stem}{extension}' would be left out, as it ends in {extension}"
+                hint = f"rename it to end in {extension.lower()}"
+                raise error("wrong-layout", message, hint=hint, **self._about)
 
     def _is_checkpoint(self, location: str) -> bool:
         """Kedro's IncrementalDataset notes how far it has read in a file among its partitions."""

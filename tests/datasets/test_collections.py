@@ -113,3 +113,20 @@ def test_parquet_without_statistics_has_its_nulls_counted(project):
         ("struct", 1),
         ("empty", 2),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        *((f"2026-01{mark}.csv", "like a copy of") for mark in [" (1)", "(2)", " - Copy", " copy 2"]),
+        ("2026-02.CSV", "rename it to end in .csv"),
+        ("2026-02 (1).csv", None),
+        ("export (1).csv", None),
+    ],
+)
+def test_a_file_that_would_be_counted_twice_or_left_out_is_an_error(project, name, said):
+    project.declare('sales: {type: csv, filepath: "in/{month}.csv"}')
+    for file in ("2026-01.csv", "export.csv", name):
+        project.write(f"in/{file}", "n\n1\n")
+    done = project.run("query", "select sum(n) from sales", code=int(bool(said)))
+    assert said in done.err if said else done.lines[1] == "3"

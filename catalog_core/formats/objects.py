@@ -112,7 +112,11 @@ class File(Format):
         else:
             message = f"a file dataset takes bytes, a pathlib.Path or a figure, not a {type(value).__name__}"
             hint = "if it names a file, return `pathlib.Path(name)`; if it is the content, use `type: text`"
-            raise error("unwritable-value", message, hint=hint if isinstance(value, str) else None)
+            if isinstance(value, list | dict):
+                hint = "for several files, return a dict by key to a collection, such as a PartitionedDataset"
+            raise error(
+                "unwritable-value", message, hint=hint if isinstance(value, str | list | dict) else None
+            )
 
 
 class Folder(Format):

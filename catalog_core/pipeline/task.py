@@ -427,7 +427,8 @@ def computing(
         watch.expect(mentions, dict(transform.params))
         call = Call(import_function(sources, reference), transform, task.key_values)
         given = [each.load(kind) for each, kind in zip(task.inputs, call.kinds, strict=True)]
-        yield Computed(call.results(given), watch)
+        collections = [each.name for each in task.outputs if each.partitioning]
+        yield Computed(call.results(given, collections), watch)
 
 
 def command_results(task: Task, folder: Path, interrupted: threading.Event | None = None) -> list[Path]:

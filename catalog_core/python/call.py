@@ -3,7 +3,7 @@
 import ast
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache, partial
@@ -48,8 +48,8 @@ class Call:
         self.kinds = [_kind_in(each) for each in self._annotations]
         """For each input, the kind of frame that its parameter asks for, or `path`."""
 
-    def results(self, values: Sequence[Any]) -> list[Any]:
-        """One for each output."""
+    def results(self, values: Sequence[Any], collections: Container[str] = ()) -> list[Any]:
+        """One for each output. `collections` names the outputs that have partitions."""
         wanted = zip(values, self._annotations, strict=True)
         given = [_lazy(each) if "LazyFrame" in annotation else each for each, annotation in wanted]
         binding = self._transform.binding
@@ -58,9 +58,29 @@ class Call:
         positional, named = binding.arguments(given, deepcopy(self._keywords))
         result = self._function(*positional, **named)
         if binding.like_kedro and inspect.isgenerator(result):
-            message = f"'{self._transform.python}' yields its result in chunks, which only Kedro can save"
-            raise error("bad-result", message, place=self._transform.place, hint="return the whole result")
-        return [self._pick(result, key) for key in binding.result_keys] or self._split(result)
+            return self._gathered(result, collections)
+        return self._by_output(result)
+
+    def _by_output(self, result: Any) -> list[Any]:
+        return [self._pick(result, key) for key in self._transform.binding.result_keys] or self._split(result)
+
+    def _gathered(self, chunks: Iterable[Any], collections: Container[str]) -> list[Any]:
+        """Kedro saves each chunk in turn. Partitions add up, but a file may be replaced or appended to."""
+        outputs = self._transform.outputs
+        if files := [name for name in outputs if name not in collections]:
+            message = (
+                f"'{self._transform.python}' yields {listed(files)} in chunks, which only Kedro can save"
+            )
+            hint = "return the whole result, or yield dicts of partitions to a PartitionedDataset"
+            raise error("bad-result", message, place=self._transform.place, hint=hint)
+        gathered: list[dict[Any, Any]] = [{} for _ in outputs]
+        for chunk in chunks:
+            for partitions, more in zip(gathered, self._by_output(chunk), strict=True):
+                # The function may go on to change what it has yielded, or what a lambda there refers to.
+                partitions.update(
+                    {key: deepcopy(each() if callable(each) else each) for key, each in more.items()}
+                )
+        return gathered
 
     def _check_arguments(self, signature: inspect.Signature) -> None:
         """A decorator may fill or take parameters, so only the outermost function must fit them."""

@@ -55,7 +55,7 @@ def capturing(printed: Printed, root: Path) -> Iterator[None]:
 
 @contextmanager
 def _hooked() -> Iterator[None]:
-    with wrapping_streams(_copying), _showing_logs():
+    with wrapping_streams(_copying), _showing_logs(), _without_kedros_banner():
         yield
 
 
@@ -96,6 +96,21 @@ def _showing_logs() -> Iterator[None]:
         logging.lastResort = last_resort
         if root.level == logging.INFO and not root.handlers:
             root.setLevel(logging.WARNING)
+
+
+@contextmanager
+def _without_kedros_banner() -> Iterator[None]:
+    """Importing Kedro's framework logs where its logging is configured, once in each process."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    logger = logging.getLogger("kedro.framework.project")
+    logger.addFilter(is_warning)  # Kedro would reset a level.
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_warning)
 
 
 class _StepLog(logging.Handler):

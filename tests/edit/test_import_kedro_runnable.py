@@ -38,6 +38,10 @@ def joined(parts):
 def times(table, by):
     return table.assign(km=table.km * by)
 
+def each_trip(trips):
+    for at in range(len(trips)):
+        yield {str(at): lambda: trips[at:][:1]}
+
 def announce(trips):
     with open("announced.txt", "w") as file:
         file.write(str(len(trips)))
@@ -61,6 +65,7 @@ def create_pipeline(**kwargs):
         node(by_city, "tidy", ["cities", "count_json"]),
         node(lambda table: table.to_dict("records"), "tidy", "records_json"),
         node(lambda records: records[::-1] + [type(records).__name__], "records_json", "back_json"),
+        node(each_trip, "tidy", "singles"),
         node(total, "cities", "totals"),
         node(joined, "cities", "joined_csv"),
         node(partial(times, by=2), "tidy", "doubled_csv", name="double"),
@@ -82,6 +87,7 @@ trips: {type: pandas.CSVDataset, filepath: trips.csv}
 summary: {type: text.TextDataset, filepath: data/summary.txt}
 cities: &parts
   {type: partitions.PartitionedDataset, path: data/cities, dataset: pandas.CSVDataset, filename_suffix: .csv}
+singles: {<<: *parts, path: data/singles}
 totals: {<<: *parts, path: data/totals, dataset: text.TextDataset, filename_suffix: .txt}
 "{name}_csv": {type: pandas.CSVDataset, filepath: "data/{name}.csv"}
 high_yaml: {type: yaml.YAMLDataset, filepath: data/high.yml}
@@ -127,7 +133,7 @@ def test_a_build_gives_the_files_that_kedro_gives(fleet):
     kedros = outputs(fleet)
     shutil.rmtree(fleet.root / "data")
     (fleet.root / "announced.txt").unlink()
-    fleet.run("build")
+    assert "logging configuration" not in fleet.spawn("build").text
     assert outputs(fleet) == kedros
 
 

@@ -74,6 +74,6 @@ def differences(name: str, told: Mapping[str, Any]) -> Iterator[str]:
     if not told["python"]:
         yield f"the node '{name}' is lineage only, since nothing leads to its function; give it a name"
     if told["yields"]:
-        yield f"the node '{name}' yields its result in chunks, so it runs only under Kedro"
+        yield f"the node '{name}' yields chunks, which `build` saves only to a partitioned dataset"
     for dataset in told["confirms"]:
         yield f"the node '{name}' confirms '{dataset}', but here each run gets all partitions"

@@ -70,6 +70,8 @@ def add(
     with loader.state.lock():
         before = loader.project().without_errors()
         if any(path.suffix.lower() == ".sql" for path in paths):
+            if load_args:
+                raise error("not-added", "a query takes no `load_args`")
             return _add_models(loader, before, paths, name)
         if name is None and (code := next((path for path in paths if path.suffix == ".py"), None)):
             entry = f"result: {{type: parquet, python: {code.stem}:FUNCTION, inputs: [NAME]}}"
@@ -104,7 +106,10 @@ def add(
 def _add_models(loader: Loader, project: Project, paths: Sequence[Path], name: str | None) -> Added:
     """Each query becomes a Parquet dataset, which `build` makes."""
     if any(path.suffix.lower() != ".sql" for path in paths) or (name and len(paths) > 1):
-        raise error("not-added", "add queries apart from data, and one at a time under a name")
+        raise error(
+            "not-added",
+            "add .sql files and data files in separate commands, and give a name to one file only",
+        )
     declared = {each.sql_file: each.outputs[0] for each in project.transforms.values() if each.sql_file}
     files = [Path(relative_path(_existing(project.root, path), project.root)) for path in paths]
     known = [declared[each.as_posix()] for each in files if each.as_posix() in declared]
@@ -245,7 +250,7 @@ def name_for(stem: str) -> str:
 def check_name(name: str) -> str:
     if name_for(name.replace("@", "x")) != name.replace("@", "x"):
         message = f"'{name}' cannot be a dataset's name"
-        hint = f"a name holds no braces, starts with no '_' and is not 'transforms'; try '{name_for(name)}'"
+        hint = f"a name cannot have braces, start with '_' or be 'transforms'; try '{name_for(name)}'"
         raise error("not-added", message, hint=hint)
     return name
 
@@ -255,7 +260,7 @@ class Entries:
 
     def __init__(self, loader: Loader, project: Project) -> None:
         files = ProjectFiles(loader.root).paths(BASE, "catalog")
-        self._ours, self._kedros = (_spelt(each, files) for each in (CATALOG, _KEDRO_CATALOG))
+        self._ours, self._kedros = (_yml_or_yaml(each, files) for each in (CATALOG, _KEDRO_CATALOG))
         beside = (each for each in project.datasets.values() if str(each.place).startswith("conf/base/"))
         self._is_kedro = is_kedro_project(loader.root) or any(is_class(each.type) for each in beside)
         if self._ours not in files and self._kedros in files and not self._is_kedro:
@@ -297,7 +302,7 @@ def _in_one_repository(folder: Path, path: Path) -> bool:
     return any((each / ".git").exists() and path.is_relative_to(each) for each in folder.parents)
 
 
-def _spelt(file: str, files: list[str]) -> str:
+def _yml_or_yaml(file: str, files: list[str]) -> str:
     other = file.replace(".yml", ".yaml")
     return other if other in files and file not in files else file
 

@@ -85,7 +85,7 @@ class Discovery:
             taken = {file for _, files in dated for file in files}
             rest = [each for each in rest if each not in taken]
         for path in rest:
-            yield from self._in_folder(path) if path.is_dir() else self._unasked(path)
+            yield from self._in_folder(path) if path.is_dir() else self._file_in_folder(path)
 
     def _dated(self, paths: list[Path]) -> Iterator[tuple[Found, list[Path]]]:
         """Tables whose names differ only in a date, unless their pattern would fit something else too."""
@@ -126,7 +126,7 @@ class Discovery:
             return False
         return not any(self._is_declared(folder / name) for name in names)
 
-    def _unasked(self, file: Path) -> Iterator[Found]:
+    def _file_in_folder(self, file: Path) -> Iterator[Found]:
         if self._is_declared(file):
             return
         if (format := format_for(file.name)) and not _NOT_DATA.fullmatch(file.name):

@@ -68,7 +68,7 @@ def project_at(folder: Path) -> Iterator[None]:
         return
     had_home = (folder / ".catalog").exists()
     try:
-        with StateDirectory(folder).lock(), _on_trial(folder):
+        with StateDirectory(folder).lock(), _undone_on_failure(folder):
             yield
     finally:
         if not had_home and not is_project(folder):
@@ -76,7 +76,7 @@ def project_at(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _on_trial(folder: Path) -> Iterator[None]:
+def _undone_on_failure(folder: Path) -> Iterator[None]:
     made = [folder / each for each in (CATALOG, SCHEMA, IGNORE, "conf") if not (folder / each).exists()]
     ignored = None if folder / IGNORE in made else (folder / IGNORE).read_bytes()
     init(folder)

@@ -22,7 +22,7 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.unit_tests.compare import differing_rows, differing_values, one_table
 from catalog_core.unit_tests.fixtures import read_fixture
 from catalog_core.unit_tests.report import UnitTestReport, UnitTestResult
-from catalog_core.unit_tests.trial import Trial, trial_project
+from catalog_core.unit_tests.steps import FixturePreview, project_of_test
 from catalog_core.util.extras import is_frame
 from catalog_core.util.text import listed
 
@@ -42,8 +42,8 @@ class _Suite:
     def __init__(self, project: Project, state: StateDirectory, datasets: Sequence[Dataset]) -> None:
         self.project, self.state, self.sources = project, state, Sources(project.root)
         self._index = state.index.profiles(project)
-        makers = filter(None, (project.producer(each.name) for each in datasets))
-        self.schemas = Schemas(project, self._index, state, makers, trusted=True)
+        producers = filter(None, (project.producer(each.name) for each in datasets))
+        self.schemas = Schemas(project, self._index, state, producers, trusted=True)
 
     def table_type(self, name: str) -> TableType:
         return TableType.of(self.schemas, name, self._index.get(name))
@@ -148,20 +148,20 @@ class _Case:
     def _run(self, types: Mapping[str, TableType]) -> dict[Key, Any]:
         suite, test = self._suite, self._test
         where = self._dataset.where(test.key)
-        trial = Trial(
-            trial_project(suite.project, self._steps, test), suite.state, suite.sources, suite.table_type
+        preview = FixturePreview(
+            project_of_test(suite.project, self._steps, test), suite.state, suite.sources, suite.table_type
         )
         for fixture in test.given:
             wanted = types[fixture.dataset]
             given = read_fixture(suite.project, suite.state, fixture, wanted)
             if isinstance(given, DatasetHandle):
-                trial.give(fixture.dataset, given)
+                preview.give(fixture.dataset, given)
                 continue
-            trial.give(fixture.dataset, wanted.filled(*given))
+            preview.give(fixture.dataset, wanted.filled(*given))
             if given.length:
                 absent = (each for each in wanted.columns if each not in given.table.column_names)
                 self._omitted[fixture.dataset] = [each for each in absent if each not in where]
-        return trial.result(self._dataset.name, where)
+        return preview.result(self._dataset.name, where)
 
     def _warnings(self) -> Iterator[Finding]:
         deciding = self._deciding()

@@ -173,7 +173,7 @@ def test_a_file_of_the_first_release_imports_again_and_tags_follow_kedro_beside_
 
 def test_a_transform_that_people_wrote_keeps_its_output(fleet):
     fleet.write(FILE, b"transforms:\r\n    mine: {inputs: [tidy], outputs: [model_csv]}\r\n")
-    assert "left to 'mine'" in fleet.run("import", "kedro").err
+    assert "here your 'mine' does" in fleet.run("import", "kedro").err
     assert fleet.open().upstream("model_csv") == {"tidy", "trips"}
     assert b"\r\n    tidy_up:" in (fleet.root / FILE).read_bytes()
 

@@ -68,7 +68,7 @@ def import_kedro(loader: Loader, *, runnable: bool = False, check: bool = False)
 def _files(draft: Transaction, file: str) -> MergedFiles:
     """An entry that people gave code or a format of their own is no longer the import's."""
     if _RECORD not in draft and _RECORD.encode() in draft.get(file, b""):
-        message = f"{_RECORD} is missing, so your changes cannot be told from what was imported"
+        message = f"{_RECORD} is missing, so your changes cannot be described from what was imported"
         hint = "restore it from git, or delete this file to start again"
         raise error("import-failed", message, place=Place(file), hint=hint)
     files = MergedFiles(draft, file, _RECORD, _HEADER)
@@ -112,7 +112,7 @@ def _beside(steps: list[KedroNode], theirs: list[Transform], notes: list[str]) -
         outputs = tuple(name for name in step.outputs if node_of(name) not in producers)
         for name in (each for each in step.outputs if each not in outputs):
             if (producer := producers[node_of(name)]) != step.name:
-                notes.append(f"the node '{step.name}' makes '{name}', which is left to '{producer}'")
+                notes.append(f"the node '{step.name}' makes '{name}', but here your '{producer}' does")
         if outputs or not (step.outputs or step.name in taken):
             name = f"kedro.{step.name}" if step.name in taken else step.name
             yield step._replace(name=name, outputs=outputs)
@@ -173,11 +173,11 @@ def kedro_nodes(root: Path, runnable: bool) -> tuple[list[KedroNode], list[str]]
     answer = _ask(root, runnable)
     tags, notes = dict[KedroNode, dict[str, None]](), answer["left_out"]
     for node in answer["nodes"]:
-        name, told = node["name"] or _from_function(node["function"], node["namespace"]), node["call"]
-        call = NodeCall.of(told) if told and told["python"] else None
+        name, described = node["name"] or _from_function(node["function"], node["namespace"]), node["call"]
+        call = NodeCall.of(described) if described and described["python"] else None
         step = KedroNode(name, _datasets(node["inputs"]), _datasets(node["outputs"]), call)
         tags.setdefault(step, {}).update(dict.fromkeys(node["tags"]))
-        notes += differences(name, told) if told else ()
+        notes += differences(name, described) if described else ()
     steps = [each._replace(tags=tuple(own)) for each, own in tags.items() if any(each[1:])]
     return _with_distinct_names(_with_one_producer(steps, notes)), list(dict.fromkeys(notes))
 
@@ -231,7 +231,7 @@ def _with_one_producer(steps: list[KedroNode], notes: list[str]) -> list[KedroNo
             if merged[at].call:
                 taken = listed(each for each in step.outputs if producers.get(node_of(each)) == at)
                 notes.append(
-                    f"the node '{step.name}' makes {taken} too, which is left to '{merged[at].name}'"
+                    f"the node '{step.name}' makes {taken} too, but here only '{merged[at].name}' does"
                 )
                 continue
             more = (each for each in step.inputs if each not in merged[at].outputs)

@@ -26,17 +26,17 @@ class NodeCall(NamedTuple):
     """Each dataset with its key in the result, which is empty if it is the whole result."""
 
     @classmethod
-    def of(cls, told: Mapping[str, Any]) -> "NodeCall":
-        """From what the probe tells."""
-        given, made = told["inputs"] or [], told["outputs"] or []
+    def of(cls, described: Mapping[str, Any]) -> "NodeCall":
+        """From the probe's description."""
+        given, made = described["inputs"] or [], described["outputs"] or []
         if isinstance(given, dict):
             bound = list(given.items())
         else:
-            bound = _bound([given] if isinstance(given, str) else given, told["parameters"])
+            bound = _bound([given] if isinstance(given, str) else given, described["parameters"])
         if isinstance(made, list):
             made = {f"${at}": name for at, name in enumerate(made, 1)}
         return cls(
-            told["python"],
+            described["python"],
             tuple((key, dataset_name(name)) for key, name in bound if not is_param(name)),
             tuple((key, f"${{params:{name.partition(':')[2]}}}") for key, name in bound if is_param(name)),
             tuple(
@@ -69,11 +69,11 @@ def _bound(names: list[str], parameters: list[str | None]) -> list[tuple[str, st
     return list(zip([""] * skipped + keywords[skipped:], names, strict=True))
 
 
-def differences(name: str, told: Mapping[str, Any]) -> Iterator[str]:
+def differences(name: str, described: Mapping[str, Any]) -> Iterator[str]:
     """What of a node does not carry over."""
-    if not told["python"]:
-        yield f"the node '{name}' is lineage only, since nothing leads to its function; give it a name"
-    if told["yields"]:
+    if not described["python"]:
+        yield f"the node '{name}' will not run here, since its function cannot be found again; name the node"
+    if described["yields"]:
         yield f"the node '{name}' yields chunks, which `build` saves only to a partitioned dataset"
-    for dataset in told["confirms"]:
+    for dataset in described["confirms"]:
         yield f"the node '{name}' confirms '{dataset}', but here each run gets all partitions"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.edit.importers.dbt import files, incremental, snapshots
-from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried, label
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported, label
 from catalog_core.edit.importers.dbt.names import Names
 from catalog_core.edit.importers.dbt.relations import Relations, identifier, own_code
 from catalog_core.model.findings import error
@@ -43,12 +43,12 @@ class Translation:
         for name, node in self.names.first.items():
             try:
                 self.entries[name] = self._entry(name, node)
-            except NotCarried as reason:
+            except Unsupported as reason:
                 self.entries[name] = self._external(node)
                 self.notes.append(f"{label(node)} is `external`, so nothing is built from it: {reason}")
             if name != node["name"] and "version" not in node:
                 self.notes.append(f"{label(node)} is named '{name}' here")
-        for kind, names in self.manifest.not_carried():
+        for kind, names in self.manifest.unsupported():
             self.notes += [f"{kind} are left out: {listed(names, most=len(names))}"] if names else []
 
     def _entry(self, name: str, node: Node) -> dict[str, Any]:
@@ -56,13 +56,13 @@ class Translation:
         if kind == "exposure" or not (self.manifest.is_duckdb or kind == "seed"):
             return self._external(node)
         if unused := [words for key, words in _SETTINGS.items() if node["config"].get(key)]:
-            self.notes.append(f"{label(node)} comes without its {' and '.join(unused)}")
+            self.notes.append(f"{label(node)} is imported without its {' and '.join(unused)}")
         if kind == "seed":
             return self._seed(name, node)
         if kind == "source":
             return self._source(name, node)
         if node.get("language", "sql") != "sql":
-            raise NotCarried(f"it is written in {node['language'].title()}")
+            raise Unsupported(f"it is written in {node['language'].title()}")
         return self._snapshot(name, node) if kind == "snapshot" else self._model(name, node)
 
     def _external(self, node: Node) -> dict[str, Any]:
@@ -72,7 +72,9 @@ class Translation:
     def _seed(self, name: str, node: Node) -> dict[str, Any]:
         entry = files.seed_entry(node, self.manifest, self.start)
         if node["config"].get("enabled") is False:
-            self.notes.append(f"{label(node)} is disabled, and stands for the source that names its table")
+            self.notes.append(
+                f"{label(node)} is disabled, but is used as the data of the source with its table"
+            )
         types = {key: each for key, each in files.rounding_types(node).items() if key in entry["columns"]}
         if not (types and self.manifest.is_duckdb):
             return entry
@@ -94,7 +96,7 @@ class Translation:
     def _model(self, name: str, node: Node) -> dict[str, Any]:
         how = node["config"].get("materialized", "view")
         if how not in _TYPES:
-            raise NotCarried(f"it has the materialization '{how}'")
+            raise Unsupported(f"it has the materialization '{how}'")
         if how != "incremental":
             return self._built(name, _TYPES[how], self._query(name, own_code(node)))
         keys = {}
@@ -120,7 +122,7 @@ class Translation:
     def _query(self, name: str, code: str) -> str:
         query = self.relations.rewritten(code)
         if any(each.name == name for each in tables(query)):
-            raise NotCarried("it reads its own table")
+            raise Unsupported("it reads its own table")
         return query
 
     def _built(self, name: str, type: str, query: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog_core.edit.importers.dbt import tests
 from catalog_core.edit.importers.dbt.datasets import Translation, require_compiled
-from catalog_core.edit.importers.dbt.manifest import Node, NotCarried, label, meta
+from catalog_core.edit.importers.dbt.manifest import Node, Unsupported, label, meta
 from catalog_core.edit.importers.dbt.relations import own_code
 from catalog_core.sql.parser import fold
 from catalog_core.util.text import listed
@@ -30,7 +30,7 @@ class Documentation:
             self._describe(node)
             self._describe_columns(node)
             self._add_constraints(node)
-            with self._or_listed(f"the freshness of {label(node)}"):
+            with self._or_noted(f"the freshness of {label(node)}"):
                 self._add_freshness(node)
         # A column has one severity, so its errors are the contract and its warnings then become checks.
         data_tests = sorted(self._manifest.of("test"), key=tests.severity)
@@ -38,20 +38,20 @@ class Documentation:
         if self._manifest.is_duckdb:
             require_compiled(others)
         for test in others:
-            with self._or_listed(label(test)):
+            with self._or_noted(label(test)):
                 self._add_check(test)
         for test in self._manifest.of("unit_test"):
-            with self._or_listed(label(test)):
+            with self._or_noted(label(test)):
                 self._add_unit_test(test)
         for name, entry in self._entries.items():
             for key in entry.keys() & {"primary_key", "track"}:
                 entry[key] = [self._column(name, each) or each for each in entry[key]]
 
     @contextmanager
-    def _or_listed(self, what: str) -> Iterator[None]:
+    def _or_noted(self, what: str) -> Iterator[None]:
         try:
             yield
-        except NotCarried as reason:
+        except Unsupported as reason:
             self._work.notes.append(f"{what} is left out: {reason}")
 
     def _describe(self, node: Node) -> None:
@@ -98,7 +98,7 @@ class Documentation:
             else:
                 others.add(each["type"])
         self._work.notes.append(
-            f"the contract of {label(node)} comes without its {', '.join(sorted(others))} rules"
+            f"the contract of {label(node)} is imported without its {', '.join(sorted(others))} rules"
         )
 
     def _add_freshness(self, node: Node) -> None:
@@ -106,15 +106,15 @@ class Documentation:
             return
         name = self._names[node]
         if self._entries[name]["type"] == "external":
-            raise NotCarried("its rows are not here")
+            raise Unsupported("the source is `external`")
         if "column" in limits:
             limits["column"] = self._column(name, limits["column"]) or limits["column"]
         elif self._entries[name]["type"] == "view":
-            raise NotCarried("it has several files, and no `loaded_at_field`")
+            raise Unsupported("it has several files, and no `loaded_at_field`")
         self._entries[name]["freshness"] = limits
 
     def _added_as_contract(self, test: Node) -> bool:
-        with suppress(NotCarried):
+        with suppress(Unsupported):
             if (kind := tests.generic_name(test)) and (rule := self._rule(test, kind)):
                 name = self._names[self._subject(test)]
                 if column := self._column(name, str(tests.arguments(test).get("column_name"))):
@@ -134,7 +134,7 @@ class Documentation:
     def _add_check(self, test: Node) -> None:
         entry = self._entries[self._names[self._subject(test)]]
         if not self._manifest.is_duckdb:
-            raise NotCarried(f"its SQL is for {self._manifest.adapter}")
+            raise Unsupported(f"its SQL is for {self._manifest.adapter}")
         self._require_rows(self._manifest.parents(test))
         query = _tidied(self._work.relations.rewritten(own_code(test)))
         for suffix, check in tests.checks_of(test, query).items():
@@ -145,21 +145,21 @@ class Documentation:
         self._require_rows([model])
         made = tests.unit_test(test, self._manifest, self._names)
         name = self._names[model]
-        given = {each: self._spelt(each, rows) for each, rows in made["given"].items()}
-        made = {"given": given, "expect": self._spelt(name, made["expect"])}
+        given = {each: self._with_real_names(each, rows) for each, rows in made["given"].items()}
+        made = {"given": given, "expect": self._with_real_names(name, made["expect"])}
         _put(self._entries[name].setdefault("tests", {}), test["name"], made)
 
     def _require_rows(self, nodes: list[Node]) -> None:
         for name in (self._names[each] for each in nodes):
             if self._entries[name]["type"] == "external":
-                raise NotCarried(f"'{name}' is `external`")
+                raise Unsupported(f"'{name}' is `external`")
 
     def _subject(self, test: Node) -> Node:
         """Of the tables that a singular test reads, one that is built after the others."""
         if attached := self._manifest.nodes.get(test.get("attached_node", "")):
             return attached
         if not (parents := self._manifest.parents(test)):
-            raise NotCarried("it reads no model, seed or source")
+            raise Unsupported("it reads no model, seed or source")
         if call := re.search(r"\b(ref|source)\([^)]*\)", str(tests.arguments(test).get("model"))):
             return tests.named(call[0], parents)
         return parents[0] if test["resource_type"] == "unit_test" else max(parents, key=self._ancestors)
@@ -178,7 +178,7 @@ class Documentation:
             return written.strip('"') if re.fullmatch(r'[\w.]+|"[^"]+"', written) else None
         return next((each for each in columns if fold(each) == fold(written.strip('"'))), None)
 
-    def _spelt(self, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _with_real_names(self, name: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [{self._column(name, key) or key: each for key, each in row.items()} for row in rows]
 
     def _keys(self, name: str, column: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.config.datasets import escaped, is_relative
-from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried, meta
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported, meta
 from catalog_core.formats.registry import format_for
 from catalog_core.sql.parser import SqlError, parse, path_of
 from catalog_core.util.disks import relative_path
@@ -69,10 +69,10 @@ def rounding_types(node: Node) -> dict[str, str]:
 def source_entry(node: Node, manifest: Manifest, start: Path) -> dict[str, Any]:
     """A `*` in its filepath makes it a collection."""
     if "external_location" not in meta(node) or "plugin" in meta(node):
-        raise NotCarried("it is in dbt's database, not in a file")
+        raise Unsupported("it is in dbt's database; export it, and give its entry a `type` and `filepath`")
     path, format, options = _location(node["relation_name"])
     if format not in ("csv", "parquet", "json", "jsonl") or re.search(r"[?\[]|\*.*\*|=", path):
-        raise NotCarried(f"its location {node['relation_name']} is not one file, or files with one `*`")
+        raise Unsupported(f"its location {node['relation_name']} is not one file, or files with one `*`")
     if is_relative(path) or os.path.isabs(path):
         path = _from(start, manifest.folder / path)
     entry = {"type": format, "filepath": _template(path).replace("{*}", "{dbt_file}")}
@@ -80,7 +80,7 @@ def source_entry(node: Node, manifest: Manifest, start: Path) -> dict[str, Any]:
 
 
 def _location(relation: str) -> tuple[str, str | None, dict[str, str]]:
-    unknown = NotCarried(f"its location {relation} has no equivalent here")
+    unknown = Unsupported(f"its location {relation} has no equivalent here")
     try:
         table = parse(f"from {relation}").root["from_table"]
         if table["type"] == "BASE_TABLE":
@@ -128,7 +128,7 @@ def _inferred(path: Path, separator: str) -> dict[str, str]:
                     if kinds and cell and cell.lower() != "null":
                         kinds[:] = [each for each in kinds if _SEED_TYPES[each].fullmatch(cell)]
     except (OSError, UnicodeDecodeError, csv.Error) as fault:
-        raise NotCarried(f"its file cannot be read: {getattr(fault, 'strerror', fault)}") from None
+        raise Unsupported(f"its file cannot be read: {getattr(fault, 'strerror', fault)}") from None
     return {name.strip(): next(iter(kinds), "text") for name, kinds in zip(names, fitting, strict=True)}
 
 
@@ -137,4 +137,4 @@ def _own_type(column: str, declared: str) -> str:
     for kind, pattern in _SQL_TYPES.items():
         if re.fullmatch(pattern, bare):
             return kind
-    raise NotCarried(f"its column '{column}' has the type {declared}, which a CSV dataset cannot have")
+    raise Unsupported(f"its column '{column}' has the type {declared}, which a CSV dataset cannot have")

@@ -2,7 +2,7 @@
 
 import re
 
-from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported
 from catalog_core.edit.importers.dbt.relations import own_code
 
 _TAG = r"\{%[-+]?\s*WORDS\s*[-+]?%\}"
@@ -78,7 +78,7 @@ def _asks_through_macros(node: Node, manifest: Manifest) -> bool:
     return any(each.endswith(f".{_ASKS}") for each in manifest.macros_under(node))
 
 
-def _unknown_form() -> NotCarried:
-    return NotCarried(
+def _unknown_form() -> Unsupported:
+    return Unsupported(
         "it may be compiled for new rows only; run `dbt compile --full-refresh` and import again"
     )

@@ -15,7 +15,7 @@ Node = dict[str, Any]
 
 _OLDEST = 7  # dbt 1.3, the first with `compiled_code`.
 _TABLES = ("model", "snapshot", "seed", "source")
-_NOT_CARRIED = {
+_UNSUPPORTED = {
     "analysis": "analyses",
     "operation": "on-run hooks",
     "function": "functions",
@@ -27,7 +27,7 @@ _SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "functions")
 _SEMANTIC_LAYER = ("metrics", "semantic_models", "saved_queries")
 
 
-class NotCarried(Exception):
+class Unsupported(Exception):
     """Why something has no equivalent here."""
 
 
@@ -114,9 +114,9 @@ class Manifest:
         is_same = run.get("metadata", {}).get("invocation_id", "") == self._metadata.get("invocation_id")
         return is_same and bool(run.get("args", {}).get("full_refresh"))
 
-    def not_carried(self) -> Iterator[tuple[str, list[str]]]:
+    def unsupported(self) -> Iterator[tuple[str, list[str]]]:
         """Whole kinds of things, each with their names."""
-        for kind, plural in _NOT_CARRIED.items():
+        for kind, plural in _UNSUPPORTED.items():
             yield plural, [each["name"] for each in self.of(kind)]
         disabled = (each for each in self._disabled if each["unique_id"] not in self.nodes)
         yield "disabled nodes", sorted({each["name"] for each in disabled})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported
 from catalog_core.edit.importers.dbt.names import Names
 from catalog_core.edit.yaml_text import Splice, spliced
 from catalog_core.sql import parser
@@ -48,7 +48,7 @@ class Relations:
         try:
             return self._rewritten(query).strip().removesuffix(";")
         except SqlError as fault:
-            raise NotCarried(fault.message) from None
+            raise Unsupported(fault.message) from None
 
     def _rewritten(self, query: str) -> str:
         syntax = parse(query)
@@ -69,7 +69,7 @@ class Relations:
             query = _with_tables(query, hidden)
         known = {fold(each.dataset) for each in uses}
         if unknown := [each.name for each in tables(query) if fold(each.name) not in known]:
-            raise NotCarried(f"it reads '{unknown[0]}', which is no model, seed or source")
+            raise Unsupported(f"it reads '{unknown[0]}', which is not a model, seed or source")
         return query
 
     def _uses(self, syntax: parser.Syntax, nodes: list[parser.Node], local: set[str]) -> Iterator[_Use]:
@@ -110,7 +110,7 @@ def own_code(node: Node) -> str:
         elif before.rstrip().lower().endswith("with"):
             code = before.rstrip()[: -len("with")] + after
     if _NARROWED.search(code) and not re.search(r"\(select \* from", node.get("raw_code", "")):
-        raise NotCarried("it was compiled for a part of its input, by `--empty`, `--sample` or a batch")
+        raise Unsupported("it was compiled for a part of its input, by `--empty`, `--sample` or a batch")
     return code
 
 
@@ -133,7 +133,7 @@ def _unquoted(part: str) -> str:
 def _after(query: str, start: int, parts: int) -> int:
     found = re.compile(_DOT.join([_PART] * parts)).match(query, start)
     if not found:
-        raise NotCarried("a table's name in it has a comment between its parts")
+        raise Unsupported("a table's name in it has a comment between its parts")
     return found.end()
 
 
@@ -149,8 +149,8 @@ def _qualifiers(node: parser.Node) -> list[str]:
 
 def _is_hidden(query: str, use: _Use, uses: list[_Use]) -> bool:
     """Whether the dataset's name, at that place, would mean one of the query's own common tables."""
-    trial = (Splice(each.start, each.end, identifier(use.dataset) if each is use else '" "') for each in uses)
-    return all(each.name != use.dataset for each in tables(spliced(query, trial)))
+    probe = (Splice(each.start, each.end, identifier(use.dataset) if each is use else '" "') for each in uses)
+    return all(each.name != use.dataset for each in tables(spliced(query, probe)))
 
 
 def _unused(name: str, query: str) -> str:

@@ -60,13 +60,15 @@ def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> P
             work = Translation(manifest, Names(manifest, is_free), start)
             work.add_datasets()
             left = {name for name in work.entries if name.casefold() in theirs}
-            trial = Transaction(loader.root)
-            _write(work, MergedFiles(trial, _FILE, _RECORD, _HEADER), left)
-            Documentation(work, _columns(base, base.over(trial, on_disk=True), work)).add()
+            scratch = Transaction(loader.root)
+            _write(work, MergedFiles(scratch, _FILE, _RECORD, _HEADER), left)
+            Documentation(work, _columns(base, base.over(scratch, on_disk=True), work)).add()
         except KeyError as key:
             raise unreadable(target, f"a node in it has no {key}") from None
         _write(work, files, left)
-        notes = (f"'{name}' is left as you declare it, without what dbt says of it" for name in sorted(left))
+        notes = (
+            f"'{name}' keeps your own entry, without dbt's descriptions and tests" for name in sorted(left)
+        )
         files.save(loader, [*work.notes, *notes], "dbt", check=check)
     return loader.root / _FILE
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from catalog_core.edit.importers.dbt.manifest import Node, NotCarried
+from catalog_core.edit.importers.dbt.manifest import Node, Unsupported
 from catalog_core.edit.importers.dbt.relations import identifier
 
 _VIEW = """\
@@ -41,9 +41,9 @@ _COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 def history_keys(node: Node) -> dict[str, Any]:
     config = node["config"]
     if config.get("strategy") not in ("timestamp", "check"):
-        raise NotCarried(f"it has the strategy '{config.get('strategy')}'")
+        raise Unsupported(f"it has the strategy '{config.get('strategy')}'")
     if config.get("hard_deletes") == "new_record":
-        raise NotCarried("it has `hard_deletes: new_record`")
+        raise Unsupported("it has `hard_deletes: new_record`")
     tracked = config["updated_at"] if config["strategy"] == "timestamp" else config["check_cols"]
     keys = {"write": "history", "primary_key": column_names(config["unique_key"])}
     return keys if tracked == "all" else keys | {"track": column_names(tracked)}
@@ -92,5 +92,5 @@ def column_names(given: str | list[str]) -> list[str]:
     """dbt takes any expression where we take a column."""
     names = [given] if isinstance(given, str) else given
     if other := [each for each in names if not re.fullmatch(r'\w+|"[^"]+"', each)]:
-        raise NotCarried(f"`{other[0]}` is an expression, where a column is needed")
+        raise Unsupported(f"`{other[0]}` is an expression, where a column is needed")
     return [each.strip('"') for each in names]

@@ -4,7 +4,7 @@ import ast
 import re
 from typing import Any
 
-from catalog_core.edit.importers.dbt.manifest import Manifest, Node, NotCarried
+from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported
 from catalog_core.edit.importers.dbt.names import Names
 
 _DEFAULTS = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0"}
@@ -59,7 +59,7 @@ def checks_of(test: Node, query: str) -> dict[str, dict[str, str]]:
 def unit_test(test: Node, manifest: Manifest, names: Names) -> dict[str, Any]:
     overrides = {key: each for key, each in test.get("overrides", {}).items() if each}
     if overrides not in ({}, {"macros": {"is_incremental": False}}):
-        raise NotCarried(f"it overrides {' and '.join(overrides)}, which are compiled into the SQL")
+        raise Unsupported(f"it overrides {' and '.join(overrides)}, which are compiled into the SQL")
     parents = manifest.parents(manifest.parents(test)[0])
     given = [each for each in test["given"] if each["input"].strip() != "this"]
     return {
@@ -77,7 +77,7 @@ def named(call: str, among: list[Node]) -> Node:
         *scope, name = map(ast.literal_eval, tree.args)
         versions = [str(ast.literal_eval(each.value)) for each in tree.keywords]
     except (SyntaxError, ValueError):
-        raise NotCarried(f"`{call}` is no `ref` or `source`") from None
+        raise Unsupported(f"`{call}` is not a `ref` or `source`") from None
     for node in among:
         if (
             node["name"] == name
@@ -86,7 +86,7 @@ def named(call: str, among: list[Node]) -> Node:
             and str(node.get("version")) == (versions or [str(node.get("latest_version"))])[0]
         ):
             return node
-    raise NotCarried(f"`{call}` is not among its inputs")
+    raise Unsupported(f"`{call}` is not among its inputs")
 
 
 def freshness(source: Node) -> dict[str, str]:
@@ -100,7 +100,7 @@ def freshness(source: Node) -> dict[str, str]:
         return {}
     column = source.get("loaded_at_field", "")
     if given.get("filter") or source.get("loaded_at_query") or not re.fullmatch(r'\w*|"[^"]+"', column):
-        raise NotCarried("it uses a filter, a query or an expression, where a column is needed")
+        raise Unsupported("it uses a filter, a query or an expression, where a column is needed")
     return ({"column": column.strip('"')} if column else {}) | limits
 
 
@@ -115,5 +115,5 @@ def _rows(fixture: dict[str, Any]) -> list[dict[str, Any]]:
     """dbt has read those in CSV already, from its fixture files too."""
     rows = fixture.get("rows") or []
     if not isinstance(rows, list):
-        raise NotCarried(f"it has a fixture in {str(fixture.get('format')).upper()}")
+        raise Unsupported(f"it has a fixture in {str(fixture.get('format')).upper()}")
     return rows

@@ -30,7 +30,7 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.util.extras import is_frame
 
 
-def trial_project(project: Project, steps: Sequence[Transform], test: UnitTest) -> Project:
+def project_of_test(project: Project, steps: Sequence[Transform], test: UnitTest) -> Project:
     """Just these steps, with the test's params and clock. Views are part of their queries, as in a build."""
     own = {
         step.name: replace(
@@ -59,7 +59,7 @@ def _as_collection(project: Project, view: Dataset, placeholders: Container[str]
     return replace(view, partitioning=partitioning, columns=(*keys, *view.columns))
 
 
-class _StandIns(Datasets):
+class _FixtureDatasets(Datasets):
     """It has only what was put into it, so no step can reach real data."""
 
     def __init__(self, project: Project, state: StateDirectory) -> None:
@@ -73,16 +73,16 @@ class _StandIns(Datasets):
         return DatasetHandle(dataset, self) if dataset.format == "memory" else self.held[name]
 
 
-class Trial(Preview):
+class FixturePreview(Preview):
     """The project holds just the test's steps, in order, and their datasets."""
 
     def __init__(
         self, project: Project, state: StateDirectory, sources: Sources, types: Callable[[str], TableType]
     ) -> None:
         self._types = types
-        self._stand_ins = _StandIns(project, state)
+        self._fixtures = _FixtureDatasets(project, state)
         self._given: set[str] = set()
-        super().__init__(self._stand_ins, sources)
+        super().__init__(self._fixtures, sources)
 
     def give(self, name: str, value: pa.Table | DatasetHandle) -> None:
         self._put(name, value, from_sql=isinstance(value, pa.Table))
@@ -103,7 +103,7 @@ class Trial(Preview):
 
     def cursor(self, dataset: Dataset, key: Key) -> Any:
         """There are no old rows, unless they are given."""
-        handle = self._stand_ins.held.get(dataset.name)
+        handle = self._fixtures.held.get(dataset.name)
         if not isinstance(handle, ValueHandle):
             return None
         where = dataset.partitioning.where(key)
@@ -121,26 +121,26 @@ class Trial(Preview):
                     from_sql=from_sql,
                 )
             elif isinstance(value, DatasetHandle):
-                self._stand_ins.held[dataset.name] = value
+                self._fixtures.held[dataset.name] = value
             else:
                 own = (
                     convert(value, "pandas")
                     if from_sql and dataset.is_stored and not holds_tables(dataset)
                     else value
                 )
-                self._stand_ins.held[dataset.name] = ValueHandle(dataset, self._stand_ins, own)
+                self._fixtures.held[dataset.name] = ValueHandle(dataset, self._fixtures, own)
 
     def _wanted(self, steps: Sequence[Transform], where: Where) -> dict[str, Where]:
         """By transform, the values that all of its steps which the last one needs have in common."""
         wanted = {steps[-1].name: where}
         for step in reversed(steps):
             for name in step.inputs:
-                if maker := self._project.producer(name):
+                if producer := self._project.producer(name):
                     shared = () if name in step.window else self._project.mapping(step, name).shared
                     own = {
                         column: each for column, each in wanted.get(step.name, {}).items() if column in shared
                     }
-                    wanted[maker.name] = dict(own.items() & wanted.get(maker.name, own).items())
+                    wanted[producer.name] = dict(own.items() & wanted.get(producer.name, own).items())
         return wanted
 
     def _run(self, step: Transform, where: Where, outputs: Sequence[str]) -> dict[str, dict[Key, Any]]:
@@ -165,7 +165,7 @@ class Trial(Preview):
         if (one := partitioning.key(where)) is not None:
             return [one]
         handles = [
-            self._stand_ins.held[each] for each in step.inputs if self._project.mapping(step, each).shared
+            self._fixtures.held[each] for each in step.inputs if self._project.mapping(step, each).shared
         ]
         keyless = [each for each in handles if isinstance(each, ValueHandle) and each.is_keyless]
         given = [
@@ -188,7 +188,7 @@ class Trial(Preview):
         return sorted(keys.only(partitioning.columns).keys or ())
 
     def _made_from(self, step: Transform, key: Key) -> list[KeySource]:
-        handles = (self._stand_ins.held.get(name) for name in step.inputs)
+        handles = (self._fixtures.held.get(name) for name in step.inputs)
         return [
             KeySource.of(
                 each.dataset, each.partitions, self._project.mapping(step, each.dataset.name).where(key)

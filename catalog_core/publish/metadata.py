@@ -1,6 +1,7 @@
 """All that is known of each dataset, gathered once for the site and the export."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from catalog_core.lineage.columns import ColumnLineage
@@ -40,6 +41,8 @@ def gather(project: Project, state: StateDirectory) -> tuple[dict[str, DatasetMe
     for node, dataset in _by_node(project, profiles).items():
         profile = profiles.get(dataset.name, Profile())
         columns = _columns(dataset, profile, lineage, tags.get(node, {}), descriptions)
+        if (producer := project.producer(node)) and producer.tags:
+            dataset = replace(dataset, tags=tuple(dict.fromkeys([*dataset.tags, *producer.tags])))
         records[node] = DatasetMetadata(dataset, profile, columns)
     return records, lineage
 

@@ -71,6 +71,11 @@ def test_a_transform_is_selected_by_its_name_and_its_tags(shop, selection):
     assert shop.run("build", *selection).lines[-1] == "1 step ran"
 
 
+def test_search_and_the_site_find_a_transforms_tags_too(shop):
+    assert shop.run("search", "tag:daily").lines == ["big\ttag: daily (from the transform pick_big)"]
+    assert '"tags":["daily"]' in shop.open().docs().read_text("utf-8")
+
+
 def test_list_reads_a_name_with_a_plus_as_build_does(shop):
     assert shop.run("list", "orders+").lines == shop.run("list", "+big").lines == ["orders", "big"]
     assert shop.run("list", "d_or+").lines == ["old_orders"]

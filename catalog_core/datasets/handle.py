@@ -26,7 +26,7 @@ from catalog_core.model.project import Project
 from catalog_core.state.cache import Cache, digest
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes, is_stable
-from catalog_core.storage.base import DataFile, Storage, is_remote, open_storage
+from catalog_core.storage.base import DataFile, Storage, content_digest, is_remote, open_storage
 from catalog_core.util.disks import changed_ns
 from catalog_core.util.text import did_you_mean
 from catalog_core.util.threads import Once
@@ -247,7 +247,7 @@ class DatasetHandle:
     def versions_of(self, listing: Listing) -> dict[Key, Version]:
         files = [file for each in listing.values() for file in each]
         found = iter(self.storage.versions(files, self._hashes) if files else ())
-        return {key: self._version([(file, next(found)) for file in each]) for key, each in listing.items()}
+        return {key: self._version(each, [next(found) for _ in each]) for key, each in listing.items()}
 
     def is_unchanged(self, where: Where = ALL) -> bool:
         """Whether these partitions are still as they were when their versions were taken."""
@@ -270,11 +270,11 @@ class DatasetHandle:
     def _hashes(self) -> FileHashes:
         return self._datasets.state.hashes
 
-    def _version(self, files: list[tuple[DataFile, str | None]]) -> Version:
-        times = self._times([file for file, _ in files])
-        is_known = files and all(version for _, version in files)
-        content = digest([(file.name or file.hive, version) for file, version in files]) if is_known else None
-        return Version(content, times, bool(times) and is_stable(max(map(max, times))))
+    def _version(self, files: list[DataFile], versions: list[str | None]) -> Version:
+        times = self._times(files)
+        return Version(
+            content_digest(files, versions), times, bool(times) and is_stable(max(map(max, times)))
+        )
 
     def _times(self, files: list[DataFile]) -> list[tuple[int, int]]:
         times = []

@@ -14,7 +14,7 @@ from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import ColumnProfile, Profile
 from catalog_core.model.types import NUMERIC
-from catalog_core.storage.base import open_storage
+from catalog_core.storage.base import content_digest, open_storage
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,6 +33,8 @@ class Past(NamedTuple):
     """The old rows are to be dropped."""
     may_go: bool = False
     """The partition is to be deleted if the step no longer gives it."""
+    valid: str | None = None
+    """A version that met the contract, if only new rows can then break it."""
 
 
 class OldRows:
@@ -47,6 +49,7 @@ class OldRows:
         )
         self.seen = None if past.full_refresh else self.storage.see(key)
         self._files = self.seen.files if self.seen else []
+        self.are_valid = bool(self.seen and past.valid and past.valid == content_digest(*self.seen))
         self._guessed: InferredTable | None = None
         if past.was_built and not (past.full_refresh or self._files):
             raise lost_output(dataset, self.storage.location(key))

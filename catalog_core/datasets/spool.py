@@ -14,7 +14,7 @@ from catalog_core.storage.base import scratch_file
 _BATCH_ROWS = 1 << 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spool:
     """In Arrow's own format, which keeps every type as it is."""
 

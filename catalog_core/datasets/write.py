@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,10 @@ class StagedWrite:
     key: Key
     publish: Callable[[], None]
     table_file: tuple[Storage, StagedFile] | None = None
-    """Where it lies meanwhile. None if SQL cannot read it, and for rows added with no contract."""
+    """Where it lies meanwhile. None if SQL cannot read it, and for rows added with no contract.
+
+    Of a table whose old rows need no test, it has only the new ones.
+    """
     schema: Profile | None = None
     """The types to read it back with, if its format keeps none."""
     rows: int | None = None
@@ -155,6 +159,12 @@ def _stage_on(
             publish = partial(storage.apply, change.key, replacing, added, outcome, seen)
         if dataset.is_in_table_store and not (dataset.columns or dataset.primary_key or dataset.checks):
             return StagedWrite(dataset, key, publish, rows=given)
+        if dataset.is_in_table_store and old.are_valid:
+            path = write(
+                lambda: chain(change.replacing(), change.added()),
+                end.enter_context(scratch_file("new.parquet")),
+            )
+            return StagedWrite(dataset, key, publish, (storage, staged._replace(path=path)), rows=given)
     refuse_destroying(storage, key, outcome())
     return StagedWrite(
         dataset, key, publish, (storage, staged), as_written(storage.format, change.sides.schema), given

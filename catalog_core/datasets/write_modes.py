@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -33,6 +33,7 @@ from catalog_core.storage.tables import Table
 from catalog_core.util.text import counted, listed
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
+_MOST_WANTED = 200_000
 _MOMENT = pa.timestamp("us", "UTC")
 
 
@@ -49,6 +50,8 @@ class Sides(NamedTuple):
     result: Spool
     engine: Engine
     now: float | None
+    matching: Callable[[Sequence[str]], Spool]
+    """At least those old rows that agree with one of the result on these columns."""
 
 
 class Change(NamedTuple):
@@ -86,10 +89,26 @@ def change_of(
         return end.enter_context(spooled(read_as, old.batches() if old.exist else ()))
 
     schema = declared_schema(dataset, evolved(dataset, before, spool, given, result))
-    sides = Sides(
-        dataset, schema, old.exist and schema == before, spool, result, engine or shared_engine(), now
-    )
+    same_columns = old.exist and schema == before
+
+    def matching(key: Sequence[str]) -> Spool:
+        if same_columns and isinstance(storage, Table) and (wanted := _wanted(result, key, read_as)):
+            with storage.failing("read"):
+                return end.enter_context(spooled(read_as, storage.read_matching(*wanted)))
+        return spool()
+
+    sides = Sides(dataset, schema, same_columns, spool, result, engine or shared_engine(), now, matching)
     return {"append": _append, "merge": _merge, "history": _history}[dataset.write](sides)
+
+
+def _wanted(result: Spool, key: Sequence[str], read_as: pa.Schema) -> tuple[str, pa.Array] | None:
+    """The key's column by which a store can best find the old rows, and its values in the result."""
+    found = []
+    for field in map(read_as.field, key) if 0 < result.rows <= _MOST_WANTED else ():
+        if pa.types.is_signed_integer(field.type) or pa.types.is_string(field.type):
+            batches = (conformed(each, pa.schema([field])) for each in result.batches([field.name]))
+            found.append((field.name, pc.unique(pa.chunked_array([each[0] for each in batches]))))
+    return max(found, key=lambda each: len(each[1]), default=None)
 
 
 def _append(sides: Sides) -> Change:
@@ -105,12 +124,13 @@ def _append(sides: Sides) -> Change:
 
 
 def _merge(sides: Sides) -> Change:
-    key, old, result = _checked_key(sides), sides.old(), sides.result
-    found = _differences(sides, key, result.schema.names, is_history=False)
+    key, result = _checked_key(sides), sides.result
+    differences = cache(lambda old: _differences(sides, old, key, result.schema.names, is_history=False))
+    found = differences(sides.matching(key))
     return Change(
         sides,
         key,
-        lambda: _rows(old, sides, ~found.outdated),
+        lambda: _rows(sides.old(), sides, ~differences(sides.old()).outdated),
         lambda: _rows(result, sides, found.changed),
         lambda: _rows(result, sides, found.new),
         int(found.changed.sum() + found.new.sum()),
@@ -120,7 +140,7 @@ def _merge(sides: Sides) -> Change:
 def _history(sides: Sides) -> Change:
     key, old, result = _checked_key(sides), sides.old(), sides.result
     tracked = [name for name in result.schema.names if name in (sides.dataset.track or result.schema.names)]
-    found = _differences(sides, key, tracked, is_history=True)
+    found = _differences(sides, old, key, tracked, is_history=True)
     opened = found.changed | found.new
     now = datetime.fromtimestamp(time.time() if sides.now is None else sides.now, UTC)
     if rows := int(found.outdated.sum() + opened.sum()):
@@ -149,7 +169,7 @@ def _rows(spool: Spool, sides: Sides, chosen: arrays.Mask | None = None) -> Iter
 def _stamped(batches: Iterable[pa.RecordBatch], name: str, now: datetime) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         field = batch.schema.field(name)
-        moments = pa.repeat(pa.scalar(now, _MOMENT).cast(field.type), len(batch))
+        moments = pa.repeat(arrays.text(now.isoformat()).cast(_MOMENT).cast(field.type), len(batch))
         yield batch.set_column(batch.schema.get_field_index(name), field, moments)
 
 
@@ -157,11 +177,17 @@ def _require_later(sides: Sides, now: datetime) -> None:
     """Or a version would end before it began, or overlap an earlier one."""
     old = sides.old()
     for name in (each for each in VALIDITY if each in old.schema.names):
-        latest = max(filter(None, (pc.max(each).as_py() for each in old.column(name))), default=None)
+        latest = max(filter(None, map(_latest, old.column(name))), default=None)
         if latest and (now < latest or (now == latest and name == VALID_FROM)):
             message = f"'{sides.dataset.name}' cannot change at {now.isoformat(' ')}, "
             message += f"since its latest `{name}` is {latest.isoformat(' ')}"
             raise error("backdated-history", message, hint="a history only moves forward; give a later time")
+
+
+def _latest(moments: pa.Array) -> datetime | None:
+    """By way of a number, since Arrow imports pandas to give a time."""
+    count = pc.max(moments.cast(_MOMENT, safe=False).cast(pa.int64())).as_py()
+    return None if count is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=count)
 
 
 def _checked_key(sides: Sides) -> tuple[str, ...]:
@@ -197,10 +223,10 @@ class _Differences(NamedTuple):
 
 
 def _differences(
-    sides: Sides, key: Sequence[str], compared: Sequence[str], *, is_history: bool
+    sides: Sides, old: Spool, key: Sequence[str], compared: Sequence[str], *, is_history: bool
 ) -> _Differences:
     """In a history only current rows count, and one whose key left the result is outdated too."""
-    old, result = sides.old(), sides.result
+    result = sides.result
     found = _Differences(
         np.zeros(old.rows, bool), np.zeros(result.rows, bool), np.full(result.rows, not old.rows)
     )

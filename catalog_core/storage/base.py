@@ -17,6 +17,7 @@ from catalog_core.formats.seam import Format, Source
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
+from catalog_core.state.cache import Cache, digest
 from catalog_core.util import atomic
 
 if TYPE_CHECKING:
@@ -142,7 +143,6 @@ class Storage(ABC):
         return {"dataset": self.dataset.name, "place": self.dataset.place}
 
     def _version_now(self, file: DataFile) -> str | None:
-        from catalog_core.state.cache import Cache
         from catalog_core.state.hashes import FileHashes
 
         return self.version(file, FileHashes(Cache(None)))
@@ -156,6 +156,12 @@ class Storage(ABC):
             hint = "check the dataset's `credentials`, and what they allow"
             return error("access-denied", message, hint=hint, **self._about)
         return error("store-error", message, cells=cells, **self._about)
+
+
+def content_digest(files: Sequence[DataFile], versions: Sequence[str | None]) -> str | None:
+    """Of a partition, from the versions of its files. None if it has none, or one cannot be told."""
+    pairs = [(file.name or file.hive, version) for file, version in zip(files, versions, strict=True)]
+    return digest(pairs) if files and all(versions) else None
 
 
 def is_remote(location: str) -> bool:

@@ -32,6 +32,7 @@ _SETTINGS = """
 
 _BATCH_BYTES = 8 << 20
 _LONGEST_NAME = 63
+_COMPARED_AS_READ = re.compile(r"smallint|integer|bigint|text|character varying(\(\d+\))?")
 _COLUMNS = """
     select attname, format_type(base, case when typtype = 'd' then typtypmod else atttypmod end),
         format_type(base, null),
@@ -154,11 +155,26 @@ class Postgres(PostgresServer):
         with self._transaction() as connection:
             yield from self._rows(connection, wanted)
 
-    def _rows(self, connection: Any, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+    def read_matching(self, column: str, values: pa.Array) -> Iterator[pa.RecordBatch]:
+        with self._transaction() as connection:
+            declared = {each.name: each.declared for each in self._columns(connection)}[column]
+            if not _COMPARED_AS_READ.fullmatch(declared) or postgres_types.holds_nul(values):
+                yield from self._rows(connection, None)
+                return
+            kind = "bigint" if pa.types.is_integer(values.type) else "text"
+            listing = require("psycopg", "db").sql.quote(values.to_pylist(), connection)
+            yield from self._rows(
+                connection, None, f"{identifier(column)} in (select unnest({listing}::{kind}[]))"
+            )
+
+    def _rows(
+        self, connection: Any, wanted: Sequence[str] | None, where: str = "true"
+    ) -> Iterator[pa.RecordBatch]:
         schema = self._schema(connection, wanted)
         values = ", ".join(postgres_types.selected(identifier(field.name), field.type) for field in schema)
         yield empty_batch(schema)
-        with connection.cursor().copy(f"copy (select {values} from {self._table}) to stdout csv") as copy:
+        select = f"select {values} from {self._table} where {where}"
+        with connection.cursor().copy(f"copy ({select}) to stdout csv") as copy:
             rows = bytearray()
             for row in copy:
                 rows += row

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -52,7 +53,11 @@ class Sqlite(Database):
             basis = stamp(self._file)
             if not exact and self._file.stat().st_size > _LARGE:
                 return basis
-            return hashes.derived(f"{self._file}#{self._table}", basis, self._content_digest)
+            known = _known(basis, self._table)
+            known.digest = known.digest or hashes.derived(
+                f"{self._file}#{self._table}", basis, self._content_digest
+            )
+            return known.digest
 
     def counts(self) -> Counts:
         with reading(self._file) as connection:
@@ -68,12 +73,22 @@ class Sqlite(Database):
         with reading(self._file) as connection:
             yield from self._rows(connection, self._types(connection, wanted, stamp(self._file)))
 
+    def read_matching(self, column: str, values: pa.Array) -> Iterator[pa.RecordBatch]:
+        with reading(self._file) as connection:
+            chosen, wanted = self._types(connection, None, stamp(self._file)), f"wanted_{os.urandom(6).hex()}"
+            connection.execute(f"create temp table {wanted} (value)")
+            connection.executemany(f"insert into {wanted} values (?)", zip(values.to_pylist()))
+            value = chosen[column].value.replace("@", identifier(column))
+            yield from self._rows(connection, chosen, f"{value} in (select value from {wanted})")
+
     def _rows(
-        self, connection: sqlite3.Connection, chosen: dict[str, SqliteType]
+        self, connection: sqlite3.Connection, chosen: dict[str, SqliteType], where: str = "1"
     ) -> Iterator[pa.RecordBatch]:
         schema = _schema(chosen)
         values = ", ".join(each.value.replace("@", identifier(name)) for name, each in chosen.items())
-        cursor = connection.execute(f"select {values} from {identifier(self._table)} not indexed")
+        cursor = connection.execute(
+            f"select {values} from {identifier(self._table)} not indexed where {where}"
+        )
         yield empty_batch(schema)
         while rows := cursor.fetchmany(_BATCH_ROWS):
             columns = zip(chosen.values(), zip(*rows, strict=True), strict=True)
@@ -122,7 +137,7 @@ class Sqlite(Database):
         """One pass confirms the columns that are what they say; the others try their next reading."""
         declared = self._columns(connection)
         names = self.chosen(list(declared), wanted)
-        inferred = _inferred(basis, self._table) if basis else {}
+        inferred = _known(basis, self._table).types
         left = {name: candidate_types(declared[name]) for name in names if name not in inferred}
         while left:
             passed = self._totals(
@@ -158,6 +173,12 @@ class Sqlite(Database):
         connection.text_factory = str
         return hasher.hexdigest()
 
+    def _version_in(self, connection: sqlite3.Connection, table: SqliteTable) -> str | None:
+        """In a transaction that has written nothing yet."""
+        if not table.columns():
+            return None
+        return _known(stamp(self._file), self._table).digest or self._digest(connection)
+
     def _stored_as(self, kind: pa.DataType) -> pa.DataType | None:
         return kind if declared_type(kind) else None
 
@@ -166,35 +187,42 @@ class Sqlite(Database):
             self._refill(connection, table, load)
 
     def _apply(self, change: TableChange, seen: Seen) -> None:
-        outcome = change.outcome()  # The table cannot be read beside the transaction.
+        try:
+            self._apply_with(change, None, seen)
+        except _NeedsOutcome:  # The table cannot be read beside the transaction.
+            self._apply_with(change, change.outcome(), seen)
+
+    def _apply_with(self, change: TableChange, outcome: TableLoad | None, seen: Seen) -> None:
         with self._changing(change.loads, outcome, seen) as (connection, table):
+            if outcome is None and _doubtful(table, change.added):
+                raise _NeedsOutcome
             if self._update(connection, table, change) == change.replacing.rows:
                 self._insert(connection, self._table, change.added, table.generated())
+            elif outcome is None:
+                raise _NeedsOutcome
             else:  # Another program spelt the keys in its own way, as it may a time.
                 self._refill(connection, table, outcome)
 
     @contextmanager
     def _changing(
-        self, loads: Sequence[TableLoad], outcome: TableLoad, seen: Seen | None
+        self, loads: Sequence[TableLoad], outcome: TableLoad | None, seen: Seen | None
     ) -> Iterator[tuple[sqlite3.Connection, SqliteTable]]:
         """A transaction that writes the `loads`, and must leave the table with the `outcome`."""
         if "mode=ro" in self._address.rest.partition("?")[2].split("&"):
             raise self._misdeclared("cannot be written, since its URL says `mode=ro`")
         for load in loads:
             load.require_calendar()
-            floats = (field.name for field in load.schema if pa.types.is_floating(field.type))
+            floats = (each.name for each in load.schema if pa.types.is_floating(each.type))
             load.refuse(floats, pc.is_nan, "SQLite would turn its NaN into null", "make it null first")
         with writing(self._file) as connection:
             table = SqliteTable(connection, self._table)
             if table.definitions("view"):
                 raise error("wrong-layout", f"cannot write '{self.location()}': it is a view", **self._about)
-            self._require_version(seen, lambda: self._digest(connection) if table.columns() else None)
+            self._require_version(seen, lambda: self._version_in(connection, table))
             self._require_whole(table.columns())
             with self._harmless(table):
                 yield connection, table
-            # A column's affinity, a key, a generated column or a trigger may each store another value.
-            columns, declared, is_plain = _declared(outcome), table.columns(), table.is_plain()
-            if doubtful := [name for name in columns if not is_plain or declared[name] != columns[name]]:
+            if outcome and (doubtful := _doubtful(table, outcome)):
                 stored = self._rows(connection, self._types(connection, doubtful, None))
                 hint = "see how the table declares it, and the table's triggers"
                 outcome.require_same(doubtful, stored, hint)
@@ -243,14 +271,35 @@ class Sqlite(Database):
             raise self._failure("write", f"a foreign key refers to rows that are not in {listed(parents)}")
 
 
+class _NeedsOutcome(Exception):
+    """A change cannot be made or verified without all the rows that it should leave."""
+
+
+@dataclass
+class _Known:
+    """What took a pass over a table to find out. It holds for as long as the file is unchanged."""
+
+    types: dict[str, SqliteType] = field(default_factory=dict)
+    digest: str | None = None
+
+
+def _known(file_stamp: str | None, table: str) -> _Known:
+    return _kept(file_stamp, table) if file_stamp else _Known()
+
+
 @lru_cache(maxsize=64)
-def _inferred(file_stamp: str, table: str) -> dict[str, SqliteType]:
-    """Where the readings of an unchanged table are kept, for the next step that reads it."""
-    return {}
+def _kept(file_stamp: str, table: str) -> _Known:
+    return _Known()
+
+
+def _doubtful(table: SqliteTable, load: TableLoad) -> list[str]:
+    """A column's affinity, a key, a generated column or a trigger may each store another value."""
+    columns, declared, is_plain = _declared(load), table.columns(), table.is_plain()
+    return [name for name in columns if not is_plain or declared[name] != columns[name]]
 
 
 def _declared(load: TableLoad) -> dict[str, str]:
-    return {field.name: declared_type(field.type) or "" for field in load.schema}
+    return {each.name: declared_type(each.type) or "" for each in load.schema}
 
 
 def _schema(chosen: dict[str, SqliteType]) -> pa.Schema:

@@ -18,7 +18,7 @@ class SqliteType(NamedTuple):
 
     def holds_for(self, column: str) -> str:
         """An aggregate that is 0 if any value does not fit."""
-        return f"min(case when @ is null or {self.fits} then 1 else 0 end)".replace("@", column)
+        return f"count(*) filter (where ({self.fits}) is not 1 and @ is not null) = 0".replace("@", column)
 
     def array(self, values: tuple[object, ...]) -> pa.Array:
         if pa.types.is_time(self.kind):  # Arrow parses a time only as part of a timestamp.

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from catalog_core.formats import arrays
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.storage.table_types import StoredAs, converted, holds_all
@@ -50,10 +51,11 @@ class TableLoad:
 
     def require_calendar(self) -> None:
         """For a store whose dates pass through text or Python, where a year has four digits."""
+        first, last = (arrays.text(each).cast(pa.int64()) for each in ("1", "9999"))
 
         def is_outside(column: pa.Array) -> pa.Array:
             years = pc.year(column)
-            return pc.or_(pc.less(years, 1), pc.greater(years, 9999))
+            return pc.or_(pc.less(years, first), pc.greater(years, last))
 
         dated = (each.name for each in self.schema if str(each.type).startswith(("date", "timestamp")))
         self.refuse(dated, is_outside, "it has a date outside the years 1 to 9999")

@@ -159,6 +159,12 @@ class Table(Storage):
     def read(self, wanted: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         """At least one batch."""
 
+    def read_matching(self, column: str, values: pa.Array) -> Iterator[pa.RecordBatch]:
+        """At least the rows with one of these values in a column, which has their type: integers or text."""
+        import pyarrow.compute as pc
+
+        return (batch.filter(pc.is_in(batch[column], values)) for batch in self.read(None))
+
     @abstractmethod
     def counts(self) -> Counts | None: ...
 

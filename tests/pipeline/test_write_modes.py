@@ -1,6 +1,7 @@
 """`write: merge`, `append` and `history`, on every store."""
 
 import json
+import random
 import shutil
 import sqlite3
 from contextlib import closing
@@ -569,3 +570,33 @@ def test_an_environment_that_changes_the_store_keeps_the_mode(out):
     out.project.run("scan")
     out.project.run("check", "--no-data", "--strict")
     assert out.project.open("prod")["out"].declared.write == "append"
+
+
+@on("sqlite", "postgres", "delta")
+def test_a_merge_that_reads_only_matching_rows_agrees_with_a_dictionary(out):
+    rng, expected = random.Random(7), {}
+    ids = ["007", "7", "a", "A", "a ", "é", "o'x", "b\\c", "{d}", "%s", "NULL"]
+    out.declare(write="merge", primary_key=["id", "part"], sql="from feed", columns={"n": {"min": 0}})
+    for size in (12, 1, 6, 6):
+        keys = rng.sample([(id, part) for id in ids for part in (1, 2)], size)
+        batch = {key: rng.randrange(3) for key in keys}
+        out.feed(*(f'"{id}",{part},{n}' for (id, part), n in batch.items()), header="id,part,n")
+        out.build()
+        expected |= {row[:2]: row[2] for row in out.project.open().select("from feed").rows()}
+        assert out.rows() == sorted(((*key, n) for key, n in expected.items()), key=repr)
+    out.feed("new,1,-1", header="id,part,n")
+    assert out.failure().rule == "min"
+
+
+@on("sqlite")
+def test_old_rows_are_tested_again_once_they_or_the_rules_have_changed(out):
+    out.declare(**MERGE, sql="from feed", columns={"n": {"min": 0}})
+    out.feed("1,1", "2,5")
+    out.build()
+    out.feed("3,7")
+    out.declare(**MERGE, sql="from feed", columns={"n": {"min": 2}})
+    assert out.failure().rule == "min"
+    out.declare(**MERGE, sql="from feed", columns={"n": {"min": 0}})
+    with closing(sqlite3.connect(out.project.root / "shop.db")) as db, db:
+        db.execute("insert into out values ('1', 9)")
+    assert out.failure().rule == "primary-key"

@@ -25,6 +25,8 @@ import scale_building
 import scale_catalogs
 import scale_files
 import scale_lineage
+import scale_running
+import scale_writing
 from measure import Failed, measure
 from peers import CACHE
 from report import PEER_COLUMNS, SCALING_COLUMNS, growth_row, markdown, worst_rows
@@ -36,7 +38,7 @@ RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_re
 RACES |= race_diffing.RACES | race_testing.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
 SCALINGS |= race_reading.SCALINGS
-SCALINGS |= scale_lineage.SCALINGS
+SCALINGS |= scale_lineage.SCALINGS | scale_running.SCALINGS | scale_writing.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}
 
 

@@ -25,16 +25,24 @@ def history(folder, days):
     settle()
 
     def job(*arguments, is_right, before=None):
-        return Job(catalog(*arguments, "--format=json"), folder, lambda out: is_right(json.loads(out)), before)
+        return Job(
+            catalog(*arguments, "--format=json"), folder, lambda out: is_right(json.loads(out)), before
+        )
 
     yield Work("`status` of a collection", job("status", is_right=lambda it: it[-1]["state"] == "fresh"))
     asked = python("from catalog_core import Catalog; print(Catalog.open().status('daily')[0].state)")
     yield Work("`status()` of the same", Job(asked, folder, lambda out: out.strip() == "fresh"))
     yield Work("`runs` of its build", job("runs", "1", is_right=lambda it: str(it).count("'ran'") == days))
-    pushing = job("build", "--push", is_right=lambda it: len(it["pushed"]) == days, before=removing(folder, "cache"))
+    pushing = job(
+        "build", "--push", is_right=lambda it: len(it["pushed"]) == days, before=removing(folder, "cache")
+    )
     yield Work("`build --push` of it", pushing, steps=days)
     cold = removing(folder, ".catalog", "data")
-    yield Work("`build` that restores it", job("build", is_right=lambda it: len(it["restored"]) == days, before=cold), steps=days)
+    yield Work(
+        "`build` that restores it",
+        job("build", is_right=lambda it: len(it["restored"]) == days, before=cold),
+        steps=days,
+    )
 
 
 def commands(folder, steps):

@@ -70,12 +70,11 @@ def _local_path(storage: Storage, key: Key, files: Sequence[DataFile]) -> Path:
     ]
     if path := storage.source(files[0]).path:
         return path.parents[inner[0].count("/")] if inner[0] else path
-    copy = lasting_folder() / PurePosixPath(top).name
-    for file, name in zip(files, inner, strict=True):
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        with storage.source(file).open() as remote, (copy / name).open("wb") as local:
-            shutil.copyfileobj(remote, local)
-    return copy
+    from catalog_core.datasets.folders import download
+
+    name = PurePosixPath(top).name
+    named = [file._replace(name=f"{name}/{each}") for file, each in zip(files, inner, strict=True)]
+    return download(storage, named, lasting_folder()) / name
 
 
 def lasting_folder() -> Path:

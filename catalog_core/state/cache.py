@@ -193,6 +193,6 @@ def code_version() -> str:
         for each in os.scandir(folders.pop()):
             if each.name.endswith(".py"):
                 found.append(((status := each.stat()).st_size, status.st_mtime_ns))
-            elif each.name.isalpha() and each.is_dir():
+            elif each.name != "__pycache__" and each.is_dir():
                 folders.append(each.path)
     return digest([VERSION, sorted(found)])

@@ -69,6 +69,16 @@ def layout(strings: pa.Array) -> tuple[Numbers, Numbers]:
     return starts, np.frombuffer(data or b"", np.uint8, starts[-1])
 
 
+def positions(flags: Mask) -> Numbers:
+    """As `np.flatnonzero`, which is slow where about one in a hundred is set. So empty stretches go first."""
+    whole = len(flags) & ~7
+    words = flags[:whole].view(np.uint64)
+    filled = np.flatnonzero(words != 0)
+    inside = np.flatnonzero(words.take(filled).view(bool))
+    found = (filled.take(inside >> 3) << 3) | (inside & 7)
+    return np.concatenate([found, whole + np.flatnonzero(flags[whole:])])
+
+
 def _bits(flags: Mask) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 

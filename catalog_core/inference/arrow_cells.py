@@ -143,10 +143,10 @@ def _masked(cells: pa.Array) -> arrays.Numbers:
     masked += data
     firsts = offsets[: offsets.searchsorted(len(data))]
     leads = data.take(firsts)
-    masked[firsts[leads == _ZERO]] = _ZERO
-    if len(seconds := firsts[leads == _MINUS]):
-        seconds += 1
-        masked[seconds[data.take(seconds, mode="clip") == _ZERO]] = _ZERO
+    if (signs := leads == _MINUS).any():
+        firsts = firsts + signs
+        leads = data.take(firsts, mode="clip")
+    masked.put(firsts.compress(leads == _ZERO), _ZERO, mode="clip")
     return masked
 
 

@@ -110,7 +110,7 @@ class ArrowParser:
         An inch mark has no partner. `"a,"` is not clear to a reader that starts in mid-file, as DuckDB does.
         """
         data = np.frombuffer(block, np.uint8)
-        quotes = np.flatnonzero(data == self._quote[0])
+        quotes = arrays.positions(data == self._quote[0])
         if len(quotes) % 2:
             return False, False
         outward = np.tile([-1, 1], len(quotes) // 2)

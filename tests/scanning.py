@@ -59,7 +59,7 @@ def block_size(monkeypatch):
         patch(monkeypatch, "block_bytes", size)
         patch(monkeypatch, "csv_bytes_per_column", 0)
         patch(monkeypatch, "few_cells", 0)
-        patch(monkeypatch, "csv_small_bytes", 0)
+        patch(monkeypatch, "csv_read_small", lambda *given: None)
         patch(monkeypatch, "csv_top_lines", 12)
         patch(monkeypatch, "csv_top_bytes", size)
         patch(monkeypatch, "csv_piece_bytes", size // 3)

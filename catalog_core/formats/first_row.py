@@ -21,7 +21,7 @@ _KINDS = {
     "percentage": r"[-+]?\d[\d.,]* ?%",
     _PHONE: r"(?=(\D*\d){7})\+?[\d ().-]+",
 }
-_KIND = "|".join(f"(?P<_{number}>{pattern})" for number, pattern in enumerate(_KINDS.values()))
+_KIND = "(?i)" + "|".join(f"(?P<_{number}>{pattern})" for number, pattern in enumerate(_KINDS.values()))
 _NAMES = {f"_{number}": name for number, name in enumerate(_KINDS)}
 _MISSING = {"", "-", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _NO_VALUE_YET = {"unknown", "tbd", "tba", "missing"}
@@ -38,14 +38,14 @@ def is_data(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     if not (recurs or _MAY_BE_A_VALUE.search("\n".join(first))):
         return False
     counts_columns = _counts_columns(first) and not (below and all(map(_counts_columns, below)))
-    years = [cell for cell in map(str.strip, first) if re.fullmatch(_YEAR, cell)]
+    years = list(filter(re.compile(_YEAR).fullmatch, map(str.strip, first)))
     alike = named = False
     for number, cell in enumerate(map(str.strip, first)):
-        if cell.lower() in _MISSING:
-            continue
-        column = [row[number].strip() for row in below if number < len(row)]
-        column = [each for each in column if each.lower() not in _MISSING]
-        kind, kinds = _kind(cell), list(map(_kind, column))
+        kind = _kind(cell)
+        if cell.lower() in _MISSING or (named and kind != _EMAIL and not _is_identifier(cell, kind)):
+            continue  # Once there is a name, only an identifier counts.
+        column = _values_in(number, below)
+        kinds = list(map(_kind, column))
         if kind == _EMAIL or (_is_identifier(cell, kind) and _fits(cell, kind, column, kinds)):
             return True
         if kind not in kinds and 2 * kinds.count(_WORD) < len(kinds):
@@ -68,8 +68,7 @@ def named_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> list[in
     for number, cell in enumerate(cells):
         if cell.lower() in _MISSING or cell.lower() in _NO_VALUE_YET:
             continue
-        column = [each[number].strip() for each in below[:SAMPLE_ROWS] if number < len(each)]
-        column = [each for each in column if each.lower() not in _MISSING]
+        column = _values_in(number, below[:SAMPLE_ROWS])
         kind, kinds = _kind(cell), list(map(_kind, column))
         if years > 1 and re.fullmatch(_YEAR, cell):
             if column and _fits(cell, kind, column, kinds):
@@ -91,11 +90,16 @@ def is_value(cell: str) -> bool:
     return _kind(cell.strip()) != _WORD
 
 
+def _values_in(column: int, rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [row[column].strip() for row in rows if column < len(row)]
+    return [each for each in cells if each.lower() not in _MISSING]
+
+
 def _kind(cell: str) -> str:
     """What it is or, for a code such as `AB-1234` or `3 May 2021`, its shape."""
     if len(cell) > _LONGEST:
         return _WORD
-    if found := re.fullmatch(_KIND, cell, re.I):
+    if found := re.fullmatch(_KIND, cell):
         return _NAMES[str(found.lastgroup)]
     shape = re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", cell))
     return shape if _digits(cell) >= (3 if "a" in shape else 1) else _WORD

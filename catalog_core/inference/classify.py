@@ -84,7 +84,7 @@ def add_kinds(
     seen: ColumnStats, counts: Iterable[tuple[str, ValueCount]], flavour: bytes, options: ReadOptions
 ) -> None:
     """Record what `classify` counted, as the file's own options read it."""
-    seen.kinds = regrouped((fixed(kind, flavour, options), count) for kind, count in counts)
+    seen.kinds = regrouped([(fixed(kind, flavour, options), count) for kind, count in counts])
     if mark := "." if flavour == PLAIN else options.mark:
         seen.digits = seen.digits_after(mark)
     if flavour == PLAIN and "bare exponent" in seen.traits:

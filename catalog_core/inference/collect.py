@@ -45,14 +45,11 @@ def collect_stats(format: Format, source: Source, file: DataFile, options: ReadO
 
 
 def _from_small_csv(source: Source, size: int, options: ReadOptions) -> FileStats | None:
-    """A file that is given up on is read again, so it must be on this machine."""
-    from catalog_core.formats.csv.small import SMALL_BYTES, read_small
+    from catalog_core.formats.csv.small import read_small
     from catalog_core.inference.small_files import small_stats
 
-    if source.path is None or size > SMALL_BYTES:
-        return None
     with as_findings(source):
-        table = read_small(source, options.args)
+        table = read_small(source, size, options.args)
         stats = small_stats(table, options) if table else None
     if not stats:
         source.notes.clear()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from catalog_core.inference.file_stats import ColumnStats, FileStats, ValueCount, regrouped
@@ -74,7 +75,7 @@ def infer_schema(
     rows = tuple(each.rows or 0 for each in stats)
     uniform = any(each.read_as.stored for each in columns) and _is_uniform(stats, columns, from_folders)
     schema = ReadSchema(
-        tuple(_with_absent(each.read_as, files, stats) for each in columns),
+        tuple(_with_absent(each.read_as, files, stats) if files[1:2] else each.read_as for each in columns),
         rows,
         decimal,
         options.written is not None,
@@ -110,7 +111,7 @@ def _for_reading(notations: Mapping[str, Notation]) -> tuple[str | None, dict[st
 
 
 def _with_absent(column: ReadColumn, files: Sequence[DataFile], stats: Sequence[FileStats]) -> ReadColumn:
-    pairs = zip(files, stats, strict=True) if len(files) > 1 else ()
+    pairs = zip(files, stats, strict=True)
     lacking = {
         (file.key or file.location)
         for file, each in pairs
@@ -231,7 +232,7 @@ def infer_column(facts: ColumnFacts) -> InferredColumn:
     filled = [(kind, count) for kind, count in kinds.items() if kind not in NULLS]
     meanings = _meanings(filled, facts)
     misfit = _misfit(meanings, wanted, facts.stored) if wanted else None
-    if not misfit and (strays := _other_units(facts.seen.units)):
+    if not misfit and facts.seen.units and (strays := _other_units(facts.seen.units)):
         misfit, meanings = next(iter(strays)), {**meanings, **strays}
     if wanted is None and facts.indexed and not facts.stored and _still_fits(meanings, facts):
         wanted = facts.indexed.type
@@ -314,7 +315,12 @@ def _still_fits(meanings: Meanings, facts: ColumnFacts) -> bool:
 
 
 def _narrowest(meanings: Meanings) -> str:
-    return next((name for name, holds in HOLDS if meanings.keys() <= holds), "text")
+    return _narrowest_of(frozenset(meanings))
+
+
+@cache
+def _narrowest_of(meanings: frozenset[str]) -> str:
+    return next((name for name, holds in HOLDS if meanings <= holds), "text")
 
 
 def _misfit(meanings: Meanings, wanted: str, stored: bool) -> str | None:

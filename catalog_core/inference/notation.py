@@ -28,12 +28,14 @@ def infer_notations(
 ) -> tuple[Notation, dict[str, Notation]]:
     """What the columns of one dialect share, and each column's own."""
     shared = _infer_mark(columns, sep, options, indexed.decimal if indexed else None)
-    in_file = orders_in(kind for seen in columns.values() if _are_dates(seen.kinds) for kind in seen.kinds)
+    # A kind names an order in its second word.
+    dated = {name: seen.kinds for name, seen in columns.items() if " " in "".join(seen.kinds)}
+    in_file = orders_in(kind for kinds in dated.values() if _are_dates(kinds) for kind in kinds)
     known = {column.name: column.dayfirst for column in indexed.columns} if indexed else {}
-    orders = {name: infer_dayfirst(seen.kinds, known.get(name), in_file) for name, seen in columns.items()}
-    return shared, {
-        name: shared if order is None else shared._replace(dayfirst=order) for name, order in orders.items()
-    }
+    notations = dict.fromkeys(columns, shared)
+    for name, kinds in dated.items():
+        notations[name] = shared._replace(dayfirst=infer_dayfirst(kinds, known.get(name), in_file))
+    return shared, notations
 
 
 def _infer_mark(
@@ -47,7 +49,7 @@ def _infer_mark(
     votes, spaced, doubt, lists = Counter[str](), False, False, set()
     for name, seen in columns.items():
         kinds, is_wanted = seen.kinds, options.wanted(name)
-        if "007" in kinds and not is_wanted:
+        if ("007" in kinds and not is_wanted) or _INSISTS_ON.keys().isdisjoint(kinds):
             continue
         telling = kinds.keys() & _INSISTS_ON.keys() - ({"1.234.567"} if sep == "," else set())
         if "1,5" in telling and sep != ";" and "no list" not in seen.traits and not is_wanted:

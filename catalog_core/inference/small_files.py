@@ -79,8 +79,8 @@ class _ListedCells:
     _shapes: list[str] | None = None
     _arrow: ArrowCells | None = None
     is_padded = False
-    _each: list[str]
-    """Each cell's shape."""
+    _masked: str
+    """The cells' shapes, each after a line end."""
 
     def __init__(self, cells: list[str]) -> None:
         self._cells = cells
@@ -94,11 +94,17 @@ class _ListedCells:
     @property
     def shapes(self) -> list[str]:
         if self._shapes is None:
-            self._each = _shape_of_each(self._cells)
-            self._shapes = [*filter(None, dict.fromkeys(self._each))]
+            self._masked = _masked(self._cells)
+            obvious = _obvious_shapes(self._masked, len(self._cells))
+            self._shapes = obvious or [*filter(None, dict.fromkeys(self._each))]
             if [*map(str.strip, self._shapes)] != self._shapes:
                 self.is_padded, self._shapes = True, self._in_arrow().shapes
         return self._shapes
+
+    @property
+    def _each(self) -> list[str]:
+        """Each cell's shape."""
+        return self._masked[1:].split("\n")
 
     def all_of_kind(self, kind: str) -> KindCounts:
         cells = self._cells
@@ -117,7 +123,8 @@ class _ListedCells:
         return bool(re.search(PADDED_FRACTION, "\n".join(self._cells)))
 
     def are_valid_iso(self, kind: str) -> bool:
-        if not self.is_padded and _are_everyday_timestamps(self._cells, kind):
+        is_one_kind = all(pattern_of(shape).kind == kind for shape in self.shapes)
+        if is_one_kind and not self.is_padded and _are_everyday_timestamps(self._cells, kind):
             return True
         return self._in_arrow().are_valid_iso(kind)
 
@@ -126,7 +133,8 @@ class _ListedCells:
             return self._in_arrow().digits_with_exponents()
         patterns = {shape: each for shape in self.shapes if (each := pattern_of(shape)).exponent}
         sizes = []
-        for cell, shape in compress(zip(self._cells, self._each, strict=True), map(patterns.get, self._each)):
+        shapes = self._each
+        for cell, shape in compress(zip(self._cells, shapes, strict=True), map(patterns.get, shapes)):
             pattern, power = patterns[shape], int(cell.lower().rpartition("e")[2])
             sizes.append((pattern.whole_digits + power, dict(pattern.digits).get(".", 0) - power))
         before, after = map(max, zip(*sizes, strict=True))
@@ -152,23 +160,36 @@ class _ListedCells:
 
 def _are_everyday_timestamps(cells: list[str], kind: str) -> bool:
     try:
-        stamps = list(map(datetime.fromisoformat, filter(None, cells)))
-        if not 1700 < min(stamps).year <= max(stamps).year < 2200:
-            return False
-    except (ValueError, TypeError):  # Times with a zone and without cannot be compared.
+        count = len([*map(datetime.fromisoformat, filter(None, cells))])
+    except ValueError:
+        return False
+    text = "\n" + "\n".join(cells)
+    if (others := count - text.count("\n20")) and others != text.count("\n19"):
         return False
     # Python also takes 24:00 for midnight, and more than 59 minutes in a zone.
-    text = "" if kind == "date" else "\n".join(cells)
-    return not ("T24" in text or " 24" in text or (kind == "zoned" and re.search(":[6-9]", text)))
+    is_midnight = kind != "date" and any(mark in text and f"{mark}24" in text for mark in "T ")
+    return not (is_midnight or (kind == "zoned" and re.search(":[6-9]", text)))
 
 
-def _shape_of_each(cells: list[str]) -> list[str]:
-    text = b"\n" + "\n".join(cells).encode()
-    masked = text.replace(b"\n0", b"\n" + _ZERO)
+def _masked(cells: list[str]) -> str:
+    text = ("\n" + "\n".join(cells)).encode().replace(b"\n0", b"\n" + _ZERO)
     if b"-" in text:
-        masked = masked.replace(b"\n-0", b"\n-" + _ZERO)
-    masked = masked.translate(_MASK)
-    first = masked[: len(masked) // len(cells)]
-    if masked == first * len(cells):  # As in most columns of dates.
-        return [first[1:].decode()] * len(cells)
-    return masked[1:].decode().split("\n")
+        text = text.replace(b"\n-0", b"\n-" + _ZERO)
+    return text.translate(_MASK).decode()
+
+
+def _obvious_shapes(masked: str, count: int) -> list[str] | None:
+    """Dates that all have one shape, and plain integers, need no splitting."""
+    first = masked[: len(masked) // count]
+    if masked == first * count:
+        return [first[1:]]
+    if masked.encode().translate(None, b"09\n") or "09" in masked:
+        return None
+    longest = len(masked) // count - 1  # The mean, which is no more.
+    while "9" * (longest + 1) in masked and longest <= floats.SAFE_DIGITS:
+        longest += 1
+    return (
+        ["0", *("9" * length for length in range(1, longest + 1))]
+        if 1 < longest <= floats.SAFE_DIGITS
+        else None
+    )

@@ -1,16 +1,18 @@
 """The type with which DuckDB reads a column of a regular text file just as we do, where that is certain."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from catalog_core.inference.arrow_types import stored_types, widened
 from catalog_core.inference.file_stats import ColumnStats, FileStats
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema
 from catalog_core.inference.patterns import plain_kinds
-from catalog_core.sql.parser import are_sql_names
 from catalog_core.util.text import identifier
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # By type and detail: DuckDB's type, and the kinds of cell that it casts as we do.
 _SCALARS = {
@@ -21,7 +23,7 @@ _SCALARS = {
     ("datetime", None): ("timestamp", {"date", "datetime"}),
     ("datetime", "UTC"): ("timestamptz", {"zoned"}),
 }
-_LEAVES = {pa.bool_(): "boolean", pa.int64(): "bigint", pa.float64(): "double", pa.string(): "varchar"}
+_LEAVES = {"bool": "boolean", "int64": "bigint", "double": "double", "string": "varchar"}
 _NO_STRINGS = {"boolean", "integer", "long", "float", "list", "struct"}
 # These change nothing in a regular file. Any other option may.
 _IDLE = {"sep", "totals", "pad_short_rows", "dayfirst", "index_col", "indent", "lineterminator"}
@@ -50,6 +52,8 @@ def _sql_type(column: ReadColumn, seen: ColumnStats, is_json: bool) -> str | Non
     if column.type == "text":  # DuckDB spells JSON's other values in its own way.
         return None if is_json and _NO_STRINGS & seen.kinds.keys() else "varchar"
     if column.type in ("list", "struct") and seen.kinds.keys() == {column.type}:
+        from catalog_core.inference.arrow_types import stored_types, widened
+
         whole = reduce(widened, parts := stored_types(column))
         return _nested(whole) if all(_is_within(each, whole) for each in parts) else None
     name, kinds = _SCALARS.get((column.type, column.detail), (None, set()))
@@ -58,6 +62,8 @@ def _sql_type(column: ReadColumn, seen: ColumnStats, is_json: bool) -> str | Non
 
 def _is_within(part: pa.DataType, whole: pa.DataType) -> bool:
     """Whether a batch's values need no cast, but only nulls for what they lack."""
+    import pyarrow as pa
+
     if pa.types.is_list(part) and pa.types.is_list(whole):
         return _is_within(part.value_type, whole.value_type)
     if pa.types.is_struct(part) and pa.types.is_struct(whole):
@@ -66,10 +72,14 @@ def _is_within(part: pa.DataType, whole: pa.DataType) -> bool:
 
 
 def _nested(kind: pa.DataType) -> str | None:
+    import pyarrow as pa
+
+    from catalog_core.sql.parser import are_sql_names
+
     if pa.types.is_list(kind):
         return (item := _nested(kind.value_type)) and f"{item}[]"
     if not pa.types.is_struct(kind):
-        return _LEAVES.get(kind)
+        return _LEAVES.get(str(kind))
     fields = {each.name: _nested(each.type) for each in kind}
     if not (fields and all(fields.values()) and are_sql_names(list(fields))):
         return None

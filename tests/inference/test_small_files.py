@@ -143,9 +143,22 @@ def test_statistics_notes_and_errors_are_those_of_the_general_reader(monkeypatch
     patch(monkeypatch, "small_stats", lambda *given: taken.append(real(*given)) or taken[-1])
     quick = [outcome(*file) for file in files]
     assert sum(map(bool, taken)) > len(files) / 3
-    patch(monkeypatch, "csv_small_bytes", -1)
+    patch(monkeypatch, "csv_read_small", lambda *given: None)
     for file, found in zip(files, quick, strict=True):
         assert found == outcome(*file), file
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_wide_file_of_few_rows_counts_as_small(monkeypatch, ending):
+    r = random.Random(0)
+    makers = COLUMNS[:10] * 15
+    rows = [[f"c{n}" for n in range(len(makers))], *([make(r) for make in makers] for _ in range(90))]
+    file = ("\n".join(map(";".join, rows)) + ending).encode(), ReadOptions({}, {}, None)
+    with monkeypatch.context() as without_arrow:
+        patch(without_arrow, "csv_parser", None)
+        quick = outcome(*file)
+    patch(monkeypatch, "csv_read_small", lambda *given: None)
+    assert quick == outcome(*file)
 
 
 def test_an_everyday_small_file_is_scanned_without_arrow(project):

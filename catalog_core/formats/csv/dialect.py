@@ -23,6 +23,8 @@ from catalog_core.formats.rows import TABLE_ROWS, Row, take_top
 from catalog_core.formats.seam import Options, Source
 from catalog_core.model.findings import CatalogError
 
+BYTES_PER_COLUMN = 2000
+"""The least of a block. Each column of each batch has a fixed cost, so a wide file needs larger ones."""
 _TOP_BYTES = 1 << 16
 _TOP_LINES = 50
 _LINE_END = re.compile(rb"\r\n?|\n")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from catalog_core.formats import arrays, cells, limits, streams
 from catalog_core.formats.csv.arrow_parser import ArrowParser, Parsed
-from catalog_core.formats.csv.dialect import read_top, swallowed_rows, unclosed_quote
+from catalog_core.formats.csv.dialect import BYTES_PER_COLUMN, read_top, swallowed_rows, unclosed_quote
 from catalog_core.formats.csv.records import OpenQuote, StrayQuote, count_lines, records
 from catalog_core.formats.csv.selection import index_columns, used_columns
 from catalog_core.formats.rows import Row
@@ -18,8 +18,6 @@ from catalog_core.model.findings import CatalogError
 from catalog_core.util.text import counted
 from catalog_core.util.threads import ahead
 
-# Each column of each batch has a fixed cost, so a wide file needs larger blocks.
-_BYTES_PER_COLUMN = 2000
 _LARGEST_BLOCK = 24 << 20
 # The partitions of a collection mostly share both.
 _parser = lru_cache(maxsize=4)(ArrowParser)
@@ -64,7 +62,7 @@ class DelimitedReader:
             self._source.layout[:] = self._dialect.layout(top, self._width, *endings)
 
     def _parsed_blocks(self) -> Iterator[Parsed]:
-        least = min(self._width * _BYTES_PER_COLUMN, _LARGEST_BLOCK)
+        least = min(self._width * BYTES_PER_COLUMN, _LARGEST_BLOCK)
         blocks = at_record_ends(self._blocks, self._quote, least)
         for block, guess in ahead(lambda block: (block, self._fast.parse(block)), blocks):
             if guess and not self._open:

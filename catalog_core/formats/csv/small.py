@@ -1,15 +1,19 @@
-"""A small, regular CSV file as lists of cells. Arrow takes longer to load, and to start on each file."""
+"""A regular CSV file of few rows as lists of cells. Arrow takes longer to load, and to start on each file."""
 
 from operator import itemgetter
 from typing import NamedTuple
 
-from catalog_core.formats.csv.dialect import read_top
+from catalog_core.formats.csv.dialect import BYTES_PER_COLUMN, read_top
 from catalog_core.formats.csv.records import Dialect
 from catalog_core.formats.csv.selection import SELECTING
 from catalog_core.formats.header import Header
 from catalog_core.formats.seam import Options, Source
+from catalog_core.formats.streams import has_short_lines
 
-SMALL_BYTES = 64 << 10
+_SMALL_BYTES = 64 << 10
+_WIDE_BYTES = 4 << 20
+_FEW_ROWS = 400
+_PEEK_BYTES = 1 << 15
 
 # Control characters that stand in for others meanwhile. A file that has one itself is not for this parser.
 _QUOTED, _SEP = "\0", "\1"
@@ -24,14 +28,21 @@ class SmallTable(NamedTuple):
     sep: str
 
 
-def read_small(source: Source, options: Options) -> SmallTable | None:
-    """None for any file that needs more of `DelimitedReader` than its header and plain splitting."""
-    if source.verbatim or not options.keys().isdisjoint(SELECTING):
+def read_small(source: Source, size: int, options: Options) -> SmallTable | None:
+    """None for any file that needs more of `DelimitedReader` than its header and plain splitting.
+
+    Such a file is read again, so only one on this machine is tried.
+    """
+    if source.path is None or source.verbatim or not options.keys().isdisjoint(SELECTING):
+        return None
+    if size > _SMALL_BYTES and not _is_short(source, size):
         return None
     dialect, header, line, blocks = read_top(source, options)
     block = next(blocks)
-    if len(block) > SMALL_BYTES or next(blocks, None) is not None:
-        return None
+    for more in blocks:  # The other reader must make one batch of it too.
+        block += more
+        if len(block) > min(len(header.names) * BYTES_PER_COLUMN, _WIDE_BYTES):
+            return None
     try:
         text = block.decode()
     except UnicodeDecodeError:
@@ -43,9 +54,17 @@ def read_small(source: Source, options: Options) -> SmallTable | None:
     columns, are_quotes_clear = _columns(text, dialect, len(header.names))
     if not columns or _has_blank_row(columns):
         return None
-    if are_quotes_clear and not text.endswith("\n\n"):
+    if are_quotes_clear and not text.endswith("\n\n") and has_short_lines(block):
         source.layout[:] = dialect.layout(line, len(columns), ending)
     return SmallTable(header, columns, line, dialect.sep)
+
+
+def _is_short(source: Source, size: int) -> bool:
+    """By the lines at its top. Arrow's cost for each column pays off only over some hundreds of rows."""
+    if size > _WIDE_BYTES:
+        return False
+    with source.open() as file:
+        return file.read(_PEEK_BYTES).count(b"\n") * size < _FEW_ROWS * _PEEK_BYTES
 
 
 def _columns(text: str, dialect: Dialect, width: int) -> tuple[list[list[str]], bool]:

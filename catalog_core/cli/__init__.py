@@ -2,4 +2,5 @@
 
 import gc
 
-gc.set_threshold(100_000)  # A command makes many objects and few cycles, and so do its imports.
+# A command makes many objects and few cycles, and so do its imports. Most of what survives once stays.
+gc.set_threshold(100_000, 100)

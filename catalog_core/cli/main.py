@@ -12,6 +12,7 @@ import click
 from catalog_core.cli.options import Command, project_options
 from catalog_core.cli.render.findings import show_findings
 from catalog_core.cli.signals import exit_code, interrupted_by_signals
+from catalog_core.config.loader import collector_paused
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
 from catalog_core.sql.engine.memory import spare_address_space
@@ -31,6 +32,7 @@ EXIT_CODES = {
     "2": "The command line does not parse.",
     "130, 143, 129": "Ended by Ctrl-C, SIGTERM or SIGHUP. Running steps are stopped first.",
 }
+_READ_NO_DATA = ("validate", "list", "search", "show", "lineage", "remove")
 _RUN_STEPS = ("build", "test", "diff")
 
 
@@ -91,6 +93,8 @@ def cli(ctx: click.Context) -> None:
     """A data catalog and pipeline that lives in your git repository."""
     if ctx.invoked_subcommand in _RUN_STEPS:
         ctx.with_resource(interrupted_by_signals())
+    elif ctx.invoked_subcommand in _READ_NO_DATA:
+        ctx.with_resource(collector_paused())
 
 
 def main() -> None:

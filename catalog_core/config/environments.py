@@ -80,15 +80,15 @@ class Layers:
     def credentials(self, names: list[str], context: Context) -> Map:
         """This fills in the context's globals and parameters too, since credentials may use them."""
         context.globals = Map.of(*self.resolved(names, "globals", context))
-        context.parameters = cache(partial(self._parameters, names, context))
+        context.parameters = cache(partial(self._parameters, names, replace(context, parameters=Map.of)))
         return Map.of(*self.resolved(names, "credentials", context))
 
     def _parameters(self, names: list[str], context: Context) -> Map:
         """An environment replaces a top-level key whole. `--param` comes before variables."""
-        inner, done = replace(context, parameters=Map.of), list[Map]()
+        done: list[Map] = []
         for layer in (self.get(name, "parameters") for name in names):
             context.findings += layer.findings
-            done.append(Variables(overridden_by(layer.keys, context), done[::-1], inner).resolved())
+            done.append(Variables(overridden_by(layer.keys, context), done[::-1], context).resolved())
         return Map.of(typed_as_kedro(Map.of(*done)))
 
     def _error(self, parent: str, names: list[str], place: Place | None) -> Finding | None:

@@ -81,7 +81,12 @@ class Loader:
         """This environment, made from other files."""
         other = self.for_env(self.env, keep_params=True)
         other.data_root = self.data_root
-        return other._compile(ProjectFiles(self.root, read, on_disk=on_disk), secrets=secrets).project
+        sources = ProjectFiles(self.root, read, on_disk=on_disk)
+        if not secrets and (file := other._file("model")) and (saved := load(file, self.root)):
+            with collector_paused():
+                if patch := _patch(saved, sources):
+                    return patch.applied_to(saved.compiled.project).project
+        return other._compile(sources, secrets=secrets).project
 
     def declarations(self, name: str) -> list[Place]:
         """Wherever that name is a top-level key, in any environment."""
@@ -94,14 +99,17 @@ class Loader:
     def _current(self, sources: ProjectFiles) -> Compiled:
         if self._masked and self._holds(self._masked, sources):
             return self._masked
-        # A caller's own values need not be JSON, and may be secret.
-        if self.params or self.data_root or not (home := self.state.folder):
+        if not ((file := self._file("model")) and (edits := self._file("edits"))):
             return self._compile(sources, secrets=False)
-        file, edits = (home / f"{kind}.{self.env or BASE}.jsonl" for kind in ("model", "edits"))
         if (saved := load(file, self.root)) and self._holds(saved.compiled, sources):
             return saved.compiled
         with collector_paused():
             return (saved and self._edited(saved, edits, sources)) or self._read_all(file, sources)
+
+    def _file(self, kind: str) -> Path | None:
+        # A caller's own values need not be JSON, and may be secret.
+        home = None if self.params or self.data_root else self.state.folder
+        return home and home / f"{kind}.{self.env or BASE}.jsonl"
 
     def _edited(self, saved: Saved, file: Path, sources: ProjectFiles) -> Compiled | None:
         """The saved model with what has changed since, unless it is better read anew."""
@@ -110,10 +118,7 @@ class Loader:
         is_ours = last and last.compiled.project.edited_from == base.fingerprint
         if last and is_ours and self._holds(last.compiled, sources):
             return Patch(last.compiled, *last.notes()).applied_to(base)
-        from catalog_core.config.edits import Outline, patch_for
-
-        outline = saved.notes()
-        if not (patch := outline and patch_for(sources, saved.compiled, Outline(*outline))):
+        if not (patch := _patch(saved, sources)):
             return None
         save(file, patch.part, patch[1:])
         return patch.applied_to(base)
@@ -145,6 +150,14 @@ class Loader:
         # The parameters were meant for another environment, or for other files.
         findings = tuple(each for each in compiled.project.findings if each.rule != "unused-param")
         return compiled._replace(project=replace(compiled.project, findings=findings))
+
+
+def _patch(saved: Saved, sources: ProjectFiles) -> Patch | None:
+    if not (outline := saved.notes()):
+        return None
+    from catalog_core.config.edits import Outline, patch_for
+
+    return patch_for(sources, saved.compiled, Outline(*outline))
 
 
 def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:

@@ -181,7 +181,8 @@ def describe(
     project: Project, state: StateDirectory, dataset: Dataset, instead: Profile | None = None
 ) -> Entry:
     """By the index, unless the dataset's profile is given `instead`."""
-    profiles = state.index.profiles(project)
+    is_source = not project.producer(dataset.name) and not any(each.derived_from for each in dataset.columns)
+    profiles = state.index.profiles(project, [dataset.name] if is_source else None)
     if instead is not None:
         profiles = {**profiles, dataset.name: instead}
     return Entry(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -77,10 +78,11 @@ def has_other_query(old: Transform, new: Transform) -> bool:
 
 
 def _differing(old: Sequence[object], new: Sequence[object], keys: Sequence[str]) -> list[str]:
-    def values(side: Sequence[object], key: str) -> list[object]:
-        return [getattr(each, key) for each in side]
+    def differ(*some: str) -> bool:
+        values = attrgetter(*some)
+        return list(map(values, old)) != list(map(values, new))
 
-    return [_AS_TYPED.get(key, key) for key in keys if values(old, key) != values(new, key)]
+    return [_AS_TYPED.get(key, key) for key in keys if differ(key)] if differ(*keys) else []
 
 
 def _unplaced(declarations: list[Sequence[Any]]) -> list[dict[str, Any]]:

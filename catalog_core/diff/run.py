@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from catalog_core.config.files import LOCAL, classified
-from catalog_core.config.loader import Loader
+from catalog_core.config.loader import Loader, collector_paused
 from catalog_core.diff.compare import Change, Comparison
 from catalog_core.diff.declarations import edited_code_files, edited_functions
 from catalog_core.diff.git import changed_files, files_at_merge_base
@@ -17,7 +17,7 @@ from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.search.selectors import reached
-from catalog_core.state.index import parse_index
+from catalog_core.state.index import Index
 from catalog_core.storage.overlap import LocationIndex, folded
 from catalog_core.util.logging import log_findings
 from catalog_core.util.text import did_you_mean
@@ -74,6 +74,7 @@ def _refuse_options(data: bool, options: DataOptions) -> None:
         raise error("bad-argument", f"samples is a number of rows, so it cannot be {options.samples!r}")
 
 
+@collector_paused()
 def _declared_changes(loader: Loader, ref: str) -> list[Change]:
     if loader.env == LOCAL:  # One person's overlay is in no commit.
         loader = loader.for_env(None)
@@ -81,7 +82,7 @@ def _declared_changes(loader: Loader, ref: str) -> list[Change]:
     with files_at_merge_base(loader.root, ref) as files:
         former = _former_project(loader, files, ref)
         _refuse_errors(project, former)
-        old_profiles = _former_index(files, state.index.file, ref)
+        old_profiles = _former_index(files, state.index, ref)
         functions = {each.python for each in project.transforms.values() if each.python}
         edited = edited_functions(loader.root, files, functions) | edited_code_files(project, ref)
     profiles = state.index.committed()
@@ -103,11 +104,11 @@ def _former_project(loader: Loader, files: Mapping[str, bytes], ref: str) -> Pro
     return former
 
 
-def _former_index(files: Mapping[str, bytes], path: str, ref: str) -> Mapping[str, Profile]:
-    if (content := files.get(path)) is None:
+def _former_index(files: Mapping[str, bytes], index: Index, ref: str) -> Mapping[str, Profile]:
+    if (content := files.get(index.file)) is None:
         return {}
     try:
-        return parse_index(content, path)
+        return index.parsed(content)
     except CatalogError as failure:
         # Comparing with nothing would pass a change that drops any column.
         (fault,) = failure.findings

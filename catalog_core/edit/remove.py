@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from catalog_core.config.loader import Loader
+from catalog_core.config.loader import Loader, collector_paused
 from catalog_core.config.lookup import find
 from catalog_core.edit.transaction import Transaction, environments
 from catalog_core.edit.yaml_text import Splice, YamlEntry, YamlNode, dropping, inline, spliced
@@ -16,7 +16,7 @@ _OWN_TRANSFORM = ("sql", "sql_file", "python", "cmd", "inputs")
 
 
 def remove(loader: Loader, name: str) -> str:
-    with loader.state.lock():
+    with loader.state.lock(), collector_paused():
         loaders = environments(loader)
         # What a broken environment declares or uses cannot be known.
         projects = [each.project().without_errors() for each in loaders]

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,18 +35,19 @@ class Index:
         self.scan_command = "`catalog scan`" if env in (None, "local") else f"`catalog scan -e {env}`"
         self._path = root / self.file
         self._private, self._counts_slot = private, f"counts {self.file}"
-        self._parsed: tuple[bytes | None, dict[str, Profile]] = (None, {})
+        self._last: _Entries | None = None
 
-    def committed(self, only: Container[str] | None = None) -> Mapping[str, Profile]:
+    def committed(self, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
         """The entries of the index file."""
-        content = self._content()
-        if content != self._parsed[0]:
-            if content is not None and only is not None:
-                return parse_index(content, self.file, only)
-            self._parsed = (content, {} if content is None else parse_index(content, self.file))
-        return self._parsed[1]
+        return {} if (content := self._content()) is None else self.parsed(content, only)
 
-    def profiles(self, project: Project, only: Container[str] | None = None) -> Mapping[str, Profile]:
+    def parsed(self, content: bytes, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
+        """The entries of some version of the index file."""
+        if (entries := self._last) is None or entries.content != content:
+            entries = self._last = _Entries(content, self.file)
+        return entries.all() if only is None else entries.some(only)
+
+    def profiles(self, project: Project, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
         """The entries that hold for this project: for a private dataset its own, once it has one.
 
         With `only`, others may be left out, and a fault in one of them goes unnoticed.
@@ -157,7 +159,7 @@ class Index:
             atomic.write_bytes(self._path, content)
         except OSError as failure:
             raise self._failed("write", failure) from None
-        self._parsed = (content, profiles)
+        self._last = _Entries(content, self.file, profiles)
 
     def _failed(self, verb: str, failure: OSError) -> CatalogError:
         return error("io-error", f"cannot {verb} the index: {failure.strerror}", place=Place(self.file))
@@ -184,28 +186,58 @@ def _block(brackets: str, lines: list[str], indent: str) -> str:
     return f"{brackets[0]}\n" + ",\n".join(lines) + f"\n{indent}{brackets[1]}" if lines else brackets
 
 
-def parse_index(content: bytes, file: str, only: Container[str] | None = None) -> dict[str, Profile]:
+def parse_index(content: bytes, file: str) -> dict[str, Profile]:
     """The profiles in an index. `file` names it in errors."""
-    text = content.decode("utf-8-sig", errors="surrogateescape")
-    if "<<<<<<<" in text and (conflict := re.search(_CONFLICT, text)):
-        place = Place(file, text.count("\n", 0, conflict.start()) + 1)
-        hint = "run `catalog scan`, which resolves the conflict from the data"
-        raise error("index-conflict", "the index holds merge-conflict markers", place=place, hint=hint)
-    try:
-        document = json.loads(text)
-        if document["version"] > INDEX_VERSION:
-            message = (
-                f"the index has version {document['version']}, and this release reads up to {INDEX_VERSION}"
-            )
-            raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
-        # Version 1 did not say what was built, so all outputs count. Writing it clears the sources.
-        assumed = {"built": True} if document["version"] == 1 else {}
-        entries = document["datasets"].items()
-        return {name: _profile(entry | assumed) for name, entry in entries if only is None or name in only}
-    except json.JSONDecodeError as fault:
-        raise _corrupt("is not valid JSON", Place(file, fault.lineno, fault.colno)) from None
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        raise _corrupt("is not laid out as `catalog scan` writes it", Place(file)) from None
+    return _Entries(content, file).all()
+
+
+class _Entries:
+    """The profiles in an index, made when they are asked for."""
+
+    def __init__(self, content: bytes, file: str, known: dict[str, Profile] | None = None) -> None:
+        self.content, self._file = content, file
+        self._all = known
+        self._assumed: dict[str, Any] = {}
+        self._stored = self._decoded() if known is None else {}
+
+    def all(self) -> dict[str, Profile]:
+        stored = self._stored  # Before another thread empties it.
+        if self._all is None:
+            self._all = self._made(stored, stored)
+            self._stored = {}
+        return self._all
+
+    def some(self, names: Iterable[str]) -> dict[str, Profile]:
+        stored = self._stored
+        return self._made(stored, names) if self._all is None else self._all
+
+    def _made(self, stored: Mapping[str, Any], names: Iterable[str]) -> dict[str, Profile]:
+        with self._laid_out():
+            return {name: _profile(stored[name] | self._assumed) for name in names if name in stored}
+
+    def _decoded(self) -> dict[str, Any]:
+        text, file = self.content.decode("utf-8-sig", errors="surrogateescape"), self._file
+        if "<<<<<<<" in text and (conflict := re.search(_CONFLICT, text)):
+            place = Place(file, text.count("\n", 0, conflict.start()) + 1)
+            hint = "run `catalog scan`, which resolves the conflict from the data"
+            raise error("index-conflict", "the index holds merge-conflict markers", place=place, hint=hint)
+        with self._laid_out():
+            document = json.loads(text)
+            if (version := document["version"]) > INDEX_VERSION:
+                message = f"the index has version {version}, and this release reads up to {INDEX_VERSION}"
+                raise error("index-version", message, place=Place(file), hint="upgrade catalog-core")
+            # Version 1 did not say what was built, so all outputs count. Writing it clears the sources.
+            self._assumed = {"built": True} if version == 1 else {}
+            return dict(document["datasets"].items())
+
+    @contextmanager
+    def _laid_out(self) -> Iterator[None]:
+        try:
+            yield
+        except json.JSONDecodeError as fault:
+            raise _corrupt("is not valid JSON", Place(self._file, fault.lineno, fault.colno)) from None
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+            raise _corrupt("is not laid out as `catalog scan` writes it", Place(self._file)) from None
 
 
 def _parse_both_sides(content: bytes, file: str) -> dict[str, Profile]:

@@ -55,6 +55,44 @@ def write_index(path, names):
     write_text(path, json.dumps({"version": 1, "datasets": datasets}, indent=1))
 
 
+def write_models(folder, count):
+    """A tree of models in two folders, each of which calls two of 20 macros. Returns the last one's name."""
+    macros = (
+        f"create macro net{at}(gross, rate := {at}) as gross * 100 / (100 + rate);\n" for at in range(20)
+    )
+    write_text(folder / "macros/amounts.sql", "".join(macros))
+    for at in range(1, count + 1):
+        columns = f"id, net{at % 20}(amount) as amount, net{at * 7 % 20}(amount, rate := 5) as m{at}_net"
+        query = f"select {columns}\nfrom m{at // 2}\nwhere id > {at}\n"
+        write_text(folder / f"models/{'marts' if at % 2 else 'staging'}/m{at}.sql", query)
+    settings = "{macros: macros, models: {models/staging: {layer: clean}, models/marts: {layer: report}}}"
+    source = "{type: csv, columns: {id: {type: integer, description: The order.}, amount: float}}"
+    declare(folder, f"_catalog: {settings}\nm0: {source}\n")
+    write_index(folder / "conf/index.json", ["m0"])
+    return f"m{count}"
+
+
+def write_tested(folder, count):
+    """Sources with a limit on their age, which only the first is past, and a tested query on each."""
+    entry = dedent("""\
+        source{at}:
+          type: csv
+          layer: raw
+          freshness: {{column: day, warn_after: 2d}}
+        total{at}:
+          type: view
+          sql: select day, sum(amount) + {at} as amount from source{at} group by day
+          tests:
+            sums:
+              given:
+                source{at}: [{{day: 2026-01-01, amount: 1}}, {{day: 2026-01-01, amount: -1}}]
+              expect: [{{day: 2026-01-01, amount: {at}}}]
+    """)
+    for at in range(count):
+        write_text(folder / f"data/source{at}.csv", f"day,amount\n{2026 if at else 2025}-01-01,{at}\n")
+    declare(folder, "".join(entry.format(at=at) for at in range(count)))
+
+
 class Pipeline:
     """Steps `m1` to `mN` over the source `m0`. Each adds one to its parent's amounts."""
 

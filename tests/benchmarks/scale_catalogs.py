@@ -2,10 +2,16 @@
 
 import json
 
-from catalogs import editing_one, write_catalog, write_index
-from measure import Job, catalog, removing, run
+from catalogs import editing_one, write_catalog, write_index, write_models, write_tested
+from measure import Job, catalog, python, removing, run, settle
 from report import Work
 from tables import index_of, write_text
+
+LOOK_UPS = """
+from catalog_core import Catalog
+catalog = Catalog.open()
+print(all(catalog[name].rows == 100 and catalog.search(name, limit=1)[0].name == name for name in {names}))
+"""
 
 
 def finding(folder, count):
@@ -22,6 +28,37 @@ def finding(folder, count):
         search, folder, lambda out: json.loads(out)[0]["name"] == names[0], editing_one(folder, names[0])
     )
     yield Work("`search` after one entry is edited", edited)
+    question = catalog("search", "which invoices have an amount for each region?", "--limit=1")
+    yield Work("`search` with a question", Job(question, folder, lambda out: "invoices" in out))
+    program = python(LOOK_UPS.format(names=names[:: len(names) // 20 or 1]))
+    yield Work("20 entries and searches through `Catalog`", Job(program, folder, lambda out: out == "True\n"))
+
+
+def models(folder, count):
+    last = write_models(folder, count)
+    cold, what = removing(folder, ".catalog"), "SQL models with macros"
+    validate = Job(catalog("validate", "--format=json"), folder, _is_empty, cold)
+    yield Work(f"`validate` of {what}, with no cache", validate)
+    search = catalog("search", f"column:{last}_net")
+    yield Work("`search` in them, with no cache", Job(search, folder, lambda out: last in out, cold))
+    settle()
+    yield Work("`search` in them", Job(search, folder, lambda out: last in out))
+    file = next(folder.glob(f"models/*/{last}.sql"))
+    edited = Job(search, folder, lambda out: last in out, lambda: file.write_text(file.read_text() + "--\n"))
+    yield Work("`search` after one model is edited", edited)
+    check = Job(catalog("check", "--no-data", "--format=json"), folder, _is_empty, warm_up=False)
+    yield Work("`check --no-data` of them", check)
+
+
+def tested(folder, count):
+    write_tested(folder, count)
+    run(catalog("scan", "--layer=raw"), folder)
+    check = catalog("check", "--now=2026-01-02", "--format=json")
+
+    def is_one_late(printed):
+        return [each["dataset"] for each in json.loads(printed) if each["severity"] != "note"] == ["source0"]
+
+    yield Work("`check` with unit tests and freshness", Job(check, folder, is_one_late))
 
 
 def gate(folder, count):
@@ -85,6 +122,8 @@ def _is_empty(printed):
 
 SCALINGS = {
     "datasets": (finding, 10_000, "datasets"),
+    "models": (models, 200, "models"),
+    "tested": (tested, 50, "sources and queries"),
     "gate": (gate, 10_000, "datasets"),
     "diff": (diff, 10_000, "datasets"),
     "publish": (publishing, 10_000, "datasets"),

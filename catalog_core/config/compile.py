@@ -101,7 +101,9 @@ class _Compiler:
         resolved = layers.resolved(chain, "catalog", context)
         for layer in resolved:
             overlay.add_settings(layer)
-        overlay.models = models(overlay.settings, layers.sources, validator)
+        found = models(overlay.settings, layers.sources, validator)
+        layers.models[chain[-1]] = list(found)
+        overlay.models = {name: each for name, each in found.items() if name not in layers.kept.names}
         for name, layer in zip(chain, resolved, strict=True):
             overlay.add(layer, is_base=name == BASE)
         overlay.datasets |= overlay.models
@@ -174,9 +176,8 @@ class _Compiler:
             ties.linked.add(name)
         if met:
             ties.credentials.setdefault(name, []).extend(each for each in met if each is not None)
-        is_own = dataset and dataset.place and not dataset.place.file.endswith(".sql")  # Not a model's.
         uses_others = transform and (transform.cmd is not None or maker.uses_params(name))
-        if not is_own or (dataset and dataset.cursor) or uses_others or None in met or not all(asked):
+        if not dataset or dataset.cursor or uses_others or None in met or not all(asked):
             ties.tied.add(name)
 
     def _datasets(

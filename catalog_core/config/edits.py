@@ -1,12 +1,12 @@
 """Loading a large catalog after an edit, by reading only the entries that the edit may have changed.
 
-A full load leaves an outline: a digest of each entry that depends on nothing but its own text and the
-context, and one digest of that context (templates, anchors, settings, other files and variables). While the
-context is the same, the entries with the same digest are blanked out, and the ordinary compiler reads the
-rest. In any doubt, everything is read.
+A full load leaves an outline: a digest of each entry that depends on nothing but its own text, its file of
+SQL and the context, and one digest of that context (templates, anchors, settings, macros, other files and
+variables). While the context is the same, the entries with the same digests are blanked out, and the ordinary
+compiler reads the rest. In any doubt, everything is read.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -38,8 +38,10 @@ class Outline(NamedTuple):
     """A digest of all top-level keys, in order."""
     lines: dict[str, dict[str, int]]
     """By file, where each of its keys stands."""
-    digests: dict[str, int]
-    """Of the entries that may be kept."""
+    digests: dict[str, int | None]
+    """Of the entries that may be kept. None for a model that no entry adds to."""
+    sql_files: dict[str, tuple[int | None, list[str]]]
+    """By path, its digest and the transforms that run it."""
     linked: list[str]
     credentials: dict[str, list[str]]
 
@@ -53,16 +55,24 @@ def outline_of(layers: Layers, compiled: Compiled) -> Outline | None:
     if not (text := _CatalogText.of(layers.sources, chain, ties.referred)) or not text.agrees_with(layers):
         return None
     unfit = _unfit(layers.sources, project, ties)
-    digests = {name: each for name, each in text.digests.items() if name not in unfit}
+    candidates = (*text.digests, *layers.models[chain[-1]])
+    digests = {
+        name: text.digests.get(name) for name in candidates if name not in unfit and name not in text.shared
+    }
     if len(digests) < _FEWEST:
         return None
+    sql_files: dict[str, tuple[int | None, list[str]]] = {}
+    for name, transform in project.transforms.items():
+        if (path := transform.sql_file) and path.endswith(".sql"):
+            sql_files.setdefault(path, (_digest(layers.sources, path), []))[1].append(name)
     return Outline(
         chain,
         sorted(ties.referred),
-        text.context(compiled.used),
+        text.context(compiled.used, sql_files),
         text.names,
         {path: dict(zip(each.names, each.lines, strict=True)) for path, each in text.files.items()},
         digests,
+        sql_files,
         sorted(ties.linked & digests.keys()),
         {name: each for name, each in ties.credentials.items() if name in digests},
     )
@@ -79,9 +89,11 @@ def _unfit(sources: ProjectFiles, project: Project, ties: Ties) -> set[str | Non
 def patch_for(sources: ProjectFiles, base: Compiled, outline: Outline) -> Patch | None:
     """What makes the model of the files as they are now from that of the last full load."""
     text = _CatalogText.of(sources, outline.chain, set(outline.referred))
-    if not text or text.context(base.used) != outline.context:
+    if not text or text.context(base.used, outline.sql_files) != outline.context:
         return None
-    names = {name for name, each in text.digests.items() if outline.digests.get(name) == each}
+    names = {name for name, each in outline.digests.items() if text.digests.get(name) == each}
+    for path, (digest, users) in outline.sql_files.items():
+        names.difference_update(() if _digest(sources, path) == digest else users)
     names.difference_update(() if text.names == outline.names else outline.linked)
     if len(names) < _LEAST_KEPT * len(outline.digests):
         return None
@@ -98,6 +110,13 @@ def patch_for(sources: ProjectFiles, base: Compiled, outline: Outline) -> Patch 
     datasets, transforms = _in_order(part.project, layers, outline.chain)
     project = replace(part.project, edited_from=base.project.fingerprint)
     return Patch(part._replace(project=project), datasets, transforms, moves)
+
+
+def _digest(sources: ProjectFiles, path: str) -> int | None:
+    try:
+        return xxh3_64_intdigest(sources.read_inside(path))
+    except OSError:
+        return None
 
 
 def _moves(before: Mapping[str, int], now: Blocks) -> Iterator[tuple[int, int]]:
@@ -124,20 +143,21 @@ class _CatalogText:
         self.files = files
         self.digests: dict[str, int] = {}
         """Of the entries that are not part of the context."""
+        self.shared: set[str] = set()
+        """The keys that are."""
         self._sources, self._paths = sources, paths
-        self._shared: list[object] = []
-        anchored = set()
+        self._context: list[object] = []
         for path, blocks in files.items():
-            self._shared += [path, b"${" in sources.read(path)]
+            self._context += [path, b"${" in sources.read(path)]
             for name, text in zip(blocks.names, blocks.texts, strict=True):
                 if name[0] == "_" or name in referred or may_have_anchor(text):
-                    self._shared.append(text)
-                    anchored.add(name)
+                    self._context.append(text)
+                    self.shared.add(name)
                 else:
                     # What an alias means depends on the anchors before it, so their number counts.
-                    seed = self.digests.get(name, 0) ^ len(self._shared)
+                    seed = self.digests.get(name, 0) ^ len(self._context)
                     self.digests[name] = xxh3_64_intdigest(text, seed)
-        for name in anchored:
+        for name in self.shared:
             self.digests.pop(name, None)
 
     @classmethod
@@ -157,8 +177,8 @@ class _CatalogText:
     def names(self) -> str:
         return xxh3_128(ascii([each.names for each in self.files.values()]).encode()).hexdigest()
 
-    def context(self, used: Used) -> str:
-        return self._sources.fingerprint(used, self._shared, without=self.files)
+    def context(self, used: Used, sql_files: Iterable[str]) -> str:
+        return self._sources.fingerprint(used, self._context, without={*self.files, *sql_files})
 
     def agrees_with(self, layers: Layers) -> bool:
         return all(

@@ -43,6 +43,8 @@ class Layers:
         self.ties = Ties()
         self.parsed: dict[str, Map] = {}
         """Each file's keys."""
+        self.models: dict[str, list[str]] = {}
+        """By environment, the names of all its models."""
         self._read: dict[tuple[str, str], Layer] = {}
 
     def get(self, name: str, role: str) -> Layer:
@@ -65,7 +67,9 @@ class Layers:
 
     def with_kept(self, chain: list[str], read: Collection[str]) -> list[str]:
         """The names of the datasets that were read and of those that were kept, in declared order."""
-        written = (name for layer in chain for name in self.kept.order.get(layer, ()))
+        if not self.kept.names:
+            return list(read)
+        written = [*(name for layer in chain for name in self.kept.order[layer]), *self.models[chain[-1]]]
         return list(dict.fromkeys([*(n for n in written if n in self.kept.names or n in read), *read]))
 
     def resolved(self, names: list[str], role: str, context: Context) -> list[Map]:

@@ -198,9 +198,10 @@ class ProjectFiles:
         plugins = _installed_formats() if used["plugins"] else None
         paths = [each.path for each in self.conf if each.layer in used["layers"] and each.path not in without]
         conf = _digest_of(paths, self.read)
-        find = partial(_digest_of, used["files"], self.read_inside)
-        if state and len(used["files"]) > _FEW_FILES:
-            named = state.hashes.derived("files that the catalog names", self._stamp(used["files"]), find)
+        files = [each for each in used["files"] if each not in without]
+        find = partial(_digest_of, files, self.read_inside)
+        if state and len(files) > _FEW_FILES:
+            named = state.hashes.derived("files that the catalog names", self._stamp(files), find)
             state.flush()
         else:
             named = find()

@@ -44,6 +44,7 @@ TANGLED = [
 ]
 SQL = [
     "\n  type: parquet\n  sql: |\n    select twice(id) as id2, *\n    from {other}",
+    "\n  type: parquet\n  sql_file: query.sql",
     "\n  type: view\n  sql: select id from {other}\n  checks: {{some: from {other}}}",
     "\n  type: parquet\n  sql: select id from {other} where id > $least",
     "\n  type: parquet\n  filepath: '{name}/{{day}}.parquet'\n  keys: [a]\n  sql: select $day as d",
@@ -64,6 +65,7 @@ ODD = [
     "transforms:\n  step: {python: 'steps:make', inputs: d0, outputs: d2}\n",
     "_root: sea\n",
 ]
+SQL_FILES = ["models/early.sql", "models/model.sql", "models/other.sql", "query.sql"]
 QUERIES = ["apple", "pie berry", "id2", "tag:pii", "owner:anchored", "hunter22", "which grape is in a pie?"]
 
 
@@ -83,7 +85,8 @@ class Editor:
         project.write("conf/credentials.yml", "store: {key: me, secret: cherry}")
         project.write("steps.py", 'def make(*tables):\n    "Made by a grape."')
         project.write("macros.sql", "create macro twice(x) as x * 2;")
-        project.write("models/model.sql", "select id from d0")
+        for path in SQL_FILES:
+            project.write(path, "select id from d0")
         project.write(
             "conf/index.json",
             '{"version": 2, "datasets": {"d0": {"rows": 3, "columns": [{"name": "id", "type": "integer"}]}}}',
@@ -110,6 +113,11 @@ class Editor:
             block = blocks.pop(at)
             if action == "move":
                 blocks.insert(self.random.randrange(len(blocks) + 1), block)
+        elif action in ("other", "comment") and self.has_sql and pick([True, True, False]):
+            source = pick(["d0", "d1", "early", "apple_made"])
+            self.project.write(
+                pick([*SQL_FILES[1:] * 2, "models/new.sql"]), f"select *, twice(1) as id2 from {source}"
+            )
         elif action == "other":
             self.project.write("conf/globals.yml", f"folder: {pick(WORDS)}")
         else:
@@ -191,6 +199,18 @@ def test_only_the_edited_entry_is_read_and_the_others_move(saved):
 )
 def test_an_edit_that_reaches_other_entries_reads_all(saved, old, new):
     assert saved(old, new).edited_from is None
+
+
+def test_only_the_edited_model_is_read_unless_a_macro_changes(project, load):
+    project.write("macros.sql", "create macro n() as 1;")
+    for name in "abc":
+        project.write(f"models/{name}.sql", "select n() as n")
+    load("_catalog: {macros: macros.sql, models: {models: }}")
+    project.write("models/b.sql", "from a")
+    model = load()
+    assert (list(model.datasets), model.edited, model.transforms["b"].inputs) == (list("abc"), ("b",), ("a",))
+    project.write("macros.sql", "create macro n() as 2;")
+    assert "2" in load().transforms["c"].sql
 
 
 def test_edits_cannot_add_up_to_more_than_a_limit(saved, monkeypatch):

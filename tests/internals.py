@@ -71,6 +71,7 @@ _PATCHABLE = {
     "dask_vacant_seconds": "catalog_core.pipeline.executors.dask.VACANT_SECONDS",
     "delta_partitions": "catalog_core.storage.delta._refuse_altered_partitions",
     "disks_os": "catalog_core.util.disks.os",
+    "few_cells": "catalog_core.inference.arrow_cells._FEW",
     "fewest_to_keep": "catalog_core.config.edits._FEWEST",
     "file_digest": "catalog_core.state.hashes.file_digest",
     "iceberg_required": "catalog_core.storage.iceberg._required",

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from catalog_core.datasets.last_scan import ScannedFile, remember, untouched
 from catalog_core.datasets.registry import Datasets
-from catalog_core.datasets.schema import SMALL_BYTES, InferredTable, may_fork_for
-from catalog_core.model.dataset import Dataset
+from catalog_core.formats.registry import is_plain_local
+from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label
 from catalog_core.model.profile import Drift, Profile, drift
 from catalog_core.model.project import Project
 from catalog_core.state.cache import Row
+from catalog_core.state.hashes import stable_signature
 from catalog_core.state.outcomes import note_scanned
-from catalog_core.util.forks import in_forks, processes_for
+from catalog_core.util.forks import SMALL_BYTES, in_forks, processes_for
 from catalog_core.util.logging import Progress, silent
 from catalog_core.util.text import listed
 from catalog_core.util.threads import ahead
+
+if TYPE_CHECKING:
+    from catalog_core.datasets.schema import InferredTable
 
 _AT_ONCE = 8
 _FEW_FILES = 50
@@ -32,9 +38,15 @@ class ScanReport:
     scanned: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    profiles: dict[str, Profile] = field(default_factory=dict)
     unbuilt: list[str] = field(default_factory=list)
     """Outputs that `build` has yet to write."""
+    _new: dict[str, Profile] = field(default_factory=dict, repr=False)
+    """The profiles that the index did not have just so."""
+    _indexed: Callable[[], Mapping[str, Profile]] = field(default=dict, repr=False, compare=False)
+
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: self._new.get(name) or self._indexed()[name] for name in self.scanned + self.unchanged}
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
@@ -51,24 +63,34 @@ def scan(
 ) -> ScanReport:
     """Scan the named datasets. A scan of all also drops the entries of those that are gone."""
     project, state, record = datasets.project, datasets.state, record and not datasets.overridden
-    chosen = [
-        each
-        for name in (project.datasets if names is None else names)
-        if (each := project.datasets[name]).is_stored
-    ]
+    wanted = list(project.datasets if names is None else names)
+
+    def passed_over() -> dict[str, ScannedFile]:
+        return untouched(project, state) if record and not force else {}
+
+    report = ScanReport(_indexed=lambda: datasets.index)
+    if (same := passed_over()) and all(
+        name in same or not project.datasets[name].is_stored for name in wanted
+    ):
+        report.unchanged = [name for name in wanted if name in same]
+        report.findings = [each for name in report.unchanged for each in same[name].findings]
+        note_scanned(state, report.unchanged)
+        return report  # There is nothing to write, so no lock to take.
     with state.lock() if record else nullcontext():
         if record:
             state.index.repair()
-        run = _Scanner(datasets, force)
+        indexed, run = state.index.fingerprint(), _Scanner(datasets, report, force)
         try:
-            run.over(chosen, progress)
+            run.over(wanted, same and passed_over(), progress)  # The lock may have been a long wait.
+            is_whole = names is None and state.index.fingerprint() == indexed  # Git takes no lock.
+            if record:
+                state.index.update(project, report._new, run.gone() if names is None else [])
+                note_scanned(state, [*report.scanned, *report.unchanged])
+            if record and is_whole:
+                remember(project, state, run.files)
         finally:
             state.flush()
-        if record:
-            gone = run.gone() if names is None else []
-            state.index.update(project, run.report.profiles, gone)
-            note_scanned(state, run.report.profiles)
-    return run.report
+    return report
 
 
 class _Outcome(NamedTuple):
@@ -76,15 +98,26 @@ class _Outcome(NamedTuple):
     findings: Sequence[Finding] = ()
     profile: Profile | None = None
     """None if the index has it just so."""
+    file: ScannedFile | None = None
 
 
 class _Scanner:
-    def __init__(self, datasets: Datasets, force: bool) -> None:
-        self.report = ScanReport()
+    def __init__(self, datasets: Datasets, report: ScanReport, force: bool) -> None:
+        self.report = report
+        self.files: dict[str, ScannedFile] = {}
         self._datasets, self._project, self._force = datasets, datasets.project, force
         self._known = datasets.index
 
-    def over(self, datasets: Sequence[Dataset], progress: Progress) -> None:
+    def over(self, names: Sequence[str], same: Mapping[str, ScannedFile], progress: Progress) -> None:
+        due = (self._project.datasets[name] for name in names if name not in same)
+        outcomes = self._outcomes([each for each in due if each.is_stored], progress)
+        for name in names:
+            if file := same.get(name):
+                self._record(name, _Outcome("unchanged", file.findings, file=file))
+            elif outcome := outcomes.get(name):
+                self._record(name, outcome)
+
+    def _outcomes(self, datasets: Sequence[Dataset], progress: Progress) -> dict[str, _Outcome]:
         done = 0.0
 
         def advance(dataset: Dataset, share: float) -> None:
@@ -106,8 +139,7 @@ class _Scanner:
         for dataset, outcome in zip(rest, results, strict=True):
             outcomes[dataset.name] = outcome
             done = len(outcomes)
-        for dataset in datasets:
-            self._record(dataset.name, outcomes[dataset.name])
+        return outcomes
 
     def gone(self) -> list[str]:
         gone = [name for name in self._known if name not in self._project.datasets]
@@ -119,7 +151,7 @@ class _Scanner:
 
     def _small_ones(self, datasets: Sequence[Dataset], progress: Progress) -> dict[str, _Outcome]:
         """If they are many, those that are a few small files are scanned first, on all cores."""
-        state, local = self._datasets.state, list(filter(may_fork_for, datasets))
+        state, local = self._datasets.state, list(filter(is_plain_local, datasets))
         if self._datasets.executor or (processes := processes_for(len(local))) == 1:
             return {}
         done = 0.0
@@ -160,8 +192,10 @@ class _Scanner:
         self.report.findings += outcome.findings
         if outcome.status:
             getattr(self.report, outcome.status).append(name)
-        if outcome.status in ("scanned", "unchanged"):
-            self.report.profiles[name] = outcome.profile or self._known[name]
+        if outcome.profile:
+            self.report._new[name] = outcome.profile
+        if outcome.file:
+            self.files[name] = outcome.file
 
     def _infer(self, dataset: Dataset, advance: Callable[[float], None] | None) -> InferredTable:
         handle = self._datasets[dataset.name]
@@ -184,6 +218,7 @@ class _Scanner:
     def _scan(self, dataset: Dataset, advance: Callable[[float], None] | None = None) -> _Outcome:
         name = dataset.name
         try:
+            file = self._only_file(dataset)
             table = self._infer(dataset, advance)
         except CatalogError as failure:
             return _Outcome(None, failure.findings)
@@ -194,13 +229,30 @@ class _Scanner:
             place = dataset.origins.get("filepath", dataset.place)
             return _Outcome(None, [Finding("missing-data", message, "warning", name, place=place)])
         before, after = self._known.get(name), table.profile
-        if before is None:
-            return _Outcome("scanned", table.findings, after)
-        if before != after:
+        if before is not None and before != after:
             drifted = [_drifted(dataset, change) for change in drift(before, after)]
             return _Outcome("scanned", [*table.findings, *drifted, *_reread(name, before, after)], after)
-        own = after if before.built or before.counted_elsewhere else None  # Equality leaves those two out.
-        return _Outcome("unchanged" if table.cached else "scanned", table.findings, own)
+        if file and table.findings:
+            file = file._replace(notes=[each.to_json() for each in table.findings])
+        if before is None:
+            return _Outcome("scanned", table.findings, after, file)
+        if before.built is True:  # Writing the index may clear that, which changes how totals are read.
+            file = None
+        # Else the index need not be told, and a fork need not send it. Equality leaves `built` out.
+        is_due = before.built or dataset.private or not self._project.index_counts
+        own = after if is_due else None
+        return _Outcome("unchanged" if table.cached else "scanned", table.findings, own, file)
+
+    def _only_file(self, dataset: Dataset) -> ScannedFile | None:
+        """If the catalog alone says which it is, and its times can be trusted."""
+        if dataset.partitioning or not is_plain_local(dataset) or str(dataset.location).startswith("~"):
+            return None
+        handle = self._datasets[dataset.name]
+        with about(dataset):
+            if [each.location for each in handle.partitions.get((), ())] != [handle.location()]:
+                return None
+        signature = stable_signature(path := os.path.join(self._project.root, handle.location()))
+        return ScannedFile(path, signature, ()) if signature else None
 
 
 def _reread(name: str, before: Profile, after: Profile) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_core.formats.registry import BUILT_IN
+from catalog_core.formats.registry import is_plain_local
 from catalog_core.formats.seam import Source
 from catalog_core.inference.file_stats import FileStats
 from catalog_core.inference.options import ReadOptions, ReadSchema, read_options
@@ -23,14 +23,13 @@ from catalog_core.state.directory import StateDirectory
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, StagedFile, Storage
 from catalog_core.storage.local import LocalFiles
-from catalog_core.util.forks import in_forks, processes_for
+from catalog_core.util.forks import SMALL_BYTES, in_forks, processes_for
 from catalog_core.util.threads import CORES, REQUESTS, ahead
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-# Smaller files are mostly Python's work, which threads only slow down; larger ones use threads of their own.
-SMALL_BYTES = 128 << 10
+# Larger files use threads of their own.
 _WORTH_A_THREAD = range(SMALL_BYTES, 8 << 20)
 _MOST_ERRORS = 20
 
@@ -232,7 +231,7 @@ class SchemaInferrer:
             results = ahead(work, files, CORES)
         elif (
             usual < SMALL_BYTES
-            and may_fork_for(request.storage.dataset)
+            and is_plain_local(request.storage.dataset)
             and (n := processes_for(len(files))) > 1
         ):
             shares = in_forks(lambda some: [*map(work, some)], files, n, request.advance)
@@ -244,11 +243,6 @@ class SchemaInferrer:
             if request.advance and len(files) > 1:
                 request.advance(1 / len(files))
             yield result
-
-
-def may_fork_for(dataset: Dataset) -> bool:
-    """Not for a connection, or for a plug-in's code."""
-    return dataset.format in BUILT_IN and "://" not in (dataset.location or "://")
 
 
 def _notation_of(known: Profile) -> Profile:

@@ -62,6 +62,11 @@ def extension_of(path: str) -> str:
     return splitext(stem)[1] if suffix in COMPRESSIONS else suffix
 
 
+def is_plain_local(dataset: Dataset) -> bool:
+    """Whether it is files on this machine that take neither a connection nor a plug-in to read."""
+    return dataset.format in BUILT_IN and "://" not in (dataset.location or "://")
+
+
 def holds_tables(dataset: Dataset) -> bool:
     if dataset.format is None or not dataset.is_stored:
         return dataset.is_view

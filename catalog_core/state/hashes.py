@@ -28,6 +28,22 @@ def is_stable(since_ns: int, now_ns: int | None = None) -> bool:
     return (time.time_ns() if now_ns is None else now_ns) - since_ns > _STABLE_NS
 
 
+def stable_signature(path: str) -> list[int] | None:
+    """It differs once the file is written. None if the file is too young for that, or cannot be reached."""
+    try:
+        signature, stable = _signature(path)
+    except OSError:
+        return None
+    return signature if stable else None
+
+
+def _signature(path: str) -> tuple[list[int], bool]:
+    """A file's size, times and inode, and whether they can be trusted."""
+    now, status = time.time_ns(), os.stat(path)
+    times = status.st_mtime_ns, changed_ns(path, status)
+    return [status.st_size, *times, status.st_ino], is_stable(max(times), now)
+
+
 class FileHashes:
     """Remembers hashes by a file's size, times and inode."""
 
@@ -53,21 +69,19 @@ class FileHashes:
         return compute() if basis is None else self._memo.memoize(name, basis, compute)
 
     def _entry(self, path: str, *, exact: bool) -> dict[str, Any]:
-        now, status = time.time_ns(), os.stat(path)
-        changed = changed_ns(path, status)
-        signature = [status.st_size, status.st_mtime_ns, changed, status.st_ino]
+        signature, stable = _signature(path)
+        size = signature[0]
         known = self._seen.get(path) or self._memo.get(path) or {}
         trusted = known.get("signature") == signature
         if trusted and (known["content"] or not exact):
             self._seen[path] = known
             return known
-        stable = now - max(changed, status.st_mtime_ns) > _STABLE_NS
-        skip = stable and not exact and status.st_size > _LARGE and known.get("size") != status.st_size
+        skip = stable and not exact and size > _LARGE and known.get("size") != size
         content = None if skip else file_digest(path)
         same = trusted or (content is not None and content == known.get("content"))
         entry = {
             "signature": signature if stable else None,
-            "size": status.st_size if content else None,
+            "size": size if content else None,
             "content": content,
             "stamp": known["stamp"] if same else content or digest(signature),
         }

@@ -11,6 +11,8 @@ from catalog_core.util.threads import CORES
 T = TypeVar("T")
 R = TypeVar("R")
 
+SMALL_BYTES = 128 << 10
+"""A smaller file is mostly Python's work."""
 _ITEMS_PER_PROCESS = 32
 _SHARES = 128
 """Each has a ticket of one byte, and a process that is free takes the next."""

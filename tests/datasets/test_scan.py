@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import pytest
-from internals import patch
+from internals import LocalFiles, patch
 
 INDEX = """\
 {
@@ -173,3 +173,28 @@ def test_profile(shop, snapshot):
         "commonest": [{"value": 2.5, "count": 2}, {"value": 10, "count": 1}],
         "histogram": [2, 0, 0, 0, 0, 0, 0, 0, 0, 1],
     }
+
+
+def test_a_rescan_passes_over_untouched_files_and_misses_no_change(project, monkeypatch):
+    patch(monkeypatch, "stable_ns", 0)
+    declared = "a: {type: csv, filepath: a.csv}\nb: {type: csv, filepath: b.csv}\n"
+    project.declare(declared)
+    project.write("a.csv", "n\n1\n2\nx\n")
+    project.write("b.csv", "n\n1\n")
+    first = project.open().scan()
+    with monkeypatch.context() as unlisted:
+        unlisted.setattr(LocalFiles, "files", None)
+        again = project.open().scan()
+    assert (again.unchanged, again.findings, again.profiles) == (["a", "b"], first.findings, first.profiles)
+    assert [each.rule for each in again.findings] == ["stray-value"]
+
+    project.write("b.csv", "n\nxy\n")
+    report = project.open().scan()
+    assert (report.scanned, [each.rule for each in report.findings]) == (["b"], ["stray-value", "drift"])
+    assert [each.rule for each in project.open().scan().findings] == ["stray-value"]
+    (project.root / "conf/index.json").unlink()
+    assert project.open().scan().scanned == list(project.index()) == ["a", "b"]
+    project.declare(declared.replace("a.csv", "a.csv, load_args: {na_values: [x]}"))
+    assert project.open().scan().scanned == ["a"]
+    (project.root / "b.csv").unlink()
+    assert [each.rule for each in project.open().scan().findings] == ["missing-data"]

@@ -452,8 +452,7 @@ def _analysis(sources: Sources) -> CodeFingerprints:
 
 def query_of(task: Task, engine: Engine | None) -> Any:
     from catalog_core.sql.engine.query import shared_engine
-    from catalog_core.sql.parser import fold
-    from catalog_core.sql.tables import column_names, place_in
+    from catalog_core.sql.tables import names_a_column, place_in
 
     transform = task.transform
     if transform.views:  # A view has the same columns for every query.
@@ -470,7 +469,7 @@ def query_of(task: Task, engine: Engine | None) -> Any:
         transform.sql or "", tables, params, place=place, now=transform.now
     )
     query = replace(query, repeats=True) if task.where else query
-    if task.where and not column_names(query.sql).isdisjoint(map(fold, task.where)):
+    if names_a_column(query.sql, task.where):
         try:
             query.schema()
         except CatalogError:  # What its key fixes is a column only for a query that needs it.

@@ -23,7 +23,7 @@ from catalog_core.sql.parser import (
     sandbox,
     without,
 )
-from catalog_core.sql.tables import column_names
+from catalog_core.sql.tables import column_names, names_a_column
 from catalog_core.sql.volatility import KEYWORDS
 
 _AND, _OR = "CONJUNCTION_AND", "CONJUNCTION_OR"
@@ -84,7 +84,7 @@ def key_name(number: int) -> str:
 def key_condition(query: str, table: str, keys: tuple[str, ...]) -> str | None:
     """SQL that is true for each row of the table that the query needs. None if that may be any row."""
     try:
-        if column_names(query).isdisjoint(map(fold, keys)):
+        if not names_a_column(query, keys):
             return None
         with sandbox():
             scans = _Scans(fold(table), keys).beneath(parse(query).root, {})

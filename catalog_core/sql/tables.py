@@ -1,7 +1,7 @@
 """Which datasets and parameters a query names."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -64,6 +64,12 @@ def column_names(query: str) -> frozenset[str]:
         for each in descendants(parse(query).root)
     )
     return frozenset(fold(name) for each in names for name in each)
+
+
+def names_a_column(query: str, names: Iterable[str]) -> bool:
+    """Whether it names one of these. It is parsed only if its text has one, as that starts DuckDB."""
+    likely = [each for each in map(fold, names) if each in fold(query) or '"' in each or 'u&"' in fold(query)]
+    return bool(likely) and not column_names(query).isdisjoint(likely)
 
 
 def match_name(name: str, declared: Collection[str]) -> str | None:

@@ -83,4 +83,8 @@ class LocalExecutor:
     def _engine(self) -> Engine:
         from catalog_core.sql.engine.query import Engine
 
-        return self._once.get("engine", lambda: Engine(self._spill, SPILL_PREFIX))
+        def start() -> Engine:
+            (engine := Engine(self._spill, SPILL_PREFIX)).warm_up()  # Arrow is imported meanwhile.
+            return engine
+
+        return self._once.get("engine", start)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.datasets.keys import label_of
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MOST_PARTITIONS = 100_000
+_TABLE_BYTES = 48 << 20
 
 
 def partitions_of(
@@ -79,18 +81,21 @@ def split(
 
     with ExitStack() as stack:
         if kind_of(value) != "query" or value.is_small:
-            table = as_table(value, made_from)
-            for key, rows in sorted(_groups(dataset, table, by), key=lambda each: each[0]):
-                yield key, rows.combine_chunks()
+            tables = iter([as_table(value, made_from)])
+        else:
+            stack.enter_context(value.turn())
+            tables = _in_tables(value.batches())
+        first = list(islice(tables, 2))
+        if len(first) == 1:
+            yield from sorted(_groups(dataset, first.pop(), by), key=lambda each: each[0])
             return
-        stack.enter_context(value.turn())
-        batches, path = value.batches(), stack.enter_context(scratch_file("split.arrow"))
-        schema = _without_keys(dataset, batches.schema.empty_table(), by).schema
+        path = stack.enter_context(scratch_file("split.arrow"))
         positions: dict[Key, list[int]] = {}
-        with pa.ipc.new_file(str(path), schema) as writer:
-            pieces = (each for batch in batches for each in _groups(dataset, pa.table(batch), by))
+        with pa.ipc.new_file(str(path), _without_keys(dataset, first[0], by).schema) as writer:
+            tables = chain((first.pop(0) for _ in range(2)), tables)
+            pieces = (each for table in tables for each in _groups(dataset, table, by))
             for position, (key, rows) in enumerate(pieces):
-                writer.write_batch(rows.combine_chunks().to_batches()[0])
+                writer.write_batch(rows.to_batches()[0])
                 positions.setdefault(key, []).append(position)
                 _refuse_too_many(dataset, len(positions))
         spilled = pa.ipc.open_file(stack.enter_context(pa.OSFile(str(path))))
@@ -98,20 +103,45 @@ def split(
             yield key, pa.Table.from_batches(map(spilled.get_batch, positions[key])).combine_chunks()
 
 
-def _groups(dataset: Dataset, table: pa.Table, by: Partitioning) -> Iterator[tuple[Key, pa.Table]]:
+def _in_tables(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """At least one. Each gives every partition a piece, so they are large."""
     import pyarrow as pa
 
+    from catalog_core.sql.engine.memory import is_memory_tight
+
+    most, held, size = _TABLE_BYTES // (8 if is_memory_tight() else 1), list[pa.RecordBatch](), 0
+    for batch in batches:
+        if size > most:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+        held.append(batch)
+        size += batch.get_total_buffer_size()
+    yield pa.Table.from_batches(held, batches.schema)
+
+
+def _groups(dataset: Dataset, table: pa.Table, by: Partitioning) -> Iterator[tuple[Key, pa.Table]]:
+    """Not by Arrow's own grouping, which imports pandas."""
+    import numpy as np
+
+    from catalog_core.formats import arrays
+
     rest = _without_keys(dataset, table, by)
-    keys = {f"key{at}": _key_column(dataset, table, name) for at, name in enumerate(by.columns)}
-    numbered = pa.table({**keys, "row": pa.arange(0, len(table))})
-    groups = numbered.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
-    _refuse_too_many(dataset, len(groups))
-    rows, start = groups["row_list"].combine_chunks(), 0
-    ordered = rest.take(rows.flatten())
-    values = zip(*(groups[name].to_pylist() for name in keys), strict=True)
-    for key, length in zip(values, rows.value_lengths().to_pylist(), strict=True):
-        yield tuple(map(key_text, key)), ordered.slice(start, length)
-        start += length
+    columns = [_key_column(dataset, table, name) for name in by.columns]
+    if not len(table):
+        return
+    coded = [each.combine_chunks().dictionary_encode() for each in columns]
+    codes = np.stack([arrays.numbers(each.indices, np.int32) for each in coded])
+    order = np.lexsort(codes)
+    codes = codes[:, order]
+    starts = np.flatnonzero(np.r_[True, (codes[:, 1:] != codes[:, :-1]).any(axis=0)])
+    _refuse_too_many(dataset, len(starts))
+    ordered = rest.take(arrays.to_arrow(order))
+    values = (
+        each.dictionary.take(arrays.to_arrow(own[starts])) for each, own in zip(coded, codes, strict=True)
+    )
+    keys = zip(*(each.to_pylist() for each in values), strict=True)
+    for key, (start, end) in zip(keys, pairwise([*starts.tolist(), len(table)]), strict=True):
+        yield tuple(map(key_text, key)), ordered.slice(start, end - start).combine_chunks()
 
 
 def _key_column(dataset: Dataset, table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -119,6 +149,7 @@ def _key_column(dataset: Dataset, table: pa.Table, name: str) -> pa.ChunkedArray
 
     column = table[name]
     column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    column = column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
     if pa.types.is_nested(column.type) or "binary" in str(column.type):
         raise _bad_column(dataset, name, f"has the type {column.type}", "cast it to text")
     if column.null_count:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from catalog_core.util.threads import REQUESTS, ahead
+
 _PREFIX = ".catalog-tmp-"
 _IN_USE = (5, 32, 33)  # Windows' codes: access denied, a sharing violation, a lock violation.
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
@@ -46,11 +48,15 @@ def discard(temporary: Path) -> None:
 
 def promote(temporary: Path, target: Path) -> None:
     """Sync a finished file and rename it over the target, which keeps its permissions and links to it."""
-    with temporary.open("rb+") as file:
-        os.fsync(file.fileno())
+    _sync(temporary)
     with suppress(FileNotFoundError):
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
     replace(temporary, os.path.realpath(target))
+
+
+def _sync(path: str | Path) -> None:
+    with open(path, "rb+", buffering=0) as file:
+        os.fsync(file.fileno())
 
 
 def replace(origin: str | Path, target: str | Path) -> None:
@@ -70,10 +76,8 @@ def replace(origin: str | Path, target: str | Path) -> None:
 
 def promote_folder(temporary: Path, target: Path) -> bool:
     """Swap a finished folder with the target in one step. False if this system or disk cannot."""
-    for folder, _, names in os.walk(temporary):
-        for name in names:
-            with open(os.path.join(folder, name), "rb+") as file:
-                os.fsync(file.fileno())
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(temporary) for name in names)
+    list(ahead(_sync, files, REQUESTS))  # A disk takes several at once in the time of one.
     if (target := Path(os.path.realpath(target))).exists():
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
         return _exchange(os.fsencode(temporary), os.fsencode(target))

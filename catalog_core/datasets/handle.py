@@ -79,6 +79,8 @@ class DatasetHandle:
     """
 
     _noted_empty: Profile | None = None
+    _few_table: InferredTable | None = None
+    _few_versions: Mapping[Key, Version] = {}
 
     def __init__(self, dataset: Dataset, datasets: Surroundings) -> None:
         self.dataset, self.root, self._datasets = dataset, datasets.project.root, datasets
@@ -242,6 +244,8 @@ class DatasetHandle:
         return digest(found) if all(content for _, content in found) else None
 
     def content_of(self, key: Key) -> str | None:
+        if key in self._few_versions:
+            return self._few_versions[key].content
         return self.versions[key].content if key in self.versions else "missing"
 
     def versions_of(self, listing: Listing) -> dict[Key, Version]:
@@ -359,6 +363,29 @@ class DatasetHandle:
         if datasets.project.is_built(dataset.name):
             return self.known_schema()
         return None if indexed.written or indexed.saved else indexed  # Only its hash tells who wrote a file.
+
+    def expect_only(self, keys: Collection[Key]) -> None:
+        """Of a source that was never read here, open just these partitions if the index has their types.
+
+        The rest are still opened by whatever asks for them.
+        """
+        dataset, datasets = self.dataset, self._datasets
+        listing = {key: self.partitions[key] for key in sorted(keys)}
+        indexed = datasets.indexed(dataset.name)
+        if not (listing and indexed and self.needs_schema(None)) or indexed.written or indexed.saved:
+            return
+        if len(listing) > len(self.partitions) / 2 or datasets.inferrer.has_read(self.storage):
+            return
+        from catalog_core.datasets.indexed_types import as_indexed
+
+        versions = self.versions_of(listing)
+        if table := as_indexed(self.storage, [file for each in listing.values() for file in each], indexed):
+            self._few_table, self._few_versions = table, versions
+            self.note_profile(indexed)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self._few_table is not None
 
     def exclude(self, errors: Mapping[Key, list[Finding]]) -> None:
         self.excluded, self._derived = dict(errors), Once()
@@ -509,6 +536,11 @@ class DatasetHandle:
         wanted = self.partitions if keys is None else keys
         listing = {key: self.partitions[key] for key in wanted if not (sound and key in self.excluded)}
         dataset = self.dataset if keys is None else self.dataset.only(listing)
+        if self._few_table and listing and listing.keys() <= self._few_versions.keys():
+            few = {key: self._few_versions[key] for key in listing}
+            return DetachedHandle(
+                dataset, self.root, listing, self._few_table.only(listing, dataset), few, self._hashes
+            )
         table: InferredTable | CatalogError | None = None
         try:
             if errors := [each for key in listing.keys() & self.excluded for each in self.excluded[key]]:

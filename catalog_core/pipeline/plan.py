@@ -82,8 +82,14 @@ class Plan:
         """The nodes whose keys will come from data that is still to be made."""
         self._refreshed: dict[str, list[Transform]] = {}
 
-    def make(self) -> None:
+    def narrow(self) -> None:
+        """To the keys that were asked for. Call it before any source is opened."""
         self.steps.find()
+        for name in filter(self.dag.is_stored, self.dag.sources if self.options.keys else ()):
+            if not self.project.datasets[name].has_contract and (keys := self.steps.partitions_taken(name)):
+                self.datasets[name].expect_only(keys)
+
+    def make(self) -> None:
         while self._make_once():  # A value that is made again may make more steps due, which need more.
             pass
 

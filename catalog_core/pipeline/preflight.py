@@ -43,13 +43,14 @@ def make_checked(plan: Plan, loader: Loader, *, queries: bool = True, trusted: b
     try:
         datasets.indexed("")  # An index that cannot be read stops the build here.
         _refuse([*_structure(dag), *_keys_without_steps(plan), *inherited_outputs(loader, stored)])
-        datasets.prefetch([*sources, *stored])
+        unmatched = list(_failures([plan.narrow]))
+        datasets.prefetch(name for name in (*sources, *stored) if not datasets[name].is_narrowed)
         unusable = [
             *_failures(partial(_require_data, plan, name) for name in sources),
             *(each for transform in dag.transforms for each in _code_errors(plan, transform)),
             *code_file_findings(plan.project, dag.transforms),
         ]
-        _refuse(unusable or _failures(datasets[name].version for name in stored))
+        _refuse(unusable or unmatched or _failures(datasets[name].version for name in stored))
         plan.make()
         if any(each.python for each in dag.transforms):
             plan.fingerprinter.python.remember()
@@ -102,7 +103,8 @@ def _require_data(plan: Plan, name: str) -> None:
     if handle.dataset.partitioning and not handle.partitions and _is_drained(plan, name):
         return
     handle.require(hint=f"'{producer.name}' makes it, outside `build`" if producer else None)
-    handle.version()
+    if not handle.is_narrowed:
+        handle.version()
 
 
 def _is_drained(plan: Plan, name: str) -> bool:

@@ -99,6 +99,16 @@ class NarrowedSteps:
             return steps
         return [key for key in steps if key in needed or self.is_chosen(transform, key)]
 
+    def partitions_taken(self, source: str) -> set[Key] | None:
+        """Those that the steps get, unless that is not known or may be all."""
+        handle, taken = self._datasets[source], set[Key]()
+        for transform in (each for each in self._dag.transforms if source in each.inputs):
+            mapping = self._project.mapping(transform, source)
+            if self.is_whole(transform) or not mapping.shared or self._datasets.steps(transform) is None:
+                return None
+            taken.update(*(handle.taken_by(mapping, key) for key in self.of(transform)))
+        return taken
+
     def find(self) -> None:
         """Where data gives a transform's keys, nobody knows yet what it needs, so all is built."""
         if not self._keys:

@@ -519,3 +519,29 @@ def test_a_step_that_fails_among_quick_ones_fails_alone(project):
     report = project.open().build(jobs=2)
     assert [each.key for each in report.failed] == ["07", "18", "19"] and len(report.ran) == 17
     assert select(project, "select count(*) from out where n = part::int") == [(17,)]
+
+
+def test_a_clone_opens_only_the_partitions_of_the_source_that_its_key_needs(feed, build):
+    feed.run("scan")
+    shutil.rmtree(feed.root / ".catalog")
+    drop(feed, d6={"north": 7})
+    feed.write("raw/2026-03-01/north.csv", 'n\n"never closed\n')
+    assert list(build("daily[2026-03-06]")) == ["daily[2026-03-06]"]
+    drop(feed, d1={"north": 1}, d4={"north": "text"})
+    assert not feed.open().build("daily[2026-03-04]").ok
+    drop(feed, d4={"north": 100})
+    assert "daily[2026-03-06]" not in build()
+
+
+def test_a_large_split_keeps_the_order_of_rows_through_its_pieces(project, build, monkeypatch):
+    monkeypatch.setenv("CATALOG_MEMORY_LIMIT", "500MB")
+    project.declare("""
+        numbers: {type: parquet, sql: select range as n from range(150000)}
+        parts:
+          type: parquet
+          filepath: parts/{odd}/{rest}.parquet
+          sql: select n, repeat('x', 100) as text, n % 2 = 1 as odd, 'r' || n % 3 as rest from numbers
+    """)
+    build()
+    assert len(parts := project.open().load("parts", as_="arrow")) == 6
+    assert parts["true/r2"]["n"].to_pylist() == list(range(5, 150000, 6))

@@ -1,9 +1,11 @@
 """The entry point: finds a command's module when it is asked for, and turns errors into exit codes."""
 
+import atexit
 import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -106,8 +108,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     spare_address_space()
     allow_forks()
-    try:
-        cli(prog_name="catalog")
-    finally:
-        if "duckdb" not in sys.modules:  # It reports as leaks the objects that are not collected.
-            gc.freeze()
+    atexit.register(_skip_collecting)
+    cli(prog_name="catalog")
+
+
+def _skip_collecting() -> None:
+    """Python's last collections would take longer than a small query. This follows the user's handlers."""
+    gc.freeze()
+    if "duckdb" in sys.modules:  # It would report as leaks the objects that are not collected.
+        with suppress(OSError, ValueError, AttributeError):
+            sys.stderr.flush()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

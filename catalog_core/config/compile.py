@@ -23,7 +23,7 @@ from catalog_core.config.schema import SETTINGS
 from catalog_core.config.transforms import (
     Transforms,
     has_code,
-    parse_queries,
+    queries_in,
     with_kept_partitions,
     with_params,
 )
@@ -113,13 +113,14 @@ class _Compiler:
         validator, kept = overlay.validator, self._layers.kept
         every = self._layers.with_kept(self._chain, overlay.datasets)
         names = Names(validator, [*every, *overlay.broken], whole=overlay.whole)
-        parse_queries([*overlay.transforms.values(), *overlay.datasets.values()], self._layers.sources)
         maker = Transforms(validator, names, self._context)
         validator.start(None)
         given = with_params(RawEntry(overlay.settings, None), self._context).keys
         settings = validator.entry(given, SETTINGS, "_catalog", None)
         names.macros = macros(overlay.settings, self._layers.sources, validator)
         names.params = settings.get("params", {})
+        entries = [*overlay.transforms.values(), *overlay.datasets.values()]
+        names.read_ahead(list(queries_in(entries, self._layers.sources)))
         declared = {
             name: maker.declared(name, with_params(entry, self._context, name))
             for name, entry in overlay.transforms.items()

@@ -1,9 +1,12 @@
 """The datasets that transforms, queries and contracts name."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from catalog_core.config.lookup import fits, in_order, is_pattern
 from catalog_core.config.validation import Validator
@@ -11,6 +14,9 @@ from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError, Place
 from catalog_core.model.project import Macro, Transform
 from catalog_core.util.text import Suggestions, listed
+
+if TYPE_CHECKING:
+    from catalog_core.sql.text import SqlText
 
 
 class Names:
@@ -26,6 +32,7 @@ class Names:
         self._whole = whole
         self._suggestions = Suggestions()
         self.macros: Sequence[Macro] = ()
+        self._expansions: dict[SqlText, SqlText] = {}
         self.params: Mapping[str, Any] = {}
         """The project's own, for any query."""
 
@@ -63,14 +70,33 @@ class Names:
         shared = {name: value for name, value in self.params.items() if str(name).lower() in folded - own}
         return replace(query, inputs=inputs, params={**shared, **query.params}), wanted
 
+    def read_ahead(self, queries: Sequence[tuple[str, Place | None]]) -> None:
+        """Parse them all at once, which is quicker than each as it is met: as typed, and then with macros."""
+        if not queries:
+            return
+        from catalog_core.sql.parser import read_ahead
+        from catalog_core.sql.text import SqlText
+
+        read_ahead(sql for sql, _ in queries)
+        for sql, place in queries if self.macros else ():
+            with suppress(CatalogError):
+                self._expansion(SqlText.at(sql, place))
+        read_ahead(each.sql for each in self._expansions.values())
+
+    def _expansion(self, query: SqlText) -> SqlText:
+        from catalog_core.sql.macros import expand
+
+        if query not in self._expansions:
+            self._expansions[query] = expand(query, self.macros)
+        return self._expansions[query]
+
     def _expanded(self, query: Transform) -> Transform:
         if not self.macros:
             return query
-        from catalog_core.sql.macros import expand
         from catalog_core.sql.tables import text_of
 
         try:
-            sql, spans = expand(text_of(query), self.macros)
+            sql, spans = self._expansion(text_of(query))
         except CatalogError as failure:
             first = failure.findings[0]
             self._validator.report(first.rule, first.message, first.place or query.sql_place or query.place)

@@ -43,19 +43,14 @@ def has_code(node: Mapping[str, Any]) -> bool:
     return any(not is_null(node[key]) for key in LANGUAGES if key in node)
 
 
-def parse_queries(entries: Iterable[RawEntry], files: ProjectFiles) -> None:
-    """All at once, which is quicker than each as it is met."""
-    queries = []
+def queries_in(entries: Iterable[RawEntry], files: ProjectFiles) -> Iterator[tuple[str, Place | None]]:
+    """Each with its start."""
     for keys, _ in entries:
         if isinstance(sql := keys.get("sql"), str):
-            queries.append(real(sql))
+            yield real(sql), keys.value_place("sql")
         elif type(path := keys.get("sql_file")) is str:
             with suppress(CatalogError):
-                queries.append(files.read_sql(path))
-    if queries:
-        from catalog_core.sql.parser import read_ahead
-
-        read_ahead(queries)
+                yield files.read_sql(path), Place(path, 1, 1)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import pairwise
+from itertools import pairwise, repeat
 from math import log
 
 from catalog_core.model.dataset import Dataset
@@ -98,7 +98,7 @@ class QuestionScorer:
         usual = sum(map(len, groups)) / len(groups) if groups else 1
         support: Scores = {}
         for group in groups:
-            covered = sum(max((found.get(number, 0) for number in group), default=0) for found in by_word)
+            covered = sum(max(map(found.get, group, repeat(0))) for found in by_word)
             covered /= max(1, 1 + _LENGTH_MATTERS * log(len(group) / usual))
             support.update({number: covered for number in group if covered > support.get(number, 0)})
         return support

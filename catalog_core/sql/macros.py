@@ -6,6 +6,7 @@ argument takes the place of each column that is named like its parameter.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from catalog_core.model.findings import CatalogError, error
@@ -146,12 +147,8 @@ def _bound(macro: Macro, arguments: list[_Argument]) -> dict[str, SqlText] | Non
 
 
 def _filled(macro: Macro, values: Mapping[str, SqlText]) -> SqlText:
-    query = _as_query(macro)
-    syntax, words = _parsed(query), list(tokens(query.sql))
-    at = {each.start: position for position, each in enumerate(words)}
+    query, words, uses = _template(macro)
     edits: list[Edit] = []
-    with sandbox():
-        uses = {at[len(syntax.before(each))] for each in _uses(syntax.root, frozenset(values))}
     for use in uses:
         word, value = words[use], values[fold(_unquoted(words[use]))]
         if [fold(each.text) for each in words[use - 2 : use]] == ["query_table", "("]:
@@ -160,6 +157,16 @@ def _filled(macro: Macro, values: Mapping[str, SqlText]) -> SqlText:
         else:
             edits.append((word.start, word.end, SqlText.join(["(", value, ")"])))
     return query.replacing(edits).cut(0 if macro.is_table else len(_SELECT))
+
+
+@lru_cache(maxsize=256)
+def _template(macro: Macro) -> tuple[SqlText, list[Token], set[int]]:
+    """Its body as a query, the tokens of that, and which of them are its parameters."""
+    query, names = _as_query(macro), frozenset(fold(name) for name, _, _ in macro.parameters)
+    syntax, words = _parsed(query), list(tokens(query.sql))
+    at = {each.start: position for position, each in enumerate(words)}
+    with sandbox():
+        return query, words, {at[len(syntax.before(each))] for each in _uses(syntax.root, names)}
 
 
 def _uses(node: Node, names: frozenset[str]) -> Iterator[Node]:

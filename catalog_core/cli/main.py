@@ -12,8 +12,6 @@ from typing import Any
 import click
 
 from catalog_core.cli.options import Command, project_options
-from catalog_core.cli.render.findings import show_findings
-from catalog_core.cli.signals import exit_code, interrupted_by_signals
 from catalog_core.config.loader import collector_paused
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
@@ -70,15 +68,20 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except CatalogError as failure:
-            show_findings(failure.findings)
+            findings = failure.findings
         except BrokenPipeError:
             raise  # click ends quietly, as a reader such as `head` expects.
         except OSError as failure:
             place = Place(os.fsdecode(failure.filename)) if isinstance(failure.filename, str) else None
-            show_findings([Finding("io-error", failure.strerror or str(failure), place=place)])
+            findings = [Finding("io-error", failure.strerror or str(failure), place=place)]
         except KeyboardInterrupt:
+            from catalog_core.cli.signals import exit_code
+
             click.echo("interrupted", err=True)
             ctx.exit(exit_code())
+        from catalog_core.cli.render.findings import show_findings
+
+        show_findings(findings)
         raise click.exceptions.Exit(1)
 
 
@@ -94,6 +97,8 @@ class Commands(click.Group):
 def cli(ctx: click.Context) -> None:
     """A data catalog and pipeline that lives in your git repository."""
     if ctx.invoked_subcommand in _RUN_STEPS:
+        from catalog_core.cli.signals import interrupted_by_signals
+
         ctx.with_resource(interrupted_by_signals())
     elif ctx.invoked_subcommand in _READ_NO_DATA:
         ctx.with_resource(collector_paused())

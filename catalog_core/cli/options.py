@@ -1,14 +1,19 @@
 """What commands have in common: the project's options, `--format`, selection, and an example."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from click.shell_completion import CompletionItem
 
 from catalog_core.catalog import Catalog
+from catalog_core.config.loader import typed_params
 from catalog_core.model.findings import CatalogError
+from catalog_core.util.logging import on_first_use
+
+if TYPE_CHECKING:
+    from logging import Logger
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILTERS = {
@@ -78,18 +83,23 @@ def working_directory() -> Path:
 
 def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None) -> Catalog:
     """The catalog that the command line asks for."""
-    from catalog_core.cli.render.findings import show_logs
-    from catalog_core.config.loader import typed_params
-
     ctx = ctx or click.get_current_context()
     meta = ctx.meta
-    show_logs(ctx)
+    if not (ctx.resilient_parsing or meta.get("logs")):
+        meta["logs"] = True
+        ctx.with_resource(on_first_use(partial(_show_logs, ctx)))
     params = typed_params(meta["params"]) if "params" in meta else None
     catalog = Catalog.open(meta.get("directory"), meta.get("env"), params=params, allow_errors=True)
     meta["root"] = catalog.root  # Findings quote their lines from here, those of a broken catalog too.
     if not allow_errors:
         catalog.raise_for_errors()
     return catalog
+
+
+def _show_logs(ctx: click.Context, logger: "Logger") -> None:
+    from catalog_core.cli.render.logs import show_logs
+
+    show_logs(ctx, logger)
 
 
 def format_option(*more: str, default: str = "text") -> Callable[[F], F]:
@@ -126,9 +136,9 @@ def _keys(_context: click.Context, _option: click.Parameter, given: tuple[str, .
     return found
 
 
-def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> list[CompletionItem]:
+def complete_name(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
     try:
-        return [CompletionItem(name) for name in open_catalog(ctx=ctx).list() if name.startswith(start)]
+        return [name for name in open_catalog(ctx=ctx).list() if name.startswith(start)]
     except CatalogError:
         return []
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.pipeline.report import BuildReport, Step
 from catalog_core.state.runs import RunWriter, StepRun
-from catalog_core.util.logging import logger
+from catalog_core.util.logging import get_logger
 
 _LONG_SECONDS = 2.0
 
@@ -30,7 +30,7 @@ class Journal:
         """A step is announced at once if it took long last time, and else when it proves long."""
         self._history.step(StepRun(*step, "unfinished", reason=reason))
         is_long = (last_seconds or 0) >= _LONG_SECONDS
-        logger.info("running %s: %s", step, reason, extra={"long_step": is_long})
+        get_logger().info("running %s: %s", step, reason, extra={"long_step": is_long})
         if not is_long:
             self._unannounced[step] = (time.monotonic(), reason)
 
@@ -66,7 +66,9 @@ class Journal:
             for _, group in groupby(sorted(late, key=str), lambda step: step.transform):
                 if steps := [each for each in group if self._unannounced.pop(each, None)]:
                     more = f" and {len(steps) - 1:,} more" if steps[1:] else ""
-                    logger.info("running %s%s: %s", steps[0], more, late[steps[0]], extra={"long_step": True})
+                    get_logger().info(
+                        "running %s%s: %s", steps[0], more, late[steps[0]], extra={"long_step": True}
+                    )
 
 
 def _text(findings: Sequence[Finding]) -> str | None:

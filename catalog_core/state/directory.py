@@ -9,7 +9,7 @@ from pathlib import Path
 from catalog_core.state.cache import Cache, Row
 from catalog_core.state.hashes import FileHashes
 from catalog_core.state.index import Index
-from catalog_core.util.logging import logger
+from catalog_core.util.logging import get_logger
 
 _SEAL = "seal"
 
@@ -120,7 +120,7 @@ def locked(home: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        logger.warning("waiting for another catalog command that is writing to this project")
+        get_logger().warning("waiting for another catalog command that is writing to this project")
         lock.acquire()
     try:
         yield

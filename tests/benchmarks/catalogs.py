@@ -51,8 +51,10 @@ def editing_one(folder, name):
 
 def write_index(path, names):
     columns = [{"name": name, "type": kind, "nulls": 0} for name, kind in COLUMNS.items()]
-    datasets = {name: {"rows": 100, "columns": columns} for name in sorted(names)}
-    write_text(path, json.dumps({"version": 1, "datasets": datasets}, indent=1))
+    # Indented JSON is slow to encode, so that is done once for all.
+    entry = json.dumps({"rows": 100, "columns": columns}, indent=1).replace("\n", "\n  ")
+    entries = ",\n".join(f'  "{name}": {entry}' for name in sorted(names))
+    write_text(path, f'{{\n "version": 1,\n "datasets": {{\n{entries}\n }}\n}}')
 
 
 def write_models(folder, count):

@@ -18,11 +18,11 @@ def finding(folder, count):
     names = write_catalog(folder, count)
     validate = catalog("validate", "--format=json")
     yield Work("`validate`, with no cache", Job(validate, folder, _is_empty, removing(folder, ".catalog")))
-    yield Work("`list`", Job(catalog("list"), folder, lambda out: out.split() == names))
+    yield Work("`list`", Job(catalog("list"), folder, lambda out: out.split() == names, warm_up=False))
     search = catalog("search", "invoices", "--limit=1", "--format=json")
     yield Work("`search`", Job(search, folder, lambda out: "invoices" in json.loads(out)[0]["name"]))
     show = catalog("show", names[-1], "--format=json")
-    yield Work("`show`", Job(show, folder, lambda out: json.loads(out)["rows"] == 100))
+    yield Work("`show`", Job(show, folder, lambda out: json.loads(out)["rows"] == 100, warm_up=False))
     search = catalog("search", "zebra", "--limit=1", "--format=json")
     edited = Job(
         search, folder, lambda out: json.loads(out)[0]["name"] == names[0], editing_one(folder, names[0])

@@ -22,7 +22,10 @@ def test_a_warm_search_imports_nothing_that_only_other_commands_need(project):
     script = [sys.executable, "-c", LOADED, "search", "orders"]
     loaded = set(subprocess.run(script, capture_output=True, text=True, check=True).stdout.split())
     assert "catalog_core.search.ranking" in loaded
-    assert not {"pickle", "decimal", "catalog_core.model.keys", "catalog_core.search.questions"} & loaded
+    assert (
+        not {"logging", "pickle", "decimal", "catalog_core.model.keys", "catalog_core.search.questions"}
+        & loaded
+    )
 
 
 def test_the_package_shows_its_names_before_they_are_imported():

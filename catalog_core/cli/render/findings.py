@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ import click
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json
 from catalog_core.model.findings import Finding, Place, Severity, errors_in
 from catalog_core.model.secrets import MASK, scrub
-from catalog_core.util.logging import logger
 from catalog_core.util.text import counted
 
 _COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -122,31 +120,3 @@ def _is_under_secret(lines: list[str], number: int) -> bool:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
-
-
-class _ToStderr(logging.Handler):
-    def __init__(self, ctx: click.Context) -> None:
-        super().__init__()
-        self._ctx = ctx
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with self._ctx.scope(cleanup=False):  # Worker threads have no context of their own.
-            if finding := getattr(record, "finding", None):
-                show_findings([finding])
-            elif record.levelno >= logging.WARNING or self._ctx.meta.get("verbose"):
-                click.echo(record.getMessage(), err=True)
-            elif getattr(record, "long_step", False) and not on_terminal(err=True):  # There the bar says it.
-                click.echo(printable(record.getMessage()), err=True)
-
-
-def show_logs(ctx: click.Context) -> None:
-    if ctx.resilient_parsing or "logs" in ctx.meta:
-        return
-    handler = ctx.meta["logs"] = _ToStderr(ctx)
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False  # A step may set logging up, and would then show our messages too.
-    ctx.call_on_close(lambda: setattr(logger, "propagate", True))
-    ctx.call_on_close(lambda: logger.removeHandler(handler))
-    ctx.call_on_close(lambda: logger.setLevel(level))

@@ -23,7 +23,7 @@ from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.executors.worker import Reply, receive, send
 from catalog_core.pipeline.task import Batch, BatchResult, Task
 from catalog_core.python.importer import importing
-from catalog_core.util.logging import logger
+from catalog_core.util.logging import get_logger
 from catalog_core.util.stream_filter import relay
 
 _MAIN = f"import sys; sys.path[:] = sys.argv[3:]; from {Reply.__module__} import serve; serve()"
@@ -75,7 +75,7 @@ class ProcessExecutor(LocalExecutor):
             raise _crashed(task, worker.kill())
         self._idle.append(worker)
         for record in reply.logged:
-            if logger.isEnabledFor(record.levelno):
+            if (logger := get_logger()).isEnabledFor(record.levelno):
                 logger.handle(record)
         if isinstance(reply.outcome, BaseException):
             raise reply.outcome

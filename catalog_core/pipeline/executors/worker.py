@@ -20,7 +20,7 @@ from catalog_core.pipeline.task import Batch, BatchResult, run_batch
 from catalog_core.python.importer import importing
 from catalog_core.python.isolation import end_reused_workers, isolated
 from catalog_core.sql.engine.memory import spare_address_space
-from catalog_core.util.logging import logger
+from catalog_core.util.logging import get_logger
 
 
 class Reply(NamedTuple):
@@ -43,7 +43,7 @@ def serve() -> None:
     del sys.argv[1:]
     _end_with_the_build()
     _set_up()
-    logger.addHandler(log := _Log())
+    get_logger().addHandler(log := _Log())
     with suppress(EOFError):
         while request := receive(requests):
             outcome = _outcome(*request)
@@ -121,6 +121,7 @@ def _set_up() -> None:
     spare_address_space()
     os.environ.setdefault("MPLBACKEND", "agg")
     sys.breakpointhook = _refuse_breakpoint
+    logger = get_logger()
     logger.setLevel(logging.INFO)
     logger.propagate = False
     for stream in (sys.stdout, sys.stderr):

@@ -16,7 +16,7 @@ from catalog_core.config.loader import collector_paused
 from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
 from catalog_core.sql.engine.memory import spare_address_space
-from catalog_core.util.forks import allow_forks
+from catalog_core.util.forks import allow_forks, forbid_forks
 from catalog_core.util.text import did_you_mean
 
 SECTIONS = {
@@ -96,6 +96,8 @@ class Commands(click.Group):
 @click.pass_context
 def cli(ctx: click.Context) -> None:
     """A data catalog and pipeline that lives in your git repository."""
+    if ctx.invoked_subcommand in (*_RUN_STEPS, "mcp"):
+        forbid_forks()
     if ctx.invoked_subcommand in _RUN_STEPS:
         from catalog_core.cli.signals import interrupted_by_signals
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from catalog_core.datasets.schema import InferredTable
 
 _AT_ONCE = 8
-_FEW_FILES = 50
+_FEW_FILES = 15
 
 
 @dataclass

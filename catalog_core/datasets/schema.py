@@ -29,8 +29,8 @@ from catalog_core.util.threads import CORES, REQUESTS, ahead
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-# Larger files use threads of their own.
-_WORTH_A_THREAD = range(SMALL_BYTES, 8 << 20)
+# Smaller files are mostly Python's work, which threads only slow down; larger ones use threads of their own.
+_WORTH_A_THREAD = range(128 << 10, 8 << 20)
 _MOST_ERRORS = 20
 
 
@@ -151,9 +151,7 @@ class SchemaInferrer:
             if known.written:
                 with suppress(NotAsWritten, CatalogError):
                     return self._attempt(request, known, known)
-            if (
-                known.saved
-            ):  # Those are read as we wrote them, and the others by the rules for people's files.
+            if known.saved:  # Those are read as we wrote them, and the others as people's files are.
                 some = replace(known, written=False)
                 with suppress(NotAsWritten):
                     return self._attempt(request, some, some if keep_types else _notation_of(some))
@@ -227,22 +225,22 @@ class SchemaInferrer:
             results = ahead(work, files, REQUESTS)
         elif len(files) == 1:
             results = iter([work(files[0], request.advance)])
-        elif (usual := sum(file.size for file in files) // len(files)) in _WORTH_A_THREAD:
-            results = ahead(work, files, CORES)
-        elif (
-            usual < SMALL_BYTES
-            and is_plain_local(request.storage.dataset)
-            and (n := processes_for(len(files))) > 1
-        ):
-            shares = in_forks(lambda some: [*map(work, some)], files, n, request.advance)
+        elif (processes := _processes_for(request.storage.dataset, files)) > 1:
+            shares = in_forks(lambda some: [*map(work, some)], files, processes, request.advance)
             yield from chain.from_iterable(shares)
             return
         else:
-            results = map(work, files)
+            usual = sum(file.size for file in files) // len(files)
+            results = ahead(work, files, CORES) if usual in _WORTH_A_THREAD else map(work, files)
         for result in results:
             if request.advance and len(files) > 1:
                 request.advance(1 / len(files))
             yield result
+
+
+def _processes_for(dataset: Dataset, files: Sequence[DataFile]) -> int:
+    are_small = is_plain_local(dataset) and all(file.size < SMALL_BYTES for file in files)
+    return processes_for(len(files)) if are_small else 1
 
 
 def _notation_of(known: Profile) -> Profile:

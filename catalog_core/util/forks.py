@@ -11,9 +11,9 @@ from catalog_core.util.threads import CORES
 T = TypeVar("T")
 R = TypeVar("R")
 
-SMALL_BYTES = 128 << 10
-"""A smaller file is mostly Python's work."""
-_ITEMS_PER_PROCESS = 32
+SMALL_BYTES = 1 << 20
+"""A larger file is parsed on threads of its own, and takes much memory."""
+_ITEMS_PER_PROCESS = 8
 _SHARES = 128
 """Each has a ticket of one byte, and a process that is free takes the next."""
 _allowed_in: list[int] = []
@@ -22,6 +22,11 @@ _allowed_in: list[int] = []
 def allow_forks() -> None:
     """Only the command calls it: a caller's process is not ours to copy."""
     _allowed_in.append(os.getpid())
+
+
+def forbid_forks() -> None:
+    """Nor is one that runs the user's steps."""
+    _allowed_in.clear()
 
 
 def processes_for(items: int) -> int:

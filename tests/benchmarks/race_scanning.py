@@ -5,7 +5,15 @@ import json
 from measure import Job, catalog, removing, settle
 from peers import program
 from report import Race, Rival
-from tables import MIXES, declare, index_of, types_in, write_small_files, write_with_late_word
+from tables import (
+    MIXES,
+    declare,
+    index_of,
+    types_in,
+    write_small_files,
+    write_unlike_files,
+    write_with_late_word,
+)
 
 SMALL_ROWS = 200
 
@@ -54,23 +62,44 @@ def long(folder, rows):
 
 def small(folder, files, mix):
     write_small_files(folder / "data", files, SMALL_ROWS, mix.columns)
+    yield from _small_files(folder, f"{files:,} CSVs of {SMALL_ROWS} rows", [mix.types] * files)
+    declare(folder, "parts: {type: csv, filepath: 'data/{part}.csv'}\n")
+
+    def is_scanned(printed):
+        entry = index_of(folder)["parts"]
+        return (entry["rows"], types_in(entry)) == (files * SMALL_ROWS, mix.types)
+
+    first = Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
+    yield Race("First `scan` of the same as one collection", first, [_on_small("pandas", folder, files, 1.5)])
+
+
+def unlike(folder, files):
+    types = write_unlike_files(folder / "data", files, SMALL_ROWS)
+    yield next(_small_files(folder, f"{files:,} such CSVs, each with other columns", types))
+
+
+def _small_files(folder, what, types):
+    """A dataset for each file. `types` has those of each."""
+    files = len(types)
     declare(folder, "".join(f"part{n}: {{type: csv, filepath: data/part{n}.csv}}\n" for n in range(files)))
     settle()
 
-    def library(name, source, faster):
-        return Rival(name, lambda: _library(source, folder, f"{files * SMALL_ROWS} False"), faster)
-
     def is_scanned(printed):
-        found = [(entry["rows"], types_in(entry)) for entry in index_of(folder).values()]
-        return found == [(SMALL_ROWS, mix.types)] * files
+        found = {name: (entry["rows"], types_in(entry)) for name, entry in index_of(folder).items()}
+        return found == {f"part{n}": (SMALL_ROWS, each) for n, each in enumerate(types)}
 
     first = Job(catalog("scan"), folder, is_scanned, removing(folder, ".catalog", "conf/index.json"))
-    rivals = [library("DuckDB, no sampling", DUCKDB, 20), library("pandas", PANDAS, 1.5)]
-    yield Race(f"First `scan` of {files:,} CSVs of {SMALL_ROWS} rows", first, rivals)
+    rivals = [_on_small("DuckDB, no sampling", folder, files, 20), _on_small("pandas", folder, files, 1.5)]
+    yield Race(f"First `scan` of {what}", first, rivals)
     again = Job(
         catalog("scan", "--format=json"), folder, lambda out: len(json.loads(out)["unchanged"]) == files
     )
-    yield Race("`scan` of the same, unchanged", again, [library("pandas", PANDAS, 5)])
+    yield Race("`scan` of the same, unchanged", again, [_on_small("pandas", folder, files, 5)])
+
+
+def _on_small(name, folder, files, faster):
+    source = PANDAS if name == "pandas" else DUCKDB
+    return Rival(name, lambda: _library(source, folder, f"{files * SMALL_ROWS} False"), faster)
 
 
 def _first_scan(folder, rows, mix):
@@ -96,4 +125,9 @@ def _qsv(folder, mix):
     return Job(command, folder, lambda out: "code,String" in out.split(), warm_up=False)
 
 
-RACES = {"scan-large": (large, 3_000_000), "scan-long": (long, 30_000_000), "scan-small": (small, 1000)}
+RACES = {
+    "scan-large": (large, 3_000_000),
+    "scan-long": (long, 30_000_000),
+    "scan-small": (small, 1000),
+    "scan-unlike": (unlike, 1000),
+}

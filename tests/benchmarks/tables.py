@@ -1,6 +1,8 @@
 """Data files. Every value is a hash of its row's number, so each run gets the same data."""
 
+import csv
 import json
+import random
 from typing import NamedTuple
 
 import duckdb
@@ -107,6 +109,24 @@ def write_small_files(folder, files, rows, columns=MIXED):
         (folder / f"part{number}.csv").write_text(
             header + "".join(lines[number * rows : (number + 1) * rows])
         )
+
+
+def write_unlike_files(folder, files, rows):
+    """As `write_small_files`, but each has its own choice of all mixes' columns. Gives the types of each."""
+    pool = [each for mix in MIXES.values() for each in zip(mix.columns.items(), mix.types, strict=True)]
+    write_small_files(folder, files, rows, {f"c{n}": sql for n, ((_, sql), _) in enumerate(pool)})
+    chance, types = random.Random(0), []
+    for number in range(files):
+        chosen = chance.sample(range(len(pool) - 1), chance.randrange(3, 16))
+        names = [f"{pool[each][0][0]}_{number % 7}{'abcdefghijklmnop'[n]}" for n, each in enumerate(chosen)]
+        chosen.append(len(pool) - 1)
+        path = folder / f"part{number}.csv"
+        _, *body = csv.reader(path.read_text().splitlines())
+        with path.open("w", newline="") as file:
+            table = [[*names, "code"], *([row[each] for each in chosen] for row in body)]
+            csv.writer(file, lineterminator="\n").writerows(table)
+        types.append([pool[each][1] for each in chosen])
+    return types
 
 
 def write_text(path, text):

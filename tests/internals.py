@@ -99,6 +99,7 @@ _PATCHABLE = {
     "sqlite_uri": "catalog_core.util.disks.sqlite_uri",
     "staged_commit": "catalog_core.datasets.write.StagedWrite.commit",
     "sqlite_stable_ns": "catalog_core.storage.sqlite._STABLE_NS",
+    "steps_for_worker": "catalog_core.pipeline.build._STEPS_FOR_WORKER",
     "system": "catalog_core.util.disks._SYSTEM",
 }
 

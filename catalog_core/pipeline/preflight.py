@@ -36,8 +36,18 @@ def refuse_inside_step(datasets: Datasets, action: str) -> None:
     refuse_if_in_step(datasets.project.root, action)
 
 
-def make_checked(plan: Plan, loader: Loader, *, queries: bool = True, trusted: bool = False) -> None:
-    """Make the plan, or raise a `CatalogError` with every reason why there can be none."""
+def make_checked(
+    plan: Plan,
+    loader: Loader,
+    *,
+    queries: bool = True,
+    trusted: bool = False,
+    planned: Callable[[], object] = tuple,
+) -> None:
+    """Make the plan, or raise a `CatalogError` with every reason why there can be none.
+
+    `planned` is called once the due steps are known, which may be long before the last check.
+    """
     dag, datasets = plan.dag, plan.datasets
     stored, sources = (list(filter(dag.is_stored, names)) for names in (dag.outputs, dag.sources))
     try:
@@ -52,6 +62,7 @@ def make_checked(plan: Plan, loader: Loader, *, queries: bool = True, trusted: b
         ]
         _refuse(unusable or unmatched or _failures(datasets[name].version for name in stored))
         plan.make()
+        planned()
         if any(each.python for each in dag.transforms):
             plan.fingerprinter.python.remember()
         _refuse([*_over_sources(plan), *_collisions(plan)])

@@ -1,5 +1,7 @@
 """Carrying out a plan. Whoever schedules it opens a transform, runs its steps, and closes it."""
 
+from __future__ import annotations
+
 import os
 import posixpath
 import shutil
@@ -11,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.contracts.contract import contract_digest, spans_partitions
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
@@ -32,15 +34,17 @@ from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.preflight import refuse_bad_queries, refuse_steps
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
-from catalog_core.pipeline.restore import Restorer
 from catalog_core.pipeline.run_status import RunStatus
-from catalog_core.pipeline.shared_cache import SharedCache
 from catalog_core.pipeline.split_outputs import SplitOutputs
 from catalog_core.pipeline.stateful_outputs import Pasts
 from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
 from catalog_core.util import atomic
 from catalog_core.util.logging import Progress
 from catalog_core.util.threads import Once
+
+if TYPE_CHECKING:
+    from catalog_core.pipeline.restore import Restorer
+    from catalog_core.pipeline.shared_cache import SharedCache
 
 _SECONDS_BETWEEN_INDEX_WRITES = 1.0
 
@@ -70,7 +74,11 @@ class Runner:
         self._refcounts = MemoryRefCounts(plan.dag)
         self._pasts = Pasts(plan)
         self._status.note(self._pasts.findings)
-        self._restorer = cache and Restorer(plan, cache, self._checks, self._status, self._keep)
+        self._restorer: Restorer | None = None
+        if cache:
+            from catalog_core.pipeline import restore
+
+            self._restorer = restore.Restorer(plan, cache, self._checks, self._status, self._keep)
         self._made, self._once = Once(), Once()
         self._values: dict[str, dict[str, object]] = {}
         self._splits: dict[str, SplitOutputs] = {}

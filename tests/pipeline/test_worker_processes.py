@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from internals import patch
 from projects import COMMAND
 
 HEAD = "import os, random, subprocess, sys, threading, time\nfrom pathlib import Path\n"
@@ -222,3 +223,24 @@ def test_prints_reach_a_notebooks_own_streams_masked(project, talking, capsys, j
     project.open().build(jobs=jobs)
     out, err = capsys.readouterr()
     assert "printed {'token': '***'" in out and "s3cr3t" not in out + err
+
+
+def test_many_small_queries_write_the_same_files_with_a_worker_as_without(project, monkeypatch):
+    patch(monkeypatch, "steps_for_worker", 50)
+    project.declare("""
+        parts: {type: csv, filepath: 'parts/{part}.csv'}
+        out:
+          type: parquet
+          filepath: out/{part}.parquet
+          sql: select g, sum(if(n = 77, error('odd'), n)), max(sleep_ms(6)::text) from parts group by g
+    """)
+    for part in range(100):
+        project.write(f"parts/{part:02}.csv", f"g,n\na,{part}\nb,1\n")
+
+    def built(jobs):
+        failed = project.open().build(force=True, jobs=jobs).failed
+        return [each.key for each in failed], {
+            file.name: file.read_bytes() for file in project.root.glob("out/*")
+        }
+
+    assert (shared := built(2))[0] == ["77"] and len(shared[1]) == 99 and shared == built(1)

@@ -1,4 +1,4 @@
-"""Running Python steps in worker processes that live for one build.
+"""Running Python steps, and groups of small queries, in worker processes that live for one build.
 
 They are plain subprocesses: `multiprocessing` would run the caller's script again, or fork its threads.
 """
@@ -12,17 +12,19 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.secrets import known_secrets
 from catalog_core.pipeline.executors.local import LocalExecutor
-from catalog_core.pipeline.executors.worker import Reply, receive, send
-from catalog_core.pipeline.task import Batch, BatchResult, Task
+from catalog_core.pipeline.executors.worker import WARM_UP, Reply, receive, send
+from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task
 from catalog_core.python.importer import importing
+from catalog_core.storage.base import is_remote
 from catalog_core.util.logging import get_logger
 from catalog_core.util.stream_filter import relay
 
@@ -31,18 +33,50 @@ _SECONDS_TO_EXIT = 5
 
 
 class ProcessExecutor(LocalExecutor):
-    """A worker starts when a step finds none idle. Queries, and what cannot be sent, stay in this process."""
+    """A worker starts when a Python step finds none idle. What cannot be sent stays in this process.
 
-    def __init__(self, spill: Path | None) -> None:
+    Those for queries start at once, and take groups when they are ready. They never run the user's code.
+    """
+
+    def __init__(self, spill: Path | None, *, for_python: bool = True, for_queries: int = 0) -> None:
         super().__init__(spill)
         self._variables, self._search_path = dict(os.environ), [os.path.abspath(each) for each in sys.path]
         self._lock = threading.Lock()
         self._workers: list[_Worker] = []
         self._idle: list[_Worker] = []
+        self._for_python, self._ready_for_queries = for_python, list[_Worker]()
+        with suppress(OSError):
+            for _ in range(for_queries):
+                self._workers.append(worker := _Worker(self._variables, self._search_path))
+                threading.Thread(target=self._warm_up, args=(worker,), daemon=True).start()
+
+    def _warm_up(self, worker: _Worker) -> None:
+        if worker.ask(WARM_UP):
+            self._ready_for_queries.append(worker)
+
+    def _run_group(self, batch: Batch) -> BatchResult | None:
+        """None if no worker is ready, or the one that was has died. A query can simply run again."""
+        try:
+            worker = self._ready_for_queries.pop()
+        except IndexError:
+            return None
+        reply = worker.ask(request) if (request := _packed(batch, {})) else None
+        if not (reply and isinstance(reply.outcome, BatchResult)):
+            return None
+        self._ready_for_queries.append(worker)
+        _log(reply)
+        return reply.outcome
 
     def run(self, batch: Batch, memory: Mapping[str, Any]) -> tuple[BatchResult, dict[str, Any]]:
         task = batch.tasks[0]
-        if is_portable(task) and (request := _packed(batch, memory)) and (done := self._ask(task, request)):
+        if _is_portable_group(batch) and (done := self._run_group(batch)):
+            return done, {}
+        if (
+            self._for_python
+            and is_portable(task)
+            and (request := _packed(batch, memory))
+            and (done := self._ask(task, request))
+        ):
             return done, {}
         return super().run(batch, memory)
 
@@ -74,9 +108,7 @@ class ProcessExecutor(LocalExecutor):
                 raise KeyboardInterrupt
             raise _crashed(task, worker.kill())
         self._idle.append(worker)
-        for record in reply.logged:
-            if (logger := get_logger()).isEnabledFor(record.levelno):
-                logger.handle(record)
+        _log(reply)
         if isinstance(reply.outcome, BaseException):
             raise reply.outcome
         return reply.outcome
@@ -99,6 +131,28 @@ class ProcessExecutor(LocalExecutor):
 def is_portable(task: Task) -> bool:
     """Nobody knows beforehand whether a `memory` value could be sent back."""
     return task.sources is not None and all(each.is_stored for each in task.outputs)
+
+
+def are_plain_files(datasets: Iterable[Dataset]) -> bool:
+    """A worker may not reach another store, as with one in memory, nor know a plug-in's format."""
+    return all(
+        each.format in ("csv", "parquet")
+        and not (each.loader or each.versioned or each.is_stateful or is_remote(each.location or ""))
+        for each in datasets
+    )
+
+
+def _is_portable_group(batch: Batch) -> bool:
+    task = batch.tasks[0]
+    inputs = (each.handle.dataset for each in task.inputs if isinstance(each, StoredInput))
+    is_group = task.transform.sql and len(batch.tasks) > 1 and not batch.contracts
+    return bool(is_group) and are_plain_files([*inputs, *task.outputs])
+
+
+def _log(reply: Reply) -> None:
+    for record in reply.logged:
+        if (logger := get_logger()).isEnabledFor(record.levelno):
+            logger.handle(record)
 
 
 def _packed(batch: Batch, memory: Mapping[str, Any]) -> tuple[Any, ...] | None:

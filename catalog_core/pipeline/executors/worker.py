@@ -12,6 +12,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from typing import IO, Any, NamedTuple
 
 from catalog_core.model.findings import CatalogError, error
@@ -21,6 +22,16 @@ from catalog_core.python.importer import importing
 from catalog_core.python.isolation import end_reused_workers, isolated
 from catalog_core.sql.engine.memory import spare_address_space
 from catalog_core.util.logging import get_logger
+
+_FOR_QUERIES = (
+    "pyarrow.parquet",
+    *(
+        f"catalog_core.{each}"
+        for each in ("pipeline.query_groups", "datasets.write", "inference.cast", "formats.csv.reader")
+    ),
+)
+WARM_UP = ("warm up",)
+"""A request to get ready for queries."""
 
 
 class Reply(NamedTuple):
@@ -46,7 +57,7 @@ def serve() -> None:
     get_logger().addHandler(log := _Log())
     with suppress(EOFError):
         while request := receive(requests):
-            outcome = _outcome(*request)
+            outcome = _warm_up() if request == WARM_UP else _outcome(*request)
             for stream in (sys.stdout, sys.stderr):
                 with suppress(OSError, ValueError, AttributeError):
                     stream.flush()
@@ -57,13 +68,25 @@ def serve() -> None:
         gc.freeze()
 
 
+def _warm_up() -> BatchResult:
+    from catalog_core.sql.engine.query import shared_engine
+
+    shared_engine().warm_up()
+    for name in _FOR_QUERIES:
+        import_module(name)
+    shared_engine().small_cursor().close()
+    gc.freeze()
+    gc.set_threshold(100_000)
+    return BatchResult([], {})
+
+
 def _outcome(secrets: list[str], packed: bytes, values: bytes | None) -> BatchResult | BaseException | None:
     remember(secrets)
     try:
         batch: Batch = pickle.loads(packed)
         for task in batch.tasks:
-            assert task.sources
-            task.sources.read_on()
+            if task.sources:
+                task.sources.read_on()
         memory = {}
         if values:
             with importing(task.sources), isolated(task.root):  # type: ignore[arg-type]

@@ -6,19 +6,14 @@ import duckdb
 from measure import Job, catalog, run, settle
 from peers import program
 from report import Race, Rival
-from tables import write_text
+from tables import write_table, write_text
 
-SOURCE = """
-select range as id, range % 5000 as customer, 'item ' || range % 977 as item,
-       date '2026-01-01' + (range % 365)::int as day, (hash(range) % 100000) / 100 as amount
-from range({})
-"""
 CATALOG = """
 orders: {{type: parquet, filepath: orders.parquet}}
 sales: {{type: parquet, filepath: sales.parquet, primary_key: id, sql: "{}"}}
 """
 OLD = "select * from {}"
-NEW = "select * replace (if(id % 100 = 0, amount + 1, amount) as amount) from {}"
+NEW = "select * replace (if(id % 100 = 0, code + 1, code) as code) from {}"
 DATACOMPY = """
 import polars as pl
 from datacompy import PolarsCompare
@@ -27,10 +22,10 @@ print(len(found.intersect_rows) - found.count_matching_rows())
 """
 
 
-def diff_data(folder, rows):
+def diff_data(folder, rows, mix):
     write_text(folder / ".gitignore", "*.parquet\n")
     write_text(folder / "conf/catalog.yml", CATALOG.format(OLD.format("orders")))
-    duckdb.sql(SOURCE.format(rows)).to_parquet(source := str(folder / "orders.parquet"))
+    write_table(source := folder / "orders.parquet", mix.columns, rows)
     duckdb.sql(NEW.format(f"'{source}'")).to_parquet(str(folder / "new.parquet"))
     settle()
     run(catalog("build"), folder)
@@ -44,7 +39,7 @@ def diff_data(folder, rows):
         return Job([program("datacompy"), "-c", DATACOMPY], folder, lambda printed: int(printed) == changed)
 
     def is_right(printed):
-        return json.loads(printed)[-1]["data"]["columns"] == {"amount": changed}
+        return json.loads(printed)[-1]["data"]["columns"] == {"code": changed}
 
     job = Job(catalog("diff", "--data", "--format=json"), folder, is_right)
     yield Race(

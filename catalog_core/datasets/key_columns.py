@@ -39,7 +39,8 @@ def _of_placeholders(
     for name in placeholders:
         at, kind = dataset.partitioning.columns.index(name), dataset.key_types.get(name, "text")
         try:
-            values = [str(key_value(file.key[at], kind, name)) for file in files]
+            values = [file.key[at] for file in files]
+            values = values if kind == "text" else [str(key_value(each, kind, name)) for each in values]
         except CatalogError:  # Reading that file says what is wrong.
             continue
         yield KeyColumn(name, kind, values)

@@ -14,7 +14,8 @@ _LITTER = frozenset(
     {"Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "lost+found"}
     | {"_SUCCESS", "_temporary", "_metadata", "_common_metadata"}
 )
-_PLAIN = re.compile(r"[0-9][0-9-]*")  # Many keys are numbers or dates, and need no closer look.
+# No clutter has a digit in its name. So most keys need no closer look.
+_PLAIN = re.compile(r"[\w-]*[0-9][A-Za-z-]*")
 _FORBIDDEN = "\0\\:" if os.name == "nt" else "\0"
 _SHAPES = {"integer": r"-?\d+", "date": r"\d{4}[-_.]?\d\d[-_.]?\d\d"}
 

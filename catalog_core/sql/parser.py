@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.model.rules import Rule
+from catalog_core.util.threads import CORES, started
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -302,6 +303,18 @@ def sandbox() -> Iterator[DuckDBPyConnection]:
             yield _connect()
         finally:
             sys.setrecursionlimit(limit)
+
+
+def warm_up() -> None:
+    """Connect on another thread, while the caller imports the rest of what a query needs."""
+    import duckdb  # noqa: F401
+
+    def connect() -> None:
+        with _lock:
+            _connect()
+
+    if CORES > 1:
+        started(connect)
 
 
 def start_afresh() -> None:

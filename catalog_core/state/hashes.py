@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from blake3 import blake3
 
@@ -14,6 +14,7 @@ from catalog_core.util.disks import changed_ns
 # A file can change twice within one tick of a coarse clock, so a young file's times prove nothing.
 _STABLE_NS = 2_000_000_000
 _LARGE = 32 << 20
+T = TypeVar("T")
 
 
 def file_digest(path: str | Path) -> str:
@@ -64,8 +65,8 @@ class FileHashes:
         unseen = self._memo.get_many(path for path in paths if path not in self._seen)
         self._seen.update({path: known for path, known in unseen.items() if known})
 
-    def derived(self, name: str, basis: str | None, compute: Callable[[], str]) -> str:
-        """A hash that `compute` gives, remembered for as long as `basis` stays the same and is not None."""
+    def derived(self, name: str, basis: str | None, compute: Callable[[], T]) -> T:
+        """What `compute` gives, remembered for as long as `basis` stays the same and is not None."""
         return compute() if basis is None else self._memo.memoize(name, basis, compute)
 
     def _entry(self, path: str, *, exact: bool) -> dict[str, Any]:

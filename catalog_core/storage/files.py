@@ -69,9 +69,12 @@ class Listing(Storage):
             return self._files_at(())
         if keys is not None and not self._lists_faster(len(keys)):
             return [file for key in sorted(set(keys)) for file in self._files_at(key)]
-        partitions = self._partitions(self._template)
-        chosen = sorted(partitions if keys is None else partitions.keys() & keys)
-        return [file for key in chosen for file in self._files_of(key, partitions[key])]
+        single, partitions = self._partitions(self._template)
+        found = (single | partitions).keys()
+        files = []
+        for key in sorted(found if keys is None else found & keys):
+            files += self._files_of(key, partitions[key]) if key in partitions else [single[key]]
+        return files
 
     def _refuse_lake_table(self, files: Sequence[DataFile]) -> None:
         """Parquet files may be a table's, whose log lies in a folder above them."""
@@ -103,21 +106,28 @@ class Listing(Storage):
         message = f"'{where}' is {table}, whose files also hold rows that were deleted"
         return error("wrong-layout", message, hint=f"declare it with `type: {kind.lower()}`", **self._about)
 
-    def _partitions(self, template: PathTemplate) -> dict[Key, list[PathInfo]]:
-        """Each key's files, from one listing. They are named from the partition's own location."""
-        partitions, others = defaultdict(list), []
-        for entry in self._walk(template.folder, template.stem):
-            if self._is_checkpoint(template.folder + entry.name):
+    def _partitions(self, template: PathTemplate) -> tuple[dict[Key, DataFile], dict[Key, list[PathInfo]]]:
+        """From one listing: the partitions that are just a file, and what lies in each of the others."""
+        single, partitions, others = {}, defaultdict(list), []
+        is_flat = not (self.dataset.versioned or (self._may_be_folder and self._declared_folder))
+        for name, size, version, kind in self._walk(template.folder, template.stem):
+            if self._is_checkpoint(location := template.folder + name):
                 continue
-            for path in self._possible_partitions(template, entry.name):
-                if (key := template.key_of(path)) is not None:
-                    partitions[key].append(PathInfo(entry.name[len(path) + 1 :], *entry[1:]))
-                    break
+            for path in [name] if is_flat and "/" not in name else self._possible_partitions(template, name):
+                if (key := template.key_of(path)) is None:
+                    continue
+                if path == name and kind == "file":
+                    single[key] = DataFile(location, key, (), size, version)
+                else:
+                    partitions[key].append(PathInfo(name[len(path) + 1 :], size, version, kind))
+                break
             else:
-                others.append(entry.name)
+                others.append(name)
         if self.dataset.format and self.format.holds_tables and self.dataset.loader is None:
-            self._refuse_misnamed(template, partitions.keys(), others)
-        return partitions
+            self._refuse_misnamed(template, single | partitions, others)
+        for key in single.keys() & partitions.keys():  # An object store may have a file and a folder there.
+            partitions[key].append(PathInfo("", single[key].size, single[key].version))
+        return single, partitions
 
     def _refuse_misnamed(self, template: PathTemplate, keys: Collection[Key], others: list[str]) -> None:
         """A period's file that was saved twice would be counted twice, and one in `.CSV` not at all."""
@@ -137,7 +147,7 @@ class Listing(Storage):
 
     def _is_checkpoint(self, location: str) -> bool:
         """Kedro's IncrementalDataset notes how far it has read in a file among its partitions."""
-        return location.rpartition("/")[2] == "CHECKPOINT" or location == self._declared_checkpoint
+        return location.endswith("/CHECKPOINT") or location in ("CHECKPOINT", self._declared_checkpoint)
 
     @cached_property
     def _declared_checkpoint(self) -> str | None:
@@ -224,12 +234,12 @@ class Listing(Storage):
         partitioning = self.dataset.partitioning
         return PathTemplate(self._location, partitioning, self.dataset.key_types) if partitioning else None
 
-    @property
+    @cached_property
     def _may_be_folder(self) -> bool:
         """Kedro's classes, such as Spark's, keep folders in any format."""
         return self.dataset.format in ("parquet", None) or self.dataset.loader == "kedro"
 
-    @property
+    @cached_property
     def _declared_folder(self) -> bool:
         return (self.dataset.filepath or "").endswith("/")
 

@@ -1,7 +1,9 @@
 """Files on this machine."""
 
+import marshal
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -12,12 +14,15 @@ from catalog_core.formats.seam import Source
 from catalog_core.model.findings import error
 from catalog_core.model.partitioning import Key
 from catalog_core.model.path_template import is_clutter
-from catalog_core.state.hashes import FileHashes
+from catalog_core.state.cache import digest
+from catalog_core.state.hashes import FileHashes, is_stable
 from catalog_core.storage.base import DataFile, Seen, local_location
 from catalog_core.storage.files import Files, PathInfo
 from catalog_core.util import atomic
+from catalog_core.util.disks import changed_ns
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
+_MANY = 50
 
 
 class LocalFiles(Files):
@@ -40,9 +45,18 @@ class LocalFiles(Files):
     def versions(
         self, files: Sequence[DataFile], hashes: FileHashes, *, exact: bool = True
     ) -> list[str | None]:
-        if len(files) > 1:
-            hashes.preload(self._path(file.location) for file in files)
-        return super().versions(files, hashes, exact=exact)
+        """Many stamps are remembered together, since a query of one partition asks for those of all."""
+        root = "" if os.path.isabs(self._location) else os.path.join(self.root, "")
+        paths = [root + each.location for each in files]
+
+        def one_by_one() -> list[str | None]:
+            if len(files) > 1:
+                hashes.preload(paths)
+            return [self.version(file, hashes, exact=exact) for file in files]
+
+        if exact or len(files) < _MANY:
+            return one_by_one()
+        return hashes.derived(f"stamps {root}{self._location}", _signature(paths), one_by_one)
 
     def last_written(self, files: Sequence[DataFile]) -> float | None:
         with self._failing("read", self._location):
@@ -133,6 +147,20 @@ class LocalFiles(Files):
             raise error("io-error", message, **self._about) from None
 
 
+def _signature(paths: Sequence[str]) -> str | None:
+    """Changes with any of the files. None if one is gone, or so young that its times prove nothing."""
+    now, numbers = time.time_ns(), list[int]()
+    try:
+        for path in paths:
+            status = os.stat(path)
+            numbers += status.st_mtime_ns, changed_ns(path, status), status.st_size, status.st_ino
+    except OSError:
+        return None
+    if not is_stable(max(max(numbers[::4]), max(numbers[1::4])), now):
+        return None
+    return digest(marshal.dumps(["\0".join(paths), numbers], 2))
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     with ExitStack() as end:
@@ -166,8 +194,11 @@ def walk(
         return
     for each in found:
         if each.is_file():
-            with suppress(FileNotFoundError):
-                yield PathInfo(prefix + each.name, each.stat().st_size)
+            try:
+                size = each.stat().st_size
+            except FileNotFoundError:
+                continue
+            yield PathInfo(prefix + each.name, size)
         elif each.is_dir():
             if not skips(each.name):
                 yield from walk(each.path, "", skips, f"{prefix}{each.name}/", (*above, identity))

@@ -17,6 +17,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from internals import patch
 from projects import Project
 
 DAYS = [f"2026-03-0{each}" for each in range(1, 7)]
@@ -300,3 +301,15 @@ def test_only_the_needed_objects_are_requested(project, s3, path):
         assert {each for each in asked if "0.parquet" in each and "03-03" not in each} == set()
         assert len(asked) < 10
         shutil.rmtree(project.root / ".catalog")
+
+
+def test_a_change_to_one_of_many_other_partitions_is_noticed(project, monkeypatch):
+    patch(monkeypatch, "stable_ns", 0)
+    project.declare("t: {type: csv, filepath: 't/{key}.csv'}")
+    for key in range(60):
+        project.write(f"t/{key}.csv", "n\n100\n")
+    project.run("scan")
+    assert project.run("query", "select n from t where key = '7'").lines == ["n", "100"]
+    before = (project.root / "t/30.csv").stat()
+    os.utime(project.write("t/30.csv", "n\n1.5\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert project.run("query", "select n from t where key = '7'").lines == ["n", "100.0"]

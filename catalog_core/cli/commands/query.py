@@ -45,6 +45,9 @@ def command(sql: str, format: str) -> None:
     A terminal shows 200 rows; a pipe gets all, separated by tabs. --param binds $name, and - reads the
     query from standard input.
     """
+    from catalog_core.sql.parser import warm_up
+
+    warm_up()
     from catalog_core.cli.render.query import show_result
 
     sql = sys.stdin.read().removeprefix("\ufeff") if sql == "-" else sql

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.model.findings import error
 from catalog_core.util.extras import kind_of, require
 from catalog_core.util.text import did_you_mean
+from catalog_core.util.threads import CORES, started
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from catalog_core.datasets.reader import Reader
+
 
 KINDS = ("pandas", "polars", "arrow")
+_MANY_ROWS = 100_000
 
 
 def refuse_unknown_kind(as_: str | None, *more: str | None) -> None:
@@ -29,6 +36,16 @@ def convert(value: Any, as_: str | None) -> Any:
     from catalog_core.datasets.to_arrow import as_table
 
     return from_arrow(as_table(value), as_ or ("arrow" if kind == "arrow" else "pandas"))
+
+
+def read_frame(reader: Reader, as_: str | None) -> Any:
+    """Importing pandas keeps one core busy for as long as reading millions of rows keeps the others."""
+    read: Callable[[], pa.Table] = reader.table
+    if as_ in (None, "pandas") and "pandas" not in sys.modules and CORES > 1 and reader.rows > _MANY_ROWS:
+        import_module("pyarrow")
+        read = started(read)
+        import_module("pandas")
+    return from_arrow(read(), as_)
 
 
 def from_arrow(table: pa.Table, as_: str | None) -> Any:

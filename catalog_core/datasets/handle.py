@@ -341,11 +341,8 @@ class DatasetHandle:
 
             return empty_table(self.storage, profile)
         with about(self.dataset):
-            files = [
-                file
-                for key in sorted(self.partitions.keys() - self.excluded.keys())
-                for file in self.partitions[key]
-            ]
+            listing = self.partitions  # It is mostly in order, which makes sorting it quick.
+            files = [file for key in sorted(listing) if key not in self.excluded for file in listing[key]]
             start, known = time.time_ns(), self.known_schema()
             table = self._datasets.inferrer.infer(
                 self.storage, files, known, is_built=self._is_built, **options
@@ -513,11 +510,11 @@ class DatasetHandle:
         def load(key: Key) -> Any:
             if table is None or table.schema.rows is None:
                 return load_partition(dataset, self.root, self.storage, key, listing[key], as_)
-            from catalog_core.datasets.frames import from_arrow
+            from catalog_core.datasets.frames import read_frame
             from catalog_core.datasets.index_columns import with_index
 
             with about(dataset):
-                frame = from_arrow(self.reader(dataset.partitioning.where(key)).table(), as_)
+                frame = read_frame(self.reader(dataset.partitioning.where(key)), as_)
                 return with_index(frame, dataset, key)
 
         key = dataset.partitioning.key(where)

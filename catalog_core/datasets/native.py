@@ -1,4 +1,4 @@
-"""When DuckDB may read a dataset's files by itself: only if it must give the values that our reader gives."""
+"""When a library may read a dataset's files by itself: only if it must give the values that we give."""
 
 from __future__ import annotations
 
@@ -7,20 +7,23 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from catalog_core.formats.seam import Source
-from catalog_core.formats.streams import compression_of
 from catalog_core.inference.options import ReadSchema
-from catalog_core.sql.engine.inputs import FILE_NUMBER, InFiles, NativeFiles
 from catalog_core.sql.engine.memory import is_memory_tight
+from catalog_core.sql.engine.sources import FILE_NUMBER, InFiles, NativeFiles
 from catalog_core.sql.parser import are_sql_names, fold, literal
 from catalog_core.state.hashes import is_stable
 from catalog_core.storage.base import DataFile, Storage
 from catalog_core.util.disks import changed_ns
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 _JSON_FORMATS = {"json": "array", "jsonl": "newline_delimited"}
 _HEADER_BYTES = 1 << 16
+_BLOCK_BYTES = 2 << 20
 
 
 class _Reader(InFiles, Protocol):
@@ -56,6 +59,33 @@ def native_files(reader: _Reader, used: Callable[[list[str]], list[str]]) -> Nat
     function = "read_csv" if schema.layout[0] == "csv" else "read_json"
     check = partial(_require_unchanged, reader, sources, paths)
     return NativeFiles(paths, reader, function, arguments, check)
+
+
+def native_table(reader: _Reader) -> pa.Table | None:
+    """One CSV file that DuckDB could read. Arrow then parses its cells straight into their types."""
+    schema = reader.inferred
+    is_one_csv = schema.layout and schema.layout[0] == "csv" and len(reader.files) == 1
+    if not is_one_csv or reader.key_columns or (files := native_files(reader, list)) is None:
+        return None
+    import pyarrow as pa
+    from pyarrow import csv
+
+    names = [each.name for each in schema.columns]
+    read = csv.ReadOptions(column_names=names, skip_rows=1, block_size=_BLOCK_BYTES)
+    convert = csv.ConvertOptions(
+        column_types=reader.schema,
+        include_columns=reader.names,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=not schema.written,
+    )
+    try:
+        with pa.OSFile(str(files.paths[0])) as file:
+            table = csv.read_csv(file, read, csv.ParseOptions(delimiter=schema.layout[1]), convert)
+    except (pa.ArrowInvalid, OSError):  # It knows fewer spellings than a cast does, such as no `tRue`.
+        return None
+    files.require_unchanged()
+    return table
 
 
 def _is_plain_parquet(reader: _Reader) -> bool:
@@ -98,6 +128,8 @@ def _is_as_examined(path: Path, size: int, as_of: int) -> bool:
 
 def _has_plain_ends(source: Source, reader: _Reader) -> bool:
     """What a layout does not cover: compression, DOS's end mark, and a CSV's header."""
+    from catalog_core.formats.streams import compression_of
+
     if compression_of(source.name, {}):
         return False
     with source.open() as file:

@@ -23,7 +23,7 @@ from catalog_core.util.threads import AFTER_PARSING, ahead
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from catalog_core.sql.engine.inputs import NativeFiles
+    from catalog_core.sql.engine.sources import NativeFiles
 
 _REQUESTS = 8
 _SMALL_BYTES = 4 << 20
@@ -93,6 +93,11 @@ class Reader:
     def table(self) -> pa.Table:
         import pyarrow as pa
 
+        from catalog_core.datasets.native import native_table
+
+        if self.inferred.layout and (table := native_table(self)) is not None:
+            self.passes.append(None)
+            return table
         return pa.Table.from_batches(self.batches(), self.schema)
 
     def __arrow_c_schema__(self) -> Any:
@@ -189,6 +194,8 @@ class Reader:
     def _typed(
         self, batch: pa.RecordBatch, file: DataFile, source: Source, options: ReadOptions
     ) -> pa.RecordBatch:
+        if self.inferred.uniform and self.storage.format.keeps_types and batch.schema == self.schema:
+            return batch.from_arrays(batch.columns, schema=self.schema)  # Without its metadata.
         import pyarrow as pa
 
         from catalog_core.formats import arrays, cells

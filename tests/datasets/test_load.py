@@ -154,3 +154,11 @@ def test_a_partition_that_changes_while_the_mapping_is_held_is_typed_anew(projec
     assert zips["a"].zip.tolist() == [12134]
     project.write("data/zips/a.csv", "zip\n02134\n")
     assert zips["a"].zip.tolist() == ["02134"]
+
+
+def test_a_large_table_is_read_while_pandas_is_imported(project):
+    project.declare("t: {type: csv, filepath: t.csv}")
+    project.write("t.csv", "n,day\n" + "2,2024-01-31\n" * 100_001)
+    source = "import catalog_core; t = catalog_core.Catalog.open().load('t'); print(t.n.sum(), t.day.max())"
+    done = subprocess.run([sys.executable, "-c", source], cwd=project.root, capture_output=True, text=True)
+    assert done.stdout == "200002 2024-01-31\n", done.stderr

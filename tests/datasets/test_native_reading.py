@@ -188,6 +188,12 @@ def assert_same(catalog):
         return False
     theirs = catalog.select(sql).table()
     assert (theirs.schema, repr(theirs.to_pylist())) == (ours.schema, repr(ours.to_pylist()))
+    loaded = catalog.load("t", as_="arrow")
+    if isinstance(loaded, pa.Table):
+        with pytest.MonkeyPatch.context() as context:
+            patch(context, "stable_ns", 10**12)
+            ours = catalog.load("t", as_="arrow")
+        assert (loaded.schema, repr(loaded.to_pylist())) == (ours.schema, repr(ours.to_pylist()))
     return True
 
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from catalog_core.sql.engine.inputs import Rereadable, register
+from catalog_core.sql.engine.inputs import register
 from catalog_core.sql.engine.params import values_for
+from catalog_core.sql.engine.sources import Rereadable
 from catalog_core.sql.engine.wide_decimals import is_wide
 from catalog_core.sql.volatility import volatility
 

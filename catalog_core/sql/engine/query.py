@@ -20,12 +20,13 @@ import duckdb
 
 from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.sql.engine.errors import Locate, explained
-from catalog_core.sql.engine.inputs import Input, NativeFiles, is_partitioned, natively, register, rows_in
+from catalog_core.sql.engine.inputs import Input, is_partitioned, natively, register, rows_in
 from catalog_core.sql.engine.memory import is_memory_tight, memory_limit
 from catalog_core.sql.engine.params import values_for
 from catalog_core.sql.engine.prepared import PreparedQueries, may_stay_bound
 from catalog_core.sql.engine.pruning import needed_files
 from catalog_core.sql.engine.results import arrow_batches, has_intervals, portable, without_months
+from catalog_core.sql.engine.sources import NativeFiles
 from catalog_core.sql.parser import literal
 from catalog_core.sql.volatility import stopped_clock, volatility
 from catalog_core.util.threads import CORES, started

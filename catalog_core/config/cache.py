@@ -14,7 +14,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from catalog_core.config.files import Used
 from catalog_core.model.binding import Binding
@@ -95,7 +95,7 @@ def save(path: Path, compiled: Compiled, notes: Any) -> None:
     """A cache that cannot be written is no loss."""
     project = compiled.project
     sections = [*_sections(project.datasets), *_sections(project.factories), *_sections(project.transforms)]
-    sections.append(f"{_encode(notes)}\n")
+    sections.append(_line(notes))
     head = {
         "code": code_version(),
         "used": compiled.used,
@@ -105,15 +105,21 @@ def save(path: Path, compiled: Compiled, notes: Any) -> None:
         | {"params": _packed(project.params)},
         "sections": list(map(len, sections)),
     }
-    body = "".join([_encode(head), "\n", *sections]).encode()
-    with suppress(OSError):
-        atomic.write_bytes(path, xxh3_64_hexdigest(body).encode() + body)
+    parts, checksum = [_line(head), *sections], xxh3_64()
+    for part in parts:
+        checksum.update(part)
+    with suppress(OSError), atomic.replacing(path) as temporary, temporary.open("wb") as file:
+        file.writelines([checksum.hexdigest().encode(), *parts])
 
 
-def _sections(entries: Mapping[str, Any]) -> tuple[str, str]:
+def _line(value: Any) -> bytes:
+    return f"{_encode(value)}\n".encode()
+
+
+def _sections(entries: Mapping[str, Any]) -> tuple[bytes, bytes]:
     """The names with the offsets of their lines, and those lines. All is ASCII."""
-    lines = [f"{_encode(_record(each))}\n" for each in entries.values()]
-    return f"{_encode([list(entries), [0, *accumulate(map(len, lines))]])}\n", "".join(lines)
+    lines = [_line(_record(each)) for each in entries.values()]
+    return _line([list(entries), [0, *accumulate(map(len, lines))]]), b"".join(lines)
 
 
 def load(path: Path, root: Path) -> Saved | None:

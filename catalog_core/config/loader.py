@@ -130,7 +130,9 @@ class Loader:
 
         compiled = compile_project(layers := Layers(sources), self.env, None, {}, secrets=False)
         if not errors_in(compiled.project.findings):
-            save(file, compiled, outline_of(layers, compiled))
+            outline = outline_of(layers, compiled)
+            del layers  # Saving then uses the memory of the parsed files.
+            save(file, compiled, outline)
         return compiled
 
     def _holds(self, compiled: Compiled, sources: ProjectFiles) -> bool:

@@ -131,6 +131,8 @@ def load(path: Path, root: Path) -> Saved | None:
     view = memoryview(content)
     if xxh3_64_hexdigest(view[_CHECKSUM:]).encode() != content[:_CHECKSUM]:
         report_rebuilt(path)
+        with suppress(OSError):  # Nothing may need to be written in its place.
+            path.unlink()
         return None
     at = content.index(b"\n") + 1
     head = json.loads(content[_CHECKSUM:at])

@@ -101,27 +101,20 @@ class Loader:
             return self._masked
         if not ((file := self._file("model")) and (edits := self._file("edits"))):
             return self._compile(sources, secrets=False)
-        if (saved := load(file, self.root)) and self._holds(saved.compiled, sources):
-            return saved.compiled
+        if saved := load(file, self.root):
+            for each in (_with_edits(saved, load(edits, self.root)), saved.compiled):
+                if each and self._holds(each, sources):
+                    return each
         with collector_paused():
-            return (saved and self._edited(saved, edits, sources)) or self._read_all(file, sources)
+            if saved and (patch := _patch(saved, sources)):
+                save(edits, patch.part, patch[1:])
+                return patch.applied_to(saved.compiled.project)
+            return self._read_all(file, sources)
 
     def _file(self, kind: str) -> Path | None:
         # A caller's own values need not be JSON, and may be secret.
         home = None if self.params or self.data_root else self.state.folder
         return home and home / f"{kind}.{self.env or BASE}.jsonl"
-
-    def _edited(self, saved: Saved, file: Path, sources: ProjectFiles) -> Compiled | None:
-        """The saved model with what has changed since, unless it is better read anew."""
-        base = saved.compiled.project
-        last = load(file, self.root)
-        is_ours = last and last.compiled.project.edited_from == base.fingerprint
-        if last and is_ours and self._holds(last.compiled, sources):
-            return Patch(last.compiled, *last.notes()).applied_to(base)
-        if not (patch := _patch(saved, sources)):
-            return None
-        save(file, patch.part, patch[1:])
-        return patch.applied_to(base)
 
     def _read_all(self, file: Path, sources: ProjectFiles) -> Compiled:
         from catalog_core.config.compile import compile_project
@@ -152,6 +145,13 @@ class Loader:
         # The parameters were meant for another environment, or for other files.
         findings = tuple(each for each in compiled.project.findings if each.rule != "unused-param")
         return compiled._replace(project=replace(compiled.project, findings=findings))
+
+
+def _with_edits(saved: Saved, edits: Saved | None) -> Compiled | None:
+    base = saved.compiled.project
+    if edits and edits.compiled.project.edited_from == base.fingerprint:
+        return Patch(edits.compiled, *edits.notes()).applied_to(base)
+    return None
 
 
 def _patch(saved: Saved, sources: ProjectFiles) -> Patch | None:

@@ -33,23 +33,6 @@ def documents(project: Project, state: StateDirectory, names: Collection[str]) -
     ]
 
 
-def with_downstream(project: Project, names: Iterable[str]) -> set[str]:
-    """The datasets whose documents can change with these datasets' entries."""
-    found = set(names)
-    if not project.transforms:
-        return found
-    made_from: dict[str, list[str]] = {}
-    for transform in project.transforms.values():
-        for name in transform.inputs:
-            made_from.setdefault(node_of(name), []).extend(map(node_of, transform.outputs))
-    pending = list(nodes := set(map(node_of, found)))
-    while pending:
-        reached = set(made_from.get(pending.pop(), ())) - nodes
-        nodes |= reached
-        pending += reached
-    return found | {name for name in project.datasets if node_of(name) in nodes}
-
-
 def _upstream(project: Project, queries: Iterable[Transform]) -> Project:
     """Just the queries and what feeds them. In a loop or behind one, columns depend on where one starts."""
     transforms: dict[str, Transform] = {}

@@ -7,9 +7,10 @@ from contextlib import closing
 
 from catalog_core.model.project import Project
 from catalog_core.model.secrets import MASK, known_secrets, scrub
-from catalog_core.search.documents import documents, with_downstream
+from catalog_core.search.documents import documents
 from catalog_core.search.index import EDGE, WEIGHTS, Document, facet_text, stored_document
 from catalog_core.search.query import FACETS, spaced
+from catalog_core.search.selectors import reached
 from catalog_core.state.directory import StateDirectory
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -43,7 +44,8 @@ def updated(saved: sqlite3.Connection, project: Project, state: StateDirectory) 
     ids = dict(zip(names, old_ids or range(len(names)), strict=True))
     masked = set(_with_secrets(db))
     differing = (ids.keys() ^ project.datasets.keys()).union(edited, project.edited)
-    doubtful = with_downstream(project, differing) | {name for name, id in ids.items() if id in masked}
+    below = reached(project, differing, downstream=True)  # Queries pass columns and descriptions on.
+    doubtful = differing.union(below, (name for name, id in ids.items() if id in masked))
     old = {ids[name]: stored_document(db, ids[name]) for name in doubtful if name in ids}
     present = [name for name in project.datasets if name in doubtful]
     added = [name for name in present if name not in ids]

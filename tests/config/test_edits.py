@@ -226,3 +226,12 @@ def test_damaged_edits_are_read_again(project, saved):
     file.write_bytes(file.read_bytes().replace(b'"me"', b'"us"'))
     result = project.run("list", "--owner", "me")
     assert (result.lines, "rebuilt" in result.err) == (["d1"], True)
+
+
+def test_diff_and_remove_start_from_the_saved_model(project, saved):
+    project.commit()
+    saved("owner: o1\n", "owner: me\n  layer: raw\n")
+    project.run("remove", "d3")
+    changes = [(each.dataset, each.change, each.detail) for each in project.open().diff()]
+    assert changes == [("d1", "edited", "owner, layer"), ("d3", "removed", "")]
+    assert project.open()["d4"].declared.place.line == 12

@@ -28,6 +28,12 @@ def test_a_warm_search_imports_nothing_that_only_other_commands_need(project):
     )
 
 
+def test_a_search_creates_no_cache_that_it_only_reads(project):
+    project.declare("orders: {type: csv}")
+    project.run("search", "orders")
+    assert not list(project.root.glob(".catalog/*.sqlite"))
+
+
 def test_the_package_shows_its_names_before_they_are_imported():
     assert set(catalog_core.__all__) <= set(dir(catalog_core))
     assert not hasattr(catalog_core, "Katalog")

@@ -70,6 +70,8 @@ _PATCHABLE = {
     "dask_connect_seconds": "catalog_core.pipeline.executors.dask.CONNECT_SECONDS",
     "dask_vacant_seconds": "catalog_core.pipeline.executors.dask.VACANT_SECONDS",
     "delta_partitions": "catalog_core.storage.delta._refuse_altered_partitions",
+    "diff_least_range": "catalog_core.diff.tables._LEAST_RANGE",
+    "diff_range_cells": "catalog_core.diff.tables._RANGE_CELLS",
     "disks_os": "catalog_core.util.disks.os",
     "few_cells": "catalog_core.inference.arrow_cells._FEW",
     "fewest_to_keep": "catalog_core.config.edits._FEWEST",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ Row = Mapping[str, str | None]
 _SLICES = 16
 _FLOATS = {"float", "double"}
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
+_RANGED = {*_INTEGERS, "varchar", "date", "timestamp"}
+_RANGE_CELLS, _LEAST_RANGE, _MOST_DESCENTS = 4_000_000, 250_000, 2
 _NUMBERS = {*_FLOATS, *_INTEGERS, "decimal", "hugeint", "uhugeint"}
 
 
@@ -121,9 +124,17 @@ def compare_tables(
 
     There are up to `samples` of each kind of row. `is_unique` vouches that neither repeats a key.
     """
-    query = engine.query("select 1", {"old_rows": before, "new_rows": after})
+    from catalog_core.sql.engine.inputs import natively
+
+    # The query is never run. It tells the engine that every column is used.
+    query = engine.query("from old_rows, new_rows", {"old_rows": before, "new_rows": after})
+    can_skip = all(
+        getattr(natively(each, query.sql), "function", None) == "read_parquet"
+        for each in (before, after)
+        if not query.is_small
+    )
     with query.turn(), query.bound() as bound:
-        return _Comparison(bound.cursor, float(tolerance), samples).run(tuple(key), is_unique)
+        return _Comparison(bound.cursor, float(tolerance), samples, can_skip).run(tuple(key), is_unique)
 
 
 class _Column(NamedTuple):
@@ -161,7 +172,9 @@ class _Column(NamedTuple):
 
 
 class _Comparison:
-    def __init__(self, cursor: DuckDBPyConnection, tolerance: float, samples: int) -> None:
+    def __init__(self, cursor: DuckDBPyConnection, tolerance: float, samples: int, can_skip: bool) -> None:
+        """With `can_skip`, reading a range of sorted rows costs only its share."""
+        self._can_skip = can_skip
         self._cursor, self._tolerance, self._most = cursor, tolerance, samples
         self._old, self._new = old, new = self._types("old_rows"), self._types("new_rows")
         shared = (name for name in new if name in old)
@@ -200,8 +213,8 @@ class _Comparison:
         )
         return f"select {', '.join(['true as here', *items])} from {table}"
 
-    def _rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self._cursor.execute(f"{self._sides} {sql}").fetchall()
+    def _rows(self, sql: str, params: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
+        return self._cursor.execute(f"{self._sides} {sql}", params or None).fetchall()
 
     def _differs(self, column: _Column) -> str:
         a, b = f"a.{column.alias}", f"b.{column.alias}"
@@ -229,10 +242,12 @@ class _Comparison:
         on = " and ".join(f"a.{each.alias} = b.{each.alias}" for each in key)
         is_changed = " or ".join(map(self._differs, others)) or "false"
         counts = "".join(f", count_if({each})" for each in (is_changed, *map(self._differs, others)))
-        matched, changed, *by_column = (
-            each or 0 for each in self._rows(f"select count(*){counts} from a join b on {on}")[0]
-        )
         before, after = self._counts()
+        totals = (
+            self._rows(f"select count(*){counts} from a join b on {on} where {within}", ends)[0]
+            for within, ends in self._ranges(key[0], min(before, after))
+        )
+        matched, changed, *by_column = (sum(filter(None, each)) for each in zip(*totals, strict=True))
         columns = {each.name: count for each, count in zip(others, by_column, strict=True) if count}
         found = TableDiff(before, after, after - matched, before - matched, changed, columns)
         samples: list[Sample] = []
@@ -244,6 +259,25 @@ class _Comparison:
             samples += self._samples("added", f"b anti join a on {on}", "_raw", key)
         names = tuple(each.name for each in key)
         return replace(found, key=names, changed_columns=tuple(columns), samples=tuple(samples))
+
+    def _ranges(self, column: _Column, rows: int) -> Iterator[tuple[str, list[str]]]:
+        """Conditions that divide the matched rows, with their params. A join holds one side in memory."""
+        alias, kind, ends = column.alias, column.old, list[str]()
+        step = max(_LEAST_RANGE, _RANGE_CELLS // len(self._columns))
+        if rows > step and self._can_skip and kind == column.new and kind.id in _RANGED:
+            pairs = f"select {alias}, lag({alias}) over () as last, row_number() over () as n from"
+            descents = (f"(select count_if({alias} < last) from ({pairs} {side}))" for side in "ab")
+            if max(self._rows(f"select {', '.join(descents)}")[0]) <= _MOST_DESCENTS:
+                marks = f"select {alias}::varchar from ({pairs} a) where n % {step:d} = 0 order by {alias}"
+                ends = [each for (each,) in self._rows(marks)]
+        for bounds in pairwise([None, *ends, None]):
+            given = [(sign, end) for sign, end in zip((">=", "<"), bounds, strict=True) if end is not None]
+            tests = (
+                f"{side}.{alias} {sign} ${at}::{kind}"
+                for at, (sign, _) in enumerate(given, 1)
+                for side in "ab"
+            )
+            yield " and ".join(tests) or "true", [end for _, end in given]
 
     def _as_multisets(self) -> TableDiff:
         from duckdb import OutOfMemoryException

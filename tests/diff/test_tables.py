@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from internals import Engine, compare_tables
+from internals import Engine, compare_tables, patch
 
 ENGINE = Engine()
 NAN = float("nan")
@@ -113,3 +113,27 @@ def test_hidden_columns_are_counted_and_never_shown():
         ("removed", {}, {"n": "2"}, {}),
         ("added", {}, {}, {"n": "6"}),
     )
+
+
+@pytest.mark.parametrize(
+    "ids", [range(50), [f"k'{each:03}" for each in range(50)], [*range(25, 50), *range(25)]]
+)
+def test_sorted_keys_are_compared_range_by_range_with_the_same_counts(ids, monkeypatch):
+    dice = random.Random(3)
+    kept = [[each for each in ids if dice.random() < 0.8] for _ in "ab"]
+    sides = [{"id": own, "n": [dice.randrange(2) for _ in own]} for own in kept]
+    whole = compare(*sides, key=["id"])
+    patch(monkeypatch, "diff_least_range", 7)
+    patch(monkeypatch, "diff_range_cells", 1)
+    assert compare(*sides, key=["id"]) == whole and all(counts(whole))
+
+
+def test_large_text_files_are_compared_by_their_values_and_not_their_spelling(project, monkeypatch):
+    patch(monkeypatch, "small_rows", 0)
+    patch(monkeypatch, "stable_ns", -(10**12))
+    project.declare("orders: {type: csv, filepath: orders.csv, primary_key: id}")
+    project.write("orders.csv", "id;price\n1;1,50\n2;2,25\n")
+    project.run("scan")
+    project.commit()
+    project.write("orders.csv", "id;price\n1;1,5\n2;2,75\n")
+    assert project.run("diff", "--data", "--format=json").json[-1]["data"]["columns"] == {"price": 1}

@@ -52,7 +52,7 @@ def find_start(rows: Sequence[Row]) -> Start:
     for number in range(start.above + 1, len(rows) - 1):
         first = start.above
         signs = _signs(rows, first, number) if _stands_out(rows, first, number) else None
-        if not signs or not (later := _verdict(signs, rows[number], first, number)):
+        if not signs or not (later := _start_from(signs, rows[number], first, number)):
             continue
         if later.rival is None:
             start = Start(number, later.is_sure and (start.is_sure or _is_label(rows[first])))
@@ -108,7 +108,7 @@ def _signs(rows: Sequence[Row], first: int, number: int) -> _Signs | None:
     return signs if signs.total >= _SURE - 1 and (named or signs.is_apart or signs.is_unlike) else None
 
 
-def _verdict(signs: _Signs, row: Row, first: int, number: int) -> Start | None:
+def _start_from(signs: _Signs, row: Row, first: int, number: int) -> Start | None:
     above, last, rival = signs.above, signs.above[-1], Start(first, rival=number)
     if signs.is_marked:
         is_sure = signs.is_apart or signs.is_unlike or signs.contrast > 1 or len(above) > 1

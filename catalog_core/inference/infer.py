@@ -8,7 +8,13 @@ from functools import cache
 from typing import NamedTuple
 
 from catalog_core.inference.file_stats import ColumnStats, FileStats, ValueCount, regrouped
-from catalog_core.inference.notation import Assumption, assumptions, dialects_of, infer_notations, settled
+from catalog_core.inference.notation import (
+    Assumption,
+    assumptions,
+    dialects_of,
+    infer_notations,
+    with_notations,
+)
 from catalog_core.inference.options import ReadColumn, ReadOptions, ReadSchema
 from catalog_core.inference.patterns import NO_UNIT, NULLS, NUMBERS, PERCENT, Notation, meaning, plain_kinds
 from catalog_core.inference.sql_types import with_sql_types
@@ -61,7 +67,7 @@ def infer_schema(
         return None
     # Files of another dialect come from another program or country, so their evidence says nothing here.
     dialects = _by_dialect(stats, options)
-    parts = [settled(each, dialects.get(each.sep or "", {})) for each in stats] if dialects else stats
+    parts = [with_notations(each, dialects.get(each.sep or "", {})) for each in stats] if dialects else stats
     whole = _joined(parts)
     if options.written is not None:
         if whole.columns and whole.columns.keys() != options.written.keys():

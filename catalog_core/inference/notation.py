@@ -101,7 +101,7 @@ def _is_unsettled(kind: str) -> bool:
     return kind.startswith(("date ", "datetime ", "zoned "))
 
 
-def settled(stats: FileStats, notations: Mapping[str, Notation]) -> FileStats:
+def with_notations(stats: FileStats, notations: Mapping[str, Notation]) -> FileStats:
     """A file whose kinds no longer depend on the evidence of the files that it is joined with."""
     columns = dict(stats.columns)
     for name in columns.keys() & notations.keys():

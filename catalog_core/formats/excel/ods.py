@@ -1,4 +1,4 @@
-"""Surveying an .ods workbook. calamine reads all its sheets on opening it, so all are surveyed first."""
+"""Outlining an .ods workbook. calamine reads all its sheets on opening it, so all are outlined first."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from itertools import groupby, product
 from typing import NamedTuple
 from zipfile import ZipFile
 
-from catalog_core.formats.excel.survey import Survey, positions, repacked
+from catalog_core.formats.excel.outline import SheetOutline, positions, repacked
 
 _CONTENT = "content.xml"
 _SHEET_START = re.compile(rb'<table:table\s[^>]*?table:name="([^"]*)"[^>]*(?<!/)>')
@@ -35,20 +35,20 @@ class _Run(NamedTuple):
     xml: bytes
 
 
-def survey_ods(archive: ZipFile) -> tuple[dict[str, Survey], io.BytesIO | None]:
+def outline_ods(archive: ZipFile) -> tuple[dict[str, SheetOutline], io.BytesIO | None]:
     """By sheet, with a workbook to read in this one's place if a sheet had to be packed."""
-    content, surveys, pieces, copied = archive.read(_CONTENT), {}, [], 0
+    content, outlines, pieces, copied = archive.read(_CONTENT), {}, [], 0
     for start in _SHEET_START.finditer(content):
         end = content.find(b"</table:table>", start.end())
-        surveys[unescape(start[1].decode())] = survey = Survey()
+        outlines[unescape(start[1].decode())] = outline = SheetOutline()
         if _is_plain(sheet := content[start.end() : end]):
             continue
-        runs = list(_runs(sheet, survey))
+        runs = list(_runs(sheet, outline))
         rows, columns = (set[int]().union(*{run[axis] for run in runs}) for axis in (0, 1))
-        if survey.pack(rows, columns, len(runs)):
-            pieces += [content[copied : start.end()], *_packed(runs, survey)]
+        if outline.pack(rows, columns, len(runs)):
+            pieces += [content[copied : start.end()], *_packed(runs, outline)]
             copied = end
-    return surveys, repacked(archive, {_CONTENT: b"".join([*pieces, content[copied:]])}) if pieces else None
+    return outlines, repacked(archive, {_CONTENT: b"".join([*pieces, content[copied:]])}) if pieces else None
 
 
 def _is_plain(sheet: bytes) -> bool:
@@ -56,8 +56,8 @@ def _is_plain(sheet: bytes) -> bool:
     return not (has_gap or any(each.search(sheet) for each in (_SPANNED, _CODE, _UNSAVED)))
 
 
-def _runs(sheet: bytes, survey: Survey) -> Iterator[_Run]:
-    """The cells that have a value or a formula. What is special about them goes into the survey."""
+def _runs(sheet: bytes, outline: SheetOutline) -> Iterator[_Run]:
+    """The cells that have a value or a formula. What is special about them goes into the outline."""
     rows = columns = range(0)
     for found in _ROW_OR_CELL.finditer(sheet):
         if found[1] is not None:
@@ -67,13 +67,13 @@ def _runs(sheet: bytes, survey: Survey) -> Iterator[_Run]:
         if b"value-type" not in found[3]:
             if not _UNSAVED.search(found[0]):
                 continue
-            survey.unsaved.append((rows.start, columns.start))
+            outline.unsaved.append((rows.start, columns.start))
         if (spanned := _count(_SPANNED, found[3])) > 1:
-            survey.merges.append((rows.start, rows.start + spanned - 1, columns.start))
+            outline.merges.append((rows.start, rows.start + spanned - 1, columns.start))
         code = _CODE.search(found[0])
         if code and int(re.sub(rb"\D", b"", code[2])) == int(code[1]):
             for row, column in product(rows, columns):
-                survey.masks.setdefault(row, []).append((column, re.sub(r"\d", "0", code[2].decode())))
+                outline.masks.setdefault(row, []).append((column, re.sub(r"\d", "0", code[2].decode())))
         yield _Run(rows, columns, found[0])
 
 
@@ -81,8 +81,8 @@ def _count(attribute: re.Pattern[bytes], tag: bytes) -> int:
     return int(found[1]) if (found := attribute.search(tag)) else 1
 
 
-def _packed(runs: list[_Run], survey: Survey) -> Iterator[bytes]:
-    columns = positions(survey.columns)
+def _packed(runs: list[_Run], outline: SheetOutline) -> Iterator[bytes]:
+    columns = positions(outline.columns)
     for rows, in_row in groupby(runs, lambda run: run.rows):
         yield b'<table:table-row table:number-rows-repeated="%d">' % len(rows)
         position = 0

@@ -10,8 +10,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError
 
 from catalog_core.formats import cells, values
+from catalog_core.formats.excel.outline import column_letters
 from catalog_core.formats.excel.sheets import choose_sheet
-from catalog_core.formats.excel.survey import column_letters
 from catalog_core.formats.excel.workbook import Line, Sheet, Unsaved, Workbook, is_filled
 from catalog_core.formats.excel.xls import COMPOUND_FILE
 from catalog_core.formats.header import read_header, rows_above_header, skipped_lines
@@ -31,7 +31,7 @@ def read_sheet(source: Source, options: Options) -> Iterator[pa.RecordBatch]:
         message = f"`names` gives {len(header.names)} columns, but the sheet has {len(top[0].cells)}"
         raise source.error("ragged-row", message, header.line)
     first = header.line + (not header.is_data)
-    if sheet.survey.unsaved:
+    if sheet.outline.unsaved:
         _refuse_unsaved(sheet, _lines(sheet, source, options), header.line, source)
     rest: Iterator[Line] = (each for each in _lines(sheet, source, options, first) if each[0] >= first)
     if not source.verbatim:
@@ -65,7 +65,7 @@ def _lines(sheet: Sheet, source: Source, options: Options, first: int | None = N
     """The rows that count. Merged cells are filled from the line `first` on, so not in a header."""
     if source.verbatim:
         return _without_end_mark(_whole(sheet, source)) if sheet.last_line else iter(())
-    rows = sheet.rows() if first is None or not sheet.survey.merges else _unmerged(sheet, first)
+    rows = sheet.rows() if first is None or not sheet.outline.merges else _unmerged(sheet, first)
     skipped, last = skipped_lines(options), sheet.last_line - (options.get("skipfooter") or 0)
     above = 0
     if wanted := rows_above_header(options):  # Blank rows count, as in pandas.
@@ -79,7 +79,7 @@ def _lines(sheet: Sheet, source: Source, options: Options, first: int | None = N
 def _unmerged(sheet: Sheet, first: int) -> Iterator[Line]:
     """A merged cell's value goes into each of its rows that has something else in it."""
     starts: dict[int, list[tuple[int, int]]] = {}
-    for top, bottom, column in sheet.survey.merges:
+    for top, bottom, column in sheet.outline.merges:
         if bottom > top >= first - 1 and (at := sheet.position(column)) is not None:
             starts.setdefault(top + 1, []).append((at, bottom + 1))
     held: dict[int, tuple[int, Any]] = {}
@@ -122,12 +122,12 @@ def _is_blank(sheet: Sheet, after: int, before: int) -> bool:
 
 def _whole(sheet: Sheet, source: Source) -> Iterator[Line]:
     """Every row and column from the corner on, blank or not."""
-    if sheet.survey.columns and sheet.columns[-1] - sheet.columns[0] >= len(sheet.columns):
+    if sheet.outline.columns and sheet.columns[-1] - sheet.columns[0] >= len(sheet.columns):
         message = f"the sheet '{sheet.name}' has a cell far beside its table, in the column "
         hint = "delete that cell, or declare the dataset with `type: excel`"
         raise source.error("limit", message + column_letters(sheet.columns[-1]), hint=hint)
     margin, before = [None] * sheet.columns[0], 0
-    for line, row in sheet.rows() if sheet.survey.unsaved else sheet.stored_rows():
+    for line, row in sheet.rows() if sheet.outline.unsaved else sheet.stored_rows():
         if line > before + 1:
             yield from ((each, margin + [None] * len(row)) for each in range(before + 1, line))
         yield line, margin + row if margin else row

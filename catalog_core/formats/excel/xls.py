@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from struct import iter_unpack, unpack_from
 
-from catalog_core.formats.excel.survey import Survey, mask_of
+from catalog_core.formats.excel.outline import SheetOutline, mask_of
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 """How an .xls file starts, and also any workbook that has a password."""
@@ -13,9 +13,9 @@ _NUMBERS, _ROW_OF_NUMBERS = (0x0203, 0x027E, 0x0006), 0x00BD
 _SMALL_STREAM, _SMALL_SECTOR, _ENTRY = 4096, 64, 128
 
 
-def survey_xls(content: bytes, position: int) -> Survey:
+def outline_xls(content: bytes, position: int) -> SheetOutline:
     """Of the sheet at this position."""
-    survey, stream = Survey(), _workbook_stream(content)
+    outline, stream = SheetOutline(), _workbook_stream(content)
     formats, styles, sheets = dict[int, str | None](), [], []
     for kind, body in _records(stream, 0):
         if kind == _FORMAT:
@@ -32,8 +32,8 @@ def survey_xls(content: bytes, position: int) -> Survey:
             used = iter_unpack("<H4x", body[4:-2] if kind == _ROW_OF_NUMBERS else body[4:10])
             for column, (style,) in enumerate(used, first):
                 if style in masks:
-                    survey.masks.setdefault(row, []).append((column, masks[style]))
-    return survey
+                    outline.masks.setdefault(row, []).append((column, masks[style]))
+    return outline
 
 
 def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:

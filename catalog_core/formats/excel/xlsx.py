@@ -1,4 +1,4 @@
-"""Surveying an .xlsx sheet. Most need only a quick look, without a step in Python for each cell."""
+"""Outlining an .xlsx sheet. Most need only a quick look, without a step in Python for each cell."""
 
 import io
 import posixpath
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
-from catalog_core.formats.excel.survey import (
-    Survey,
+from catalog_core.formats.excel.outline import (
+    SheetOutline,
     column_letters,
     is_scattered,
     mask_of,
@@ -63,9 +63,9 @@ class Xlsx:
             if (mask := formats.get(style.get("numFmtId")))
         }
 
-    def survey(self, name: str) -> tuple[Survey, io.BytesIO | None]:
+    def outline(self, name: str) -> tuple[SheetOutline, io.BytesIO | None]:
         """With a workbook to read the sheet from, if it had to be packed."""
-        survey, part = Survey(), self._names[self._sheets[name].lower()]
+        outline, part = SheetOutline(), self._names[self._sheets[name].lower()]
         results, has_masks = set[bytes | None](), False
         height = width = cells = 0
         for piece in self._pieces(part):
@@ -77,7 +77,7 @@ class Xlsx:
             if b"f>" in piece:
                 results.update(_result(*each) for each in _FORMULA_CELL.findall(piece))
             has_masks = has_masks or any(b' s="%b"' % style in piece for style in self._masks)
-        survey.merges = [  # They come after the last row.
+        outline.merges = [  # They come after the last row.
             (int(top) - 1, int(bottom) - 1, _column(letters))
             for letters, top, bottom in _MERGE.findall(piece)
         ]
@@ -86,10 +86,10 @@ class Xlsx:
         if self._is_uncalculated and results <= {None, b"0"}:
             unsaved.add(b"0")
         if height and width and not (has_masks or results & unsaved or is_scattered(height, width, cells)):
-            return survey, None
-        return survey, self._packed(part, survey) if self._look_closely(part, survey, unsaved) else None
+            return outline, None
+        return outline, self._packed(part, outline) if self._look_closely(part, outline, unsaved) else None
 
-    def _look_closely(self, part: str, survey: Survey, unsaved: set[bytes | None]) -> bool:
+    def _look_closely(self, part: str, outline: SheetOutline, unsaved: set[bytes | None]) -> bool:
         """Returns whether the sheet is to be packed."""
         rows, columns, cells = set(), set(), 0
         for row, column, attributes, content in self._cells(part):
@@ -97,15 +97,15 @@ class Xlsx:
             columns.add(column)
             cells += 1
             if mask := self._masks.get(attributes.get(b"s", b"0")):
-                survey.masks.setdefault(row, []).append((column, mask))
+                outline.masks.setdefault(row, []).append((column, mask))
             formula = _FORMULA_CONTENT.match(content)
             if formula and _result(b'"%b"' % attributes.get(b"t", b""), *formula.groups(b"")) in unsaved:
-                survey.unsaved.append((row, column))
-        return survey.pack(rows, columns, cells)
+                outline.unsaved.append((row, column))
+        return outline.pack(rows, columns, cells)
 
-    def _packed(self, part: str, survey: Survey) -> io.BytesIO:
-        rows, letters = positions(survey.rows), {}
-        for column, position in positions(survey.columns).items():
+    def _packed(self, part: str, outline: SheetOutline) -> io.BytesIO:
+        rows, letters = positions(outline.rows), {}
+        for column, position in positions(outline.columns).items():
             letters[column] = column_letters(position).encode()
         sheet, last = bytearray(b"<worksheet><sheetData><row>"), 0
         for row, column, attributes, content in self._cells(part):

@@ -22,7 +22,7 @@ class TooScattered(Exception):
 
 
 @dataclass
-class Survey:
+class SheetOutline:
     """Rows and columns count from 0."""
 
     merges: list[tuple[int, int, int]] = field(default_factory=list)

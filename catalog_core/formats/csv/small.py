@@ -38,7 +38,8 @@ def read_small(source: Source, size: int, options: Options) -> SmallTable | None
     if size > _SMALL_BYTES and not _is_short(source, size):
         return None
     dialect, header, line, blocks = read_top(source, options)
-    block = next(blocks)
+    if len(block := next(blocks)) > _WIDE_BYTES:  # The file may be compressed.
+        return None
     for more in blocks:  # The other reader must make one batch of it too.
         block += more
         if len(block) > min(len(header.names) * BYTES_PER_COLUMN, _WIDE_BYTES):

@@ -118,7 +118,8 @@ class LocalFiles(Files):
 
     def _put(self, temporary: Path, location: str) -> None:
         target = self.root / location
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if temporary.parent != target.parent:
+            target.parent.mkdir(parents=True, exist_ok=True)
         atomic.promote(temporary, target)
 
     def _move(self, origin: str, location: str, copy: Path) -> None:

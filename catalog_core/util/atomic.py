@@ -16,8 +16,9 @@ _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
 
 def temporary_beside(target: Path) -> Path:
     """A fresh name in the target's folder. It ends as the target does, since formats go by extension."""
-    target = Path(os.path.realpath(target))
-    target.parent.mkdir(parents=True, exist_ok=True)
+    if os.path.islink(target) or not (target.is_absolute() and os.path.isdir(target.parent)):
+        target = Path(os.path.realpath(target))
+        target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(temporary_name(target.name))
 
 
@@ -51,7 +52,7 @@ def promote(temporary: Path, target: Path) -> None:
     _sync(temporary)
     with suppress(FileNotFoundError):
         temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-    replace(temporary, os.path.realpath(target))
+    replace(temporary, os.path.realpath(target) if os.path.islink(target) else target)
 
 
 def _sync(path: str | Path) -> None:

@@ -84,12 +84,8 @@ def _count(folder, name):
 def _postgres():
     """The tests' server, on loopback."""
     sys.path.insert(0, str(Path(__file__).parent.parent))
-    own = sys.modules.pop("run", None)
-    try:
-        from servers import running_postgres
-    finally:
-        sys.path.pop(0)
-        sys.modules.update({"run": own} if own else {})
+    from servers import running_postgres
+
     with running_postgres() as database:
         yield {"con": database.url}
 

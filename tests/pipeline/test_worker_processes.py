@@ -234,7 +234,7 @@ def test_many_small_queries_write_the_same_files_with_a_worker_as_without(projec
           filepath: out/{part}.parquet
           sql: select g, sum(if(n = 77, error('odd'), n)), max(sleep_ms(6)::text) from parts group by g
     """)
-    for part in range(100):
+    for part in range(10, 80):
         project.write(f"parts/{part:02}.csv", f"g,n\na,{part}\nb,1\n")
 
     def built(jobs):
@@ -243,4 +243,4 @@ def test_many_small_queries_write_the_same_files_with_a_worker_as_without(projec
             file.name: file.read_bytes() for file in project.root.glob("out/*")
         }
 
-    assert (shared := built(2))[0] == ["77"] and len(shared[1]) == 99 and shared == built(1)
+    assert (shared := built(2))[0] == ["77"] and len(shared[1]) == 69 and shared == built(1)

@@ -23,7 +23,7 @@ from catalog_core.state.cache import digest
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage.base import DataFile, Seen, local_location
 from catalog_core.storage.sqlite_schema import SqliteTable
-from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable
+from catalog_core.storage.sqlite_types import SqliteType, candidate_types, declared_type, storable, usual_name
 from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Database, empty_batch
 from catalog_core.util.disks import changed_ns, sqlite_uri
@@ -294,8 +294,12 @@ def _kept(file_stamp: str, table: str) -> _Known:
 
 def _doubtful(table: SqliteTable, load: TableLoad) -> list[str]:
     """A column's affinity, a key, a generated column or a trigger may each store another value."""
-    columns, declared, is_plain = _declared(load), table.columns(), table.is_plain()
-    return [name for name in columns if not is_plain or declared[name] != columns[name]]
+    columns, declared = _declared(load), table.columns()
+    if table.computes_values():
+        return list(columns)
+    key = [name for name in table.primary_key() if name in columns]
+    numbered = {name for batch in load.batches(key) for name in key if batch[name].null_count}
+    return [name for name in columns if name in numbered or usual_name(declared[name]) != columns[name]]
 
 
 def _declared(load: TableLoad) -> dict[str, str]:

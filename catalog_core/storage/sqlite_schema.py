@@ -40,6 +40,14 @@ class SqliteTable:
         )
         return self._values(query, self._name, kind)
 
+    def primary_key(self) -> list[str]:
+        return self._values("select name from pragma_table_xinfo(?) where pk", self._name)
+
+    def computes_values(self) -> bool:
+        """Whether a trigger, a generated column or a module has a say in what it holds."""
+        is_virtual = any(sql.upper().startswith("CREATE VIRTUAL") for sql in self.definitions("table"))
+        return is_virtual or bool(self.definitions("trigger") or self.generated())
+
     def is_plain(self) -> bool:
         """Whether it is only names and types, so that nothing is lost by making it anew."""
         constrained = any(_CONSTRAINT.search(_QUOTED.sub("", sql)) for sql in self.definitions("table"))

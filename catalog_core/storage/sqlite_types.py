@@ -74,6 +74,11 @@ _BY_WORD = {
     "BLOB": [_BLOB],
 }
 _DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(_TEXT)?\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)")
+_SYNONYMS = {
+    "INTEGER": re.compile("INTEGER|(BIG|SMALL)?INT"),
+    "REAL": re.compile("REAL|FLOAT|DOUBLE( PRECISION)?"),
+    "TEXT": re.compile(r"TEXT|VARCHAR(\(\d+\))?"),
+}
 _DECLARED = {
     pa.bool_(): "BOOLEAN",
     **dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], "INTEGER"),
@@ -109,6 +114,11 @@ def declared_type(kind: pa.DataType) -> str | None:
     if pa.types.is_decimal(kind):
         return f"DECIMAL_TEXT({kind.precision}, {kind.scale})"
     return None if isinstance(kind, pa.BaseExtensionType) else _DECLARED.get(kind)
+
+
+def usual_name(declared: str) -> str:
+    """Ours for a declared type that keeps and gives back every value just as ours does."""
+    return next((name for name, others in _SYNONYMS.items() if others.fullmatch(declared.upper())), declared)
 
 
 def storable(column: pa.Array) -> list[object]:

@@ -600,3 +600,14 @@ def test_old_rows_are_tested_again_once_they_or_the_rules_have_changed(out):
     with closing(sqlite3.connect(out.project.root / "shop.db")) as db, db:
         db.execute("insert into out values ('1', 9)")
     assert out.failure().rule == "primary-key"
+
+
+@on("sqlite")
+def test_a_table_with_its_own_key_takes_new_rows_but_numbers_none(out):
+    with closing(sqlite3.connect(out.project.root / "shop.db")) as db:
+        db.execute("create table out (id varchar(9) not null, n bigint, own integer primary key)")
+    out.declare(**APPEND, sql="select id, n, own::bigint as own from feed where n > coalesce($cursor, 0)")
+    out.feed("007,1,1", "8,2,2", header="id,n,own")
+    out.build()
+    out.feed("9,3,3", "10,4,", header="id,n,own")
+    assert out.failure().rule == "unwritable-value" and out.rows() == [("007", 1, 1), ("8", 2, 2)]

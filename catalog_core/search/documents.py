@@ -92,4 +92,5 @@ def _document(dataset: Dataset, profile: Profile | None, queried: _Queried) -> D
         "type": [dataset.type, dataset.format or "", *types.values()],
     }
     columns = {"tag": [name for _, name in tags], "description": list(notes), "type": list(types)}
-    return Document(dataset.name, profile.rows if profile else None, values, columns)
+    references = [each.references[0] for each in dataset.columns if each.references]
+    return Document(dataset.name, profile.rows if profile else None, values, columns, references)

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from catalog_core.search.query import squashed
@@ -32,6 +32,8 @@ class Document(NamedTuple):
     """By field, and under `type` the dataset's types and its columns'."""
     columns: dict[str, list[str]]
     """For a field whose last values belong to columns, those columns."""
+    references: list[str]
+    """The datasets that its columns refer to."""
 
     def labelled(self, field: str) -> list[tuple[str, str | None]]:
         """A field's values, each with its column."""
@@ -75,6 +77,13 @@ class SearchIndex:
 
     def document(self, number: int) -> Document:
         return stored_document(self._db, self._ids[number] if self._ids else number)
+
+    def paths_and_references(self) -> Iterator[tuple[str, str, list[str]]]:
+        """With each name, in declared order. It is far quicker than decoding documents or entries."""
+        sql = "select id, json_extract(document, '$[0]', '$[2].path[0]', '$[4]') from documents"
+        parts = dict(self._db.execute(sql))
+        every = json.loads(f"[{','.join(map(parts.__getitem__, self._ids or range(self._count)))}]")
+        return ((name, path or "", references) for name, path, references in every)
 
     def _where(self, condition: str, value: object) -> set[int]:
         ids = {id for (id,) in self._db.execute(f"select id from facets where {condition}", [value])}

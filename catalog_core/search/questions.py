@@ -8,7 +8,6 @@ from contextlib import closing
 from itertools import pairwise, repeat
 from math import log
 
-from catalog_core.model.dataset import Dataset
 from catalog_core.model.project import Project
 from catalog_core.search.filters import remembered
 from catalog_core.search.index import Scores, SearchIndex
@@ -36,7 +35,9 @@ _PREFIX = re.compile(r"(.+)(?:[./]|__).|([^_]+)_.")
 class QuestionScorer:
     def __init__(self, database: SearchIndex, project: Project, state: StateDirectory) -> None:
         self._database, self._vocabulary = database, database.vocabulary()
-        self._groups: list[list[int]] = remembered(project, state, "neighbours", lambda: neighbours(project))
+        self._groups: list[list[int]] = remembered(
+            project, state, "neighbours", lambda: neighbours(project, database)
+        )
         self.used: list[WordMatch] = []
         """The readings that matched something."""
 
@@ -125,25 +126,23 @@ def _stems(words: Iterable[str]) -> dict[str, str]:
     return {word: word if " " in word else found.get(number, word) for number, word in enumerate(listed)}
 
 
-def neighbours(project: Project) -> list[list[int]]:
+def neighbours(project: Project, database: SearchIndex) -> list[list[int]]:
     """Groups of positions: datasets that share a prefix, a folder or a transform, or that one refers to."""
     position = {name: number for number, name in enumerate(project.datasets)}
     groups: dict[tuple[str, str], list[str]] = {}
-    for name, dataset in project.datasets.items():
-        for key in _homes(dataset):
+    for name, path, references in database.paths_and_references():
+        for key in _homes(name, path):
             groups.setdefault(key, []).append(name)
-        groups["references", name] = [
-            name,
-            *(each.references[0] for each in dataset.columns if each.references),
-        ]
+        if references:
+            groups["references", name] = [name, *references]
     for name, transform in project.transforms.items():
         groups["transform", name] = [*transform.inputs, *transform.outputs]
     found = (sorted({position[name] for name in names if name in position}) for names in groups.values())
     return [each for each in found if 1 < len(each) < len(position)]
 
 
-def _homes(dataset: Dataset) -> Iterator[tuple[str, str]]:
-    if prefix := _PREFIX.match(dataset.name):
+def _homes(name: str, path: str) -> Iterator[tuple[str, str]]:
+    if prefix := _PREFIX.match(name):
         yield "prefix", prefix[1] or prefix[2]
-    if folder := posixpath.dirname((dataset.filepath or "").partition("{")[0]):
+    if folder := posixpath.dirname(path.partition("{")[0]):
         yield "folder", folder

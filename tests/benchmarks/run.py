@@ -18,6 +18,7 @@ import partitions
 import race_building
 import race_diffing
 import race_finding
+import race_querying
 import race_reading
 import race_scanning
 import race_testing
@@ -35,9 +36,9 @@ from tables import MIXES
 import catalog_core
 
 RACES = race_scanning.RACES | race_finding.RACES | race_building.RACES | race_reading.RACES | partitions.RACES
-RACES |= race_diffing.RACES | race_testing.RACES
+RACES |= race_querying.RACES | race_diffing.RACES | race_testing.RACES
 SCALINGS = scale_files.SCALINGS | scale_catalogs.SCALINGS | scale_building.SCALINGS | partitions.SCALINGS
-SCALINGS |= race_reading.SCALINGS
+SCALINGS |= race_querying.SCALINGS
 SCALINGS |= scale_lineage.SCALINGS | scale_running.SCALINGS | scale_writing.SCALINGS
 GROUPS = {"peers": RACES, "scaling": SCALINGS}
 

@@ -117,6 +117,8 @@ class Violation(NamedTuple):
 
 def violations(conditions: Sequence[Condition], table: Reader, engine: Engine) -> list[Violation]:
     """Counting alone is quicker, so it comes first where reading the rows again costs little."""
+    tested = {name for each in conditions for name in (*each.columns, each.while_null)}
+    table = table.select([name for name in table.names if name in tested])
     if conditions and (table.rows <= SMALL_ROWS or table.native_files()):
         conditions = list(compress(conditions, _Pass(conditions, table).counts(engine)))
     return _Pass(conditions, table).violations(engine) if conditions else []

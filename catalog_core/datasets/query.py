@@ -41,7 +41,8 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
         names = [each.name for each in tables(sql)]
     handles, params, now = _handles(datasets, names), params or {}, time.time()
     engine = shared_engine(datasets.state.folder)
-    if "pyarrow" not in sys.modules:
+    # Importing Arrow takes longer than a new instance, but lets all small queries share one.
+    if spares_arrow := "pyarrow" not in sys.modules and engine.is_new:
         engine.warm_up()
     few = {name: found for name, each in handles.items() if (found := _needed(each, name, sql, params, now))}
     inputs = {name: few.get(name) or _input(datasets, each) for name, each in handles.items()}
@@ -51,7 +52,7 @@ def select(datasets: Datasets, sql: str, params: Mapping[str, Any] | None = None
             query.schema()
             return query
         inputs |= {name: _input(datasets, handles[name]) for name in few}
-    return Query(engine, sql, inputs, params, spares_arrow=True)
+    return Query(engine, sql, inputs, params, spares_arrow=spares_arrow)
 
 
 def _about_a_query(datasets: Datasets, sql: str, params: Mapping[str, Any] | None) -> Query | None:

@@ -118,9 +118,8 @@ class ArrowParser:
         inside = self._classes.take(data.take(quotes - outward))
         spaced = np.flatnonzero(inside == _BLANK)  # DuckDB passes over spaces beside a quote.
         beyond = self._classes.take(data.take(quotes[spaced] - 2 * outward[spaced]))
-        return outside.min() >= _QUOTE, inside.max() < _BORDER and not np.isin(
-            beyond, (_BLANK, _BORDER)
-        ).any()
+        are_clear = inside.max() < _BORDER and not np.isin(beyond, (_BLANK, _BORDER)).any()
+        return outside.min() >= _QUOTE, are_clear
 
     def _quotes_are_sound(self, block: bytes) -> bool:
         """pyarrow lets a quote that was never closed swallow rows, up to the next quote or the end."""

@@ -56,6 +56,7 @@ class Engine:
     def __init__(self, spill: Path | None = None, prefix: str = "spill-") -> None:
         self._spill, self._prefix = spill, prefix
         self._lock = threading.RLock()
+        self.is_new = True
         self._small: duckdb.DuckDBPyConnection | None = None
         self._spare: Callable[[], duckdb.DuckDBPyConnection] | None = None
         self._open: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
@@ -88,7 +89,8 @@ class Engine:
 
     def warm_up(self) -> None:
         """Start the next instance on another thread. That takes as long as listing a thousand files."""
-        if self._spare is None and CORES > 1 and not memory_limit():
+        self.is_new = False
+        if CORES > 1 and not memory_limit():
             self._spare = started(self._instance)
 
     def connect(self, files: Iterable[str], *, alone: bool = False) -> duckdb.DuckDBPyConnection:
@@ -144,7 +146,7 @@ class Query:
     repeats: bool = False
     """It is about to be run on other partitions too."""
     spares_arrow: bool = False
-    """Until Arrow is imported, even small files are left to DuckDB. That import takes longer than they do."""
+    """Until Arrow is imported, even small files are left to DuckDB."""
 
     @property
     def is_small(self) -> bool:

@@ -236,11 +236,12 @@ def test_partitions_must_be_laid_out_alike(project, second, native):
     assert assert_same(project.open()) is native
 
 
+@pytest.mark.parametrize("rows", [1, 30_000])
 @pytest.mark.parametrize("cell", ['"a,"', '",a"', '"a, "', '"a"",b"', '"a\nb"', "x" * (1 << 20)], ids=len)
-def test_what_could_mislead_a_reader_that_starts_in_mid_file_is_left_to_ours(project, cell):
+def test_what_could_mislead_a_reader_that_starts_in_mid_file_is_left_to_ours(project, cell, rows):
     """DuckDB gives each thread a part of a large file, and may drop rows if one starts at such a cell."""
     project.declare("t: {type: csv, filepath: t.csv}")
-    project.write("t.csv", "n,note\n" + "1,word\n" * 30_000 + f"2,{cell}\n")
+    project.write("t.csv", "n,note\n" + "1,word\n" * rows + f"2,{cell}\n")
     assert not is_native(project.open())
 
 

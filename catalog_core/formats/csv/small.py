@@ -82,7 +82,8 @@ def _columns(text: str, dialect: Dialect, width: int) -> tuple[list[list[str]], 
         inside = _QUOTED.join(["", *parts[1::2], ""])
         if len(parts) % 2 == 0 or "\n" in inside:
             return [], False
-        is_clear = _QUOTED + sep not in inside and sep + _QUOTED not in inside
+        edges = (sep, " " + sep, "  ")
+        is_clear = not any(_QUOTED + each in inside or each[::-1] + _QUOTED in inside for each in edges)
         text, sep = _unquoted(parts, sep, quote), _SEP
     # Each line end becomes a cell, so those stand at even steps only if all rows are as wide as the header.
     cells = text.replace("\n", f"{sep}\n{sep}").split(sep)

@@ -5,7 +5,6 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +16,7 @@ from catalog_core.model.findings import CatalogError, Finding, Place
 from catalog_core.model.version import VERSION
 from catalog_core.sql.engine.memory import spare_address_space
 from catalog_core.util.forks import allow_forks, forbid_forks
+from catalog_core.util.shutdown import skip_last_collections
 from catalog_core.util.text import did_you_mean
 
 SECTIONS = {
@@ -115,14 +115,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     spare_address_space()
     allow_forks()
-    atexit.register(_skip_collecting)
+    atexit.register(skip_last_collections)
     cli(prog_name="catalog")
-
-
-def _skip_collecting() -> None:
-    """Python's last collections would take longer than a small query. This follows the user's handlers."""
-    gc.freeze()
-    if "duckdb" in sys.modules:  # It would report as leaks the objects that are not collected.
-        with suppress(OSError, ValueError, AttributeError):
-            sys.stderr.flush()
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

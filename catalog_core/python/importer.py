@@ -28,6 +28,7 @@ from catalog_core.python.libraries import (
 from catalog_core.python.references import Reference, module_of, no_such_function, node_function
 from catalog_core.python.sources import RESERVED, Module, Sources, installed_at
 from catalog_core.python.usage import Mentions, ModuleNotes, Watch, is_watched, report, watching
+from catalog_core.util.shutdown import note_user_code
 from catalog_core.util.text import did_you_mean
 
 
@@ -35,6 +36,7 @@ class _Importer:
     """Finder and loader for one reading of a project's sources."""
 
     def __init__(self, sources: Sources) -> None:
+        note_user_code()
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
         self.notes: ModuleNotes = {}

@@ -244,3 +244,11 @@ def test_many_small_queries_write_the_same_files_with_a_worker_as_without(projec
         }
 
     assert (shared := built(2))[0] == ["77"] and len(shared[1]) == 69 and shared == built(1)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_a_step_leaves_open_is_flushed_when_the_build_ends(project, jobs):
+    source = "class Log:\n    file = open('../log.txt', 'w')\ndef a():\n    return Log.file.write('done')"
+    steps(project, source, "a")
+    project.spawn("build", f"-j{jobs}")
+    assert project.read("../log.txt") == "done"

@@ -64,8 +64,6 @@ def serve() -> None:
             send(replies, Reply(outcome, log.records))
             log.records.clear()
     end_reused_workers()
-    if "duckdb" not in sys.modules:  # It reports as leaks the objects that are not collected.
-        gc.freeze()
 
 
 def _warm_up() -> BatchResult:

@@ -11,11 +11,19 @@ from catalog_core.model.partitioning import ALL, Key
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.plan import Plan
+from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.task import StoredInput, Task, query_of
 
 
 def note_if_empty(plan: Plan, transform: Transform, name: str) -> None:
     """Call it once all steps of the transform are up to date."""
+    _note_columns(plan, transform, name)
+    if transform.sql and plan.datasets[name].is_empty and not plan.datasets.steps(transform):
+        record = Record(plan.fingerprinter.of_columns(transform, name), None, plan.project.time())
+        plan.records.put_at(plan.columns_slot(name), record)
+
+
+def _note_columns(plan: Plan, transform: Transform, name: str) -> None:
     handle, steps = plan.datasets[name], plan.datasets.steps(transform) or []
     if not handle.dataset.partitioning or handle.dataset.is_kedro_managed or handle.partitions:
         return

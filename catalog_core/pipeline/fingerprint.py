@@ -172,6 +172,15 @@ class Fingerprinter:
         inputs = tuple(self._input(transform, key, name, changing) for name in transform.inputs)
         return Fingerprint(self.code(transform), params, written, inputs)
 
+    def of_columns(self, transform: Transform, output: str) -> str:
+        """A digest of what decides the columns of an output, whatever its rows."""
+        types = [
+            self._datasets[name].types_digest() for name in filter(self._dag.is_stored, transform.inputs)
+        ]
+        return digest(
+            [self.code(transform), _params(transform), _written(self._project.datasets[output], ()), types]
+        )
+
     def _output(self, transform: Transform, key: Key, output: str) -> str:
         dataset = self._project.datasets[output]
         written = self._once.get(("written", output, _alike(dataset, key)), lambda: _written(dataset, key))

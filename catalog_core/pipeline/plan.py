@@ -73,6 +73,8 @@ class Plan:
         """Steps that make their `memory` values in their own turn, so that all consumers can compare them."""
         self.revalued: set[str] = set()
         """Steps that were restored, and then gave other `memory` values when they had to run after all."""
+        self.reshaped: set[str] = set()
+        """Queries that have no step to run, and may now give their empty collections other columns."""
         self.obsolete: dict[str, list[Key]] = {}
         """By dataset, the partitions to remove."""
         self.orphans: dict[str, list[Finding]] = {}
@@ -202,6 +204,10 @@ class Plan:
     def memory_slot(self, name: str) -> str:
         """Where the record of a `memory` dataset is kept."""
         return f"memory:{self.state.index.file}:{name}"
+
+    def columns_slot(self, name: str) -> str:
+        """Where the record of a collection that had no steps is kept."""
+        return f"columns:{self.datasets[name].location()}"
 
     def sink_slot(self, transform: Transform) -> str:
         """Where the record of a step with no outputs is kept."""
@@ -362,8 +368,20 @@ class Plan:
                 keys = {*self.written_by(transform, name, due), *self.obsolete[name]}
             else:
                 keys = {()} if self.is_touched(transform) or transform.name in self.remade else set()
-            if keys or may_grow:
+            if not (keys or may_grow) and self._has_other_columns(transform, name):
+                self.reshaped.add(transform.name)
+            if keys or may_grow or transform.name in self.reshaped:
                 self.changing[node_of(name)] = frozenset(keys)
+
+    def _has_other_columns(self, transform: Transform, name: str) -> bool:
+        if not (transform.sql and self.dag.is_stored(name)) or self.datasets.steps(transform):
+            return False
+        record = self.records.get(self.columns_slot(name))
+        return self.datasets[name].is_empty and (
+            self.is_touched(transform)
+            or not record
+            or record.version != self.fingerprinter.of_columns(transform, name)
+        )
 
     def _orphans(self, transform: Transform, handle: DatasetHandle) -> list[Key]:
         """Files of a built collection whose key is gone. Gives those to remove, and reports the rest."""

@@ -240,8 +240,9 @@ def _unknown_columns(plan: Plan, trusted: bool) -> list[Finding]:
         for each in plan.dag.selected.values()
         if plan.dag.is_view(each) and each.outputs[0] not in inlined
     }
+    unrun = unused | plan.reshaped
     queries = [
-        each for each in plan.dag.transforms if each.sql and (plan.due[each.name] or each.name in unused)
+        each for each in plan.dag.transforms if each.sql and (plan.due[each.name] or each.name in unrun)
     ]
     if not queries:
         return []

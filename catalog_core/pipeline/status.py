@@ -198,6 +198,8 @@ class _Survey:
             return DatasetStatus(name, outdated, "what it reads may change", "upstream")
         if plan.awaits_keys(transform):
             return DatasetStatus(name, outdated, "its keys come from data that may change", "upstream")
+        if transform.name in plan.reshaped:
+            return DatasetStatus(name, "stale", "it has no partitions, and its columns may change", "code")
         if obsolete := plan.obsolete.get(name):
             reason = (
                 f"the key of {counted(len(obsolete), 'partition')} is gone, such as '{label(obsolete[0])}'"

@@ -450,6 +450,23 @@ def test_a_split_of_no_rows_reads_as_its_columns_with_no_rows(project, build, ha
         select(project, "from by_shop")
 
 
+def test_a_collection_with_no_steps_takes_its_columns_from_its_edited_query(project, build):
+    text = """
+        none: {type: parquet, filepath: 'none/{shop}.parquet', sql: "select 'a' as shop, 1 as n limit 0"}
+        each: {type: parquet, filepath: 'each/{shop}.parquet', sql: 'select %s from none'}
+        whole: {type: csv, filepath: whole.csv, sql: from each}
+    """
+    project.declare(text % "n")
+    build()
+    project.declare(text % "n, 2 as more")
+    assert [each.state for each in project.open().status()] == ["fresh", "stale", "stale"]
+    build()
+    assert project.read("whole.csv") == "n,more,shop\n"
+    assert {each.state for each in project.open().status()} == {"fresh"}
+    project.declare(text % "absent")
+    assert "absent" in project.run("build", code=1).err
+
+
 def test_a_step_whose_key_gave_a_split_no_rows_gets_none(feed, build):
     feed.declare(
         ORDERS

@@ -67,6 +67,12 @@ def contract_digest(dataset: Dataset) -> str:
     return value_digest([columns, dataset.primary_key, checks])
 
 
+def enforced_digest(project: Project, dataset: Dataset) -> str:
+    """Of what written data was held to. It may break the rules that were ignored then."""
+    ignored = sorted({*project.ignore, *dataset.ignore}) if dataset.has_contract else None
+    return value_digest([contract_digest(dataset), ignored]) if ignored else contract_digest(dataset)
+
+
 def absent_partitions(handle: DatasetHandle) -> list[Finding]:
     """A warning if a source lists keys that have no file."""
     if not handle.absent_keys:

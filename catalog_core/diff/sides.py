@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.config.loader import Loader
-from catalog_core.contracts.contract import contract_digest, naming_only
+from catalog_core.contracts.contract import enforced_digest, naming_only
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.registry import Datasets
 from catalog_core.lineage.dag import Dag, in_order
@@ -173,7 +173,7 @@ class Side:
                 keys = self._needed(transform, handle.partitions, handle.dataset)
                 self._place(handle.dataset, handle.profile(), keys)
                 record = None if handle.dataset.partitioning else real.records.current(handle, ())
-                if record and record.contract == contract_digest(handle.dataset):
+                if record and record.contract == enforced_digest(real.project, handle.dataset):
                     self.tested.add(handle.dataset.name)
         else:
             return False

@@ -9,6 +9,7 @@ from catalog_core.contracts.contract import (
     absent_partitions,
     contract_digest,
     drift_findings,
+    enforced_digest,
     how_to_accept,
     naming_only,
     spans_datasets,
@@ -207,7 +208,7 @@ class InputChecks:
                 cache.remember(slot, each.message, True)
 
     def _rows(self, handle: DatasetHandle) -> list[Finding]:
-        name, contract = handle.dataset.name, contract_digest(handle.dataset)
+        name, contract = handle.dataset.name, enforced_digest(self._project, handle.dataset)
         records = (self._plan.records.current(handle, key) for key in handle.partitions)
         if name in self._built and all(each and each.contract == contract for each in records):
             return []  # It was validated against this contract when it was written.

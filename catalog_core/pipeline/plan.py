@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import NamedTuple
 
-from catalog_core.contracts.contract import contract_digest
+from catalog_core.contracts.contract import enforced_digest
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.ownership import location_mark
@@ -338,7 +338,7 @@ class Plan:
             return
         yield from self.usage.changes(record.usage, transform, changing)
         yield from () if is_taken else self._changes(transform, key, name, changing, record)
-        if record.contract != contract_digest(self.project.datasets[name]):
+        if record.contract != enforced_digest(self.project, self.project.datasets[name]):
             yield Reason("contract", name)
 
     def _changes(

@@ -15,7 +15,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_core.contracts.contract import contract_digest, spans_partitions
+from catalog_core.contracts.contract import enforced_digest, spans_partitions
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.partitions import KeySource
@@ -373,7 +373,7 @@ class Runner:
                 record,
                 fingerprint=fingerprint,
                 schema=empty.get(name),
-                contract=record.contract or contract_digest(handle.dataset),
+                contract=record.contract or enforced_digest(self._project, handle.dataset),
                 ended=time.time(),
                 rows=rows.get(name),
             )

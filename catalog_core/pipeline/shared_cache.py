@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from catalog_core.config.credentials import SECRET_KEY
-from catalog_core.contracts.contract import contract_digest
+from catalog_core.contracts.contract import enforced_digest
 from catalog_core.datasets.folders import pack, unpack
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.formats.registry import keeps_types, may_hold_rows
@@ -188,7 +188,10 @@ def cache_key(plan: Plan, transform: Transform, key: Key) -> str | None:
     if not all(each.content for each in fingerprints[0].inputs):
         return None
     places = [_place(plan, name) for name in (*transform.inputs, *transform.outputs)]
-    rules = [contract_digest(plan.project.datasets[name]) for name in plan.dag.memory_outputs(transform)]
+    rules = [
+        enforced_digest(plan.project, plan.project.datasets[name])
+        for name in plan.dag.memory_outputs(transform)
+    ]
     return digest([_FORMAT, fingerprints, places, rules])  # A `memory` value cannot be tested on restoring.
 
 

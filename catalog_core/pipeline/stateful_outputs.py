@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from catalog_core.check.structure import path_place
-from catalog_core.contracts.contract import contract_digest, spans_datasets
+from catalog_core.contracts.contract import enforced_digest, spans_datasets
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.old_rows import Past, lost_output
 from catalog_core.datasets.ownership import location_mark
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding
 from catalog_core.model.partitioning import Key
-from catalog_core.model.project import Transform
+from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.records import Record
 
@@ -51,7 +51,7 @@ class Pasts:
                 was_built=record is not None,
                 full_refresh=plan.starts_over(transform, name, step, key),
                 may_go=name in plan.datasets.pruned,
-                valid=_valid_version(transform, handle.dataset, record),
+                valid=_valid_version(plan.project, transform, handle.dataset, record),
             )
         return found
 
@@ -76,9 +76,11 @@ class Pasts:
         return not any(plan.records.get(handle.location(key)) for key in handle.matching)
 
 
-def _valid_version(transform: Transform, dataset: Dataset, record: Record | None) -> str | None:
+def _valid_version(
+    project: Project, transform: Transform, dataset: Dataset, record: Record | None
+) -> str | None:
     """A merge keeps its key unique by itself. A warning is about old rows too, each time."""
-    if record is None or record.contract != contract_digest(dataset):
+    if record is None or record.contract != enforced_digest(project, dataset):
         return None
     is_keyed = any(each.unique for each in dataset.columns) or (
         dataset.write == "append" and dataset.primary_key

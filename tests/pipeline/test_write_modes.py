@@ -589,6 +589,17 @@ def test_a_merge_that_reads_only_matching_rows_agrees_with_a_dictionary(out):
 
 
 @on("sqlite")
+@pytest.mark.parametrize("row", ["1,-1", "2,5"])
+def test_old_rows_are_tested_once_a_rule_is_no_longer_ignored(out, row):
+    out.declare(**MERGE, sql="from feed", columns={"n": {"min": 0}}, ignore=["min"])
+    out.feed("1,-1")
+    out.build()
+    out.declare(**MERGE, sql="from feed", columns={"n": {"min": 0}})
+    out.feed(row)
+    assert out.failure().rule == "min" and out.rows() == [("1", -1)]
+
+
+@on("sqlite")
 def test_old_rows_are_tested_again_once_they_or_the_rules_have_changed(out):
     out.declare(**MERGE, sql="from feed", columns={"n": {"min": 0}})
     out.feed("1,1", "2,5")

@@ -15,7 +15,6 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_core.datasets.reader import Reader
-from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key
 from catalog_core.sql.engine.query import Query
 
@@ -28,12 +27,12 @@ def run_ahead(
     """The same queries, of which the small ones have their results at hand."""
     held, found = _Held(), dict(queries)
     small = {key: held.reading(each) for key, each in queries.items() if each.is_small}
-    for first, (key, query) in enumerate(small.items(), 1):
-        with timed(key), suppress(CatalogError):
+    for at, (key, query) in enumerate(small.items()):
+        with timed(key), suppress(Exception):
             found[key] = held.run(query) or found[key]
-        if first == 1:  # It has shown which columns they need.
+        if at == 0:  # It has shown which columns they need.
             for other, each in list(small.items())[1:]:
-                with timed(other), suppress(CatalogError):
+                with timed(other), suppress(Exception):
                     held.read(each)
     return found
 

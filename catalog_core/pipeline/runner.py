@@ -128,7 +128,7 @@ class Runner:
         return [{key: reason} for key, reason in due.items()]
 
     def may_group(self, transform: Transform) -> bool:
-        """Whether several of its steps can be run as one batch, with no user the wiser."""
+        """Whether several of its steps can run as one batch, each succeeding or failing alone."""
         is_plain = transform.sql and not (
             self._project.split(transform) or any(self._dag.memory_inputs(transform))
         )

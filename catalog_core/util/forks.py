@@ -54,6 +54,7 @@ def in_forks(
     size = -(-len(items) // _SHARES)
     shares = [items[start : start + size] for start in range(0, len(items), size)]
     results: dict[int, R] = {}
+    command = os.getpid()
     with ExitStack() as end:
         tickets, issuer = _pipe(end)
         with issuer:
@@ -63,7 +64,8 @@ def in_forks(
             return pickle.dumps({number: work(shares[number]) for (number,) in iter(take, b"")})
 
         def take() -> bytes:
-            return os.read(tickets.fileno(), 1)
+            """A fork stops once the command is killed, since it holds the command's lock."""
+            return os.read(tickets.fileno(), 1) if command in (os.getpid(), os.getppid()) else b""
 
         answers = []
         with suppress(OSError):  # There may be a limit on processes.

@@ -39,3 +39,26 @@ def test_forks_report_index_and_remember_what_one_process_would(project, child):
     (project.root / "conf/index.json").unlink()
     assert project.run("scan", "--force", "--format=json", code=1).out == forked
     assert project.index() == index
+
+
+ORPHANED = """
+import os, signal, time
+from catalog_core.util.forks import in_forks
+command = os.getpid()
+
+def work(share):
+    if os.getpid() == command:
+        os.kill(command, signal.SIGKILL)
+    while os.getppid() == command:
+        time.sleep(0.01)
+    print(share, flush=True)
+
+in_forks(work, range(100), 3, None)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks_take_no_more_work_once_the_command_is_killed():
+    done = subprocess.run([sys.executable, "-c", ORPHANED], capture_output=True, text=True, check=False)
+    assert done.returncode == -9
+    assert done.stdout.count("range") <= 2

@@ -49,8 +49,14 @@ def native_files(reader: _Reader, used: Callable[[list[str]], list[str]]) -> Nat
     paths = [each.path for each in sources if each.path]
     if not paths or len(paths) < len(sources) or not are_sql_names([*stored, *reader.key_columns]):
         return None
-    if not schema.layout:
-        return NativeFiles(paths, reader)
+    files = _text_files(reader, sources, paths, used) if schema.layout else NativeFiles(paths, reader)
+    return files if files and files.can_be_named else None
+
+
+def _text_files(
+    reader: _Reader, sources: Sequence[Source], paths: list[Path], used: Callable[[list[str]], list[str]]
+) -> NativeFiles | None:
+    schema = reader.inferred
     if (arguments := _text_arguments(reader, used)) is None:
         return None
     for source, path, file in zip(sources, paths, reader.files, strict=True):

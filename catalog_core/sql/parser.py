@@ -161,7 +161,7 @@ def _serialized(query: str) -> Node:
 
 def read_ahead(queries: Iterable[str]) -> None:
     """Parse these now, many to a call, which takes a third of the time of one call each."""
-    unread = [each for each in dict.fromkeys(queries) if each not in _json and not _NOT_TEXT.search(each)]
+    unread = [each for each in dict.fromkeys(queries) if each not in _json and is_sql_text(each)]
     with sandbox() as db:
         if len(_json) > _MOST_KEPT:
             _json.clear()
@@ -339,7 +339,11 @@ def fold(name: str) -> str:
 
 def are_sql_names(names: Sequence[str]) -> bool:
     """Whether DuckDB takes them for columns as they are, and tells them apart."""
-    return len(set(map(fold, names))) == len(names) and all(names) and not _NOT_TEXT.search("".join(names))
+    return len(set(map(fold, names))) == len(names) and all(names) and is_sql_text("".join(names))
+
+
+def is_sql_text(text: str) -> bool:
+    return not _NOT_TEXT.search(text)
 
 
 def literal(text: str) -> str:

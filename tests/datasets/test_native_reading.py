@@ -245,6 +245,19 @@ def test_what_could_mislead_a_reader_that_starts_in_mid_file_is_left_to_ours(pro
     assert not is_native(project.open())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse such names")
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("folder", ["a\\[b]", "caf\udce9"], ids=["backslash", "latin-1"])
+def test_a_path_that_duckdb_would_misread_is_left_to_our_reader(project, format, folder):
+    project.declare(f"t: {{type: {format}, filepath: 'data/{{part}}.{format}'}}")
+    for n, place in enumerate(["a/[b]", folder]):
+        project.open().save("t", pa.table({"n": [n], "word": ["x"]}), key="only")
+        (project.root / place).parent.mkdir(exist_ok=True)
+        (project.root / "data").rename(project.root / place)
+    (project.root / "data").symlink_to(folder)
+    assert list(project.open().select("select n from t").rows()) == [(1,)]
+
+
 def test_a_column_in_doubt_matters_only_to_a_query_that_uses_it(project):
     project.declare("t: {type: csv, filepath: t.csv}")
     project.write("t.csv", "n,day\n1,31/01/2024\n2,NA\n")

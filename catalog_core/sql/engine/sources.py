@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from catalog_core.sql.engine.keys import KeyColumn
+from catalog_core.sql.parser import is_sql_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -73,3 +74,9 @@ class NativeFiles:
     def patterns(self) -> list[str]:
         """DuckDB takes every path for a glob."""
         return list(map(glob.escape, self.real_paths))
+
+    @property
+    def can_be_named(self) -> bool:
+        """DuckDB takes only UTF-8, and in a glob it takes any backslash for a separator."""
+        text = "".join(self.patterns)
+        return is_sql_text(text) and not (os.sep == "/" and "\\" in text)

@@ -129,6 +129,10 @@ def _counted(chunks: list[pa.Array]) -> _Counts:
         values, counts = pa.concat_arrays(found).flatten()
         return _Counts(values, arrays.numbers(counts, np.int64))
     bits = np.concatenate([arrays.numbers(each, f"i{kind.byte_width}") for each in chunks])
+    if pa.types.is_floating(kind):  # Zero and NaN each have several patterns of bits.
+        floats = bits.view(f"f{kind.byte_width}")
+        floats[np.isnan(floats)] = np.nan
+        floats += 0
     bits.sort()
     ends = np.flatnonzero(np.append(bits[1:] != bits[:-1], True))
     return _Counts(arrays.to_arrow(bits[ends], kind=kind), np.diff(ends, prepend=-1))

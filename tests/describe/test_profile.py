@@ -43,3 +43,12 @@ def test_a_profile_agrees_with_plain_counting(project, monkeypatch, seed):
         assert [(each["value"], each["count"]) for each in found.commonest] == counts[:5]
         if found.type in ("integer", "float", "decimal"):
             assert (found.mean, sum(found.histogram)) == (pytest.approx(fmean(values)), len(values))
+
+
+def test_zero_and_nan_count_as_one_value_each_whatever_their_sign(project):
+    nan = float("nan")
+    pq.write_table(pa.table({"x": [-0.0, 0.0, 0.0, nan, -nan, 1.5]}), project.root / "t.parquet")
+    project.declare("t: {type: parquet, filepath: t.parquet}")
+    (found,) = project.open().profile("t").columns
+    assert (found.distinct, str(found.min)) == (3, "0.0")
+    assert [tuple(each.values()) for each in found.commonest] == [(0, 3), ("nan", 2), (1.5, 1)]

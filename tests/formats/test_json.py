@@ -82,3 +82,12 @@ def test_a_short_number_beyond_a_floats_range_is_kept_as_text(project, number):
     project.write("t.jsonl", f'{{"x": 2.5}}\n{{"x": {number}}}\n')
     project.declare("t: {type: jsonl, filepath: t.jsonl}")
     assert project.open().load("t")["x"].tolist() == ["2.5", number]
+
+
+@pytest.mark.parametrize("odd", ['{"a": 1}{"a": 2}\n\n', '{"a": 1} {"a":\n2}\n', "null\n"])
+@pytest.mark.parametrize("before", [1, 10_000])
+def test_a_line_that_is_not_one_record_is_refused_wherever_it_stands(project, odd, before):
+    project.declare("d: {type: jsonl, filepath: d.jsonl}")
+    project.write("d.jsonl", (' {"a": 0}\t\r\n' * before + odd).encode())
+    (finding,) = project.run("scan", "--format=json", code=1).json["findings"]
+    assert (finding["rule"], finding["line"]) == ("unreadable-data", before + 1)

@@ -19,6 +19,8 @@ from catalog_core.util.threads import ahead
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 
+_LF, _OPEN, _CLOSE, *_PADDING = b"\n{} \t\r"
+_MOST_PADDING = 16
 _SAMPLE_BYTES = 1 << 16
 _NARROW = 1000
 _LONG_RECORD = 1 << 20
@@ -31,6 +33,7 @@ class _Blocks:
         self._source = source
         self._schema: pa.Schema | None = None
         self._screen = NumberScreen()
+        self._keys: set[str] = set()
         self._is_regular = True
         """Arrow could read all so far. So no key is repeated, no types are mixed and no number is odd."""
 
@@ -52,6 +55,9 @@ class _Blocks:
     def _carefully(
         self, block: bytes, records: list[dict[str, Any]], lines: list[int]
     ) -> Iterator[pa.RecordBatch]:
+        self._keys.update(*records)
+        if len(self._keys) > limits.COLUMNS:  # Making the columns first would take seconds.
+            raise limits.too_many_columns(self._source)
         for batch in record_batches(records, lines, self._source):
             fields = [*batch.schema][:-1]
             if 0 < len(fields) <= _NARROW:
@@ -167,7 +173,7 @@ class LinesReader(_Blocks):
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0
-        for block, guess in ahead(lambda block: (block, self._quickly(block, _lines(block))), self._blocks()):
+        for block, guess in ahead(lambda block: (block, self._guess(block)), self._blocks()):
             self._is_regular &= streams.has_short_lines(block)
             for batch in self._line_by_line(block) if guess is None else self._in_order(guess):
                 rows += batch.num_rows
@@ -186,6 +192,11 @@ class LinesReader(_Blocks):
         yield from filter(None, [first[:cut], first[cut:]])
         yield from blocks
 
+    def _guess(self, block: bytes) -> pa.Table | None:
+        """Arrow takes no notice of line ends, and reads `null` as a record."""
+        ends = arrays.positions(np.frombuffer(block, np.uint8) == _LF)
+        return self._quickly(block, len(ends)) if _is_one_object_a_line(block, ends) else None
+
     def _in_order(self, table: pa.Table) -> list[pa.RecordBatch]:
         self._line += table.num_rows
         return _numbered(table, np.arange(self._line - table.num_rows, self._line))
@@ -193,7 +204,7 @@ class LinesReader(_Blocks):
     def _line_by_line(self, block: bytes) -> Iterator[pa.RecordBatch]:
         numbered = [*enumerate(block.splitlines(), self._line)]
         self._line += len(numbered)
-        self._is_regular &= len(numbered) == _lines(block)  # No CR ends a line by itself.
+        self._is_regular &= len(numbered) == block.count(b"\n")  # No CR ends a line by itself.
         filled = {line: text for line, text in numbered if text.strip()}
         decoder = self._screen.decoder(block)
         records = [self._record(text, line, decoder) for line, text in filled.items()]
@@ -213,8 +224,18 @@ class LinesReader(_Blocks):
         return record
 
 
-def _lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+def _is_one_object_a_line(block: bytes, ends: arrays.Numbers) -> bool:
+    """If the block is sound JSON with as many records as lines: each line has a brace at both ends."""
+    data = np.frombuffer(block, np.uint8)
+    for places, step, brace in ((np.append(0, ends[:-1] + 1), 1, _OPEN), (ends - 1, -1, _CLOSE)):
+        for _ in range(_MOST_PADDING):
+            places = places[data.take(places) != brace]
+            if not len(places) or not np.isin(data.take(places), _PADDING).all():
+                break
+            places = places + step
+        if len(places):
+            return False
+    return True
 
 
 def _numbered(table: pa.Table, lines: arrays.Numbers) -> list[pa.RecordBatch]:

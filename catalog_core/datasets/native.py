@@ -81,6 +81,7 @@ def native_table(reader: _Reader) -> pa.Table | None:
     convert = csv.ConvertOptions(
         column_types=reader.schema,
         include_columns=reader.names,
+        check_utf8=False,  # The scan did.
         null_values=[""],
         strings_can_be_null=True,
         quoted_strings_can_be_null=not schema.written,

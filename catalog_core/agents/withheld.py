@@ -12,11 +12,11 @@ from catalog_core.datasets.reader import Reader
 from catalog_core.datasets.registry import Datasets
 from catalog_core.diff.privacy import Privacy
 from catalog_core.lineage.columns import ColumnLineage
-from catalog_core.lineage.dag import reachable
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import error
 from catalog_core.pipeline.status import status
 from catalog_core.sql.engine.keys import KeyColumn
+from catalog_core.util.graphs import reachable
 
 
 class RedactedTables:

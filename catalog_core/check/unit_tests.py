@@ -7,6 +7,7 @@ from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset, UnitTest, node_of
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.project import Project, Transform
+from catalog_core.util.graphs import reachable
 from catalog_core.util.text import did_you_mean, listed
 
 
@@ -25,14 +26,15 @@ def tested_datasets(project: Project, names: Sequence[str] | None = None) -> lis
 def steps_of(project: Project, dataset: Dataset, test: UnitTest) -> list[Transform]:
     """Those between what is given and the dataset, each after those that feed it."""
     given = {node_of(each.dataset) for each in test.given}
-    last = project.producer(dataset.name)
-    steps, pending = {}, [last] if last and last.has_code else []
-    while pending:
-        if (step := pending.pop()).name not in steps:
-            steps[step.name] = step
-            makers = (project.producer(name) for name in step.inputs if node_of(name) not in given)
-            pending += (each for each in makers if each and _can_run_between(each))
-    return in_order(replace(project, transforms=steps), [last]) if last and steps else []
+    if not ((last := project.producer(dataset.name)) and last.has_code):
+        return []
+
+    def producers(step: str) -> Iterator[str]:
+        inputs = (name for name in project.transforms[step].inputs if node_of(name) not in given)
+        return (each.name for each in map(project.producer, inputs) if each and _can_run_between(each))
+
+    steps = {name: project.transforms[name] for name in sorted(reachable([last.name], producers))}
+    return in_order(replace(project, transforms=steps), [last])
 
 
 def _can_run_between(transform: Transform) -> bool:

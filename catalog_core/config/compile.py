@@ -32,6 +32,7 @@ from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, unresol
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.project import Project, Transform
+from catalog_core.util.graphs import reachable
 from catalog_core.util.text import did_you_mean
 
 T = TypeVar("T")
@@ -250,15 +251,7 @@ def with_private(project: Project, shared: Project) -> Project:
     for name, transform in project.transforms.items():
         if transform.has_code and _CODE(transform) != _CODE(shared.transforms.get(name, _NO_CODE)):
             private.update(map(node_of, transform.outputs))
-    made_from: dict[str, list[str]] = {}
-    for transform in project.transforms.values():
-        for name in transform.inputs if transform.has_code else ():
-            made_from.setdefault(node_of(name), []).extend(map(node_of, transform.outputs))
-    pending = list(private)
-    while pending:
-        reached = set(made_from.get(pending.pop(), ())) - private
-        private |= reached
-        pending += reached
+    private = reachable(private, project.built_from)
     return replace(
         project, datasets=_marked(project.datasets, private), factories=_marked(project.factories, private)
     )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from catalog_core.config.credentials import SECRET_KEY
 from catalog_core.describe.columns import Columns, EntryColumn, columns_of
 from catalog_core.lineage.tags import InheritedTag
-from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Place
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project, Transform
@@ -119,10 +119,9 @@ class Entry:
         """The datasets that are made from it directly."""
         return [Neighbour(name, each.name) for each in self.consumers for name in each.outputs]
 
-    @cached_property
+    @property
     def consumers(self) -> list[Transform]:
-        node = node_of(self.name)
-        return [each for each in self._project.transforms.values() if node in map(node_of, each.inputs)]
+        return list(self._project.consumers(self.name))
 
     @property
     def size(self) -> str | None:

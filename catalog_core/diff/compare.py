@@ -72,7 +72,7 @@ class Change:
 class Comparison:
     def __init__(self, old: ColumnLineage, new: ColumnLineage, edited_functions: Collection[str]) -> None:
         self._old, self._new, self._functions = old, new, edited_functions
-        self._before, self._after = old.schemas.declarations, new.schemas.declarations
+        self._before, self._after = old.project.nodes, new.project.nodes
         self._usage = Usage(old, new)
         self._columns: dict[Point, Change] = {}
         producers = {node: (old.project.producer(node), new.project.producer(node)) for node in self._before}
@@ -229,5 +229,5 @@ class Comparison:
 
 def owner_of(side: ColumnLineage, node: str) -> str | None:
     """A dataset with no owner belongs to the owner of the transform that makes it."""
-    holders = (*side.schemas.declarations.get(node, ()), side.project.producer(node))
+    holders = (*side.project.nodes.get(node, ()), side.project.producer(node))
     return next((each.owner for each in holders if each and each.owner), None)

@@ -52,7 +52,9 @@ class Usage:
             yield from self._of_widened(node, column)
         else:
             yield from self._readers(node, column)
-        yield from (f"transform '{each.name}'" for each in self._consumers.get(node, ()) if self._fails(each))
+        yield from (
+            f"transform '{each.name}'" for each in self._new.project.consumers(node) if self._fails(each)
+        )
 
     def _of_widened(self, node: str, column: str) -> Iterator[str]:
         """Whatever DuckDB still binds is fine, unless its result is declared narrower than it now is."""
@@ -69,15 +71,14 @@ class Usage:
     def _fits_declared(self, node: str, column: str | None, analysis: Analysis) -> bool:
         found = next((each.type for each in analysis.shape.columns if each.name == column), None)
         declared = (
-            (each, dict(each.declared_types).get(column or ""))
-            for each in self._new.schemas.declarations[node]
+            (each, dict(each.declared_types).get(column or "")) for each in self._new.project.nodes[node]
         )
         return all(
             fits(found, kind, from_text=not keeps_types(each)) for each, kind in declared if found and kind
         )
 
     def of_added(self, node: str, column: str) -> Iterator[str]:
-        for transform in self._consumers.get(node, ()):
+        for transform in self._new.project.consumers(node):
             now = self._new.schemas.analyses.get(transform.name)
             is_ambiguous = now and any(
                 each.ambiguous and fold(each.name) == fold(column) for each in now.errors
@@ -86,7 +87,7 @@ class Usage:
                 yield f"transform '{transform.name}'"
 
     def of_reordered(self, node: str) -> Iterator[str]:
-        consumers = self._consumers.get(node, ())
+        consumers = self._new.project.consumers(node)
         return (f"transform '{each.name}'" for each in consumers if self._is_mismatched(each, node))
 
     def _is_mismatched(self, transform: Transform, node: str) -> bool:
@@ -122,7 +123,7 @@ class Usage:
             feeds.setdefault(link.transform, []).append(link.point)
         # SQL still finds a column whose name changed in case only.
         respelt = fold(column) in map(fold, self._new.schemas.whole(node).names)
-        for transform in self._consumers.get(node, ()):
+        for transform in self._new.project.consumers(node):
             if (analysis := self._new.schemas.analyses.get(transform.name)) is None:
                 continue
             fed = feeds.get(transform.name, [])
@@ -137,7 +138,7 @@ class Usage:
 
     def _is_promised(self, node: str, column: str | None) -> bool:
         """A build refuses an output that lacks a column of its declaration."""
-        datasets = self._new.schemas.declarations[node]
+        datasets = self._new.project.nodes[node]
         return any(column in (*(each.name for each in one.columns), *one.primary_key) for one in datasets)
 
     def _is_fixed(self, transform: Transform) -> bool:
@@ -158,17 +159,9 @@ class Usage:
 
     def _unseen(self, node: str) -> Iterator[str]:
         assumed = {each.transform for each in self._new.children.get((node, ANYTHING), ())}
-        for transform in self._consumers.get(node, ()):
+        for transform in self._new.project.consumers(node):
             if transform.name in assumed or not transform.outputs:
                 yield f"transform '{transform.name}' (possibly)"
-
-    @cached_property
-    def _consumers(self) -> dict[str, list[Transform]]:
-        found: dict[str, list[Transform]] = {}
-        for transform in self._new.project.transforms.values():
-            for node in dict.fromkeys(map(node_of, transform.inputs)):
-                found.setdefault(node, []).append(transform)
-        return found
 
     @cached_property
     def _declared(self) -> dict[tuple[str, str], list[str]]:

@@ -7,16 +7,17 @@ from pathlib import PurePosixPath
 from catalog_core.diff.checkout import Checkout
 from catalog_core.diff.declarations import dataset_edit, transform_edit
 from catalog_core.lineage.columns import ColumnLineage, walk
-from catalog_core.model.dataset import Dataset, node_of
+from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Project, Transform
 from catalog_core.python.sources import Sources
 from catalog_core.sql.analysis.compare import changed_columns
 from catalog_core.sql.analysis.result import ALL_ROWS, VALUE
+from catalog_core.util.graphs import reachable
 
 
 def edited_nodes(old: Project, new: Project, checkout: Checkout, functions: Collection[str]) -> set[str]:
     """The datasets that may differ even if all that they are made from is the same."""
-    before, after = _by_node(old), _by_node(new)
+    before, after = old.nodes, new.nodes
     edited = {*map(node_of, checkout.sources), *before.keys() ^ after.keys()}
     has_new_code = any(path.endswith(".py") for path in checkout.other_edits)
     for node in before.keys() & after.keys():
@@ -47,18 +48,7 @@ def downstream(projects: Iterable[Project], nodes: Iterable[str]) -> set[str]:
     for transform in (each for project in projects for each in project.transforms.values() if each.has_code):
         for name in (*transform.inputs, *transform.outputs):
             made_from.setdefault(node_of(name), set()).update(map(node_of, transform.outputs))
-    pending = list(found := set(nodes))
-    while pending:
-        pending += (more := made_from.get(pending.pop(), set()) - found)
-        found |= more
-    return found
-
-
-def _by_node(project: Project) -> dict[str, list[Dataset]]:
-    found: dict[str, list[Dataset]] = {}
-    for name, dataset in project.datasets.items():
-        found.setdefault(node_of(name), []).append(dataset)
-    return found
+    return reachable(nodes, lambda node: made_from.get(node, ()))
 
 
 def _names_a_file(project: Project, paths: Iterable[str]) -> bool:

@@ -8,6 +8,7 @@ from catalog_core.model.dataset import node_of
 from catalog_core.sql.analysis.result import ALL_ROWS, ROWS
 from catalog_core.sql.parser import fold
 from catalog_core.sql.text import tokens
+from catalog_core.util.graphs import reachable
 
 _TAGS = {"pii", "confidential"}
 
@@ -79,17 +80,16 @@ def _is_tagged(tags: Iterable[str]) -> bool:
 
 def _tainted(side: ColumnLineage) -> set[Point]:
     """Unlike the tags that search finds, this follows a dataset's own tags, and unknown columns."""
-    pending: list[Point] = []
+    tagged: list[Point] = []
     for name, dataset in side.project.datasets.items():
         node = node_of(name)
-        pending += [*side.links.points(node), (node, ANYTHING)] if _is_tagged(dataset.tags) else []
+        tagged += [*side.links.points(node), (node, ANYTHING)] if _is_tagged(dataset.tags) else []
         for column in dataset.columns:
             if _is_tagged(column.tags):
-                pending.append((node, side.links.spelling(node, column.name)))
-    found = set(pending)
-    while pending:
-        for child, via, _ in side.children.get(pending.pop(), ()):
-            if via != ROWS and child[1] != ALL_ROWS and child not in found:
-                found.add(child)
-                pending.append(child)
-    return found
+                tagged.append((node, side.links.spelling(node, column.name)))
+
+    def children(point: Point) -> Iterator[Point]:
+        links = side.children.get(point, ())
+        return (child for child, via, _ in links if via != ROWS and child[1] != ALL_ROWS)
+
+    return reachable(tagged, children)

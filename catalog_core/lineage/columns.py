@@ -105,7 +105,7 @@ class ColumnLineage:
 
     @cached_property
     def _positions(self) -> dict[Point, int]:
-        points = (each for node in self.schemas.declarations for each in self.links.points(node))
+        points = (each for node in self.project.nodes for each in self.links.points(node))
         return {point: at for at, point in enumerate(points)}
 
     def direct(self, dataset: str, links: list[Link]) -> Iterator[Link]:
@@ -137,7 +137,7 @@ class Links:
         self._pending: list[Point] = []
         self._declared = {
             (node, self.spelling(node, column.name)): column.derived_from
-            for node, datasets in schemas.declarations.items()
+            for node, datasets in schemas.project.nodes.items()
             for dataset in datasets
             for column in dataset.columns
             if column.derived_from is not None
@@ -146,7 +146,7 @@ class Links:
         self._key_sources = {
             name: schemas.key_sources(each) for name, each in self._project.transforms.items()
         }
-        for node in schemas.declarations:
+        for node in schemas.project.nodes:
             self._pending += self.points(node)
         while self._pending:
             if (point := self._pending.pop()) not in self.parents:
@@ -211,7 +211,7 @@ class Links:
         if producer.name not in self._origins:
             self._origins[producer.name] = dict(zip(analysis.shape.names, analysis.origins, strict=True))
         if history := next(
-            (each for each in self._schemas.declarations[node] if column in each.added_columns), None
+            (each for each in self._schemas.project.nodes[node] if column in each.added_columns), None
         ):
             # The key and the tracked columns decide when a version begins and ends.
             deciding = (

@@ -1,12 +1,13 @@
 """Transforms in dependency order, and the part of a project that a build or a dataset depends on."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
 from catalog_core.model.dataset import node_of
 from catalog_core.model.project import Project, Transform
+from catalog_core.util.graphs import reachable
 
 
 def in_order(
@@ -50,16 +51,6 @@ def in_waves(project: Project, wanted: Iterable[Transform] | None, most: int) ->
         waves.setdefault(depths[transform.name], []).append(transform)
     for wave in waves.values():
         yield from (wave[at : at + most] for at in range(0, len(wave), most))
-
-
-def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    """The starts, their neighbours, the neighbours of those, and so on."""
-    pending = list(found := set(starts))
-    while pending:
-        new = set(neighbours(pending.pop())) - found
-        found |= new
-        pending += new
-    return found
 
 
 def upstream_part(project: Project, name: str) -> Project:

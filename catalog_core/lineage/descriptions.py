@@ -30,7 +30,7 @@ class Descriptions:
 
     def __init__(self, lineage: ColumnLineage) -> None:
         self._declared: dict[_Column, InheritedDescription] = {}
-        for node, datasets in lineage.schemas.declarations.items():
+        for node, datasets in lineage.project.nodes.items():
             for column in (each for dataset in datasets for each in dataset.columns):
                 if column.description:
                     found = InheritedDescription(column.description, f"{node}.{column.name}")
@@ -53,7 +53,7 @@ class Descriptions:
 
 def _copies(lineage: ColumnLineage) -> Iterator[tuple[_Column, _Column]]:
     """Each column that a query passes through unchanged, with its source."""
-    for node in lineage.schemas.declarations:
+    for node in lineage.project.nodes:
         producer = lineage.project.producer(node)
         if analysis := producer and lineage.schemas.analyses.get(producer.name):
             for at in analysis.untouched:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from catalog_core.formats.registry import keeps_types
@@ -61,14 +61,6 @@ class Schemas:
                 self._record(transform, analysis)
         self._cached.save()
 
-    @cached_property
-    def declarations(self) -> dict[str, list[Dataset]]:
-        """Each node's datasets: one, or several that are transcoded."""
-        found: dict[str, list[Dataset]] = {}
-        for name, dataset in self.project.datasets.items():
-            found.setdefault(node_of(name), []).append(dataset)
-        return found
-
     def shape(self, node: str) -> Shape:
         if node not in self._shapes:
             self._shapes[node] = self._with_declared(node, self._indexed(node))
@@ -76,12 +68,12 @@ class Schemas:
 
     def rows(self, node: str) -> int | None:
         """As the index has them."""
-        profiles = (self._profiles.get(each.name) for each in self.declarations.get(node, ()))
+        profiles = (self._profiles.get(each.name) for each in self.project.nodes.get(node, ()))
         return next((each.rows for each in profiles if each), None)
 
     def partitioning(self, node: str) -> Partitioning:
         return next(
-            filter(None, (each.partitioning for each in self.declarations.get(node, ()))), Partitioning()
+            filter(None, (each.partitioning for each in self.project.nodes.get(node, ()))), Partitioning()
         )
 
     def key_sources(self, transform: Transform) -> dict[str, list[str]]:
@@ -90,7 +82,7 @@ class Schemas:
         return {key: [each for each in nodes if key in self._key_columns(each)] for key in columns}
 
     def _key_columns(self, node: str) -> Container[str]:
-        is_view = any(each.is_view for each in self.declarations.get(node, ()))
+        is_view = any(each.is_view for each in self.project.nodes.get(node, ()))
         return self.shape(node).names if is_view else self.partitioning(node).columns
 
     def inputs_of(self, transform: Transform) -> dict[str, Shape]:
@@ -134,7 +126,7 @@ class Schemas:
             shape = analysis.shape
             if shape.open:
                 shape = _extended(shape, self._indexed(node).columns)
-            if not all(map(keeps_types, self.declarations.get(node, ()))):  # Text reads back as 64 bits.
+            if not all(map(keeps_types, self.project.nodes.get(node, ()))):  # Text reads back as 64 bits.
                 columns = (
                     each._replace(exact=None) if each.type == "integer" else each for each in shape.columns
                 )
@@ -152,7 +144,7 @@ class Schemas:
         shape, columns = self.shape(node), self.partitioning(node).columns
         if not columns:
             return shape
-        types = {name: kind for each in self.declarations[node] for name, kind in each.key_types.items()}
+        types = {name: kind for each in self.project.nodes[node] for name, kind in each.key_types.items()}
         producer = self.project.producer(node)
         in_path = self.project.split(producer).columns if producer and producer.sql else ()
         own = tuple(each for each in shape.columns if each.name not in in_path)
@@ -160,7 +152,7 @@ class Schemas:
         return _extended(shape._replace(columns=own), keys)
 
     def _indexed(self, node: str) -> Shape:
-        for dataset in self.declarations.get(node, ()):
+        for dataset in self.project.nodes.get(node, ()):
             if (profile := self._profiles.get(dataset.name)) and profile.is_table:
                 # The index does not say how wide a stored integer is. A narrow one always binds.
                 exact = {"integer": NARROW_INTEGER} if keeps_types(dataset) else {}
@@ -172,7 +164,7 @@ class Schemas:
 
     def _with_declared(self, node: str, shape: Shape) -> Shape:
         """A declared type is the one that is read. A declared column counts unless it is surely absent."""
-        datasets = self.declarations.get(node, ())
+        datasets = self.project.nodes.get(node, ())
         if added := [name for dataset in datasets for name in dataset.added_columns]:
             own = tuple(each for each in shape.columns if each.name not in added)
             shape = shape._replace(columns=(*own, *(QueryColumn(each, "datetime", _ZONED) for each in added)))

@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
@@ -156,6 +156,14 @@ class Project:
         """The transform that writes a dataset."""
         return self._producers.get(node_of(name))
 
+    def consumers(self, name: str) -> Sequence[Transform]:
+        """The transforms that read a dataset."""
+        return self._consumers.get(node_of(name), ())
+
+    def built_from(self, name: str) -> list[str]:
+        """The nodes that `build` makes directly from a dataset."""
+        return [node_of(output) for each in self.consumers(name) if each.has_code for output in each.outputs]
+
     def sink(self, name: str) -> Transform | None:
         """The transform of that name, if it has code and no outputs, so that no dataset selects it."""
         found = None if name in self.datasets else self.transforms.get(name)
@@ -263,6 +271,22 @@ class Project:
     @cached_property
     def _producers(self) -> dict[str, Transform]:
         return {node_of(name): each for each in self.transforms.values() for name in each.outputs}
+
+    @cached_property
+    def _consumers(self) -> dict[str, list[Transform]]:
+        found: dict[str, list[Transform]] = {}
+        for transform in self.transforms.values():
+            for node in dict.fromkeys(map(node_of, transform.inputs)):
+                found.setdefault(node, []).append(transform)
+        return found
+
+    @cached_property
+    def nodes(self) -> dict[str, list[Dataset]]:
+        """Each node's datasets: one, or several that are transcoded."""
+        found: dict[str, list[Dataset]] = {}
+        for name, dataset in self.datasets.items():
+            found.setdefault(node_of(name), []).append(dataset)
+        return found
 
 
 class Selection(NamedTuple):

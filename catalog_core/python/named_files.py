@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from catalog_core.python.literals import COMPUTED, Literals
-from catalog_core.python.observer import Observer, file_stamp
+from catalog_core.python.observer import Observer
+from catalog_core.state.hashes import file_signature
 from catalog_core.util.disks import relative_path
 
 Stamps = dict[str, list[int] | None]
@@ -74,4 +75,4 @@ class NamedFiles:
 
     def _add(self, full: str, among: Stamps) -> None:
         if (path := self._observer.data_path(full)) and path not in among:
-            among[path] = file_stamp(full)
+            among[path] = file_signature(full)

@@ -13,9 +13,9 @@ from typing import Any
 from catalog_core.python.isolation import outer_variables
 from catalog_core.python.libraries import Distributions, is_installed
 from catalog_core.state.cache import value_digest
-from catalog_core.state.hashes import file_digest, is_stable
+from catalog_core.state.hashes import file_digest, stable_signature
 from catalog_core.util.atomic import is_temporary
-from catalog_core.util.disks import changed_ns, relative_path
+from catalog_core.util.disks import relative_path
 
 MISSING, FOLDER = "missing", "folder"
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
@@ -96,22 +96,12 @@ def observe(root: Path, kind: str, name: str) -> Any:
     return Observer(root).state(kind, name)
 
 
-def file_stamp(path: str) -> list[int] | None:
-    """It changes when a file is written."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return [status.st_size, status.st_mtime_ns, changed_ns(path, status), status.st_ino]
-
-
 def _content(path: str) -> str:
     """Many steps may read one large file."""
-    now = file_stamp(path)
+    now = stable_signature(path)
     if path in _digests and _digests[path][0] == now:
         return _digests[path][1]
-    is_old = now and is_stable(max(now[1:3]))
     content = file_digest(path)
-    if now and is_old:
+    if now:
         _digests[path] = now, content
     return content

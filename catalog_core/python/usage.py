@@ -19,9 +19,10 @@ from catalog_core.python.hooks import reporting
 from catalog_core.python.libraries import drop_stale_bytecode, file_of, is_installed, loose_modules
 from catalog_core.python.literals import Literals, literals_of
 from catalog_core.python.named_files import FILE_NAME, NamedFiles
-from catalog_core.python.observer import FOLDER, MISSING, Observer, file_stamp
+from catalog_core.python.observer import FOLDER, MISSING, Observer
 from catalog_core.python.sources import RESERVED, Sources
 from catalog_core.state.cache import digest
+from catalog_core.state.hashes import file_signature
 from catalog_core.util.threads import SharedContext
 
 Notes = dict[tuple[str, str], Any]
@@ -187,7 +188,7 @@ class Watch:
                 _logs.add(full)
             yield action, path, bool
         elif action == "pass" or (action == "probe" and not caller.is_direct):
-            yield "named", path, partial(file_stamp, full)
+            yield "named", path, partial(file_signature, full)
         elif action != "make" and ("write", path) not in self._notes:
             yield "read", path, partial(self._observer.file, path)
             if action == "read":
@@ -249,7 +250,7 @@ class Watch:
         now = self._observer.file(path)
         if path in usage.written:
             usage.rewritten[path] = now
-        elif path in named and now != FOLDER and named[path] != file_stamp(self._observer.absolute(path)):
+        elif path in named and now != FOLDER and named[path] != file_signature(self._observer.absolute(path)):
             (usage.changed if named[path] else usage.rewritten)[path] = now
         elif read.get(path, now) != now and self._used("child"):
             usage.changed[path] = now

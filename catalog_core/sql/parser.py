@@ -337,6 +337,20 @@ def fold(name: str) -> str:
     return name.lower() if name.isascii() else "".join(c.lower() if c.isascii() else c for c in name)
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """Repeated names as DuckDB numbers them: a, a_1, a_2."""
+    repeats: dict[str, int] = {}
+    found = []
+    for name in names:
+        unique = name
+        while fold(unique) in repeats:
+            repeats[fold(name)] += 1
+            unique = f"{name}_{repeats[fold(name)]}"
+        repeats[fold(unique)] = 0
+        found.append(unique)
+    return found
+
+
 def are_sql_names(names: Sequence[str]) -> bool:
     """Whether DuckDB takes them for columns as they are, and tells them apart."""
     return len(set(map(fold, names))) == len(names) and all(names) and is_sql_text("".join(names))

@@ -29,8 +29,16 @@ def is_stable(since_ns: int, now_ns: int | None = None) -> bool:
     return (time.time_ns() if now_ns is None else now_ns) - since_ns > _STABLE_NS
 
 
+def file_signature(path: str) -> list[int] | None:
+    """It changes when the file is written. None if it cannot be reached."""
+    try:
+        return _signature(path)[0]
+    except (OSError, ValueError):
+        return None
+
+
 def stable_signature(path: str) -> list[int] | None:
-    """It differs once the file is written. None if the file is too young for that, or cannot be reached."""
+    """The same, but None also if the file is so young that a second write might not change it."""
     try:
         signature, stable = _signature(path)
     except OSError:

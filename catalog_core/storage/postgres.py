@@ -12,12 +12,13 @@ import pyarrow as pa
 from catalog_core.formats.seam import Counts
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
+from catalog_core.model.types import MOST_DIGITS
 from catalog_core.state.cache import digest
 from catalog_core.state.hashes import FileHashes
 from catalog_core.storage import postgres_types
 from catalog_core.storage.base import DataFile, Seen
 from catalog_core.storage.credentials import reason
-from catalog_core.storage.postgres_types import MOST_DIGITS, PostgresColumn, declared_type
+from catalog_core.storage.postgres_types import PostgresColumn, declared_type
 from catalog_core.storage.table_load import TableChange, TableLoad
 from catalog_core.storage.tables import Database, empty_batch
 from catalog_core.util.extras import require

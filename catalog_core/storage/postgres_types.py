@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from catalog_core.model.types import MOST_DIGITS
 from catalog_core.storage.table_types import decimal
 
-MOST_DIGITS = 38
 """SQL cannot use a table that has a longer decimal, even in a column that it leaves alone."""
 _ARROW = {
     "boolean": pa.bool_(),

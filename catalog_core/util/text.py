@@ -28,6 +28,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def as_clause(sentence: str) -> str:
+    """A library's sentence, to go inside one of ours."""
+    words = " ".join(sentence.split()).rstrip(".!")
+    return words if words[1:2].isupper() else words[:1].lower() + words[1:]
+
+
 def shortened(text: str, most: int) -> str:
     """About so many characters, from its start and its end."""
     if len(text) <= most:

@@ -30,14 +30,14 @@ from catalog_core.sql.analysis.scope import (
     Scope,
     TooCostly,
     computed_from,
-    distinct,
     joined,
     weakened,
 )
 from catalog_core.sql.analysis.select import relation_of
 from catalog_core.sql.engine.errors import without_excerpt
-from catalog_core.sql.parser import SqlError, Syntax, descendants, fold, parse, sandbox
+from catalog_core.sql.parser import SqlError, Syntax, descendants, distinct, fold, parse, sandbox
 from catalog_core.sql.tables import goes_by_position, match_name, tables
+from catalog_core.util.text import as_clause
 
 _ABSENT = re.compile(
     r'Referenced column "(.+?)" not found|does not have a column named "(.+?)"'
@@ -108,8 +108,7 @@ def _certain_error(text: str, syntax: Syntax, inputs: QueryInputs) -> str | None
         return None
     if not (_TYPE_INDEPENDENT.search(found[1]) or inputs.are_exact(syntax)):
         return None
-    reason = " ".join(found[1].split()).rstrip(".!")
-    return reason if reason[1:2].isupper() else reason[:1].lower() + reason[1:]
+    return as_clause(found[1])
 
 
 def _bad_columns(text: str, syntax: Syntax, inputs: QueryInputs) -> list[BadColumn]:

@@ -9,8 +9,7 @@ from typing import Any
 from catalog_core.sql.analysis.binder_process import binder_process
 from catalog_core.sql.analysis.binder_worker import Answer, answer
 from catalog_core.sql.analysis.result import NARROW_INTEGER, QueryColumn
-from catalog_core.sql.analysis.scope import distinct
-from catalog_core.sql.parser import Node, fold, literal, sandbox
+from catalog_core.sql.parser import Node, distinct, fold, literal, sandbox
 from catalog_core.util.text import identifier
 
 # VARIANT converts to most types, so it stands in well for one that is not known.

@@ -6,9 +6,9 @@ from typing import Any
 from catalog_core.sql.analysis.analyze import QueryInputs
 from catalog_core.sql.analysis.binder import aggregate_functions
 from catalog_core.sql.analysis.result import Shape
-from catalog_core.sql.analysis.scope import QueryContext, Relation, Scope, TooCostly, distinct
+from catalog_core.sql.analysis.scope import QueryContext, Relation, Scope, TooCostly
 from catalog_core.sql.analysis.select import relation_of
-from catalog_core.sql.parser import Node, SqlError, descendants, fold, parse, sandbox, without
+from catalog_core.sql.parser import Node, SqlError, descendants, distinct, fold, parse, sandbox, without
 
 Version = tuple[str, Mapping[str, Shape]]
 """A query and its inputs."""

@@ -15,7 +15,7 @@ from catalog_core.sql.analysis.result import (
     Origins,
     column_hint,
 )
-from catalog_core.sql.parser import Node, Syntax, fold
+from catalog_core.sql.parser import Node, Syntax, distinct, fold
 
 MOST_COLUMNS = 100_000
 
@@ -112,20 +112,6 @@ class Relation:
             Field(name, each.origins, each.type) for name, each in zip(names, self.fields, strict=False)
         ]
         return Relation(fields, self.rows, self.rest)
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """Repeated names as DuckDB numbers them: a, a_1, a_2."""
-    repeats: dict[str, int] = {}
-    found = []
-    for name in names:
-        unique = name
-        while fold(unique) in repeats:
-            repeats[fold(name)] += 1
-            unique = f"{name}_{repeats[fold(name)]}"
-        repeats[fold(unique)] = 0
-        found.append(unique)
-    return found
 
 
 def either_rest(*relations: Relation) -> Origins | None:

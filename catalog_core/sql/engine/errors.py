@@ -7,7 +7,7 @@ import duckdb
 
 from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.sql.engine.memory import VARIABLE
-from catalog_core.util.text import did_you_mean
+from catalog_core.util.text import as_clause, did_you_mean
 
 Locate = Callable[[int, int], Place | None]
 
@@ -41,7 +41,7 @@ def explained(failure: Exception, sql: str, locate: Locate | None) -> CatalogErr
         message = "a query reads datasets by name, and no files, URLs or extensions"
         return error("sql-error", message, place=place, hint="declare the file with `catalog add`")
     if kind == "IO":
-        return error("io-error", _sentence(text), place=place)
+        return error("io-error", as_clause(text), place=place)
     if kind in _ABOUT_THE_QUERY or isinstance(failure, duckdb.BinderException):
         return _in_the_query(text, place)
     return _in_the_data(kind, text, place)
@@ -54,8 +54,8 @@ def _in_the_query(text: str, place: Place | None) -> CatalogError:
         message = f"the query names the column '{column[1]}', which its inputs lack"
         hint = did_you_mean(column[1], near)
         return error("unknown-column", message, column=column[1], place=place, hint=hint)
-    hint = _sentence(rest) if rest.strip() and "Candidate functions" not in rest else None
-    return error("sql-error", _sentence(first), place=place, hint=hint)
+    hint = as_clause(rest) if rest.strip() and "Candidate functions" not in rest else None
+    return error("sql-error", as_clause(first), place=place, hint=hint)
 
 
 def _in_the_data(kind: str, text: str, place: Place | None) -> CatalogError:
@@ -83,8 +83,3 @@ def without_excerpt(text: str, sql: str) -> tuple[str, tuple[int, int]]:
         if int(found[2]) <= len(lines) and (start := lines[int(found[2]) - 1].find(found[3])) >= 0:
             line, col = int(found[2]), max(1, start + len(found[4]) - len(found[1]) + 1)
     return text, (line, col)
-
-
-def _sentence(text: str) -> str:
-    words = " ".join(text.split()).rstrip(".!")
-    return words if words[1:2].isupper() else words[:1].lower() + words[1:]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from catalog_core.sql.engine.errors import HAS_MONTHS
-from catalog_core.sql.parser import literal
+from catalog_core.sql.parser import distinct, literal
 from catalog_core.util.text import identifier
 
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ _AS_TEXT = ("enum", "uuid", "bit", "union", "time with time zone")
 
 def portable(relation: DuckDBPyRelation) -> DuckDBPyRelation:
     """With distinct names, and without the types that only DuckDB has."""
-    names, kinds = list(distinct(relation.columns)), [_portable(kind) for kind in relation.types]
+    names, kinds = distinct(relation.columns), [_portable(kind) for kind in relation.types]
     if names == relation.columns and not any(kinds):
         return relation
     columns = (
@@ -29,17 +28,6 @@ def portable(relation: DuckDBPyRelation) -> DuckDBPyRelation:
         for number, (name, kind) in enumerate(zip(names, kinds, strict=True), 1)
     )
     return relation.project(", ".join(columns))
-
-
-def distinct(names: list[str]) -> Iterator[str]:
-    """A repeated name gets a number, as DuckDB gives it in a table."""
-    taken: set[str] = set()
-    for name in names:
-        fresh, number = name, 0
-        while fresh.lower() in taken:
-            fresh = f"{name}_{(number := number + 1)}"
-        taken.add(fresh.lower())
-        yield fresh
 
 
 def _portable(kind: Any) -> str | None:

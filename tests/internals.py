@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from catalog_core.check.environments import inherited_outputs
+from catalog_core.check.inherited_outputs import inherited_outputs
 from catalog_core.check.structure import writes_on_source
 from catalog_core.cli.main import COMMANDS, EXIT_CODES, SECTIONS, cli
 from catalog_core.config import schema

@@ -10,8 +10,8 @@ import pyarrow as pa
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.reader import Reader
 from catalog_core.datasets.registry import Datasets
-from catalog_core.diff.privacy import Privacy
 from catalog_core.lineage.columns import ColumnLineage
+from catalog_core.lineage.privacy import Privacy
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import error
 from catalog_core.pipeline.status import status

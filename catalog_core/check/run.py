@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from catalog_core.check.against_index import IndexChecks
 from catalog_core.check.credentials import tracked_credentials
-from catalog_core.check.environments import Environment, disparities, environments, merged, unbuildable
+from catalog_core.check.environments import Environment, disparities, environments, merged
 from catalog_core.check.functions import function_findings
+from catalog_core.check.inherited_outputs import unbuildable
 from catalog_core.check.structure import loops, structure_findings, two_producers
 from catalog_core.check.unit_tests import unit_test_findings
 from catalog_core.config.loader import Loader, collector_paused

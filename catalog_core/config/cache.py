@@ -18,7 +18,7 @@ from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from catalog_core.config.files import Used
 from catalog_core.model.binding import Binding
-from catalog_core.model.dataset import Check, Column, Dataset, Fixture, Freshness, Row, UnitTest
+from catalog_core.model.dataset import Check, Column, Dataset, Fixture, FixtureRow, Freshness, UnitTest
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.partitioning import Partitioning
 from catalog_core.model.project import Macro, Project, Span, Transform
@@ -228,7 +228,7 @@ def _move(record: dict[str, Any], moves: Moves) -> None:
             _move(part, moves)
 
 
-class _Origins(Mapping[str, Place]):
+class _LazyPlaces(Mapping[str, Place]):
     """Few are ever asked for, and making them all takes a quarter of the time of decoding an entry."""
 
     def __init__(self, places: dict[str, list[Any]]) -> None:
@@ -301,11 +301,11 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
         for name, parameters, body, is_table, spans in macros
     ),
     "freshness": Freshness._make,
-    "origins": _Origins,
+    "origins": _LazyPlaces,
     "columns": lambda columns: tuple(_restored(Column, each) for each in columns),
     "checks": lambda checks: tuple(_restored(Check, each) for each in checks),
     "tests": lambda tests: tuple(_restored(UnitTest, each) for each in tests),
     "given": lambda fixtures: tuple(_restored(Fixture, each) for each in fixtures),
     "expect": lambda fixture: _restored(Fixture, fixture),
-    "rows": lambda rows: tuple(_restored(Row, each) for each in rows),
+    "rows": lambda rows: tuple(_restored(FixtureRow, each) for each in rows),
 }

@@ -114,7 +114,7 @@ class _Compiler:
         validator, kept = overlay.validator, self._layers.kept
         every = self._layers.with_kept(self._chain, overlay.datasets)
         names = Names(validator, [*every, *overlay.broken], whole=overlay.whole)
-        maker = Transforms(validator, names, self._context)
+        reader = Transforms(validator, names, self._context)
         validator.start(None)
         given = with_params(RawEntry(overlay.settings, None), self._context).keys
         settings = validator.entry(given, SETTINGS, "_catalog", None)
@@ -123,19 +123,19 @@ class _Compiler:
         entries = [*overlay.transforms.values(), *overlay.datasets.values()]
         names.read_ahead(list(queries_in(entries, self._layers.sources)))
         declared = {
-            name: maker.declared(name, with_params(entry, self._context, name))
+            name: reader.declared(name, with_params(entry, self._context, name))
             for name, entry in overlay.transforms.items()
         }
         roots = self._roots(overlay, settings)
-        datasets, transforms = self._datasets(overlay, maker, roots, declared)
+        datasets, transforms = self._datasets(overlay, reader, roots, declared)
         for name in transforms.keys() & declared.keys():
             message = f"'{name}' is the name of a transform, and of a dataset that has code of its own"
             self._findings.append(Finding("duplicate-key", message, place=declared[name].place))
         transforms |= declared
-        maker.complete_commands(transforms, _beside(datasets, kept.datasets))
+        reader.complete_commands(transforms, _beside(datasets, kept.datasets))
         datasets = with_kept_partitions(datasets, transforms.values())
         add_docstrings(datasets, transforms, self._layers.sources)
-        self._findings += maker.unknown_params(
+        self._findings += reader.unknown_params(
             _beside(transforms, kept.transforms), _beside(datasets, kept.datasets)
         )
         self._findings += self._unused_params(transforms) if overlay.whole else ()
@@ -158,7 +158,7 @@ class _Compiler:
             datasets=_beside(datasets, kept.datasets),
             transforms=_beside(transforms, kept.transforms),
         )
-        self._findings += maker.write_mode_findings(project, whole)
+        self._findings += reader.write_mode_findings(project, whole)
         self._note_claims(project, declared)
         return project
 
@@ -170,23 +170,23 @@ class _Compiler:
         ties.claimed.update(declared, transcoded, map(node_of, [*transcoded, *outputs]))
 
     def _note_ties(
-        self, name: str, maker: Transforms, dataset: Dataset | None, transform: Transform | None
+        self, name: str, reader: Transforms, dataset: Dataset | None, transform: Transform | None
     ) -> None:
         """Call it right after the entry was read."""
-        ties, asked, met = self._layers.ties, maker.names.asked, maker.validator.masker.met
+        ties, asked, met = self._layers.ties, reader.names.asked, reader.validator.masker.met
         if asked or transform:
             ties.linked.add(name)
         if met:
             ties.credentials.setdefault(name, []).extend(each for each in met if each is not None)
-        uses_others = transform and (transform.cmd is not None or maker.uses_params(name))
+        uses_others = transform and (transform.cmd is not None or reader.uses_params(name))
         if not dataset or dataset.cursor or uses_others or None in met or not all(asked):
             ties.tied.add(name)
 
     def _datasets(
-        self, overlay: Overlay, maker: Transforms, roots: _Roots, declared: dict[str, Transform]
+        self, overlay: Overlay, reader: Transforms, roots: _Roots, declared: dict[str, Transform]
     ) -> tuple[dict[str, Dataset], dict[str, Transform]]:
         """The datasets, with the factories and what those give, and the transforms that stand on them."""
-        validator, names = overlay.validator, maker.names
+        validator, names = overlay.validator, reader.names
         built = {node_of(name) for each in declared.values() if each.has_code for name in each.outputs}
         built |= {node_of(name) for name, entry in overlay.datasets.items() if has_code(entry.keys)}
         datasets, transforms, for_outputs = {}, {}, {}
@@ -200,9 +200,9 @@ class _Compiler:
                 datasets[name] = dataset_of(validator, names, name, entry, keys, root)
                 if name in names.patterns:
                     for_outputs[name] = dataset_of(validator, names, name, entry, keys, roots.outputs)
-            if transform := maker.on_dataset(name, entry, keys):
+            if transform := reader.on_dataset(name, entry, keys):
                 transforms[name] = transform
-            self._note_ties(name, maker, datasets.get(name), transform)
+            self._note_ties(name, reader, datasets.get(name), transform)
         for_sources = {each: datasets[each] for each in names.patterns if each in datasets}
         for_outputs = {each: for_outputs[each] for each in for_sources}
         for name in names.from_factories:
@@ -264,7 +264,9 @@ def _marked(datasets: Mapping[str, Dataset], private: set[str]) -> dict[str, Dat
     }
 
 
-def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> Dataset:
+def from_entry(project: Project, name: str, given: Mapping[str, Any]) -> Dataset:
+    """A dataset as if an environment had this entry for it. Relative paths start at the project's root."""
+    dataset = find(project, name)
     keys = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in given.items()}
     entry = RawEntry(from_python({"type": dataset.type, **keys}), dataset.place)
     findings: list[Finding] = []
@@ -282,8 +284,3 @@ def overridden(project: Project, dataset: Dataset, given: Mapping[str, Any]) -> 
     if not made or errors_in(findings):
         raise CatalogError(*findings)
     return made
-
-
-def from_entry(project: Project, name: str, entry: Mapping[str, Any]) -> Dataset:
-    """A dataset as if an environment had this entry for it. Relative paths start at the project's root."""
-    return overridden(project, find(project, name), entry)

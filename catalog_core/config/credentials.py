@@ -101,20 +101,20 @@ class SecretMasker:
         return unresolved(name, f"the credentials '{self.text(str(name))}' are not defined", hint=hint)
 
     def _opened(self, value: Any) -> tuple[Any, list[Unresolved]]:
-        gaps: list[Unresolved] = []
-        plain = self._plain(value, "", gaps)
-        return plain if self.revealed else MASK, gaps
+        missing: list[Unresolved] = []
+        plain = self._plain(value, "", missing)
+        return plain if self.revealed else MASK, missing
 
-    def _plain(self, value: Any, key: str, gaps: list[Unresolved]) -> Any:
+    def _plain(self, value: Any, key: str, missing: list[Unresolved]) -> Any:
         if isinstance(value, dict):
-            return {str(name): self._plain(each, str(name), gaps) for name, each in value.items()}
+            return {str(name): self._plain(each, str(name), missing) for name, each in value.items()}
         if isinstance(value, list):
-            return [self._plain(each, key, gaps) for each in value]
+            return [self._plain(each, key, missing) for each in value]
         if isinstance(value, Unresolved):
             # What looks like a bare variable may be a piece of a password.
             if any(reason.startswith("the variable") for reason in value.reasons):
                 value = unresolved("", f"the credential '{key}' holds a `${{...}}` that is not defined")
-            gaps.append(value)
+            missing.append(value)
             return None
         typed = as_param(value) if type(value) is Plain else value
         if typed is None or isinstance(typed, bool) or not (isinstance(typed, str) or _TEXT_KEY.search(key)):

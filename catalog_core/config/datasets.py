@@ -1,27 +1,31 @@
 """From a YAML entry to a `Dataset`: its storage, columns and checks."""
 
-import posixpath
-import re
-from functools import cache, partial
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
 from catalog_core.config import kedro
 from catalog_core.config.environments import RawEntry
 from catalog_core.config.kedro import FOREIGN
-from catalog_core.config.lookup import FIELD
+from catalog_core.config.kedro_storage import class_storage
 from catalog_core.config.names import Names
+from catalog_core.config.paths import (
+    default_filepath,
+    fault_in_placeholders,
+    is_relative,
+    located,
+    with_placeholders,
+)
 from catalog_core.config.schema import CLASS, CODE, DOCUMENTATION, NOT_FILES, Schema, dataset_schema
 from catalog_core.config.unit_tests import unit_tests
 from catalog_core.config.validation import Validator, suggestion
 from catalog_core.config.write_modes import implied_by_mode
 from catalog_core.config.yaml.nodes import Map, Unresolved, is_null, place_of, real
-from catalog_core.formats.registry import BUILT_IN, format_for, format_names, get_format
+from catalog_core.formats.registry import format_names
 from catalog_core.model.dataset import Check, Column, Dataset, Freshness
 from catalog_core.model.findings import CatalogError, Severity
 from catalog_core.model.keys import fault_in_range
 from catalog_core.model.partitioning import Grid, Partitioning
-from catalog_core.model.project import Transform
+from catalog_core.model.project import Transform, as_tuple
 from catalog_core.util.text import did_you_mean, listed
 
 _AS_GIVEN = {
@@ -41,8 +45,6 @@ _NOT_STORAGE = {*DOCUMENTATION, *CODE, "metadata"}
 _NOT_OPTIONS = {*_AS_GIVEN, *_NOT_STORAGE, "type", "filepath", "keys", "track", "credentials"}
 _CLASS_KEYS = tuple(CLASS["properties"])
 
-_SPECIAL = re.compile(r"\{(?P<literal>\{\w+\}|\*)\}|(?<!\$)\{(?P<name>\w+)\}|\*+")
-_ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/|[\w+.-]+://|dbfs:")
 
 _COLUMN_AS_GIVEN = {"type", "description", "required", "unique", "min", "max", "severity"}
 
@@ -54,7 +56,7 @@ def read_entry(validator: Validator, name: str, entry: RawEntry) -> dict[str, An
     if schema is None:
         rest = Map.of(entry.keys)
         del rest["type"]
-        _report_slips(validator, name, rest, "error")
+        _report_misspelt_keys(validator, name, rest, "error")
         return validator.entry(rest, CLASS, name, entry.place)
     if schema is CLASS:
         _report_class(validator, name, entry.keys)
@@ -71,9 +73,9 @@ def dataset_of(
     fields = {key: keys[key] for key in keys.keys() & _AS_GIVEN}
     fields |= _storage_fields(validator, name, entry.keys, keys, root)
     fields |= implied_by_mode(keys, is_collection="partitioning" in fields)
-    gaps = [reason for key, reason in validator.gaps if key not in _NOT_STORAGE]
+    reasons = [reason for key, reason in validator.unresolved if key not in _NOT_STORAGE]
     if isinstance(root, Unresolved) and is_relative(fields.get("filepath") or "/"):
-        gaps += root.reasons
+        reasons += root.reasons
     return Dataset(
         name,
         keys["type"],
@@ -86,7 +88,7 @@ def dataset_of(
         freshness=_freshness(validator, entry.keys, keys, fields),
         tags=words(keys.get("tags")),
         ignore=words(keys.get("ignore")),
-        unresolved=tuple(dict.fromkeys(gaps)),
+        unresolved=tuple(dict.fromkeys(reasons)),
         place=entry.place,
         origins=_origins(entry.keys),
     )
@@ -142,12 +144,12 @@ def _report_class(validator: Validator, name: str, node: Map) -> None:
         validator.report(
             "unknown-type", f"unknown type '{node['type']}'", node.value_place("type"), hint, "warning"
         )
-    _report_slips(validator, name, node, "error" if is_known else "warning")
+    _report_misspelt_keys(validator, name, node, "error" if is_known else "warning")
 
 
-def _report_slips(validator: Validator, name: str, node: Map, severity: Severity) -> None:
+def _report_misspelt_keys(validator: Validator, name: str, node: Map, severity: Severity) -> None:
     for key in node:
-        if key not in _CLASS_KEYS and key[:1] != FOREIGN and (meant := kedro.slip_for(key, _CLASS_KEYS)):
+        if key not in _CLASS_KEYS and key[:1] != FOREIGN and (meant := kedro.intended_key(key, _CLASS_KEYS)):
             message, hint = f"unknown key '{key}' in '{name}'", f"did you mean '{meant}'?"
             validator.report("unknown-key", message, node.key_place(key), hint, severity)
 
@@ -169,8 +171,8 @@ def _storage_fields(
     # What `*` and braces mean in the path of a class that we do not know is up to that class.
     if fields.get("loader") != "kedro" and "partitioning" not in fields:
         path, found = with_placeholders(path, name)
-        if fault := _fault_in_placeholders(fields["filepath"], path, found):
-            validator.gaps.append(("filepath", fault[0]))
+        if fault := fault_in_placeholders(fields["filepath"], path, found):
+            validator.unresolved.append(("filepath", fault[0]))
             severity: Severity = "warning" if kedro.is_class(type) else "error"
             validator.report("invalid-value", fault[0], node.value_place("filepath"), fault[1], severity)
         elif found:
@@ -178,23 +180,10 @@ def _storage_fields(
     return fields | _collection_fields(validator, node, keys, fields) | {"location": located(path, root)}
 
 
-def _fault_in_placeholders(typed: str, path: str, found: list[str]) -> tuple[str, str] | None:
-    """With its hint."""
-    if not found:
-        return None
-    if found.count("key") > max(1, typed.count("{key}")):
-        return "a filepath may have only one `*`", "name each placeholder, as in {day}/{region}.csv"
-    if any(path.count(f"{{{each}}}") != found.count(each) for each in found):
-        return "a filepath cannot have one name both as a placeholder and as text", "rename the placeholder"
-    if any(f"{{{one}}}{{{other}}}" in path for one, other in pairwise(found)):
-        return "two placeholders need some text between them", "join them into one"
-    return None
-
-
 def _collection_fields(
     validator: Validator, node: Map, keys: dict[str, Any], fields: dict[str, Any]
 ) -> dict[str, Any]:
-    if "partitioning" not in fields and fields.get("loader") != "kedro" and not validator.gaps:
+    if "partitioning" not in fields and fields.get("loader") != "kedro" and not validator.unresolved:
         for key in sorted(keys.keys() & {"keys", "members", "retain"}):
             hint = "put a placeholder in the filepath, such as {month}"
             validator.report(
@@ -227,104 +216,6 @@ def _grid(validator: Validator, node: Map, given: dict[str, Any], partitioning: 
     return grid
 
 
-def class_storage(type: str, keys: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a dataset that follow from its Kedro class."""
-    name = kedro.class_name(type)
-    inner = keys.get("dataset", keys.get("data_set"))
-    inner = {"type": inner} if isinstance(inner, str) else inner or {}
-    if "type" in inner and "path" in keys and name.endswith(kedro.PARTITIONED):
-        return _partitioned(keys, inner)
-    if "type" in inner and "filepath" in inner and "filepath" not in keys:
-        wrapped: dict[str, Any] = {
-            "format": _kind(kedro.class_name(inner["type"]), inner, inner["filepath"]).format
-        }
-        if isinstance(inner.get("load_args"), dict) and "load_args" not in keys:
-            wrapped["load_args"] = inner["load_args"]
-        versioned = True in (inner.get("versioned"), keys.get("versioned"))
-        return {**wrapped, "loader": "kedro", "filepath": inner["filepath"], "versioned": versioned}
-    filepath = keys.get("filepath", keys.get("path"))
-    format, loader = _kind(name, keys, filepath)
-    found = {"format": format, "loader": loader, "filepath": filepath}
-    return found | {"versioned": True} if name in kedro.ALWAYS_VERSIONED else found
-
-
-def _partitioned(keys: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
-    """The outer `load_args` are for listing the folder; those of the inner dataset read the files."""
-    filepath = f"{keys['path'].rstrip('/')}/{{key}}{keys.get('filename_suffix', '')}"
-    format, loader = _kind(kedro.class_name(inner["type"]), inner, filepath)
-    found: dict[str, Any] = {
-        "format": format,
-        "loader": loader,
-        "filepath": filepath,
-        "partitioning": Partitioning(("key",)),
-        "versioned": True in (inner.get("versioned"), keys.get("versioned")),
-    }
-    return found | {
-        key: inner[key] if isinstance(inner.get(key), dict) else {} for key in ("load_args", "save_args")
-    }
-
-
-def _kind(name: str, keys: dict[str, Any], filepath: str | None) -> kedro.KedroClass:
-    known = kedro.CLASSES.get(name)
-    options = keys.get("load_args")
-    if name == "pandas.JSONDataset" and isinstance(options, dict) and options.get("lines") is True:
-        return kedro.KedroClass("jsonl", "pandas")
-    if known and keys.get("backend", "pickle") == "pickle":
-        return known
-    named = str(keys.get("file_format", "parquet" if name.startswith("spark.SparkDataset") else "")).lower()
-    if not filepath:
-        format = None
-    elif named:
-        format = named if named in (*BUILT_IN, "delta") else _format_of(f".{named}")
-        # Spark writes a folder of parts, and its JSON has a record on each line.
-        format = "jsonl" if format == "json" and name.startswith("spark.") else format
-    else:
-        format = _format_of(".".join(["", *posixpath.basename(filepath).split(".")[1:][-2:]]))
-    return kedro.KedroClass(format, kedro.BY_FILE_FORMAT.get(name, "kedro"))
-
-
-@cache
-def _format_of(ending: str) -> str | None:
-    return format_for(f"file{ending}") if ending else None
-
-
-def default_filepath(name: str, format: str) -> str:
-    ending = "" if format == "delta" else next(iter(get_format(format).extensions), "")
-    return f"data/{name.partition('@')[0].replace('.', '/')}{ending}"
-
-
-def with_placeholders(filepath: str, name: str) -> tuple[str, list[str]]:
-    """The path without its escapes, and the placeholders of a collection. One in `name` is a factory's."""
-    if "{" not in filepath and "*" not in filepath:
-        return filepath, []
-    factory, found = {field[1] for field in FIELD.finditer(name)}, []
-
-    def spelt(special: re.Match[str]) -> str:
-        if special["literal"] or special["name"] in factory:
-            return special["literal"] or special[0]
-        found.append(special["name"] or "key")
-        return f"{{{found[-1]}}}"
-
-    return _SPECIAL.sub(spelt, filepath), found
-
-
-def escaped(path: str) -> str:
-    """The filepath that stands for just this file."""
-    return re.sub(r"(?<!\$)\{\w+\}|\*", r"{\g<0>}", path).replace("${", "\\${")
-
-
-def is_relative(filepath: str) -> bool:
-    return not _ABSOLUTE.match(filepath.replace("\\", "/"))
-
-
-def located(filepath: str, root: str | None) -> str:
-    """Under the root if it is relative, with forward slashes and without `.` and `..`."""
-    if root and is_relative(filepath):
-        relative = posixpath.normpath(filepath.replace("\\", "/"))
-        filepath = f"{root.rstrip('/')}/{relative}"
-    return filepath if "://" in filepath else posixpath.normpath(filepath.replace("\\", "/"))
-
-
 def contract_fields(validator: Validator, names: Names, node: Map, keys: dict[str, Any]) -> dict[str, Any]:
     if keys.keys().isdisjoint(("columns", "checks", "primary_key")):
         return {}
@@ -352,10 +243,6 @@ def _freshness(
     return rule
 
 
-def as_list(given: str | list[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
-
-
 def words(given: str | list[str] | None) -> tuple[str, ...]:
     """A list, also where its brackets were left out."""
     if isinstance(given, str):
@@ -373,7 +260,7 @@ def _column(validator: Validator, names: Names, columns: Map, name: str, keys: A
     if "references" in keys:
         fields["references"] = names.column(keys["references"], partial(node.value_place, "references"))
     if "from" in keys:
-        sources = as_list(keys["from"])
+        sources = as_tuple(keys["from"])
         fields["derived_from"] = tuple(names.column(s, partial(node.value_place, "from", s)) for s in sources)
     low, high = keys.get("min"), keys.get("max")
     if isinstance(low, int | float) and isinstance(high, int | float) and low > high:

@@ -18,7 +18,7 @@ from catalog_core.config.compile import compile_project, has_own_settings
 from catalog_core.config.environments import TRANSFORMS, Layers
 from catalog_core.config.files import ProjectFiles, Used
 from catalog_core.config.ties import Kept, Ties
-from catalog_core.config.yaml.blocks import Blocks, blocks_in, may_have_anchor
+from catalog_core.config.yaml.blocks import TopLevelBlocks, blocks_in, may_have_anchor
 from catalog_core.model.findings import errors_in
 from catalog_core.model.project import Project
 
@@ -30,7 +30,7 @@ _FULLEST = 0.25
 """If the old catalog and the edits each use less of a limit, then the new catalog is within it."""
 
 
-class Outline(NamedTuple):
+class CatalogOutline(NamedTuple):
     chain: list[str]
     referred: list[str]
     context: str
@@ -46,7 +46,7 @@ class Outline(NamedTuple):
     credentials: dict[str, list[str]]
 
 
-def outline_of(layers: Layers, compiled: Compiled) -> Outline | None:
+def outline_of(layers: Layers, compiled: Compiled) -> CatalogOutline | None:
     """Of a full load that found no error."""
     project, ties = compiled.project, layers.ties
     if len(project.datasets) < _FEWEST or ties.fullness > _FULLEST:
@@ -65,7 +65,7 @@ def outline_of(layers: Layers, compiled: Compiled) -> Outline | None:
     for name, transform in project.transforms.items():
         if (path := transform.sql_file) and path.endswith(".sql"):
             sql_files.setdefault(path, (_digest(layers.sources, path), []))[1].append(name)
-    return Outline(
+    return CatalogOutline(
         chain,
         sorted(ties.referred),
         text.context(compiled.used, sql_files),
@@ -86,7 +86,7 @@ def _unfit(sources: ProjectFiles, project: Project, ties: Ties) -> set[str | Non
     return {*found, *(each.dataset for each in project.findings)}
 
 
-def patch_for(sources: ProjectFiles, base: Compiled, outline: Outline) -> Patch | None:
+def patch_for(sources: ProjectFiles, base: Compiled, outline: CatalogOutline) -> Patch | None:
     """What makes the model of the files as they are now from that of the last full load."""
     text = _CatalogText.of(sources, outline.chain, set(outline.referred))
     if not text or text.context(base.used, outline.sql_files) != outline.context:
@@ -119,7 +119,7 @@ def _digest(sources: ProjectFiles, path: str) -> int | None:
         return None
 
 
-def _moves(before: Mapping[str, int], now: Blocks) -> Iterator[tuple[int, int]]:
+def _moves(before: Mapping[str, int], now: TopLevelBlocks) -> Iterator[tuple[int, int]]:
     pairs = zip(now.names, now.lines, strict=True)
     last = 0
     for old, by in sorted([(before[name], line - before[name]) for name, line in pairs if name in before]):
@@ -138,7 +138,11 @@ class _CatalogText:
     """The catalog files of an environment, from the base up."""
 
     def __init__(
-        self, sources: ProjectFiles, paths: dict[str, list[str]], files: dict[str, Blocks], referred: set[str]
+        self,
+        sources: ProjectFiles,
+        paths: dict[str, list[str]],
+        files: dict[str, TopLevelBlocks],
+        referred: set[str],
     ) -> None:
         self.files = files
         self.digests: dict[str, int] = {}
@@ -186,7 +190,7 @@ class _CatalogText:
             for path, each in self.files.items()
         )
 
-    def keeping(self, names: Collection[str], base: Compiled, moves: Moves, outline: Outline) -> Kept:
+    def keeping(self, names: Collection[str], base: Compiled, moves: Moves, outline: CatalogOutline) -> Kept:
         credentials = (each for name, used in outline.credentials.items() if name in names for each in used)
         return Kept(
             names,

@@ -253,12 +253,12 @@ class Overlay:
     def _add_untyped(self, name: str, keys: Map, place: Place | None) -> None:
         """A misspelt `type` is taken as meant, so that the entry's other errors are found too."""
         reserved = did_you_mean(name[:100], [TRANSFORMS, SETTINGS])
-        slip = next((key for key in keys if key != "type" and did_you_mean(key[:100], ["type"])), None)
-        if slip and not reserved:
-            message = f"unknown key '{slip}' in '{name}'"
-            self.validator.report("unknown-key", message, keys.key_place(slip), "did you mean 'type'?")
+        misspelt = next((key for key in keys if key != "type" and did_you_mean(key[:100], ["type"])), None)
+        if misspelt and not reserved:
+            message = f"unknown key '{misspelt}' in '{name}'"
+            self.validator.report("unknown-key", message, keys.key_place(misspelt), "did you mean 'type'?")
             meant = Map.of(keys)
-            meant["type"], meant.marks["type"] = meant.pop(slip), meant.marks.pop(slip)
+            meant["type"], meant.marks["type"] = meant.pop(misspelt), meant.marks.pop(misspelt)
             self.datasets[name] = RawEntry(sorted_keys(self.validator, meant), place)
         else:
             holds_entries = any(isinstance(each, Map) and "type" in each for each in keys.values())

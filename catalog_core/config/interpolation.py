@@ -44,7 +44,7 @@ class Variables:
     """One layer's variables. A key that it lacks is looked for in the inherited layers, then the globals."""
 
     def __init__(self, layer: Map, inherited: Sequence[Map], context: Context) -> None:
-        self._layer, self._beneath, self._context = layer, inherited, context
+        self._layer, self._inherited, self._context = layer, inherited, context
         self._done: dict[int | str, Any] = {}
         self._open: set[str] = set()
         self._characters = 0
@@ -104,9 +104,9 @@ class Variables:
         self._characters += sum(len(getattr(text, "real", text)) for text in texts)
         if self._characters > limits.MOST_BYTES:
             raise limits.too_large(self._place, "the text that variables expand to")
-        if gaps := [text for text in texts if isinstance(text, Unresolved)]:
-            reasons = dict.fromkeys(reason for gap in gaps for reason in gap.reasons)
-            return unresolved("".join(texts), *reasons, hint=gaps[0].hint)
+        if missing := [text for text in texts if isinstance(text, Unresolved)]:
+            reasons = dict.fromkeys(reason for part in missing for reason in part.reasons)
+            return unresolved("".join(texts), *reasons, hint=missing[0].hint)
         if secrets := {secret for text in texts if isinstance(text, Hidden) for secret in text.secrets}:
             return hidden("".join(texts), "".join(map(real, texts)), *secrets)
         return "".join(texts)
@@ -161,7 +161,7 @@ class Variables:
             context.ties.referred.add(steps[0])
             if steps[0] in self._layer:
                 return self._own(steps)
-        scopes = [context.globals] if resolver == "globals" else [*self._beneath, context.globals]
+        scopes = [context.globals] if resolver == "globals" else [*self._inherited, context.globals]
         return _descend(next((scope for scope in scopes if steps[0] in scope), {}), steps)
 
     def _own(self, steps: list[str]) -> Any:

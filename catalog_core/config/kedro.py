@@ -30,7 +30,7 @@ CONSTRUCTOR_KEYS = frozenset(
     {"version", "filename", "table", "column", "schema", "data", "format", "key"}
     | {"bq_credentials", "fs_credentials"}
 )
-"""Keys that Kedro's classes do take, though they look like slips for ours."""
+"""Keys that Kedro's classes do take, though they look like misspellings of ours."""
 
 _COLLECTION = ("keys", "members", "retain")
 _OURS = {key: CLASS["properties"][key] for key in (*DOCUMENTATION, *CODE, *WRITING, *_COLLECTION)}
@@ -87,7 +87,7 @@ def is_class(typed: str) -> bool:
 
 @cache
 def misspelt(typed: str) -> str | None:
-    """A hint, if an unknown class is one slip away from a known one."""
+    """A hint, if an unknown class is one typo away from a known one."""
     from difflib import SequenceMatcher
 
     name = class_name(typed).lower()[:100]
@@ -101,7 +101,7 @@ def misspelt(typed: str) -> str | None:
 
 
 @cache
-def slip_for(key: str, known: tuple[str, ...]) -> str | None:
+def intended_key(key: str, known: tuple[str, ...]) -> str | None:
     """The known key that this is a near miss of. Stricter than a suggestion, since it may well be right."""
     from difflib import get_close_matches
 
@@ -157,7 +157,7 @@ def _ours_among(validator: Validator, notes: Map, made: Map, has_code: bool) -> 
     """`metadata` is free, so what does not have the shape of our key is somebody else's."""
     for key, value in notes.items():
         if key not in _OURS:
-            if meant := slip_for(key, tuple(_OURS)):
+            if meant := intended_key(key, tuple(_OURS)):
                 message, hint = f"'{key}' under 'metadata' is not one of our keys", f"did you mean '{meant}'?"
                 validator.report("unknown-key", message, notes.key_place(key), hint, "warning")
         elif key in made:

@@ -157,9 +157,9 @@ def _with_edits(saved: Saved, edits: Saved | None) -> Compiled | None:
 def _patch(saved: Saved, sources: ProjectFiles) -> Patch | None:
     if not (outline := saved.notes()):
         return None
-    from catalog_core.config.edits import Outline, patch_for
+    from catalog_core.config.edits import CatalogOutline, patch_for
 
-    return patch_for(sources, saved.compiled, Outline(*outline))
+    return patch_for(sources, saved.compiled, CatalogOutline(*outline))
 
 
 def typed_params(texts: Mapping[str, str]) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def is_pattern(name: str) -> bool:
     return "{" in name and FIELD.search(name) is not None
 
 
-def in_order(patterns: Iterable[str]) -> list[str]:
+def by_precedence(patterns: Iterable[str]) -> list[str]:
     """Most literal characters first, then most placeholders, then by alphabet."""
     return sorted(patterns, key=lambda each: (-len(FIELD.sub("", each)), -each.count("{"), each))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.config.lookup import fits, in_order, is_pattern
+from catalog_core.config.lookup import by_precedence, fits, is_pattern
 from catalog_core.config.validation import Validator
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError, Place
@@ -23,7 +23,7 @@ class Names:
     """`whole` is false if a file could not be read: any name may then be declared there."""
 
     def __init__(self, validator: Validator, declared: Collection[str], *, whole: bool = True) -> None:
-        self.patterns = in_order(filter(is_pattern, declared))
+        self.patterns = by_precedence(filter(is_pattern, declared))
         self.from_factories: dict[str, None] = {}
         self.asked: list[bool] = []
         """For each name that was asked for, whether it is declared just so."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from catalog_core.config.commands import Braces, split_words
-from catalog_core.config.datasets import as_list, credential_fields, words
+from catalog_core.config.datasets import credential_fields, words
 from catalog_core.config.environments import RawEntry
 from catalog_core.config.files import ProjectFiles
 from catalog_core.config.interpolation import Context
@@ -24,7 +24,7 @@ from catalog_core.model.binding import Binding
 from catalog_core.model.command import names_in
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Finding, Place
-from catalog_core.model.project import Project, Transform
+from catalog_core.model.project import Project, Transform, as_tuple
 from catalog_core.util.text import did_you_mean, listed, seconds_in
 
 
@@ -96,7 +96,9 @@ class Transforms:
             hint = "write a transform for each name that it should make"
             self.validator.report("invalid-value", "a factory cannot have code", entry.place, hint)
             return None
-        self.validator.gaps = [(key, reason) for key, reason in self.validator.gaps if key in CODE]
+        self.validator.unresolved = [
+            (key, reason) for key, reason in self.validator.unresolved if key in CODE
+        ]
         return self._with_code(Transform(name, outputs=(name,), place=entry.place), entry, keys)
 
     def complete_commands(
@@ -145,7 +147,9 @@ class Transforms:
             message = f"'{transform.name}' has {listed(languages)}, and may have only one of them"
             self.validator.report("invalid-value", message, node.key_place(languages[1]))
         inputs = self._datasets(node, keys, "inputs")
-        gaps = (reason for key, reason in self.validator.gaps if key in (*CODE, "outputs", "credentials"))
+        reasons = (
+            reason for key, reason in self.validator.unresolved if key in (*CODE, "outputs", "credentials")
+        )
         # Code that is wrong or unset is still code, so that its outputs are not taken for sources.
         unset = str(node["python"]) if isinstance(node.get("python"), Unresolved) else None
         transform = replace(
@@ -154,10 +158,10 @@ class Transforms:
             python=keys.get("python", unset),
             binding=self._binding(node, keys),
             cmd=self._command(node, keys),
-            deps=tuple(each.replace("\\", "/") for each in as_list(keys.get("deps"))),
+            deps=tuple(each.replace("\\", "/") for each in as_tuple(keys.get("deps"))),
             params=keys.get("params", {}),
             refresh=_seconds(keys.get("refresh")),
-            unresolved=tuple(dict.fromkeys(gaps)),
+            unresolved=tuple(dict.fromkeys(reasons)),
         )
         source = node["sql"] if "sql" in keys else transform.sql
         if source and not isinstance(source, Unresolved):
@@ -233,7 +237,7 @@ class Transforms:
 
 def _names(given: str | list[str] | dict[str, Any] | None) -> tuple[str, ...]:
     """A key without a value stands for the dataset of its own name."""
-    return tuple(name or key for key, name in given.items()) if isinstance(given, dict) else as_list(given)
+    return tuple(name or key for key, name in given.items()) if isinstance(given, dict) else as_tuple(given)
 
 
 def with_kept_partitions(datasets: dict[str, Dataset], transforms: Iterable[Transform]) -> dict[str, Dataset]:

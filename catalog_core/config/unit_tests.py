@@ -17,7 +17,7 @@ from catalog_core.config.yaml.nodes import (
     is_null,
     place_of,
 )
-from catalog_core.model.dataset import Fixture, Row, UnitTest
+from catalog_core.model.dataset import Fixture, FixtureRow, UnitTest
 from catalog_core.model.findings import CatalogError
 from catalog_core.model.keys import seconds_at
 
@@ -29,11 +29,11 @@ def unit_tests(
 ) -> tuple[UnitTest, ...]:
     if "tests" not in keys:
         return ()
-    reader = _Reader(validator, names, dataset)
+    reader = _TestReader(validator, names, dataset)
     return tuple(reader.test(node["tests"], name, each) for name, each in keys["tests"].items())
 
 
-class _Reader:
+class _TestReader:
     def __init__(self, validator: Validator, names: Names, dataset: str) -> None:
         self._validator, self._names, self._dataset = validator, names, dataset
 
@@ -68,9 +68,11 @@ class _Reader:
             dataset, tuple(self._row(*each) for each in rows if isinstance(each[0], Map)), place=place
         )
 
-    def _row(self, row: Map, mark: Mark | None) -> Row:
+    def _row(self, row: Map, mark: Mark | None) -> FixtureRow:
         cells, guessed = self._cell(row, str), self._cell(row, as_param)
-        return Row(cells, {key: each for key, each in guessed.items() if each != cells[key]}, place_of(mark))
+        return FixtureRow(
+            cells, {key: each for key, each in guessed.items() if each != cells[key]}, place_of(mark)
+        )
 
     def _cell(self, value: Any, typed: Callable[[str], Any]) -> Any:
         if isinstance(value, dict):

@@ -95,14 +95,14 @@ class Validator:
         self.findings = findings
         self.masker = masker
         self.dataset: str | None = None
-        self.gaps: list[tuple[str, str]] = []
+        self.unresolved: list[tuple[str, str]] = []
         """For each value that is missing, the entry's key above it and the reason."""
         self._top = ""
         self._takes_any_text: dict[int, bool] = {}
-        self._verdicts: dict[tuple[int, str], SchemaError | None] = {}
+        self._schema_errors: dict[tuple[int, str], SchemaError | None] = {}
 
     def start(self, dataset: str | None) -> None:
-        self.dataset, self.gaps = dataset, []
+        self.dataset, self.unresolved = dataset, []
 
     def report(
         self,
@@ -118,9 +118,9 @@ class Validator:
         """Its sound keys as plain values. One that is null or wrong is left out."""
         return self._mapping(entry, schema, name, place, top=True)
 
-    def gap(self, value: Unresolved, mark: Mark | None) -> None:
+    def _note_unresolved(self, value: Unresolved, mark: Mark | None) -> None:
         for reason in value.reasons:
-            self.gaps.append((self._top, reason))
+            self.unresolved.append((self._top, reason))
             self.report("unresolved-value", reason, place_of(mark), value.hint, "warning")
 
     def _mapping(
@@ -163,7 +163,7 @@ class Validator:
             return value
         kinds = kinds_of(schema)
         if isinstance(value, Unresolved):
-            self.gap(value, mark)
+            self._note_unresolved(value, mark)
             return self.masker.text(value) if "string" in kinds and "pattern" not in schema else _DROPPED
         if isinstance(value, Map) and "object" in kinds:
             if schema.get("format") == ROW:
@@ -221,9 +221,9 @@ class Validator:
             return SchemaError("holds a control character", hint)
         if not schema.keys() - _STRUCTURE and any(type(value) in _PYTHON_TYPES.get(k, ()) for k in kinds):
             return None
-        if (key := (id(schema), repr(value))) not in self._verdicts:
-            self._verdicts[key] = schema_error(value, schema)
-        return self._verdicts[key]
+        if (key := (id(schema), repr(value))) not in self._schema_errors:
+            self._schema_errors[key] = schema_error(value, schema)
+        return self._schema_errors[key]
 
     def _refuse(self, against: SchemaError, label: str, mark: Mark | None, item: bool) -> Any:
         subject = f"each item of '{label}'" if item else f"'{label}'"
@@ -241,7 +241,7 @@ class Validator:
         if isinstance(value, list):
             return [self._free(each, mark, typed, in_list=True) for each in value]
         if isinstance(value, Unresolved):
-            self.gap(value, mark)
+            self._note_unresolved(value, mark)
         value = typed(value) if type(value) is Plain else value
         return self.masker.text(value) if isinstance(value, str) else value
 
@@ -251,9 +251,9 @@ class Validator:
         # Kedro looks up no name in a list or among parameters: there it is for the code to use.
         is_text = isinstance(value, str) and (in_list or self._top == "params")
         if key == "credentials" and not is_null(value) and not is_text:
-            found, gaps = self.masker.credentials(value)
-            for gap in gaps:
-                self.gap(gap, mark)
+            found, missing = self.masker.credentials(value)
+            for part in missing:
+                self._note_unresolved(part, mark)
         elif looks_secret(key, value):
             found = self.masker.secret(value)
         else:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_core.contracts.conditions import Condition, kinds_in, own_conditions, reference, repeats
 from catalog_core.contracts.contract import contradictions, dangling_reference
+from catalog_core.contracts.outcome import check_subject
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.reader import Reader
 from catalog_core.model.dataset import Check, Dataset
@@ -226,7 +227,7 @@ def _failed_checks(dataset: Dataset, handles: Handles, engine: Engine) -> Iterat
 def _run(dataset: Dataset, check: Check, query: Query, table: Reader | None) -> Iterator[Finding]:
     result = query.batches()
     if rows := sum(batch.num_rows for batch in result):
-        message = f"the check '{check.name}' of '{dataset.name}' returns {counted(rows, 'row')}"
+        message = f"{check_subject(check.name, dataset.name)} returns {counted(rows, 'row')}"
         finding = Finding("failed-check", message, check.severity, dataset.name, place=check.place)
         if table is not None and (identity := _identity(dataset, table, result.schema.names)):
             row = _first_row(query, table, identity)
@@ -258,7 +259,7 @@ def _first_row(query: Query, table: Reader, identity: list[str]) -> int | None:
 
 
 def _owned(finding: Finding, dataset: Dataset, check: Check) -> Finding:
-    message = f"the check '{check.name}' of '{dataset.name}' cannot run: {finding.message}"
+    message = f"{check_subject(check.name, dataset.name)} cannot run: {finding.message}"
     return replace(finding, message=message, dataset=dataset.name, place=finding.place or check.place)
 
 

@@ -65,3 +65,8 @@ def _contract(dataset: Dataset) -> Contract:
     """The rules are the same whatever `--now` says."""
     checks = tuple(replace(each, now=None) for each in dataset.checks)
     return dataset.name, contract_digest(replace(dataset, checks=checks) if checks else dataset)
+
+
+def check_subject(check: str, dataset: str) -> str:
+    """How each finding of a check starts, which is all that ties a stored one to it."""
+    return f"the check '{check}' of '{dataset}'"

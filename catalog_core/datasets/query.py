@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
@@ -92,10 +92,6 @@ def _completed(project: Project, sql: str, params: Mapping[str, Any]) -> tuple[s
 
     query = inlined(project, Transform("query", names, sql=sql, params=params))
     return query.sql or "", query.params
-
-
-def parameters_of(sql: str) -> set[str]:
-    return {word.text.strip('"') for sign, word in pairwise(tokens(sql)) if sign.text == "$"}
 
 
 @contextmanager

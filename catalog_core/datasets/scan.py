@@ -18,7 +18,7 @@ from catalog_core.model.findings import CatalogError, Finding
 from catalog_core.model.partitioning import label
 from catalog_core.model.profile import Drift, Profile, drift
 from catalog_core.model.project import Project
-from catalog_core.state.cache import Row
+from catalog_core.state.cache import CacheRow
 from catalog_core.state.hashes import stable_signature
 from catalog_core.state.outcomes import note_scanned
 from catalog_core.util.forks import SMALL_BYTES, in_forks, processes_for
@@ -161,14 +161,14 @@ class _Scanner:
             done += share * len(local)
             progress(done, len(datasets), local[min(int(done), len(local) - 1)].name)
 
-        def scan_some(some: Sequence[Dataset]) -> tuple[dict[str, _Outcome], dict[str, list[Row]]]:
+        def scan_some(some: Sequence[Dataset]) -> tuple[dict[str, _Outcome], dict[str, list[CacheRow]]]:
             return {
                 each.name: self._scan(each) for each in some if self._is_small(each)
             }, state.take_pending()
 
         state.disconnect()
         outcomes: dict[str, _Outcome] = {}
-        learnt: dict[str, list[Row]] = defaultdict(list)
+        learnt: dict[str, list[CacheRow]] = defaultdict(list)
         for some, pending in in_forks(scan_some, local, processes, advance):
             outcomes |= some
             for name, rows in pending.items():

@@ -16,7 +16,7 @@ from catalog_core.formats.arrays import texts, type_name
 from catalog_core.inference.arrow_types import USUAL, arrow_type
 from catalog_core.inference.options import ReadColumn
 from catalog_core.lineage.schemas import Schemas
-from catalog_core.model.dataset import Row, node_of
+from catalog_core.model.dataset import FixtureRow, node_of
 from catalog_core.model.findings import CatalogError, Place, error
 from catalog_core.model.profile import Profile
 from catalog_core.sql.analysis.result import NARROW_INTEGER, QueryColumn, column_hint
@@ -68,7 +68,7 @@ class TableType(NamedTuple):
             columns={**self.columns, **dict.fromkeys(narrow, ColumnType("integer", pa.int32()))}
         )
 
-    def from_rows(self, rows: Sequence[Row]) -> pa.Table:
+    def from_rows(self, rows: Sequence[FixtureRow]) -> pa.Table:
         """The columns that any of the rows has. An error is at its row."""
         cells: dict[str, dict[int, Any]] = {}
         guessed: dict[tuple[str, int], Any] = {}

@@ -75,7 +75,7 @@ class _Counter:
         self._comparable = self.result.type not in ("list", "struct", "other", "empty")
         self._repeats: bool | None = None
         self._waiting: list[pa.Array] = []
-        self._counted: list[_Counts] = []
+        self._counted: list[_ValueCounts] = []
         self._merged_bytes = 0
 
     @property
@@ -96,7 +96,7 @@ class _Counter:
             self._waiting.append(values)
         self.waiting_bytes += values.nbytes
 
-    def merge(self) -> _Counts:
+    def merge(self) -> _ValueCounts:
         parts = [*self._counted, *([_counted(self._waiting)] if self._waiting else [])]
         whole = _added(parts) if len(parts) > 1 else parts[0]
         self._counted, self._waiting = [whole], []
@@ -115,19 +115,19 @@ class _Counter:
                 _add_spread(result, values, counts)
 
 
-class _Counts(NamedTuple):
+class _ValueCounts(NamedTuple):
     values: pa.Array
     counts: arrays.Numbers
 
 
-def _counted(chunks: list[pa.Array]) -> _Counts:
+def _counted(chunks: list[pa.Array]) -> _ValueCounts:
     """Numbers and times are sorted by their bits, which is many times quicker than hashing them."""
     if not pa.types.is_primitive(kind := chunks[0].type) or kind == pa.bool_():
         is_many = kind in (pa.large_string(), pa.large_binary()) and sum(map(len, chunks)) > _MANY
         groups = _in_buckets(chunks) if is_many else [chunks]
         found = [pa.chunked_array(groups.pop()).value_counts() for _ in range(len(groups))]
         values, counts = pa.concat_arrays(found).flatten()
-        return _Counts(values, arrays.numbers(counts, np.int64))
+        return _ValueCounts(values, arrays.numbers(counts, np.int64))
     bits = np.concatenate([arrays.numbers(each, f"i{kind.byte_width}") for each in chunks])
     if pa.types.is_floating(kind):  # Zero and NaN each have several patterns of bits.
         floats = bits.view(f"f{kind.byte_width}")
@@ -135,7 +135,7 @@ def _counted(chunks: list[pa.Array]) -> _Counts:
         floats += 0
     bits.sort()
     ends = np.flatnonzero(np.append(bits[1:] != bits[:-1], True))
-    return _Counts(arrays.to_arrow(bits[ends], kind=kind), np.diff(ends, prepend=-1))
+    return _ValueCounts(arrays.to_arrow(bits[ends], kind=kind), np.diff(ends, prepend=-1))
 
 
 def _in_buckets(chunks: list[pa.Array]) -> list[list[pa.Array]]:
@@ -156,12 +156,12 @@ def _in_buckets(chunks: list[pa.Array]) -> list[list[pa.Array]]:
     return buckets
 
 
-def _added(parts: list[_Counts]) -> _Counts:
+def _added(parts: list[_ValueCounts]) -> _ValueCounts:
     """Not by `group_by`, which is many times slower on floats."""
     encoded = pa.concat_arrays([each.values for each in parts]).dictionary_encode()
     counts = np.concatenate([each.counts for each in parts])
     sums = np.bincount(arrays.numbers(encoded.indices, np.int32), counts)
-    return _Counts(encoded.dictionary, sums.astype(np.int64))
+    return _ValueCounts(encoded.dictionary, sums.astype(np.int64))
 
 
 def _hashable(column: pa.Array) -> pa.Array:

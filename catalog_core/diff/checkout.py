@@ -55,7 +55,7 @@ class Checkout:
         self._prefix = PurePosixPath(Path(os.path.realpath(project.root)).relative_to(commit.top))
         self.root = folder / self._prefix
         self._edited = commit.edited()
-        owners = _Owners(commit.top, project)
+        owners = _FileOwners(commit.top, project)
         self._tracked = {path: owners.of(path) for path in commit.files}
         sources = {name for names in self._tracked.values() for name in names if not project.is_built(name)}
         self.sources = sources.intersection(name for path in self._edited for name in owners.of(path))
@@ -109,7 +109,7 @@ class Checkout:
                 file.chmod(0o755)  # A command may start it.
 
 
-class _Owners:
+class _FileOwners:
     """Which datasets a file of the repository belongs to."""
 
     def __init__(self, top: Path, project: Project) -> None:

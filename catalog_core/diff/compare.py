@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from catalog_core.diff.declarations import dataset_edit, transform_edit
-from catalog_core.diff.impact import Usage, dangling_names
+from catalog_core.diff.impact import ColumnUsers, dangling_names
 from catalog_core.diff.objects import ObjectDiff
 from catalog_core.diff.tables import TableDiff
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point, walk
@@ -69,11 +69,11 @@ class Change:
         return {key: getattr(self, key) for key in keys} | lists | data
 
 
-class Comparison:
+class ProjectComparison:
     def __init__(self, old: ColumnLineage, new: ColumnLineage, edited_functions: Collection[str]) -> None:
         self._old, self._new, self._functions = old, new, edited_functions
         self._before, self._after = old.project.nodes, new.project.nodes
-        self._usage = Usage(old, new)
+        self._usage = ColumnUsers(old, new)
         self._columns: dict[Point, Change] = {}
         producers = {node: (old.project.producer(node), new.project.producer(node)) for node in self._before}
         self._code = {node: transform_edit(*pair, edited_functions) for node, pair in producers.items()}
@@ -95,7 +95,7 @@ class Comparison:
                 for change in self._column_changes(node):
                     self._columns[node, change.column] = self._traced(change, node)
                     found.append(change)
-        self._judge()
+        self._find_users()
         found = [self._columns.get((each.dataset or "", each.column), each) for each in found]
         return [*(replace(each, owner=self._owner(each.dataset or "")) for each in found), *self._sinks()]
 
@@ -193,7 +193,7 @@ class Comparison:
         affects = () if change.change == "added" else self._reach([point], 1 if cause else None)
         return replace(change, cause=cause, affects=affects)
 
-    def _judge(self) -> None:
+    def _find_users(self) -> None:
         """From the far end up, since a column that a `*` handed on is in use if its copy is."""
         usage = self._usage
         removed = {point for point, each in self._columns.items() if each.change == "removed"}

@@ -18,13 +18,13 @@ from catalog_core.diff.compare import Change, owner_of
 from catalog_core.diff.declarations import edited_code_files, edited_functions
 from catalog_core.diff.git import files_at_merge_base, merge_base
 from catalog_core.diff.objects import ObjectDiff, changed_values
-from catalog_core.diff.origins import Origins, downstream, edited_nodes, suspect_nodes
-from catalog_core.diff.privacy import Privacy
+from catalog_core.diff.origins import ChangeOrigins, downstream, edited_nodes, suspect_nodes
 from catalog_core.diff.sides import Side
 from catalog_core.diff.tables import TableDiff, compare_tables
 from catalog_core.formats.registry import holds_tables
 from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.dag import in_order
+from catalog_core.lineage.privacy import Privacy
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key, label
@@ -330,7 +330,7 @@ class _DataDiff:
                 and not (found.added or found.removed)
             ):
                 began[name] = (*found.changed_columns, *found.added_columns, *found.retyped_columns)
-        origins = Origins(*self._lineages, began)
+        origins = ChangeOrigins(*self._lineages, began)
         for name, found in self._found.items():
             node = node_of(name)
             change = Change(node, None, "data", owner=owner_of(self._lineages[1], node))

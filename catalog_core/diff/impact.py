@@ -41,7 +41,7 @@ def _declared_links(project: Project) -> Iterator[tuple[tuple[str, str], str]]:
                 yield point, f"column '{dataset.name}.{column.name}'"
 
 
-class Usage:
+class ColumnUsers:
     def __init__(self, old: ColumnLineage, new: ColumnLineage) -> None:
         self._old, self._new = old, new
 

@@ -66,7 +66,7 @@ def _names_a_file(project: Project, paths: Iterable[str]) -> bool:
     return any(word in text for word in {*(each.name for each in files), *quoted})
 
 
-class Origins:
+class ChangeOrigins:
     def __init__(
         self, old: ColumnLineage, new: ColumnLineage, edited: Mapping[str, Collection[str] | None]
     ) -> None:

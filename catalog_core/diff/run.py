@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from catalog_core.config.files import LOCAL, classified
 from catalog_core.config.loader import Loader, collector_paused
-from catalog_core.diff.compare import Change, Comparison
+from catalog_core.diff.compare import Change, ProjectComparison
 from catalog_core.diff.declarations import edited_code_files, edited_functions
 from catalog_core.diff.git import changed_files, files_at_merge_base
 from catalog_core.diff.impact import dangling_names
@@ -91,7 +91,7 @@ def _declared_changes(loader: Loader, ref: str) -> list[Change]:
         log_findings([Finding("broken-baseline", message, "warning", hint="commit the index")])
     new = ColumnLineage(project, profiles, state)
     old = ColumnLineage(former, old_profiles, state, slot="before")
-    return Comparison(old, new, edited).changes()
+    return ProjectComparison(old, new, edited).changes()
 
 
 def _former_project(loader: Loader, files: Mapping[str, bytes], ref: str) -> Project:

@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from catalog_core.config.datasets import escaped, located
 from catalog_core.config.files import BASE, ProjectFiles
 from catalog_core.config.kedro import is_class
 from catalog_core.config.loader import Loader
+from catalog_core.config.paths import escaped, located
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.scan import scan
-from catalog_core.edit.discover import Discovery, Found, Owners, by_sheet, is_pattern, top_of
+from catalog_core.edit.discover import DeclaredPaths, Discovery, Found, by_sheet, is_pattern, top_of
 from catalog_core.edit.importers.kedro import is_kedro_project
 from catalog_core.edit.init import CATALOG
 from catalog_core.edit.transaction import Transaction, environments
@@ -114,7 +114,7 @@ def _add_models(loader: Loader, project: Project, paths: Sequence[Path], name: s
     files = [Path(relative_path(_existing(project.root, path), project.root)) for path in paths]
     known = [declared[each.as_posix()] for each in files if each.as_posix() in declared]
     found = [Found(project.root / each, "parquet") for each in files if each.as_posix() not in declared]
-    entries = Entries(loader, project)
+    entries = NewEntries(loader, project)
     new = {
         own: entries.model(Path(relative_path(each.path, project.root)))
         for own, each in _named(loader, project, found, name).items()
@@ -128,7 +128,7 @@ def _entries(
 ) -> _New:
     if not named:
         return {}
-    entries = Entries(loader, project)
+    entries = NewEntries(loader, project)
     return {name: entries.entry(found, load_args) for name, found in named.items()}
 
 
@@ -144,7 +144,7 @@ def _discovered(
     project: Project, paths: Sequence[Path], name: str | None
 ) -> tuple[list[Found], list[str], list[Finding]]:
     """What is new, the datasets that have the rest, and what was left out."""
-    owners, known = Owners(project), dict[str, None]()
+    owners, known = DeclaredPaths(project), dict[str, None]()
 
     def is_declared(path: Path) -> bool:
         owner = owners.of(path)
@@ -255,7 +255,7 @@ def check_name(name: str) -> str:
     return name
 
 
-class Entries:
+class NewEntries:
     """New entries go into the base, so that every environment has them."""
 
     def __init__(self, loader: Loader, project: Project) -> None:

@@ -284,7 +284,7 @@ def top_of(path: Path, options: Mapping[str, Any] | None = None) -> Any:
         return None
 
 
-class Owners:
+class DeclaredPaths:
     def __init__(self, project: Project) -> None:
         self._whole: dict[str, str] = {}
         self._partitions: dict[str, list[tuple[PathTemplate, str]]] = {}

@@ -14,7 +14,7 @@ SAFE_DIGITS = 15
 """A float gives back every number that has no more."""
 SAMPLE = 256
 _FULL_DIGITS = 17
-_WITNESSES = 64
+_ENOUGH_FULL = 64
 
 
 class Rounded(Exception):
@@ -52,7 +52,7 @@ def printed_digits(lengths: arrays.Numbers, take: Callable[[arrays.Numbers], pa.
     if len(rows) > SAMPLE and not known:
         require_floats(first := take(rows[:SAMPLE]))
         full = [length for length in map(len, map(_digits, first.to_pylist())) if length >= _FULL_DIGITS]
-        known, rows = max(full) if len(full) >= _WITNESSES else 0, rows[SAMPLE:]
+        known, rows = max(full) if len(full) >= _ENOUGH_FULL else 0, rows[SAMPLE:]
         rows = rows[lengths[rows] > known]
     if len(rows):
         require_floats(take(rows))

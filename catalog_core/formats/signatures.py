@@ -13,24 +13,24 @@ _POINTER_SIZES = range(120, 150)
 _HEAD_BYTES = 2048
 
 
-class Kind(NamedTuple):
+class FileKind(NamedTuple):
     what: str
     fix: str
     extension: str | None = None
     """That of the binary format which may read it."""
 
 
-_POINTER = Kind("only a Git LFS pointer", "run `git lfs pull` to fetch its content")
-_WORKBOOK = Kind("a workbook", "set `type: excel`, or export the sheet from it", ".xlsx")
-_PARQUET = Kind("a Parquet file", "set `type: parquet`", ".parquet")
-_ZIP = Kind("a zip archive", "unpack it, or for text set `load_args: {compression: zip}`", ".xlsx")
-_GZIP = Kind("compressed with gzip", "unpack it, or for text set `load_args: {compression: gzip}`")
+_POINTER = FileKind("only a Git LFS pointer", "run `git lfs pull` to fetch its content")
+_WORKBOOK = FileKind("a workbook", "set `type: excel`, or export the sheet from it", ".xlsx")
+_PARQUET = FileKind("a Parquet file", "set `type: parquet`", ".parquet")
+_ZIP = FileKind("a zip archive", "unpack it, or for text set `load_args: {compression: zip}`", ".xlsx")
+_GZIP = FileKind("compressed with gzip", "unpack it, or for text set `load_args: {compression: gzip}`")
 _RESAVE = "open it in a spreadsheet program and save it as .xlsx or .csv"
-_PAGE = Kind("an HTML page", f"if it shows the table, {_RESAVE}; if not, download the file again")
-_XML = Kind("XML", _RESAVE)
-_JSON = Kind("JSON", "set `type: json`, or `jsonl` if each line is a record")
-_TEXT = Kind("text, such as CSV", "set `type: csv`")
-_WIDE_TEXT = Kind("text in UTF-16, such as CSV", "set `type: csv` and `load_args: {encoding: utf-16}`")
+_PAGE = FileKind("an HTML page", f"if it shows the table, {_RESAVE}; if not, download the file again")
+_XML = FileKind("XML", _RESAVE)
+_JSON = FileKind("JSON", "set `type: json`, or `jsonl` if each line is a record")
+_TEXT = FileKind("text, such as CSV", "set `type: csv`")
+_WIDE_TEXT = FileKind("text in UTF-16, such as CSV", "set `type: csv` and `load_args: {encoding: utf-16}`")
 
 _IS_POINTER = re.compile(rb"version https://git-lfs\.\S+\s+(ext-.*\s+)*oid sha256:[0-9a-f]{64}\s+size \d+\s*")
 _IN_WORKBOOK = re.compile(rb"\[Content_Types\]\.xml|_rels/|docProps/|xl/|opendocument\.spreadsheet")
@@ -69,7 +69,7 @@ def naming_the_kind(source: Source, format: Format) -> Iterator[None]:
         raise
 
 
-def _other_kind(source: Source, format: Format) -> Kind | None:
+def _other_kind(source: Source, format: Format) -> FileKind | None:
     head = _head(source)
     kind = _marked(head)
     if not (own := {".xlsx", ".parquet"}.intersection(format.extensions)):
@@ -87,7 +87,7 @@ def _head(source: Source) -> bytes:
         return b""
 
 
-def _marked(head: bytes) -> Kind | None:
+def _marked(head: bytes) -> FileKind | None:
     if head.startswith(b"PK\x03\x04"):
         return _WORKBOOK if _IN_WORKBOOK.search(head, 30, 200) else _ZIP
     if head.startswith(b"\xd0\xcf\x11\xe0\xa1\xb1"):
@@ -99,7 +99,7 @@ def _marked(head: bytes) -> Kind | None:
     return _POINTER if _IS_POINTER.fullmatch(head) else None
 
 
-def _textual(head: bytes) -> Kind | None:
+def _textual(head: bytes) -> FileKind | None:
     is_wide = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
     text = head.decode("utf-16" if is_wide else "utf-8-sig", "replace").lstrip()
     if _CONTROL.search(text) or not text:
@@ -113,5 +113,5 @@ def _textual(head: bytes) -> Kind | None:
     return (_WIDE_TEXT if is_wide else _TEXT) if re.search(r"[\r\n,;\t]", text) else None
 
 
-def _error(source: Source, kind: Kind) -> CatalogError:
+def _error(source: Source, kind: FileKind) -> CatalogError:
     return source.error("unreadable-data", f"the file is {kind.what}", hint=kind.fix)

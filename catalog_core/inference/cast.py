@@ -20,7 +20,7 @@ _TRUTHS = {"true": "1|y|yes|t", "false": "0|n|no|f"}
 _WHOLE = re.compile(r"(-?\d+)(\.0*)?")
 
 
-class Prepared(NamedTuple):
+class PreparedColumn(NamedTuple):
     column: pa.Array
     flavour: bytes | None
     """Of its cells; None if it keeps its type."""
@@ -28,17 +28,17 @@ class Prepared(NamedTuple):
     """What was taken off a declared number, as in `Amounts`."""
 
 
-def prepared(field: pa.Field, column: pa.Array, options: ReadOptions, *, typed: bool) -> Prepared:
+def prepared(field: pa.Field, column: pa.Array, options: ReadOptions, *, typed: bool) -> PreparedColumn:
     """`typed` is `keeps_types`."""
     flavour, declared = cells.flavour_of(field), options.declared.get(field.name)
     kind = "text" if flavour else type_name(column.type)
     if flavour is None and (typed or kind not in ("boolean", "integer", "float")):
-        return Prepared(column, None)
+        return PreparedColumn(column, None)
     if absent := options.option("na_values", field.name):
         column = _without(column, absent if isinstance(absent, list) else [absent])
     if flavour is None:
         if declared in (None, kind) and options.wanted(field.name) != "decimal":
-            return Prepared(column, None)
+            return PreparedColumn(column, None)
         column, flavour = column.cast(pa.string()), PLAIN
     units = None
     if declared in NUMERIC and (amounts := amounts_in(column)):
@@ -48,7 +48,7 @@ def prepared(field: pa.Field, column: pa.Array, options: ReadOptions, *, typed: 
             column = pc.replace_substring_regex(column, rf"(?i)^\s*(?:{patterns})\s*$", truth)
     elif declared == "integer" and _has_mark(column):  # pandas writes 12.0 in a column with gaps.
         column = pc.replace_substring_regex(column, r"^(\s*-?\d(?:[\d.,]*\d)?)[.,]00?\s*$", r"\1")
-    return Prepared(column, flavour, units)
+    return PreparedColumn(column, flavour, units)
 
 
 def _without(column: pa.Array, absent: list[object]) -> pa.Array:

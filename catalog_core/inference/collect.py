@@ -140,10 +140,12 @@ def metered(source: Source, size: int, advance: Callable[[float], None] | None) 
     path = source.path
     if advance is None or path is None or size < _LARGE:
         return source
-    return replace(source, open=lambda: io.BufferedReader(_Meter(path, lambda count: advance(count / size))))
+    return replace(
+        source, open=lambda: io.BufferedReader(_MeteredFile(path, lambda count: advance(count / size)))
+    )
 
 
-class _Meter(io.FileIO):
+class _MeteredFile(io.FileIO):
     def __init__(self, path: Path, tell: Callable[[int], None]) -> None:
         super().__init__(path)
         self._tell = tell

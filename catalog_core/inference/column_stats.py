@@ -79,7 +79,7 @@ def _cells(name: str, column: pa.Array, options: ReadOptions, seen: ColumnStats,
     if wanted == "text" or (is_code and not wanted):
         return all_of_kind("prose", column)
     if wanted in NUMERIC:
-        seen.printed = ALWAYS  # Its type is settled, whatever a float would do.
+        seen.printed = ALWAYS  # Its type is fixed, whatever a float would do.
     if not date_format or wanted not in (None, "date", "datetime", "time"):
         return classify(ArrowCells(column), seen, thorough=wanted is not None)
     respelt = in_iso(column, date_format)

@@ -23,7 +23,7 @@ class _Doubt(NamedTuple):
 
 
 def _of_number(cause: str) -> _Doubt:
-    among = {"integer", "long", "float", "decimal", "exact", "unsettled mark"}
+    among = {"integer", "long", "float", "decimal", "exact", "unknown mark"}
     return _Doubt("ambiguous-number", among, cause, "set `decimal` or `thousands` under `load_args`")
 
 
@@ -40,9 +40,9 @@ _AMBIGUITIES = {
         "declare the column's `type` as float to accept the rounding, or as text",
     ),
     "other mark": _of_number("its decimal mark is not the one of the rest of the data"),
-    "unsettled mark": _of_number("nothing shows its decimal mark"),
+    "unknown mark": _of_number("nothing shows its decimal mark"),
     "unspaced": _of_number("its spaces may or may not stand between thousands"),
-    "unsettled order": _of_date("nothing shows the order of day and month"),
+    "unknown order": _of_date("nothing shows the order of day and month"),
     "other order": _of_date("its dates put day and month in both orders"),
     "short-year": _of_date("its years have two digits", "set `date_format` under `load_args`"),
     "zoned": _of_date("only some of its times have a zone", "give all of them a zone, or none"),
@@ -58,7 +58,7 @@ _MIXED = {
 _DOUBTS = _AMBIGUITIES | {
     "unit": _Doubt(
         "stray-value",
-        {"integer", "float", "unsettled mark", "other mark", "listed"},
+        {"integer", "float", "unknown mark", "other mark", "listed"},
         "its numbers carry a unit or a currency sign, or stand in brackets",
         f"{_DECLARE}; strip any other unit in a transform",
     ),

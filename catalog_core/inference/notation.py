@@ -91,11 +91,11 @@ def dialects_of(stats: Sequence[FileStats]) -> set[str]:
     return {
         each.sep or ""
         for each in stats
-        if any(_is_unsettled(kind) for seen in each.columns.values() for kind in seen.kinds)
+        if any(_depends_on_notation(kind) for seen in each.columns.values() for kind in seen.kinds)
     }
 
 
-def _is_unsettled(kind: str) -> bool:
+def _depends_on_notation(kind: str) -> bool:
     if kind in NUMBERS:
         return kind not in ("integer", "long", "float", "007")
     return kind.startswith(("date ", "datetime ", "zoned "))
@@ -107,7 +107,7 @@ def with_notations(stats: FileStats, notations: Mapping[str, Notation]) -> FileS
     for name in columns.keys() & notations.keys():
         seen, notation = columns[name], notations[name]
         kinds = regrouped(
-            (f"declared {meaning(kind, notation)}" if _is_unsettled(kind) else kind, count)
+            (f"declared {meaning(kind, notation)}" if _depends_on_notation(kind) else kind, count)
             for kind, count in seen.kinds.items()
         )
         columns[name] = replace(seen, kinds=kinds, digits=seen.digits_after(notation.mark or "."))

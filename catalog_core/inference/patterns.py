@@ -217,7 +217,7 @@ def meaning(kind: str, notation: Notation) -> str:
             and comma
             and (notation.doubtful or (not notation.mark and kind == "1,234"))
         ):
-            return "unsettled mark"
+            return "unknown mark"
         if kind == "1,5" and not notation.mark and notation.may_be_lists:
             return "listed"
         unread = "text" if kind == "192.168.100.200" else "other mark"
@@ -227,7 +227,7 @@ def meaning(kind: str, notation: Notation) -> str:
     family, _, order = kind.partition(" ")
     if order and family != "quoted":
         if notation.dayfirst is None:
-            return "unsettled order"
+            return "unknown order"
         return family if ORDERS.get(order, notation.dayfirst) == notation.dayfirst else "other order"
     return kind
 

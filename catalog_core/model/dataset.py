@@ -62,7 +62,7 @@ class Freshness(NamedTuple):
 
 
 @frozen
-class Row:
+class FixtureRow:
     """One row of a fixture."""
 
     cells: Mapping[str, Any] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Fixture:
     """What a dataset holds in a unit test: rows, or else the file at `path`."""
 
     dataset: str
-    rows: tuple[Row, ...] = ()
+    rows: tuple[FixtureRow, ...] = ()
     path: str | None = None
     place: Place | None = field(default=None, compare=False)
 

@@ -20,7 +20,7 @@ class ColumnProfile(NamedTuple):
     """How many of a collection's partitions lack it, if any does."""
 
 
-class Counts(NamedTuple):
+class ProfileCounts(NamedTuple):
     """The part of a profile that changes with every load of new data."""
 
     rows: int | None = None
@@ -54,10 +54,10 @@ class Profile:
         return self.rows is not None or self.rows_unknown
 
     @property
-    def counts(self) -> Counts:
-        return Counts(self.rows, self.members, {each.name: each.nulls for each in self.columns})
+    def counts(self) -> ProfileCounts:
+        return ProfileCounts(self.rows, self.members, {each.name: each.nulls for each in self.columns})
 
-    def with_counts(self, counts: Counts) -> "Profile":
+    def with_counts(self, counts: ProfileCounts) -> "Profile":
         rows = counts.rows if self.is_table else None
         columns = tuple(each._replace(nulls=counts.nulls.get(each.name)) for each in self.columns)
         is_unknown = self.is_table and rows is None
@@ -91,7 +91,7 @@ class Profile:
         columns = tuple(ColumnProfile(**column) for column in entry.get("columns", ()))
         profile = cls(**{**entry, "columns": columns, "saved": tuple(entry.get("saved", {}).items())})
         if "columns" in entry and profile.rows is None:
-            return replace(profile, rows_unknown=True).with_counts(Counts(members=profile.members))
+            return replace(profile, rows_unknown=True).with_counts(ProfileCounts(members=profile.members))
         return profile
 
 

@@ -249,8 +249,8 @@ class Project:
 
     def step_mapping(self, transform: Transform, name: str) -> PartitionMapping:
         """The same for the steps that make this input, each of which may write many partitions."""
-        mapping, maker = self.mapping(transform, name), self.producer(name)
-        return mapping._replace(input=self.partitioning(maker)) if maker else mapping
+        mapping, producer = self.mapping(transform, name), self.producer(name)
+        return mapping._replace(input=self.partitioning(producer)) if producer else mapping
 
     def output_mapping(self, transform: Transform, name: str) -> PartitionMapping:
         """Which partitions of this output each of its steps writes."""
@@ -308,5 +308,5 @@ class Selection(NamedTuple):
         return cls((), *map(as_tuple, (match, tag, layer, owner, type)))
 
 
-def as_tuple(words: Words) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words)
+def as_tuple(words: Words | None) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(words or ())

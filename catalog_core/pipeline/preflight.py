@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from catalog_core.check.environments import inherited_outputs
+from catalog_core.check.inherited_outputs import inherited_outputs
 from catalog_core.check.structure import path_place, structure_findings, writes_on_source
 from catalog_core.config.loader import Loader
 from catalog_core.datasets.handle import DatasetHandle

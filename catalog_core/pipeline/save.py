@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.check.environments import inherited_outputs
+from catalog_core.check.inherited_outputs import inherited_outputs
 from catalog_core.config.loader import Loader
 from catalog_core.contracts.contract import naming_only, spans_datasets, spans_partitions
 from catalog_core.contracts.staged import check_outcome, check_staged

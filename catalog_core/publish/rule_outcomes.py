@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from catalog_core.contracts.outcome import last_broken, last_outcome
+from catalog_core.contracts.outcome import check_subject, last_broken, last_outcome
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding
 from catalog_core.model.project import Project
@@ -16,13 +16,13 @@ class _DeclaredRule(NamedTuple):
     name: str
     rule: Rule
     column: str | None = None
-    check: str | None = None
+    subject: str | None = None
 
     def is_broken_by(self, found: Broken) -> bool:
         if found.rule != self.rule:
             return False
-        if self.check is not None:
-            return found.message.startswith(f"the check '{self.check}' of ")
+        if self.subject is not None:
+            return found.message.startswith(self.subject)
         return self.column is None or self.column.lower() == (found.column or "").lower()
 
 
@@ -69,5 +69,6 @@ def _declared(dataset: Dataset) -> Iterator[_DeclaredRule]:
             _DeclaredRule(f"{column.name}: {rule}", rule, column.name) for rule in rules if rules[rule]
         )
     yield from (
-        _DeclaredRule(f"check: {each.name}", "failed-check", check=each.name) for each in dataset.checks
+        _DeclaredRule(f"check: {each.name}", "failed-check", subject=check_subject(each.name, dataset.name))
+        for each in dataset.checks
     )

@@ -37,8 +37,8 @@ def _upstream(project: Project, queries: Iterable[Transform]) -> Project:
     """Just the queries and what feeds them. In a loop or behind one, columns depend on where one starts."""
     transforms: dict[str, Transform] = {}
     for each in in_order(project, queries):
-        feeders = filter(None, map(project.producer, each.inputs))
-        if all(feeder is each or feeder.name in transforms for feeder in feeders):
+        producers = filter(None, map(project.producer, each.inputs))
+        if all(producer is each or producer.name in transforms for producer in producers):
             transforms[each.name] = each
     nodes = {node_of(name) for each in transforms.values() for name in (*each.inputs, *each.outputs)}
     names = [name for name in project.datasets if node_of(name) in nodes] if nodes else []

@@ -46,7 +46,7 @@ def listing(
         wanted = set(names)
         found = [Listed._make(row) for row in rows if row[0] in wanted]
     for selection in filter(_has_filters, selections):
-        found = _filtered(found, selection, heirs(project, state, selection.tags))
+        found = _filtered(found, selection, inheriting_tags(project, state, selection.tags))
     return found
 
 
@@ -150,7 +150,7 @@ def _time_limit(regex: str) -> Iterator[None]:
         signal.signal(signal.SIGVTALRM, handler)
 
 
-def heirs(project: Project, state: StateDirectory, tags: Iterable[str]) -> dict[str, list[str]]:
+def inheriting_tags(project: Project, state: StateDirectory, tags: Iterable[str]) -> dict[str, list[str]]:
     """The datasets that inherit any of the tags, each with where from. SQL is read only if need be."""
     wanted = set(map(squashed, tags))
     if not wanted or not project.transforms:
@@ -159,7 +159,10 @@ def heirs(project: Project, state: StateDirectory, tags: Iterable[str]) -> dict[
     traced = remembered(project, state, "transform tags", lambda: _from_transforms(project))
     if not wanted.isdisjoint(remembered(project, state, "column tags", lambda: _on_columns(project))):
         index = state.index.fingerprint()
-        traced = [*traced, *remembered(project, state, "heirs", lambda: _traced(project, state), index)]
+        traced = [
+            *traced,
+            *remembered(project, state, "inherited tags", lambda: _traced(project, state), index),
+        ]
     for tag, dataset, how in traced:
         if tag in wanted:
             found.setdefault(dataset, []).append(how)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from catalog_core.model.findings import error
 from catalog_core.model.project import Project, Selection
 from catalog_core.search.cache import open_database
-from catalog_core.search.filters import heirs, selected
+from catalog_core.search.filters import inheriting_tags, selected
 from catalog_core.search.index import EDGE, WEIGHTS, Document, Scores, SearchIndex
 from catalog_core.search.matching import WordMatch, phrase_matches, word_matches
 from catalog_core.search.query import SearchQuery, parse, spaced, squashed
@@ -61,7 +61,7 @@ def search(
         names = selected(project, state, [*within, Selection.of(match=query.name_regex or ())])
         if not (query.terms or query.has_filters):
             return [Hit(name, 1.0, (f"name: {name}",)) for name in names[:limit]]
-    inherited = {tag: heirs(project, state, [tag]) for facet, tag in query.facets if facet == "tag"}
+    inherited = {tag: inheriting_tags(project, state, [tag]) for facet, tag in query.facets if facet == "tag"}
     with open_database(project, state) as database:
         scorer = _scorer(query, database, project, state)
         scores = scorer.scores(query.terms) if query.terms else dict.fromkeys(range(len(database)), 1.0)

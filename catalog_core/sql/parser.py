@@ -227,10 +227,10 @@ def path_of(node: Node) -> tuple[str, ...]:
     return tuple(node.get("qualified_name", {}).get("path", ()))
 
 
-class _Token(NamedTuple):
+class _Lexeme(NamedTuple):
     word: bytes
     offset: int
-    inner: list[_Token]
+    inner: list[_Lexeme]
     """What stands between this bracket and its partner, which is the last of them."""
 
 
@@ -239,22 +239,22 @@ def insertions(query: str) -> list[tuple[int, bytes]]:
     return sorted(_within(_tokens(query)))
 
 
-def _tokens(query: str) -> list[_Token]:
+def _tokens(query: str) -> list[_Lexeme]:
     import duckdb
 
     text = query.encode()
-    levels: list[list[_Token]] = [[]]
+    levels: list[list[_Lexeme]] = [[]]
     for offset, kind in duckdb.tokenize(query):
         if kind != duckdb.token_type.comment and (word := _WORD.match(text, offset)):
-            levels[-1].append(token := _Token(word[0].lower(), offset, []))
+            levels[-1].append(token := _Lexeme(word[0].lower(), offset, []))
             if token.word in _OPENING:
                 levels.append(token.inner)
             elif token.word in _CLOSING and len(levels) > 1:
                 levels.pop()
-    return [*levels[0], _Token(b";", len(text), [])]
+    return [*levels[0], _Lexeme(b";", len(text), [])]
 
 
-def _within(tokens: list[_Token]) -> Iterator[tuple[int, bytes]]:
+def _within(tokens: list[_Lexeme]) -> Iterator[tuple[int, bytes]]:
     for at, token in enumerate(tokens):
         yield from _within(token.inner)
         if token.word in (b"pivot", b"pivot_wider"):
@@ -262,7 +262,7 @@ def _within(tokens: list[_Token]) -> Iterator[tuple[int, bytes]]:
                 yield from _listed(column, end)
 
 
-def _pivot_columns(tokens: list[_Token]) -> Iterator[tuple[list[_Token], int]]:
+def _pivot_columns(tokens: list[_Lexeme]) -> Iterator[tuple[list[_Lexeme], int]]:
     """Each expression after ON, and the byte at which it ends."""
     words = [token.word for token in tokens]
     stop = next((at for at, word in enumerate(words) if word in _SET_OPERATIONS), len(words) - 1)
@@ -279,7 +279,7 @@ def _pivot_columns(tokens: list[_Token]) -> Iterator[tuple[list[_Token], int]]:
             return
 
 
-def _listed(column: list[_Token], end: int) -> Iterator[tuple[int, bytes]]:
+def _listed(column: list[_Lexeme], end: int) -> Iterator[tuple[int, bytes]]:
     if len(column) < 3 or column[-2].word != b"in":
         yield column[0].offset, b"("
         yield end, f"\n) IN ({MARKER}()) ".encode()  # The new line ends a comment.
@@ -288,7 +288,7 @@ def _listed(column: list[_Token], end: int) -> Iterator[tuple[int, bytes]]:
         yield values[-1].offset, b"))"
 
 
-def _is_query(tokens: list[_Token]) -> bool:
+def _is_query(tokens: list[_Lexeme]) -> bool:
     first = tokens[0]
     return first.word in _QUERY_STARTS and (not first.inner or _is_query(first.inner))
 

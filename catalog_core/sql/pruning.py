@@ -57,16 +57,16 @@ Names = Mapping[tuple[str, ...], int]
 """The folded names that stand for partition columns at some place, each with its column's number."""
 
 
-class _Scan(NamedTuple):
+class _TableUse(NamedTuple):
     """One use of the table, as a place further out in the query sees it."""
 
     names: Names
     conditions: tuple[Node, ...] = ()
 
-    def named(self, names: Names) -> _Scan:
+    def named(self, names: Names) -> _TableUse:
         return self._replace(names=names)
 
-    def filtered(self, condition: Node | None) -> _Scan:
+    def filtered(self, condition: Node | None) -> _TableUse:
         implied = condition and _implied(condition, self.names)
         return self._replace(conditions=(*self.conditions, implied)) if implied else self
 
@@ -123,7 +123,7 @@ class _Scans:
         self._table = table
         self._keys: Names = {(fold(name),): number for number, name in enumerate(keys)}
 
-    def beneath(self, node: Node, common: Mapping[str, list[_Scan]]) -> list[_Scan]:
+    def beneath(self, node: Node, common: Mapping[str, list[_TableUse]]) -> list[_TableUse]:
         for name, definition in common_tables(node):
             scans = self.beneath(definition["query_node"], common)
             common = {**common, fold(name): _hidden(scans) if "aliases" in definition else scans}
@@ -149,15 +149,15 @@ class _Scans:
             raise _Unknown
         return _hidden(scans) if "sample" in node or "column_name_alias" in node else scans
 
-    def _table_named(self, node: Node, common: Mapping[str, list[_Scan]]) -> list[_Scan]:
+    def _table_named(self, node: Node, common: Mapping[str, list[_TableUse]]) -> list[_TableUse]:
         name = fold(".".join(path_of(node)))
         if name in common and len(path_of(node)) == 1:
             return common[name]
         if name.endswith(f".{self._table}"):  # `main.orders` may be `orders`.
             raise _Unknown
-        return [_Scan(self._keys)] if name == self._table else []
+        return [_TableUse(self._keys)] if name == self._table else []
 
-    def _select(self, node: Node, common: Mapping[str, list[_Scan]]) -> list[_Scan]:
+    def _select(self, node: Node, common: Mapping[str, list[_TableUse]]) -> list[_TableUse]:
         scans = self.beneath(node["from_table"], common)
         if "sample" in node:  # It is drawn before the filter.
             return _hidden(scans)
@@ -166,7 +166,7 @@ class _Scans:
             return _hidden(scans)
         return [each.named(_selected(node, each.names)) for each in scans]
 
-    def _join(self, node: Node, common: Mapping[str, list[_Scan]]) -> list[_Scan]:
+    def _join(self, node: Node, common: Mapping[str, list[_TableUse]]) -> list[_TableUse]:
         is_plain = node["ref_type"] in ("REGULAR", "CROSS", "NATURAL") and "alias" not in node
         kind, found = node["join_type"] if is_plain else None, []
         merged = {(fold(name),) for name in node.get("using_columns", ())}
@@ -182,7 +182,7 @@ class _Scans:
         return found
 
 
-def _hidden(scans: list[_Scan]) -> list[_Scan]:
+def _hidden(scans: list[_TableUse]) -> list[_TableUse]:
     """No filter further out applies to them."""
     return [each.named({}) for each in scans]
 
@@ -191,7 +191,7 @@ def _alias(table: Node) -> str:
     return fold(table.get("alias") or table.get("table_name", ""))
 
 
-def _qualified(scans: list[_Scan], table: Node) -> list[_Scan]:
+def _qualified(scans: list[_TableUse], table: Node) -> list[_TableUse]:
     alias = _alias(table)
     return [
         each.named({**each.names, **{(alias, *name): key for name, key in each.names.items()}})

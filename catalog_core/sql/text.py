@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from catalog_core.model.findings import Place
@@ -37,6 +38,11 @@ def tokens(sql: str) -> Iterator[Token]:
         position = _comment_end(sql, position) if found["comment"] else found.end()
         if not (found["gap"] or found["comment"]):
             yield Token(found[0], found.start())
+
+
+def parameters(sql: str) -> Iterator[tuple[str, Token]]:
+    """Each `$name`, with the token that spells the name."""
+    return ((word.text.strip('"'), word) for sign, word in pairwise(tokens(sql)) if sign.text == "$")
 
 
 def _comment_end(sql: str, start: int) -> int:

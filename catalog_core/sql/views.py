@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from catalog_core.model.project import Project, Transform
 from catalog_core.sql.tables import text_of
-from catalog_core.sql.text import SqlText, tokens
+from catalog_core.sql.text import SqlText, parameters
 from catalog_core.util.text import identifier
 
 
@@ -66,7 +65,6 @@ def _free_name(name: str, value: Any, params: dict[str, Any], taken: set[str], n
 
 
 def _renamed(text: SqlText, names: dict[str, str]) -> Iterator[tuple[int, int, str]]:
-    words = list(tokens(text.sql)) if names else []
-    for sign, word in pairwise(words):
-        if sign.text == "$" and (new := names.get(word.text.strip('"').lower())):
+    for name, word in parameters(text.sql) if names else ():
+        if new := names.get(name.lower()):
             yield word.start, word.end, new

@@ -27,7 +27,7 @@ _SETUP = """
 
 
 T = TypeVar("T")
-Row = tuple[str, bytes, str]
+CacheRow = tuple[str, bytes, str]
 """An entry as it is stored."""
 # `json.dumps` would make an encoder for each call.
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
@@ -80,7 +80,7 @@ class Cache:
     def flush(self) -> None:
         self.store(self.take_pending())
 
-    def take_pending(self) -> list[Row]:
+    def take_pending(self) -> list[CacheRow]:
         """What `flush` would store, for another process to `store`."""
         return _rows({key: value for key in list(self._pending) if (value := self._pending.pop(key, None))})
 
@@ -91,7 +91,7 @@ class Cache:
         """Store several values in one transaction."""
         self.store(_rows(values))
 
-    def store(self, rows: Sequence[Row]) -> None:
+    def store(self, rows: Sequence[CacheRow]) -> None:
         self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
 
     def disconnect(self) -> None:
@@ -147,7 +147,7 @@ class Cache:
             self._db.close()
 
 
-def _rows(values: Mapping[str, Any]) -> list[Row]:
+def _rows(values: Mapping[str, Any]) -> list[CacheRow]:
     encoded = ((_stored(key), _encode(value).encode()) for key, value in values.items())
     return [(key, value, xxh3_64_hexdigest(value)) for key, value in encoded]
 

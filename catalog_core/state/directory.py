@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
-from catalog_core.state.cache import Cache, Row
+from catalog_core.state.cache import Cache, CacheRow
 from catalog_core.state.hashes import FileHashes
 from catalog_core.state.index import Index
 from catalog_core.util.logging import get_logger
@@ -44,7 +44,7 @@ class StateDirectory:
         for cache in list(self._caches.values()):
             cache.flush()
 
-    def take_pending(self) -> dict[str, list[Row]]:
+    def take_pending(self) -> dict[str, list[CacheRow]]:
         """What each cache has learnt, which a fork hands back for its parent to store."""
         return {name: cache.take_pending() for name, cache in self._caches.items()}
 

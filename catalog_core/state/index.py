@@ -10,7 +10,7 @@ from typing import Any
 
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import CatalogError, Place, error
-from catalog_core.model.profile import Counts, Profile
+from catalog_core.model.profile import Profile, ProfileCounts
 from catalog_core.model.project import Project
 from catalog_core.model.secrets import mask_urls
 from catalog_core.model.types import TYPES
@@ -35,7 +35,7 @@ class Index:
         self.scan_command = "`catalog scan`" if env in (None, "local") else f"`catalog scan -e {env}`"
         self._path = root / self.file
         self._private, self._counts_slot = private, f"counts {self.file}"
-        self._last: _Entries | None = None
+        self._last: _LazyProfiles | None = None
 
     def committed(self, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
         """The entries of the index file."""
@@ -44,7 +44,7 @@ class Index:
     def parsed(self, content: bytes, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
         """The entries of some version of the index file."""
         if (entries := self._last) is None or entries.content != content:
-            entries = self._last = _Entries(content, self.file)
+            entries = self._last = _LazyProfiles(content, self.file)
         return entries.all() if only is None else entries.some(only)
 
     def profiles(self, project: Project, only: Iterable[str] | None = None) -> Mapping[str, Profile]:
@@ -119,7 +119,7 @@ class Index:
         for name, profile in committed.items():
             location, *own = counts.get(name) or [None]
             if (dataset := project.datasets.get(name)) and own and _place(dataset) == location:
-                found[name] = profile.with_counts(Counts(*own))
+                found[name] = profile.with_counts(ProfileCounts(*own))
             else:
                 found[name] = replace(profile, counted_elsewhere=profile.members is None)
         return found
@@ -128,7 +128,7 @@ class Index:
         self, project: Project, shared: Mapping[str, Profile], new: Container[str]
     ) -> dict[str, Profile]:
         """Keep the counts in `.catalog/`, and give the entries without them."""
-        bare = {name: each.with_counts(Counts()) for name, each in shared.items()}
+        bare = {name: each.with_counts(ProfileCounts()) for name, each in shared.items()}
         before = self._own_counts()
         counts = {name: each for name, each in before.items() if name in shared}
         for name, profile in shared.items():
@@ -159,7 +159,7 @@ class Index:
             atomic.write_bytes(self._path, content)
         except OSError as failure:
             raise self._failed("write", failure) from None
-        self._last = _Entries(content, self.file, profiles)
+        self._last = _LazyProfiles(content, self.file, profiles)
 
     def _failed(self, verb: str, failure: OSError) -> CatalogError:
         return error("io-error", f"cannot {verb} the index: {failure.strerror}", place=Place(self.file))
@@ -188,10 +188,10 @@ def _block(brackets: str, lines: list[str], indent: str) -> str:
 
 def parse_index(content: bytes, file: str) -> dict[str, Profile]:
     """The profiles in an index. `file` names it in errors."""
-    return _Entries(content, file).all()
+    return _LazyProfiles(content, file).all()
 
 
-class _Entries:
+class _LazyProfiles:
     """The profiles in an index, made when they are asked for."""
 
     def __init__(self, content: bytes, file: str, known: dict[str, Profile] | None = None) -> None:

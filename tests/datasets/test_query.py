@@ -209,3 +209,8 @@ def test_a_sort_larger_than_the_memory_limit_spills(project, monkeypatch):
     assert project.index()["sorted"]["rows"] == 400_000
     assert not list(project.root.rglob("spill-*"))
     assert "500MB" in project.run("query", "select 1", "--memory-limit", "lots", code=2).err
+
+
+def test_columns_that_differ_in_the_case_of_an_accented_letter_keep_their_names(shop):
+    printed = shop.run("query", 'select 1 as "É", 2 as "é", 3 as a, 4 as "A"', "--format", "csv").out
+    assert printed.splitlines()[0] == "É,é,a,A_1"

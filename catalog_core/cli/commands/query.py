@@ -58,7 +58,7 @@ def command(sql: str, format: str) -> None:
 def _open(sql: str) -> tuple[Catalog, dict[str, Any]]:
     """The catalog refuses a param that it does not use, so it is not given those for the query alone."""
     from catalog_core.config.loader import plain_params, typed_params
-    from catalog_core.datasets.query import parameters_of
+    from catalog_core.sql.text import parameters
 
     given = click.get_current_context().meta.get("params", {})
     if not given:
@@ -69,7 +69,7 @@ def _open(sql: str) -> tuple[Catalog, dict[str, Any]]:
         for each in errors_in(open_catalog(allow_errors=True).validate())
         if each.rule == "unused-param"
     ]
-    for name in parameters_of(sql):
+    for name in dict(parameters(sql)):
         if any(f"'{name}'" in message for message in unused):
             del given[name]
     return open_catalog(), params

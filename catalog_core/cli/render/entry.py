@@ -62,8 +62,8 @@ def _show_transform(transform: dict[str, Any], dataset: str) -> None:
     """Code on a dataset is a transform of the same name, which would say nothing."""
     languages = {"sql": "SQL", "python": "Python", "cmd": "a command"}
     language = next((name for key, name in languages.items() if transform[key]), None)
-    maker = language if language and transform["name"] == dataset else transform["name"]
-    _heading(f"{'Built' if language else 'Made elsewhere'} by {maker}", transform["declared_at"])
+    producer = language if language and transform["name"] == dataset else transform["name"]
+    _heading(f"{'Built' if language else 'Made elsewhere'} by {producer}", transform["declared_at"])
     refresh = transform["refresh"]
     details = {
         key: transform[key]

@@ -17,7 +17,7 @@ _ANCHOR = re.compile(rb"&(?<!\w&)\S")
 _RARE_LINE_ENDS = tuple(each.encode() for each in "\x85\u2028\u2029")
 
 
-class Blocks(NamedTuple):
+class TopLevelBlocks(NamedTuple):
     """A block runs from a key at the start of a line to the next. Only `agree_with` proves it an entry."""
 
     names: list[str]
@@ -43,7 +43,7 @@ class Blocks(NamedTuple):
         return expected == [(key, mark.line + 1) for key, (mark, _) in parsed.marks.items()]
 
 
-def blocks_in(content: bytes) -> Blocks | None:
+def blocks_in(content: bytes) -> TopLevelBlocks | None:
     """None for a file that is laid out in any rarer way."""
     has_lone_return = b"\r" in content and content.count(b"\r") != content.count(b"\r\n")
     has_rare_end = not content.isascii() and any(each in content for each in _RARE_LINE_ENDS)
@@ -60,7 +60,7 @@ def blocks_in(content: bytes) -> Blocks | None:
     if len(keys) < len(texts) or not _is_plain(preamble):
         return None
     lines = accumulate([each.count(b"\n") + 1 for each in texts], initial=preamble.count(b"\n") + 1)
-    return Blocks([each[each.lastindex or 0].decode() for each in keys], list(lines)[:-1], texts)
+    return TopLevelBlocks([each[each.lastindex or 0].decode() for each in keys], list(lines)[:-1], texts)
 
 
 def may_have_anchor(text: bytes) -> bool:

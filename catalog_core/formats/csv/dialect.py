@@ -46,7 +46,7 @@ class Top(NamedTuple):
     blocks: Iterator[bytes]
 
 
-class Reading(NamedTuple):
+class Sniffed(NamedTuple):
     """The top rows in one dialect, and where the table starts among them."""
 
     dialect: Dialect
@@ -64,7 +64,7 @@ def read_top(source: Source, options: Options) -> Top:
     text = _decoded(top[:end], source, options)
     if source.verbatim:
         dialect = Dialect(options["sep"], options.get("quotechar", '"'))
-        found = Reading(dialect, list(islice(_strictly(text, dialect, source), 1)), Start())
+        found = Sniffed(dialect, list(islice(_strictly(text, dialect, source), 1)), Start())
     else:
         signatures.refuse_page(top, source)
         sep, text = take_sep_line(text)
@@ -121,7 +121,7 @@ def _decoded(top: bytes, source: Source, options: Options) -> str:
     return text
 
 
-def _check_top(text: str, found: Reading, source: Source, options: Options) -> None:
+def _check_top(text: str, found: Sniffed, source: Source, options: Options) -> None:
     dialect, table = found.dialect, found.table
     if not table:  # A quote may be the reason.
         next((row for row in _strictly(text, dialect, source) if row.filled), None)
@@ -149,7 +149,7 @@ def _after_lines(block: bytes, count: int, start: int = 0) -> int:
     return start
 
 
-def sniff(top: str, options: Options) -> Reading:
+def sniff(top: str, options: Options) -> Sniffed:
     quoting = options.get("quoting")
     quote = "" if quoting in ("none", 3) else options.get("quotechar", '"')
     escape, comment = options.get("escapechar"), options.get("comment")
@@ -169,7 +169,7 @@ def sniff(top: str, options: Options) -> Reading:
     return max(wide, key=_agreement) if wide else _try(top, replace(plain, sep=NO_SEPARATOR), options)
 
 
-def _is_usual(found: Reading, top: str) -> bool:
+def _is_usual(found: Sniffed, top: str) -> bool:
     """A header on the first line, which nothing further down could put in doubt."""
     first, last = found.rows[0], found.rows[-1]
     width = len(first.cells)
@@ -193,9 +193,9 @@ def unused_separator(rows: list[Row]) -> str | None:
     return None
 
 
-def _try(top: str, dialect: Dialect, options: Options, most: int = TABLE_ROWS) -> Reading:
+def _try(top: str, dialect: Dialect, options: Options, most: int = TABLE_ROWS) -> Sniffed:
     rows = take_top(_from_header(top, dialect, options), most)
-    found = Reading(dialect, rows, table_start(rows, options))
+    found = Sniffed(dialect, rows, table_start(rows, options))
     names = [cell for row in found.table[:1] for cell in row.cells[1:] if cell]
     is_spaced = options.get("skipinitialspace") or (names and all(name.startswith(" ") for name in names))
     if not is_spaced:
@@ -203,7 +203,7 @@ def _try(top: str, dialect: Dialect, options: Options, most: int = TABLE_ROWS) -
     dialect = replace(dialect, spaced=True)
     spaced = take_top(_from_header(top, dialect, options), most)
     # The spaces told prose from names, so what was found with them holds.
-    return Reading(dialect, spaced, found.start if len(spaced) == len(rows) else table_start(spaced, options))
+    return Sniffed(dialect, spaced, found.start if len(spaced) == len(rows) else table_start(spaced, options))
 
 
 def _from_header(top: str, dialect: Dialect, options: Options) -> Iterator[Row]:
@@ -217,7 +217,7 @@ def _from_header(top: str, dialect: Dialect, options: Options) -> Iterator[Row]:
         yield from islice(rows, rows_above_header(options), None)
 
 
-def _is_wide(found: Reading) -> bool:
+def _is_wide(found: Sniffed) -> bool:
     table, above = found.table, found.start.above
     if not table or len(table[0].cells) == 1:
         return False
@@ -225,7 +225,7 @@ def _is_wide(found: Reading) -> bool:
     return not (one_name and all(_ONE_NUMBER.fullmatch(",".join(row.cells)) for row in table))
 
 
-def _has_commas_in_numbers(found: Reading) -> bool:
+def _has_commas_in_numbers(found: Sniffed) -> bool:
     """Most rows have the header's fields, and all their commas are marks in numbers, not separators."""
     header, *body = found.table
     if 2 * sum(len(row.cells) >= len(header.cells) for row in body) <= len(body):
@@ -233,7 +233,7 @@ def _has_commas_in_numbers(found: Reading) -> bool:
     return all(_ONE_NUMBER.fullmatch(cell) for row in body for cell in row.cells if "," in cell)
 
 
-def _agreement(found: Reading) -> tuple[int, int]:
+def _agreement(found: Sniffed) -> tuple[int, int]:
     """How many rows are as wide as the header, and how few are not."""
     table = found.table
     width = len(table[0].cells)

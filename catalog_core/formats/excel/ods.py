@@ -27,7 +27,7 @@ _MANY_ROWS = re.compile(rb'rows-repeated="\d{3}')
 _MANY_COLUMNS = re.compile(rb'columns-repeated="\d{3}[^>]*>\s*<(?:table:(?:covered-)?table-cell|text:p)')
 
 
-class _Run(NamedTuple):
+class _RepeatedCells(NamedTuple):
     """Equal cells, which the file holds once."""
 
     rows: range
@@ -56,7 +56,7 @@ def _is_plain(sheet: bytes) -> bool:
     return not (has_gap or any(each.search(sheet) for each in (_SPANNED, _CODE, _UNSAVED)))
 
 
-def _runs(sheet: bytes, outline: SheetOutline) -> Iterator[_Run]:
+def _runs(sheet: bytes, outline: SheetOutline) -> Iterator[_RepeatedCells]:
     """The cells that have a value or a formula. What is special about them goes into the outline."""
     rows = columns = range(0)
     for found in _ROW_OR_CELL.finditer(sheet):
@@ -74,14 +74,14 @@ def _runs(sheet: bytes, outline: SheetOutline) -> Iterator[_Run]:
         if code and int(re.sub(rb"\D", b"", code[2])) == int(code[1]):
             for row, column in product(rows, columns):
                 outline.masks.setdefault(row, []).append((column, re.sub(r"\d", "0", code[2].decode())))
-        yield _Run(rows, columns, found[0])
+        yield _RepeatedCells(rows, columns, found[0])
 
 
 def _count(attribute: re.Pattern[bytes], tag: bytes) -> int:
     return int(found[1]) if (found := attribute.search(tag)) else 1
 
 
-def _packed(runs: list[_Run], outline: SheetOutline) -> Iterator[bytes]:
+def _packed(runs: list[_RepeatedCells], outline: SheetOutline) -> Iterator[bytes]:
     columns = positions(outline.columns)
     for rows, in_row in groupby(runs, lambda run: run.rows):
         yield b'<table:table-row table:number-rows-repeated="%d">' % len(rows)

@@ -19,7 +19,7 @@ _COVER_NAME = re.compile(
 _CHOOSE = "choose one with `sheet_name` under `load_args`"
 
 
-class Look(NamedTuple):
+class SheetGuess(NamedTuple):
     is_table: bool
     is_sure: bool
 
@@ -31,16 +31,16 @@ def choose_sheet(book: Workbook, wanted: str | int | None, source: Source) -> Sh
     names = book.visible or book.names
     if len(names) == 1:
         return book.sheet(names[0])
-    looks: dict[str, Look] = {}
+    guesses: dict[str, SheetGuess] = {}
     for name in names:
-        if look := _look(book.sheet(name)):
-            looks[name] = look
-            if look.is_table:
+        if guess := _guess(book.sheet(name)):
+            guesses[name] = guess
+            if guess.is_table:
                 break
-    chosen = next((name for name, look in looks.items() if look.is_table), next(iter(looks), names[0]))
+    chosen = next((name for name, guess in guesses.items() if guess.is_table), next(iter(guesses), names[0]))
     sheet = book.sheet(chosen)
-    is_sure = all(look.is_sure for look in looks.values()) or not any(
-        name != chosen and (name in looks or book.sheet(name).last_line) for name in names
+    is_sure = all(guess.is_sure for guess in guesses.values()) or not any(
+        name != chosen and (name in guesses or book.sheet(name).last_line) for name in names
     )
     message = f"the workbook has the sheets {listed(names)}, and '{chosen}' was read"
     source.note("several-sheets", message, hint=_CHOOSE, severity="note" if is_sure else "warning")
@@ -50,13 +50,13 @@ def choose_sheet(book: Workbook, wanted: str | int | None, source: Source) -> Sh
 def table_sheets(source: Source) -> list[str]:
     """The visible sheets that hold a table. There are none to name if only one sheet has cells."""
     book = Workbook(source)
-    looks = {
-        name: look for name in book.visible if len(book.visible) > 1 and (look := _look(book.sheet(name)))
+    guesses = {
+        name: guess for name in book.visible if len(book.visible) > 1 and (guess := _guess(book.sheet(name)))
     }
-    return [name for name, look in looks.items() if look.is_table and len(looks) > 1]
+    return [name for name, guess in guesses.items() if guess.is_table and len(guesses) > 1]
 
 
-def _look(sheet: Sheet) -> Look | None:
+def _guess(sheet: Sheet) -> SheetGuess | None:
     """None for an empty sheet. A cover is short, and has lines of text or labels with a value each."""
     filled = (list(filter(is_filled, row)) for _, row in sheet.rows())
     rows = list(islice(filter(None, filled), _LONGEST_COVER))
@@ -65,31 +65,33 @@ def _look(sheet: Sheet) -> Look | None:
     wide = [row for row in rows if len(row) > 1]
     is_narrow = all(len(row) == 2 for row in wide)
     if len(rows) == _LONGEST_COVER:
-        return Look(is_table=True, is_sure=True)
+        return SheetGuess(is_table=True, is_sure=True)
     if _COVER_NAME.fullmatch(sheet.name):
         has_values = not all(_is_text(cell) for row in wide[1:] for cell in row)
-        return Look(is_table=has_values and not is_narrow, is_sure=not wide or (is_narrow and _labels(wide)))
+        return SheetGuess(
+            is_table=has_values and not is_narrow, is_sure=not wide or (is_narrow and _labels(wide))
+        )
     if not wide:
-        return _look_at_column([row[0] for row in rows])
+        return _guess_from_column([row[0] for row in rows])
     if not is_narrow or not all(_is_text(row[0]) for row in wide):
-        return Look(is_table=True, is_sure=len(wide) > 1)
+        return SheetGuess(is_table=True, is_sure=len(wide) > 1)
     if _labels(wide):
-        return Look(is_table=False, is_sure=True)
+        return SheetGuess(is_table=False, is_sure=True)
     # Below a name, a column has values of one kind. A cover has a title, a date and a count.
     kinds = Counter(_kind(row[1]) for row in wide[1:])
     if kinds and "text" not in kinds and len(kinds) == 1:
-        return Look(is_table=True, is_sure=True)
+        return SheetGuess(is_table=True, is_sure=True)
     is_mixed = len(kinds) > 1 and 3 * max(kinds.values()) <= 2 * kinds.total() and "date" in kinds
-    return Look(is_table=_is_text(wide[0][1]) and not is_mixed, is_sure=False)
+    return SheetGuess(is_table=_is_text(wide[0][1]) and not is_mixed, is_sure=False)
 
 
-def _look_at_column(cells: list[Any]) -> Look:
+def _guess_from_column(cells: list[Any]) -> SheetGuess:
     if len(cells) == 1:
-        return Look(is_table=False, is_sure=len(str(cells[0]).split()) > 1)
+        return SheetGuess(is_table=False, is_sure=len(str(cells[0]).split()) > 1)
     if 2 * sum(map(_is_text, cells[1:])) < len(cells[1:]):
-        return Look(is_table=True, is_sure=len(cells) > 2)
+        return SheetGuess(is_table=True, is_sure=len(cells) > 2)
     sentences = sum(len(str(cell).split()) > 2 for cell in cells)
-    return Look(is_table=2 * sentences < len(cells), is_sure=False)
+    return SheetGuess(is_table=2 * sentences < len(cells), is_sure=False)
 
 
 def _labels(rows: list[list[Any]]) -> bool:

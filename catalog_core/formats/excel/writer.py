@@ -42,7 +42,7 @@ def write_sheet(batches: pa.RecordBatchReader, path: Path, options: Options) -> 
         raise error("limit", f"a sheet holds at most {_COLUMNS - 1:,} columns")
     with _workbook(path) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # The same data, the same bytes.
-        _Sheet(book, options.get("sheet_name"), batches.schema).fill(batches)
+        _SheetWriter(book, options.get("sheet_name"), batches.schema).fill(batches)
 
 
 class _Archive(io.BytesIO):
@@ -70,7 +70,7 @@ def _workbook(path: Path) -> Iterator[xlsxwriter.Workbook]:
     path.write_bytes(archive.getbuffer())
 
 
-class _Sheet:
+class _SheetWriter:
     def __init__(self, book: xlsxwriter.Workbook, name: str | None, schema: pa.Schema) -> None:
         self._sheet = book.add_worksheet(name)
         self._styles = {kind: book.add_format({"num_format": style}) for kind, style in _STYLES.items()}

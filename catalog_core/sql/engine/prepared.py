@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 _MOST_QUERIES = 8
 
 
-class _Bound(Protocol):
+class _BoundQuery(Protocol):
     @property
     def params(self) -> dict[str, Any] | None: ...
 
 
-B = TypeVar("B", bound=_Bound)
+B = TypeVar("B", bound=_BoundQuery)
 
 
 class _Standing:
@@ -46,7 +46,7 @@ class _Standing:
         return self.reader if columns == self.schema.names else self.reader.select(columns)
 
 
-class _Prepared(Generic[B]):
+class _PreparedCursor(Generic[B]):
     def __init__(self, cursor: DuckDBPyConnection, tables: Mapping[str, Any]) -> None:
         self.cursor, self.failures = cursor, list[Exception]()
         self.tables: dict[str, Any] = {name: _Standing(each) for name, each in tables.items()}
@@ -74,7 +74,7 @@ class PreparedQueries(Generic[B]):
     """Safe to share between threads. A cursor is used by one at a time, and not again after a failure."""
 
     def __init__(self) -> None:
-        self._idle: dict[str, list[_Prepared[B]]] = {}
+        self._idle: dict[str, list[_PreparedCursor[B]]] = {}
 
     @contextmanager
     def bound(
@@ -93,7 +93,7 @@ class PreparedQueries(Generic[B]):
         with suppress(IndexError):
             own = idle.pop()
         if own is None or not own.fits(tables):
-            own = _Prepared(new_cursor(), tables)
+            own = _PreparedCursor(new_cursor(), tables)
         try:
             for name, each in tables.items():
                 own.tables[name].reader = each
@@ -108,6 +108,6 @@ class PreparedQueries(Generic[B]):
         idle.append(own)
 
 
-def _values(bound: _Bound, params: Mapping[str, Any]) -> str:
+def _values(bound: _BoundQuery, params: Mapping[str, Any]) -> str:
     """Of the params that it uses. Their text tells `1` from `1.0` and `true`."""
     return repr(sorted(values_for(set(bound.params or ()), params, None).items()))

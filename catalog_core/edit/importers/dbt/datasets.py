@@ -6,7 +6,7 @@ from typing import Any
 
 from catalog_core.edit.importers.dbt import files, incremental, snapshots
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported, label
-from catalog_core.edit.importers.dbt.names import Names
+from catalog_core.edit.importers.dbt.names import NodeNames
 from catalog_core.edit.importers.dbt.relations import Relations, identifier, own_code
 from catalog_core.model.findings import error
 from catalog_core.sql.tables import tables
@@ -25,7 +25,7 @@ class Translation:
     """`start` is the folder where relative filepaths start."""
 
     manifest: Manifest
-    names: Names
+    names: NodeNames
     start: Path
     entries: dict[str, dict[str, Any]] = field(default_factory=dict)
     queries: dict[str, str] = field(default_factory=dict)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from catalog_core.config.datasets import escaped, is_relative
+from catalog_core.config.paths import escaped, is_relative
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported, meta
 from catalog_core.formats.registry import format_for
 from catalog_core.sql.parser import SqlError, parse, path_of

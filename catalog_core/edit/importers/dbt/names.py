@@ -7,7 +7,7 @@ from itertools import count
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node
 
 
-class Names:
+class NodeNames:
     """`is_free` says whether a node may have a name, as far as the rest of the catalog goes."""
 
     def __init__(self, manifest: Manifest, is_free: Callable[[str, Node | None], bool]) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported
-from catalog_core.edit.importers.dbt.names import Names
+from catalog_core.edit.importers.dbt.names import NodeNames
 from catalog_core.edit.yaml_text import Splice, spliced
 from catalog_core.sql import parser
 from catalog_core.sql.parser import SqlError, common_tables, descendants, fold, parse, path_of
@@ -28,7 +28,7 @@ class _Use(NamedTuple):
 
 
 class Relations:
-    def __init__(self, manifest: Manifest, names: Names) -> None:
+    def __init__(self, manifest: Manifest, names: NodeNames) -> None:
         self._by_path: dict[tuple[str, ...], set[str]] = {}
         self._by_call: dict[str, str] = {}
         for node in manifest.tables():

@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from catalog_core.config.datasets import located
 from catalog_core.config.loader import Loader
+from catalog_core.config.paths import located
 from catalog_core.datasets.registry import Datasets
 from catalog_core.edit.importers.dbt.datasets import QUERIES, Translation
 from catalog_core.edit.importers.dbt.documentation import Documentation
 from catalog_core.edit.importers.dbt.files import seed_path
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, unreadable
-from catalog_core.edit.importers.dbt.names import Names
+from catalog_core.edit.importers.dbt.names import NodeNames
 from catalog_core.edit.importers.merged_files import MergedFiles
 from catalog_core.edit.transaction import Transaction
 from catalog_core.lineage.schemas import Schemas
@@ -57,7 +57,7 @@ def import_dbt(loader: Loader, target: Path | None, *, check: bool = False) -> P
             return bool(node and node["resource_type"] == "source" and not project.producer(dataset.name))
 
         try:
-            work = Translation(manifest, Names(manifest, is_free), start)
+            work = Translation(manifest, NodeNames(manifest, is_free), start)
             work.add_datasets()
             left = {name for name in work.entries if name.casefold() in theirs}
             scratch = Transaction(loader.root)

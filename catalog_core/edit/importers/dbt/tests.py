@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node, Unsupported
-from catalog_core.edit.importers.dbt.names import Names
+from catalog_core.edit.importers.dbt.names import NodeNames
 
 _DEFAULTS = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0"}
 _UNITS = {"minute": "m", "hour": "h", "day": "d"}
@@ -56,7 +56,7 @@ def checks_of(test: Node, query: str) -> dict[str, dict[str, str]]:
     return {"": {"sql": counted + fails}} | ({} if fails == warns else {"_warning": warning})
 
 
-def unit_test(test: Node, manifest: Manifest, names: Names) -> dict[str, Any]:
+def unit_test(test: Node, manifest: Manifest, names: NodeNames) -> dict[str, Any]:
     overrides = {key: each for key, each in test.get("overrides", {}).items() if each}
     if overrides not in ({}, {"macros": {"is_incremental": False}}):
         raise Unsupported(f"it overrides {' and '.join(overrides)}, which are compiled into the SQL")

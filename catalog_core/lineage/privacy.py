@@ -1,4 +1,4 @@
-"""Which values a data diff must never show: those tagged `pii` or `confidential`, and all made from them."""
+"""Which values must never be shown: those tagged `pii` or `confidential`, and all made from them."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property

@@ -223,7 +223,7 @@ class _Scanner:
         except CatalogError as failure:
             return _Outcome(None, failure.findings)
         if not table.files and self._is_made_later(dataset):
-            return _Outcome("unbuilt")
+            return _Outcome("unchanged" if self._datasets[name].is_empty else "unbuilt")
         if not table.files:
             message = f"'{name}' has no data at {table.storage.location()}"
             place = dataset.origins.get("filepath", dataset.place)

@@ -43,11 +43,15 @@ def _note_columns(plan: Plan, transform: Transform, name: str) -> None:
 
 def gave_no_rows(plan: Plan, name: str, mapping: PartitionMapping, step: Key) -> bool:
     """Whether a step lacks its partitions of an input only because the result of a split had none."""
-    producer = plan.dag.producer(name)
-    if not (producer and plan.project.split(producer) and (where := mapping.where(step))):
+    producer, where = plan.dag.producer(name), mapping.where(step)
+    if producer is None:
+        return bool(where) and where.keys() == set(plan.options.splits.get(name, ()))
+    if not (where and plan.project.split(producer)):
         return False
     own = plan.project.partitioning(producer).key(where)
-    return own is not None and len(own) == len(where) and plan.last_record(producer, own) is not None
+    if own is None or len(own) != len(where) or plan.last_record(producer, own) is None:
+        return False
+    return own in (plan.datasets.steps(producer) or ())  # Its record outlives a step whose source is gone.
 
 
 def _columns_of_query(plan: Plan, transform: Transform, handle: DatasetHandle) -> Profile | None:

@@ -1,6 +1,6 @@
 """Deciding which steps are stale, and why. Nothing is written, and none of the project's code is imported."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import NamedTuple
@@ -41,6 +41,8 @@ class BuildOptions(NamedTuple):
     """The datasets whose old rows are to be dropped."""
     done: Collection[Step] = ()
     """The steps that ran in an earlier round of this build."""
+    splits: Mapping[str, Collection[str]] = {}
+    """The sources that a split has made elsewhere, each with the placeholders of that split's steps."""
 
 
 class Plan:

@@ -438,7 +438,7 @@ def test_a_split_of_no_rows_reads_as_its_columns_with_no_rows(project, build, ha
     assert select(project, "from overall") == [(0, None)] and project.open().load("shops") == {"all": []}
     assert project.open().query("select s.a, shop from by_shop", as_="arrow").num_rows == 0
     assert dict(project.open().load("by_shop")) == {}
-    project.run("scan")
+    assert project.open().scan().unbuilt == []
     project.run("check")
     assert build() == {} and {each.state for each in project.open().status()} == {"fresh"}
 
@@ -475,6 +475,20 @@ def test_a_step_whose_key_gave_a_split_no_rows_gets_none(feed, build):
     )
     build()
     assert select(feed, "select distinct n from share where day = '2026-03-01'") == [(0,)]
+
+
+def test_a_key_that_left_the_source_of_a_split_is_missing_and_not_empty(project, build):
+    project.declare("""
+        sales: {type: csv, filepath: 'sales/{day}.csv'}
+        costs: {type: csv, filepath: 'costs/{day}.csv'}
+        shops: {type: parquet, filepath: 'shops/{day}/{shop}.parquet', sql: from sales, retain: false}
+        net: {type: csv, filepath: 'net/{day}.csv', sql: from costs left join shops using (n)}
+    """)
+    for path in ("sales/1", "sales/2", "costs/1", "costs/2"):
+        project.write(f"{path}.csv", "shop,n\na,1\n" if "sales" in path else "n\n1\n")
+    build()
+    (project.root / "sales/2.csv").unlink()
+    assert "'shops' has no partition '2'" in project.run("build", code=1).err
 
 
 def test_status_takes_a_step_as_it_is_printed(feed, build):

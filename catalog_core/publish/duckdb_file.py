@@ -98,7 +98,10 @@ def _why_left_out(handle: DatasetHandle, same_name: str | None) -> str | None:
         return f"DuckDB cannot tell its name from '{same_name}'"
     if handle.dataset.unresolved:
         return "; ".join(handle.dataset.unresolved)
-    return None if not handle.dataset.is_kedro_managed and handle.exists() else "it has no data"
+    if handle.dataset.is_kedro_managed or not handle.exists():
+        return "it has no data"
+    schema = None if handle.dataset.is_view else handle.table().schema
+    return "it has no columns" if schema and schema.rows is not None and not handle.reader().names else None
 
 
 def _create(db: Connection, datasets: Datasets, handle: DatasetHandle) -> str:

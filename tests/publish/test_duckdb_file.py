@@ -42,3 +42,9 @@ def test_a_file_in_use_is_told_from_a_foreign_one_whatever_its_name(edited):
     assert "no earlier export" in edited.run("export", "duckdb", "blocks.duckdb", code=1).err
     with duckdb.connect(edited.root / "all.duckdb", config=SETTINGS):
         assert "open for writing" in edited.run("export", "duckdb", "all.duckdb", code=1).err
+
+
+def test_a_table_without_columns_is_left_out(project):
+    project.write("none.json", "[]")
+    project.declare("none: {type: json, filepath: none.json}")
+    assert "'none' is left out: it has no columns" in project.run("export", "duckdb", "all.duckdb").err

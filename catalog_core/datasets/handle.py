@@ -164,7 +164,8 @@ class DatasetHandle:
 
     @property
     def _profile_when_empty(self) -> Profile | None:
-        if self._noted_empty or not (self.dataset.partitioning and self._is_built):
+        may_be = self.dataset.partitioning and (self._is_built or self.dataset.keys == ())
+        if self._noted_empty or not may_be:
             return self._noted_empty
         indexed = self._datasets.indexed(self.dataset.name)
         return indexed if indexed and indexed.members == 0 and indexed.built else None

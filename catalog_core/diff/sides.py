@@ -212,7 +212,7 @@ class Side:
                     self._loader.for_env(None),
                     Datasets(project, self.state),
                     list(transform.outputs),
-                    options=BuildOptions(keys=keys),
+                    options=BuildOptions(keys=keys, splits=self._splits(inputs)),
                 )
             errors, failed = errors_in(report.findings), report.failed
         except CatalogError as failure:
@@ -226,8 +226,16 @@ class Side:
             return
         indexed = self.state.index.committed()
         for each in transform.outputs:
-            self._place(replace(outputs[each], keys=None), indexed.get(each))
+            is_empty = (profile := indexed.get(each)) and profile.members == 0
+            self._place(replace(outputs[each], keys=None), profile, () if is_empty else None)
         self.tested.update(transform.outputs)
+
+    def _splits(self, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        project = self._runnable
+        makers = ((name, project.producer(name)) for name in names)
+        return {
+            name: project.partitioning(each).columns for name, each in makers if each and project.split(each)
+        }
 
     def _says_no_step(self, finding: Finding) -> bool:
         """The chosen keys may be on the other side alone, which leaves a collection and its heirs empty."""

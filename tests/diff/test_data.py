@@ -102,6 +102,22 @@ def test_an_edit_moves_the_data_and_nothing_real(shop, built):
     assert (files(shop), shop.run("build", "--dry-run").out) == (before, due)
 
 
+@pytest.mark.parametrize("built", [False, True])
+def test_a_split_that_loses_its_rows_breaks_nothing(project, built):
+    project.write("sales/1.csv", "shop,n\na,1\n")
+    project.declare("""
+        sales: {type: csv, filepath: 'sales/{day}.csv'}
+        shops: {type: parquet, filepath: 'shops/{day}/{shop}.parquet', sql: from sales where n > 0}
+        daily: {type: csv, filepath: 'daily/{day}.csv', sql: select count() as n from sales cross join shops}
+        whole: {type: csv, filepath: whole.csv, sql: select n from shops}
+    """)
+    project.commit()
+    edit(project, "n > 0", "n > 5")
+    if built:
+        project.run("build")
+    assert data(project) == {"shops": rows(1, 0, 0, 1), "daily": rows(1, 1, 1, 1), "whole": rows(1, 0, 0, 1)}
+
+
 def test_text_and_markdown_give_sums_and_the_edit_behind_each_column(shop):
     edit(shop, "0 as fee", "1 as fee")
     edit(shop, "contact, amount from", "contact, amount + 1 as amount from")

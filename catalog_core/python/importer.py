@@ -1,6 +1,6 @@
 """Importing a project's modules from their sources, never from an earlier import or a `.pyc`.
 
-A process has one `sys.modules`, so threads that want different sources held turns.
+A process has one `sys.modules`, so threads that want different sources take turns.
 """
 
 import sys

@@ -68,7 +68,7 @@ def import_kedro(loader: Loader, *, runnable: bool = False, check: bool = False)
 def _files(draft: Transaction, file: str) -> MergedFiles:
     """An entry that people gave code or a format of their own is no longer the import's."""
     if _RECORD not in draft and _RECORD.encode() in draft.get(file, b""):
-        message = f"{_RECORD} is missing, so your changes cannot be described from what was imported"
+        message = f"{_RECORD} is missing, so your changes cannot be told from what was imported"
         hint = "restore it from git, or delete this file to start again"
         raise error("import-failed", message, place=Place(file), hint=hint)
     files = MergedFiles(draft, file, _RECORD, _HEADER)

@@ -142,7 +142,7 @@ def _site_has(folder, text):
 
 
 SCALINGS = {
-    "wide": (wide, 200, "columns"),
+    "columns": (wide, 200, "columns"),
     "joins": (joins, 200, "transforms"),
     "export": (exporting, 100, "datasets"),
     "modules": (modules, 50, "modules"),

@@ -258,6 +258,24 @@ def test_a_path_that_duckdb_would_misread_is_left_to_our_reader(project, format,
     assert list(project.open().select("select n from t").rows()) == [(1,)]
 
 
+@pytest.mark.parametrize(
+    ("cell", "cast", "expected"),
+    [
+        ("2024-01-31T23:00:00-05:00", "day(v::date)", 1),
+        ("2024-01-31T23:00:00-05:00", "hour(v::timestamp)", 4),
+        ("2.50", "v::varchar", "2.5"),
+        ("2.5", "try_cast(v as int)", 2),
+        ("True", "v::int", 1),
+    ],
+)
+def test_a_cast_starts_from_the_value_and_not_from_its_text(project, cell, cast, expected):
+    project.declare("t: {type: csv, filepath: t.csv}")
+    project.write("t.csv", f"n,v\n1,{cell}\n")
+    catalog, sql = project.open(), f"select {cast} from t"
+    assert is_native(catalog, sql)
+    assert list(catalog.select(sql).rows()) == [(expected,)]
+
+
 def test_a_column_in_doubt_matters_only_to_a_query_that_uses_it(project):
     project.declare("t: {type: csv, filepath: t.csv}")
     project.write("t.csv", "n,day\n1,31/01/2024\n2,NA\n")

@@ -44,6 +44,8 @@ SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "enable_external_file_cache": False,
+    # It would cast a CSV's text and not the column's value, so that a zoned time's `::date` ignored the zone.
+    "disabled_optimizers": "type_pushdown",
 }
 _heavy = threading.RLock()
 

@@ -18,14 +18,18 @@ from catalog_core.config.yaml.nodes import (
     real,
     unresolved,
 )
-from catalog_core.model.secrets import MASK, remember, replace_url_secrets, stand_in, url_secrets
+from catalog_core.model.secrets import (
+    MASK,
+    SECRET_WORDS,
+    SHORT_SECRET_WORDS,
+    remember,
+    replace_url_secrets,
+    stand_in,
+    url_secrets,
+)
 from catalog_core.util.text import did_you_mean
 
-SECRET_KEY = re.compile(
-    r"(password|passwd|passphrase|secret|token|authorization|(api|access|account|private|secret)[-_]?key"
-    r"|(^|[-_.])(pwd|pin))$",
-    re.I,
-)
+SECRET_KEY = re.compile(rf"({SECRET_WORDS}|authorization|(^|[-_.])({SHORT_SECRET_WORDS}))$", re.I)
 _TEXT_KEY = re.compile(r"key|user|name|id$|pass|pwd|secret|token", re.I)
 _SETTING_KEY = re.compile(
     r"(db|database|schema|catalog|warehouse|project|bucket|region|host|port|driver|dialect|protocol|scheme"

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from zlib import crc32
 
+SECRET_WORDS = r"password|passwd|passphrase|secret|token|(?:api|access|account|private|secret)[-_]?key"
+"""The names of keys that hold a secret end in one of these, or in a word of `SHORT_SECRET_WORDS`."""
+SHORT_SECRET_WORDS = "pwd|pin"
 MASK = "***"
 # Masking a shorter value everywhere would garble messages, and the gaps would give it away.
 _SHORTEST = 4

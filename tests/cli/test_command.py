@@ -98,6 +98,7 @@ def test_a_name_cannot_steer_the_terminal(shop):
     "entry",
     [
         "d: {type: tabel, credentials: {con: hunter22}}",
+        "d: {type: csv, load_args: {db_pwd: hunter22, oops: [}}",
         "d:\n  type: table\n  credentials:\n    user: me\n    pw: [hunter22\n  table_name: d",
         "d: {type: cvs, filepath: 'https://me:hunter22@example.com/d.csv'}",
     ],

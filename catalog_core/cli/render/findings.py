@@ -12,7 +12,7 @@ import click
 
 from catalog_core.cli.render.terminal import on_terminal, printable, show_json
 from catalog_core.model.findings import Finding, Place, Severity, errors_in
-from catalog_core.model.secrets import MASK, scrub
+from catalog_core.model.secrets import MASK, SECRET_WORDS, SHORT_SECRET_WORDS, scrub
 from catalog_core.util.text import counted
 
 _COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -21,8 +21,8 @@ _WIDTH = 120
 _QUOTABLE = (".yml", ".yaml", ".json", ".sql", ".py")
 # The file may be too broken to parse, so go by how its text looks.
 _SECRET_KEY = re.compile(
-    r"\b(cred\w*|fs_args|storage_options|con|auth|authorization|pwd|pin"
-    r"|\w*(password|passwd|passphrase|secret|token|(api|access|account|private)[-_]?key)\w*)[\"']?\s*[:=]\s*",
+    rf"\b(cred\w*|fs_args|storage_options|con|auth|\w*authorization|(\w*_)?({SHORT_SECRET_WORDS})"
+    rf"|\w*({SECRET_WORDS})\w*)[\"']?\s*[:=]\s*",
     re.I,
 )
 _NAME_ONLY = re.compile(r"credentials:\s*[\w.-]+\s*([,}#]|$)")

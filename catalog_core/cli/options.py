@@ -81,6 +81,10 @@ def working_directory() -> Path:
     return Path(click.get_current_context().meta.get("directory", "."))
 
 
+def given_params(ctx: click.Context) -> dict[str, Any] | None:
+    return typed_params(ctx.meta["params"]) if "params" in ctx.meta else None
+
+
 def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None) -> Catalog:
     """The catalog that the command line asks for."""
     ctx = ctx or click.get_current_context()
@@ -88,8 +92,9 @@ def open_catalog(*, allow_errors: bool = False, ctx: click.Context | None = None
     if not (ctx.resilient_parsing or meta.get("logs")):
         meta["logs"] = True
         ctx.with_resource(on_first_use(partial(_show_logs, ctx)))
-    params = typed_params(meta["params"]) if "params" in meta else None
-    catalog = Catalog.open(meta.get("directory"), meta.get("env"), params=params, allow_errors=True)
+    catalog = Catalog.open(
+        meta.get("directory"), meta.get("env"), params=given_params(ctx), allow_errors=True
+    )
     meta["root"] = catalog.root  # Findings quote their lines from here, those of a broken catalog too.
     if not allow_errors:
         catalog.raise_for_errors()

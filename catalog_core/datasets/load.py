@@ -1,8 +1,5 @@
 """Loading a partition that is not read as one of our tables: an object, a path, or a library's value."""
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -18,6 +15,7 @@ from catalog_core.model.dataset import Dataset, about
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.partitioning import Key
 from catalog_core.storage.base import DataFile, Storage
+from catalog_core.util.atomic import lasting_folder
 
 
 def load_partition(
@@ -75,13 +73,6 @@ def _local_path(storage: Storage, key: Key, files: Sequence[DataFile]) -> Path:
     name = PurePosixPath(top).name
     named = [file._replace(name=f"{name}/{each}") for file, each in zip(files, inner, strict=True)]
     return download(storage, named, lasting_folder()) / name
-
-
-def lasting_folder() -> Path:
-    """A temporary folder that is kept until this process ends."""
-    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 @contextmanager

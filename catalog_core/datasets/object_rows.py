@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.schema import InferredTable, SchemaInferrer
 from catalog_core.storage.base import DataFile, Storage, open_storage
+from catalog_core.util.atomic import lasting_folder
 
 _MOST_KEYS = 10_000
 

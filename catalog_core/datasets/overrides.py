@@ -14,7 +14,6 @@ from catalog_core.datasets.frames import convert, from_arrow
 from catalog_core.datasets.handle import DatasetHandle, Listing, Surroundings
 from catalog_core.datasets.index_columns import with_index, without_index
 from catalog_core.datasets.keys import label_of
-from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.partitions import Partitions
 from catalog_core.datasets.registry import Datasets
 from catalog_core.formats.library import own_entry
@@ -26,6 +25,7 @@ from catalog_core.model.partitioning import ALL, Key, Where, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.state.directory import StateDirectory
+from catalog_core.util.atomic import lasting_folder
 from catalog_core.util.extras import is_frame, kind_of
 from catalog_core.util.text import did_you_mean
 

@@ -10,6 +10,7 @@ from catalog_core.formats import limits, streams
 from catalog_core.formats.options import TEXT, option
 from catalog_core.formats.seam import Format, Options, Source
 from catalog_core.model.findings import CatalogError, error
+from catalog_core.util.atomic import lasting_folder
 
 
 class Pickle(Format):
@@ -131,13 +132,9 @@ class Folder(Format):
 
 def _downloaded(source: Source) -> Path:
     """A copy that lasts as long as the process."""
-    import atexit
     import shutil
-    import tempfile
 
-    folder = tempfile.mkdtemp(prefix="catalog-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    copy = Path(folder, source.name.partition("?")[0].rpartition("/")[2] or "file")
+    copy = Path(lasting_folder(), source.name.partition("?")[0].rpartition("/")[2] or "file")
     with source.open() as remote, copy.open("wb") as local:
         shutil.copyfileobj(remote, local)
     return copy

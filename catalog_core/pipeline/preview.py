@@ -4,7 +4,6 @@ from typing import Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
-from catalog_core.datasets.load import lasting_folder
 from catalog_core.datasets.old_rows import OldRows, Past, cursor_in
 from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
@@ -17,6 +16,7 @@ from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput
 from catalog_core.python.importer import sources_in_use
 from catalog_core.python.sources import Sources
 from catalog_core.sql.views import inlined
+from catalog_core.util.atomic import lasting_folder
 from catalog_core.util.extras import kind_of
 from catalog_core.util.text import did_you_mean
 

@@ -88,7 +88,7 @@ class Storage(ABC):
 
     @abstractmethod
     def version(self, file: DataFile, hashes: FileHashes, *, exact: bool = True) -> str | None:
-        """Changes when the content does, or None if that cannot be told. See `Digests` for `exact`."""
+        """Changes when the content does, or None if that cannot be told. See `FileHashes` for `exact`."""
 
     def versions(
         self, files: Sequence[DataFile], hashes: FileHashes, *, exact: bool = True

@@ -1,4 +1,4 @@
-"""Replacing a file so that it is always whole: the old one or the new one."""
+"""Temporary files, and replacing a file so that it is always whole: the old one or the new one."""
 
 import os
 import stat
@@ -113,3 +113,14 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_bytes(target: Path, content: bytes) -> None:
     with replacing(target) as temporary:
         temporary.write_bytes(content)
+
+
+def lasting_folder() -> Path:
+    """A temporary folder that is kept until this process ends."""
+    import atexit
+    import shutil
+    import tempfile
+
+    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

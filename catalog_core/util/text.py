@@ -1,7 +1,8 @@
 """Wording that messages share, suggestions for misspelt names, and SQL identifiers."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, count
 
 _MOST_COMPARISONS = 300_000
 
@@ -44,6 +45,11 @@ def shortened(text: str, most: int) -> str:
 
 def left_out(characters: int) -> str:
     return f"\n[{counted(characters, 'character')} left out]\n"
+
+
+def numbered(name: str) -> Iterator[str]:
+    """The name, and then `name_2`, `name_3` and so on, to take the first that is free."""
+    return chain([name], (f"{name}_{number}" for number in count(2)))
 
 
 def identifier(name: str) -> str:

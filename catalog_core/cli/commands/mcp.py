@@ -1,13 +1,12 @@
 import click
 
-from catalog_core.cli.options import Command, open_catalog
+from catalog_core.cli.options import Command, given_params, open_catalog
 
 
 @click.command("mcp", cls=Command, examples=["catalog mcp", "catalog mcp -e prod --allow-query"])
 @click.option("--allow-query", is_flag=True, help="Add a tool that runs SQL.")
 def command(allow_query: bool) -> None:
     """Serve read-only tools to a coding agent, over MCP on stdio."""
-    from catalog_core.config.loader import typed_params
     from catalog_core.util.extras import require
 
     require("mcp.server.mcpserver", "mcp")
@@ -15,6 +14,5 @@ def command(allow_query: bool) -> None:
     from catalog_core.agents.tools import Tools
 
     root = open_catalog(allow_errors=True).root  # An agent may be asked to fix a broken catalog.
-    meta = click.get_current_context().meta
-    params = typed_params(meta["params"]) if "params" in meta else None
-    serve(Tools(root, meta.get("env"), params), allow_query=allow_query)
+    ctx = click.get_current_context()
+    serve(Tools(root, ctx.meta.get("env"), given_params(ctx)), allow_query=allow_query)

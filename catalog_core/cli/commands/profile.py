@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from catalog_core.cli.options import Command, complete_name, format_option, open_catalog
-from catalog_core.cli.render.terminal import printable, show_json, show_table
+from catalog_core.cli.render.terminal import clipped, printable, show_json, show_table
 from catalog_core.util.text import counted
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -39,8 +39,7 @@ def command(name: str, key: str | None, format: str) -> None:
 
 
 def _short(value: Any) -> str:
-    text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 20 else f"{text[:19]}…"
+    return clipped("" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value), 20)
 
 
 def _bars(counts: list[int]) -> str:

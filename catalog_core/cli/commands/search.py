@@ -2,7 +2,7 @@ import click
 
 from catalog_core.catalog import Catalog
 from catalog_core.cli.options import Command, format_option, open_catalog
-from catalog_core.cli.render.terminal import on_terminal, printable, show_json, show_table
+from catalog_core.cli.render.terminal import clipped, on_terminal, printable, show_json, show_table
 from catalog_core.search.query import FACETS, parse
 from catalog_core.search.ranking import Hit
 
@@ -63,7 +63,7 @@ def _show(hits: list[Hit], *, explained: bool) -> None:
         from shutil import get_terminal_size
 
         room = max(30, get_terminal_size().columns - max(len(hit.name) for hit in hits) - 2)
-        show_table(header, [[name, *(_cut(each, room) for each in rest)] for name, *rest in rows])
+        show_table(header, [[name, *(clipped(each, room) for each in rest)] for name, *rest in rows])
     else:
         click.echo("no datasets match", err=True)
 
@@ -75,7 +75,3 @@ def _joined(matched: tuple[str, ...]) -> str:
         if field != "description" or field not in fields:
             fields.setdefault(field, []).append(value)
     return "; ".join(f"{field}: {', '.join(values)}" for field, values in fields.items())
-
-
-def _cut(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: room - 1]}…"

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from catalog_core.cli.render.terminal import on_terminal, show_table
+from catalog_core.cli.render.terminal import clipped, on_terminal, show_table
 from catalog_core.sql.engine.query import Query
 from catalog_core.sql.engine.text_output import delimited, preview, records
 from catalog_core.util.text import counted
@@ -33,11 +33,7 @@ def _stream(pieces: Iterator[str]) -> None:
 
 def _show_preview(query: Query) -> None:
     first = preview(query, _ROWS)
-    rows = [[_shortened(cell) for cell in row] for row in first.rows]
+    rows = [[cell and clipped(cell, _WIDTH) for cell in row] for row in first.rows]
     show_table(first.names, rows, right=first.numbers)
     rest = f"the first {_ROWS} rows; `--format csv` gives them all"
     click.secho(rest if first.more else counted(len(rows), "row"), dim=True, err=True)
-
-
-def _shortened(cell: str | None) -> str | None:
-    return cell if cell is None or len(cell) <= _WIDTH else cell[: _WIDTH - 1] + "…"

@@ -26,6 +26,10 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], re.sub(r"\r?\n|\t", " ", str(text)))
 
 
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
 def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2 if on_terminal() else None, ensure_ascii=False, default=str))
 

@@ -12,7 +12,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from importlib.util import find_spec
-from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +25,7 @@ from catalog_core.edit.yaml_text import Splice, Value, YamlNode, dropping, newli
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import Place, error
 from catalog_core.model.project import Project, Transform
-from catalog_core.util.text import listed
+from catalog_core.util.text import listed, numbered
 
 _SECTION = "transforms"
 _OWN_KEYS = ("python", "call", "inputs", "params", "outputs")
@@ -249,6 +248,6 @@ def _with_distinct_names(steps: list[KedroNode]) -> list[KedroNode]:
     for step in steps:
         about = node_of((step.outputs or step.inputs or ("node",))[0])
         stem = (step.name if counts[step.name] == 1 else f"{step.name}_{about}").lstrip("_") or "node"
-        name = next(each for each in chain([stem], (f"{stem}_{n}" for n in count(2))) if each not in named)
+        name = next(each for each in numbered(stem) if each not in named)
         named[name] = step._replace(name=name)
     return list(named.values())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,7 +12,8 @@ from catalog_core.edit.importers.dbt.datasets import Translation, require_compil
 from catalog_core.edit.importers.dbt.manifest import Node, Unsupported, label, meta
 from catalog_core.edit.importers.dbt.relations import own_code
 from catalog_core.sql.parser import fold
-from catalog_core.util.text import listed
+from catalog_core.util.graphs import reachable
+from catalog_core.util.text import listed, numbered
 
 _FLAGS = {"not_null": "required", "unique": "unique"}
 _RULES = {*_FLAGS.values(), "values", "references"}
@@ -165,12 +166,10 @@ class Documentation:
         return parents[0] if test["resource_type"] == "unit_test" else max(parents, key=self._ancestors)
 
     def _ancestors(self, node: Node) -> int:
-        found, pending = set(), [node]
-        while pending:
-            new = [each for each in self._manifest.parents(pending.pop()) if each["unique_id"] not in found]
-            found |= {each["unique_id"] for each in new}
-            pending += new
-        return len(found)
+        def parents(id: str) -> list[str]:
+            return [each["unique_id"] for each in self._manifest.parents(self._manifest.nodes[id])]
+
+        return len(reachable(parents(node["unique_id"]), parents))
 
     def _column(self, name: str, written: str) -> str | None:
         """As the table spells it. To dbt, case does not matter, and a column may be an expression."""
@@ -196,9 +195,7 @@ def _added(keys: dict[str, Any], rule: dict[str, Any], severity: str) -> bool:
 
 
 def _put(named: dict[str, Any], name: str, value: Any) -> None:
-    named[next(each for each in chain([name], (f"{name}_{n}" for n in count(2))) if each not in named)] = (
-        value
-    )
+    named[next(each for each in numbered(name) if each not in named)] = value
 
 
 def _tidied(query: str) -> str:

@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from catalog_core.model.findings import CatalogError, error
+from catalog_core.util.graphs import reachable
 from catalog_core.util.text import listed
 
 Node = dict[str, Any]
@@ -88,13 +90,12 @@ class Manifest:
 
     def macros_under(self, node: Node) -> set[str]:
         """All that the macros which it calls go on to call."""
-        macros, found = self._section("macros"), set[str]()
-        pending = list(node.get("depends_on", {}).get("macros", ()))
-        while pending:
-            called = set(macros.get(pending.pop(), {}).get("depends_on", {}).get("macros", ()))
-            pending += called - found
-            found |= called
-        return found
+        macros = self._section("macros")
+
+        def calls(name: str) -> list[str]:
+            return list(macros.get(name, {}).get("depends_on", {}).get("macros", ()))
+
+        return reachable(chain(*map(calls, node.get("depends_on", {}).get("macros", ()))), calls)
 
     def owner(self, node: Node) -> str | None:
         groups = (each for each in self._section("groups").values() if each["name"] == node.get("group"))

@@ -1,10 +1,11 @@
 """A dataset's name for each of dbt's tables. In dbt, several may share a name."""
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable
+from itertools import chain
 
 from catalog_core.edit.importers.dbt.manifest import Manifest, Node
+from catalog_core.util.text import numbered
 
 
 class NodeNames:
@@ -33,10 +34,10 @@ class NodeNames:
         return self._claim([f"{name}_{suffix}"], None)
 
     def _claim(self, candidates: list[str], node: Node | None) -> str:
+        *preferred, last = map(_usable, candidates)
+        names = chain(preferred, numbered(last))
         name = next(
-            each
-            for each in _numbered([_usable(each) for each in candidates])
-            if each.casefold() not in self._taken and self._is_free(each, node)
+            each for each in names if each.casefold() not in self._taken and self._is_free(each, node)
         )
         self._taken.add(name.casefold())
         return name
@@ -62,8 +63,3 @@ def _candidates(node: Node) -> list[str]:
 def _usable(name: str) -> str:
     """It is a file's name too, and one that starts with `_` would be a template."""
     return re.sub(r"^(?=_)", "dbt", re.sub(r"[^\w-]", "_", name))
-
-
-def _numbered(names: list[str]) -> Iterator[str]:
-    yield from names
-    yield from (f"{names[-1]}_{number}" for number in count(2))

@@ -5,6 +5,7 @@ from typing import Any
 
 from catalog_core.edit.importers.dbt.manifest import Node, Unsupported
 from catalog_core.edit.importers.dbt.relations import identifier
+from catalog_core.model.project import as_tuple
 
 _VIEW = """\
 with versions as (
@@ -90,7 +91,7 @@ def view_of(node: Node, history: str) -> str:
 
 def column_names(given: str | list[str]) -> list[str]:
     """dbt takes any expression where we take a column."""
-    names = [given] if isinstance(given, str) else given
+    names = as_tuple(given)
     if other := [each for each in names if not re.fullmatch(r'\w+|"[^"]+"', each)]:
         raise Unsupported(f"`{other[0]}` is an expression, where a column is needed")
     return [each.strip('"') for each in names]

@@ -108,3 +108,12 @@ def test_a_public_method_is_documented_with_its_parameters(name):
         each.name for each in inspect.signature(member).parameters.values() if each.kind != each.VAR_KEYWORD
     }
     assert named - {"self"} <= words(" ".join(calls))
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = set(re.findall(r"`([\w/]+(?:\.py|\.toml|/))`", prose("docs/architecture.md"))) - {
+        "pyproject.toml"
+    }
+    folders = (REPOSITORY, REPOSITORY / "catalog_core")
+    assert named
+    assert {path for path in named if not any((each / path).exists() for each in folders)} == set()

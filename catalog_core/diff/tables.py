@@ -126,10 +126,10 @@ def compare_tables(
     """
     from catalog_core.sql.engine.inputs import natively
 
-    # The query is never run. It tells the engine that every column is used.
-    query = engine.query("from old_rows, new_rows", {"old_rows": before, "new_rows": after})
+    # The query is never run. It tells the engine that every column is used, and that sizes do not matter.
+    query = engine.query("from old_rows positional join new_rows", {"old_rows": before, "new_rows": after})
     can_skip = all(
-        getattr(natively(each, query.sql), "function", None) == "read_parquet"
+        getattr(natively(each, query.sql, is_small=False), "function", None) == "read_parquet"
         for each in (before, after)
         if not query.is_small
     )

@@ -140,15 +140,31 @@ def _refuse_file(syntax: Syntax, node: Node) -> None:
 
 def goes_by_position(query: str) -> bool:
     """Whether it matches columns up by their order, or by whatever names they share."""
-    try:
-        nodes = list(descendants(parse(query).root))
-    except SqlError:
-        return False
     return any(
         each.get("setop_type", "UNION_BY_NAME") != "UNION_BY_NAME"
         or each.get("ref_type") == "NATURAL"
         or each.get("class") == "POSITIONAL_REFERENCE"
         or "column_name_alias" in each
         or "aliases" in each
-        for each in nodes
+        for each in _nodes(query)
     )
+
+
+def has_joins(query: str) -> bool:
+    """Whether its plan may have a join whose sides DuckDB picks by size, as for `where x in (select ...)`."""
+    for node in _nodes(query):
+        is_join = node.get("type") == "JOIN" and node["ref_type"] != "POSITIONAL"
+        if is_join or node.get("setop_type") in ("EXCEPT", "INTERSECT"):
+            return True
+        filters = filter(None, map(node.get, ("where_clause", "having", "qualify")))
+        if any(each.get("class") == "SUBQUERY" for clause in filters for each in descendants(clause)):
+            return True
+    return False
+
+
+def _nodes(query: str) -> list[Node]:
+    """None of them if it cannot be parsed."""
+    try:
+        return list(descendants(parse(query).root))
+    except SqlError:
+        return []

@@ -276,6 +276,20 @@ def test_a_cast_starts_from_the_value_and_not_from_its_text(project, cell, cast,
     assert list(catalog.select(sql).rows()) == [(expected,)]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "from range(100) r(n) join t using (n)",
+        "from t where n in (from range(100))",
+        "from range(100) intersect select n from t",
+    ],
+)
+def test_a_join_is_planned_with_the_true_number_of_rows(project, sql):
+    project.declare("t: {type: csv, filepath: t.csv}")
+    project.write("t.csv", "n,word\n" + "1,x\n" * 777)
+    assert "~777 rows" in "".join(project.open().select(sql).plan())
+
+
 def test_a_column_in_doubt_matters_only_to_a_query_that_uses_it(project):
     project.declare("t: {type: csv, filepath: t.csv}")
     project.write("t.csv", "n,day\n1,31/01/2024\n2,NA\n")

@@ -15,6 +15,7 @@ from catalog_core.sql.engine.sources import FILE_NUMBER, NativeFiles, Partitione
 from catalog_core.sql.engine.wide_decimals import narrowed, narrowed_types
 from catalog_core.sql.parser import SqlError, literal
 from catalog_core.sql.pruning import columns_used
+from catalog_core.sql.tables import has_joins
 from catalog_core.util.text import identifier
 
 if TYPE_CHECKING:
@@ -31,8 +32,11 @@ def is_partitioned(table: Input) -> TypeGuard[Partitioned]:
     return hasattr(table, "only")
 
 
-def natively(table: Input, sql: str) -> Input | NativeFiles:
-    """The files behind a table, where DuckDB reads them for this query just as we do."""
+def natively(table: Input, sql: str, *, is_small: bool) -> Input | NativeFiles:
+    """The files behind a table, where DuckDB reads them for this query just as we do.
+
+    It takes any text file for a few rows, and so would hold the larger side of a join in memory.
+    """
 
     def used(names: list[str]) -> list[str]:
         try:
@@ -40,7 +44,8 @@ def natively(table: Input, sql: str) -> Input | NativeFiles:
         except SqlError:
             return names
 
-    return (hasattr(table, "native_files") and table.native_files(used)) or table
+    files: NativeFiles | None = table.native_files(used) if hasattr(table, "native_files") else None
+    return table if files is None or (files.is_text and not is_small and has_joins(sql)) else files
 
 
 class _Scan(ArrowScanSource):
@@ -120,7 +125,7 @@ def select_from(cursor: duckdb.DuckDBPyConnection, table: NativeFiles) -> str | 
         for each in table.reader.key_values
     }
     names = table.reader.names
-    if not table.arguments:
+    if not table.is_text:
         first = cursor.sql(f"from read_parquet({literal(table.patterns[0])}, hive_partitioning = false)")
         if not set(names) <= {*first.columns, *added}:
             return None

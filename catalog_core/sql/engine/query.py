@@ -223,7 +223,9 @@ class Query:
         small, failures = self.is_small and writes is None, list[Exception]()
         tables: dict[str, Input | NativeFiles] = dict(self.tables)
         if not small or (self.spares_arrow and "pyarrow" not in sys.modules):
-            tables = {name: natively(each, self.sql) for name, each in self.tables.items()}
+            tables = {
+                name: natively(each, self.sql, is_small=self.is_small) for name, each in self.tables.items()
+            }
         native = [each for each in tables.values() if isinstance(each, NativeFiles)]
         with ExitStack() as end:
             try:

@@ -58,6 +58,10 @@ class NativeFiles:
     arguments: Sequence[str] = ()
     require_unchanged: Callable[[], None] = lambda: None
 
+    @property
+    def is_text(self) -> bool:
+        return self.function != "read_parquet"
+
     @cached_property
     def real_paths(self) -> list[str]:
         """Resolving a whole path takes a look at each of its folders, which most files share."""

@@ -7,10 +7,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from catalog_core.config.credentials import looks_secret
 from catalog_core.config.files import ProjectFiles
 from catalog_core.config.ties import Ties
 from catalog_core.config.yaml import limits
-from catalog_core.config.yaml.nodes import Hidden, Map, Plain, Sensitive, Unresolved, hidden, real, unresolved
+from catalog_core.config.yaml.nodes import (
+    Hidden,
+    Map,
+    Plain,
+    Sensitive,
+    Unresolved,
+    as_param,
+    hidden,
+    real,
+    unresolved,
+)
 from catalog_core.model.findings import Finding, Place
 from catalog_core.model.secrets import MASK
 from catalog_core.util.text import Suggestions
@@ -153,10 +164,12 @@ class Variables:
                 return _ABSENT
             return hidden(MASK, value, Sensitive(value) if _SECRET_VARIABLE.search(name) else value)
         if resolver == "params":
-            return _descend(context.parameters(), steps) if name else context.parameters()
+            return _masked(name, _descend(context.parameters(), steps)) if name else context.parameters()
         if resolver == "runtime_params":
             context.used_params.update((name, steps[0]))
-            return context.params[name] if name in context.params else _descend(context.params, steps)
+            return _masked(
+                name, context.params[name] if name in context.params else _descend(context.params, steps)
+            )
         if resolver != "globals":
             context.ties.referred.add(steps[0])
             if steps[0] in self._layer:
@@ -189,6 +202,12 @@ class Variables:
 
     def _gap(self, expression: str, reason: str, hint: str | None = None) -> Unresolved:
         return unresolved(f"${{{expression}}}", reason, hint=hint)
+
+
+def _masked(name: str, value: Any) -> Any:
+    """A param that is named like a secret stays one under any other name."""
+    is_text = looks_secret(name, value) and value and isinstance(as_param(value), str)
+    return hidden(MASK, str(value), Sensitive(value)) if is_text else value
 
 
 def _descend(value: Any, steps: list[str]) -> Any:

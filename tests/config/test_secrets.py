@@ -159,3 +159,20 @@ def test_a_step_that_raises_with_its_credentials_shows_none(project):
     )
     project.declare("a: {type: csv}\ntransforms:\n  call: {python: 'm:f', outputs: a, credentials: api}")
     assert "401 for /v1?word=***&pin=***" in project.run("build", "--format", "json", code=1).out
+
+
+@pytest.mark.parametrize("resolver", ["params", "runtime_params"])
+def test_a_secret_param_stays_masked_under_another_name(project, resolver):
+    project.write("conf/parameters.yml", "api_token: hunter22x\npad_token: 2")
+    project.write("steps.py", "def make(p, pad):\n    return [p[::-1], pad]")
+    project.declare(f"""
+        out:
+          type: json
+          python: steps:make
+          params: {{p: "${{{resolver}:api_token}}", pad: "${{params:pad_token}}"}}
+    """)
+    given = ["--param", "api_token=hunter22x"] if resolver == "runtime_params" else []
+    project.run("build", *given)
+    assert "hunter22x" not in project.run("show", "out", "--format", "json", *given).text
+    assert not any(b"hunter22x" in each.read_bytes() for each in (project.root / ".catalog").glob("*.jsonl"))
+    assert project.read("data/out.json").split() == ["[", '"x22retnuh",', "2", "]"]

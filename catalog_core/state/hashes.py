@@ -37,18 +37,18 @@ def file_signature(path: str) -> list[int] | None:
         return None
 
 
-def stable_signature(path: str) -> list[int] | None:
+def stable_signature(path: str, now_ns: int | None = None) -> list[int] | None:
     """The same, but None also if the file is so young that a second write might not change it."""
     try:
-        signature, stable = _signature(path)
+        signature, stable = _signature(path, now_ns)
     except OSError:
         return None
     return signature if stable else None
 
 
-def _signature(path: str) -> tuple[list[int], bool]:
+def _signature(path: str, now_ns: int | None = None) -> tuple[list[int], bool]:
     """A file's size, times and inode, and whether they can be trusted."""
-    now, status = time.time_ns(), os.stat(path)
+    now, status = time.time_ns() if now_ns is None else now_ns, os.stat(path)
     times = status.st_mtime_ns, changed_ns(path, status)
     return [status.st_size, *times, status.st_ino], is_stable(max(times), now)
 

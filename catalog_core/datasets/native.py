@@ -14,9 +14,8 @@ from catalog_core.inference.options import ReadSchema
 from catalog_core.sql.engine.memory import is_memory_tight
 from catalog_core.sql.engine.sources import FILE_NUMBER, InFiles, NativeFiles
 from catalog_core.sql.parser import are_sql_names, fold, literal
-from catalog_core.state.hashes import is_stable
+from catalog_core.state.hashes import stable_signature
 from catalog_core.storage.base import DataFile, Storage
-from catalog_core.util.disks import changed_ns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -120,17 +119,15 @@ def _text_arguments(reader: _Reader, used: Callable[[list[str]], list[str]]) -> 
     columns = (f"{literal(each.name)}: {literal(each.sql_type or 'varchar')}" for each in schema.columns)
     arguments = [f"columns = {{{', '.join(columns)}}}", "auto_detect = false", "compression = 'uncompressed'"]
     if dataset.format != "csv":
-        return [*arguments, f"format = '{_JSON_FORMATS[schema.layout[0]]}'", "records = true"]
+        as_records = ["records = true", "geojson = false"]  # It would reshape a file named `.geojson`.
+        return [*arguments, f"format = '{_JSON_FORMATS[schema.layout[0]]}'", *as_records]
     quoting = ["quote = '\"'", "escape = '\"'", f"allow_quoted_nulls = {not schema.written}"]
     return [*arguments, "header = true", f"delim = {literal(schema.layout[1])}", *quoting]
 
 
 def _is_as_examined(path: Path, size: int, as_of: int) -> bool:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return False
-    return status.st_size == size and is_stable(max(status.st_mtime_ns, changed_ns(path, status)), as_of)
+    signature = stable_signature(str(path), as_of)
+    return signature is not None and signature[0] == size
 
 
 def _has_plain_ends(source: Source, reader: _Reader) -> bool:

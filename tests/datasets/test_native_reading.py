@@ -290,6 +290,13 @@ def test_a_join_is_planned_with_the_true_number_of_rows(project, sql):
     assert "~777 rows" in "".join(project.open().select(sql).plan())
 
 
+def test_geojson_features_are_records_like_any_others(project):
+    feature = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1.5]}, "properties": {"n": 1}}
+    project.declare("t: {type: jsonl, filepath: t.geojsonl}")
+    project.write("t.geojsonl", json.dumps(feature))
+    assert assert_same(project.open())
+
+
 def test_a_column_in_doubt_matters_only_to_a_query_that_uses_it(project):
     project.declare("t: {type: csv, filepath: t.csv}")
     project.write("t.csv", "n,day\n1,31/01/2024\n2,NA\n")

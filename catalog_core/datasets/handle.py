@@ -580,13 +580,18 @@ class DatasetHandle:
         """Delete a partition. On some disks it is the same file as one that was renamed only in case."""
         path = self.root / self.location(key)
         self.partitions.pop(key, None)
-        for other in self.partitions if path.exists() else ():
-            if label(other).casefold() == label(key).casefold() and path.samefile(
-                new := self.root / self.location(other)
-            ):
+        namesakes = self._derived.get("folded", self._by_folded_label).get(label(key).casefold(), ())
+        for other in namesakes if path.exists() else ():
+            if other in self.partitions and path.samefile(new := self.root / self.location(other)):
                 path.rename(new)
                 return
         self.storage.remove(key)
+
+    def _by_folded_label(self) -> dict[str, list[Key]]:
+        found: dict[str, list[Key]] = {}
+        for key in self.partitions:
+            found.setdefault(label(key).casefold(), []).append(key)
+        return found
 
     @property
     def _is_built(self) -> bool:

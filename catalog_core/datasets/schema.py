@@ -15,7 +15,7 @@ from catalog_core.formats.seam import Source
 from catalog_core.inference.file_stats import FileStats
 from catalog_core.inference.options import ReadOptions, ReadSchema, read_options
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import CatalogError, Finding, error
+from catalog_core.model.findings import CatalogError, Finding, attempt, error
 from catalog_core.model.partitioning import Key, label
 from catalog_core.model.profile import Profile, merge_profiles
 from catalog_core.state.cache import Cache, digest
@@ -261,10 +261,7 @@ def _collect(
     from catalog_core.inference.collect import collect_stats, metered
 
     source = metered(storage.source(file), file.size, advance)
-    try:
-        return collect_stats(storage.format, source, file, options.get(file.key, options[()]))
-    except CatalogError as failure:
-        return failure
+    return attempt(collect_stats, storage.format, source, file, options.get(file.key, options[()]))
 
 
 def _table_of(

@@ -176,7 +176,7 @@ class _DataDiff:
     def _compare(self, name: str, tolerance: float, samples: int) -> None:
         old, new = self._old, self._new
         dataset, former = new.project.datasets[name], old.project.datasets.get(name)
-        if not dataset.has_data and any(name in each.inputs for each in new.project.transforms.values()):
+        if not dataset.has_data and any(name in each.inputs for each in new.project.consumers(name)):
             return  # It is made for each step that takes it.
         if not new.provide(name) or former is None or not (dataset.has_data and former.has_data):
             return

@@ -16,7 +16,7 @@ from catalog_core.config.loader import Loader
 from catalog_core.contracts.contract import enforced_digest, naming_only
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.registry import Datasets
-from catalog_core.lineage.dag import Dag, in_order
+from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Column, Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.keys import KeyFilter
@@ -113,7 +113,7 @@ class Side:
             if transform is None or transform.name in self._settled or self._take(transform):
                 pending.pop()
                 continue
-            steps = self._with_makers(transform)
+            steps = [*(each for _, each in self._dag.memory_producers(transform)), transform]
             made = {each for step in steps for each in step.outputs}
             inputs = [each for step in steps for each in step.inputs if each not in made]
             makers = {each: self._dag.producer(each) for each in inputs}
@@ -180,15 +180,6 @@ class Side:
         self._settled.add(transform.name)
         return True
 
-    def _with_makers(self, transform: Transform) -> list[Transform]:
-        """Itself, after those that make the `memory` values which it takes."""
-        found, pending = {transform.name: transform}, [transform]
-        while pending:
-            makers = {each.name: each for _, each in self._dag.memory_inputs(pending.pop())}
-            pending += (each for name, each in makers.items() if name not in found)
-            found |= makers
-        return in_order(replace(self.project, transforms=found))
-
     def _build(self, steps: list[Transform], inputs: list[str]) -> None:
         transform, declared = steps[-1], self._runnable.datasets
         outputs = {
@@ -251,10 +242,10 @@ class Side:
         self._placed[dataset.name] = _without_rules(dataset)
         self.profiles.pop(dataset.name, None)
         self.profiles.update({dataset.name: profile} if profile else {})
-        for name, other in self.project.datasets.items() if "@" in dataset.name else ():
-            if name != dataset.name and node_of(name) == node_of(dataset.name):
+        for other in self.project.nodes[node_of(dataset.name)] if "@" in dataset.name else ():
+            if other.name != dataset.name:
                 there = {key: getattr(dataset, key) for key in ("location", "keys", "versioned")}
-                self._placed[name] = _without_rules(replace(other, **there))
+                self._placed[other.name] = _without_rules(replace(other, **there))
 
     def _inside(self) -> AbstractContextManager[None]:
         """Old code that opens a file by a relative path must get the old file."""

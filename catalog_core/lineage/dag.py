@@ -1,6 +1,6 @@
 """Transforms in dependency order, and the part of a project that a build or a dataset depends on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -125,6 +125,19 @@ class Dag:
             if not self.is_stored(name) and (producer := self.producer(name)):
                 yield name, producer
 
+    def memory_producers(
+        self, transform: Transform, made: Container[str] = ()
+    ) -> list[tuple[str, Transform]]:
+        """The values that must be made before it runs, each with its producer, in an order that works."""
+        found: dict[str, tuple[str, Transform]] = {}
+        pending = [transform]
+        while pending:
+            for name, producer in self.memory_inputs(pending.pop()):
+                if producer.name not in found and producer.name not in made:
+                    found[producer.name] = (name, producer)
+                    pending.append(producer)
+        return [found[name] for name in sorted(found, key=self._positions.__getitem__)]
+
     def memory_outputs(self, transform: Transform) -> list[str]:
         return [name for name in transform.outputs if not self.is_stored(name)]
 
@@ -145,7 +158,7 @@ class Dag:
     def consumers(self, producer: Transform, *, here: bool = False) -> list[Transform]:
         """Those that take its `memory` values: in the whole project, or only `here` in this build."""
         found = self._consumers.get(producer.name, {}).values()
-        return [each for each in found if not here or each.name in self._included]
+        return [each for each in found if not here or each.name in self._positions]
 
     @cached_property
     def _consumers(self) -> dict[str, dict[str, Transform]]:
@@ -156,5 +169,5 @@ class Dag:
         return found
 
     @cached_property
-    def _included(self) -> set[str]:
-        return {each.name for each in self.transforms}
+    def _positions(self) -> dict[str, int]:
+        return {each.name: position for position, each in enumerate(self.transforms)}

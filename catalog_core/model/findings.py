@@ -1,13 +1,14 @@
 """Everything that goes wrong is a finding: collected first, rendered later."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import field, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from catalog_core.model.frozen import frozen
 from catalog_core.model.rules import Rule
 from catalog_core.model.secrets import scrub
 
+T = TypeVar("T")
 Severity = Literal["error", "warning", "note"]
 
 
@@ -54,6 +55,10 @@ class Finding:
         return Finding, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
+    def first_line(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
     def file(self) -> str | None:
         return self.place.shown_file if self.place else None
 
@@ -94,6 +99,14 @@ class CatalogError(Exception):
 def error(rule: Rule, message: str, **details: Any) -> CatalogError:
     """An exception that holds one finding; `details` are its other fields."""
     return CatalogError(Finding(rule, message, **details))
+
+
+def attempt(work: Callable[..., T], *arguments: Any) -> T | CatalogError:
+    """Its error as a value."""
+    try:
+        return work(*arguments)
+    except CatalogError as failure:
+        return failure
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

@@ -15,9 +15,10 @@ from catalog_core.model.findings import error
 from catalog_core.model.project import Project, Transform
 from catalog_core.pipeline.cache_store import cache_location
 from catalog_core.pipeline.executors.local import LocalExecutor
+from catalog_core.pipeline.in_step import refuse_if_in_step
 from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import BuildOptions, Plan
-from catalog_core.pipeline.preflight import make_checked, refuse_inside_step, refuse_overrides
+from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.report import BuildReport, Step
 from catalog_core.pipeline.rounds import settle
 from catalog_core.pipeline.runner import Runner
@@ -46,7 +47,7 @@ def build(
 ) -> BuildReport:
     """What keeps every step from running is raised. What stops only some is in the report."""
     refuse_overrides(datasets)
-    refuse_inside_step(datasets, "build")
+    refuse_if_in_step(datasets.project.root, "build")
     if jobs is not None and jobs < 1:
         raise error("bad-argument", f"jobs is the number of steps at a time, so it cannot be {jobs}")
     if options.adopt and (options.force or options.prune or options.full_refresh):

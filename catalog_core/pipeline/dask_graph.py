@@ -1,6 +1,5 @@
 """The work that is due as a Dask graph, for Dask's threaded or synchronous scheduler."""
 
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,7 +20,7 @@ from catalog_core.pipeline.rounds import Round, settle
 from catalog_core.pipeline.runner import Runner
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.logging import silent
-from catalog_core.util.threads import Once
+from catalog_core.util.threads import Once, SharedContext
 
 _LAST = "catalog build"
 
@@ -63,7 +62,7 @@ def _name(transform: Transform) -> str:
 class _Tasks:
     def __init__(self, runner: Runner, again: Round) -> None:
         self._runner, self._again, self._once = runner, again, Once()
-        self._lock = _SharedLock(runner.plan.state)
+        self._lock = SharedContext(partial(_locked, runner.plan.state))
 
     def guarded(self, work: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
         """Dask gives a task the results of those before it, which say nothing here."""
@@ -117,24 +116,13 @@ class _Tasks:
         )
 
 
-class _SharedLock:
-    """The project's lock, held while any task runs. It belongs to a thread, so it gets one of its own."""
-
-    def __init__(self, state: StateDirectory) -> None:
-        self._state, self._holders = state, 0
-        self._guard, self._held = threading.Lock(), ExitStack()
-        self._keeper = ThreadPoolExecutor(1, "catalog-lock")
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._guard:
-            if not self._holders:
-                self._keeper.submit(self._held.enter_context, self._state.lock()).result()
-            self._holders += 1
+@contextmanager
+def _locked(state: StateDirectory) -> Iterator[None]:
+    """The project's lock belongs to a thread, and tasks come and go on several, so it gets one of its own."""
+    held = ExitStack()
+    with ThreadPoolExecutor(1, "catalog-lock") as keeper:
+        keeper.submit(held.enter_context, state.lock()).result()
         try:
             yield
         finally:
-            with self._guard:
-                self._holders -= 1
-                if not self._holders:
-                    self._keeper.submit(self._held.close).result()
+            keeper.submit(held.close).result()

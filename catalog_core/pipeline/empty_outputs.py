@@ -27,7 +27,7 @@ def _note_columns(plan: Plan, transform: Transform, name: str) -> None:
     handle, steps = plan.datasets[name], plan.datasets.steps(transform) or []
     if not handle.dataset.partitioning or handle.dataset.is_kedro_managed or handle.partitions:
         return
-    records = [plan.records.get(plan.slot(transform, handle, key)) for key in steps]
+    records = [plan.record_of(transform, name, key) for key in steps]
     if steps and plan.project.split(transform) and all(records):
         found = next((each.schema for each in records if each and each.schema), None)
     elif not steps and any(

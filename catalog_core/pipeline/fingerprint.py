@@ -6,6 +6,7 @@ Prose, such as descriptions and tags, is left out.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,6 @@ from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.partitioning import Key, Where, label
 from catalog_core.model.project import Transform
-from catalog_core.pipeline.used_columns import used_columns
 from catalog_core.python.observer import Observer
 from catalog_core.sql.fingerprint import sql_fingerprint
 from catalog_core.state.cache import digest, value_digest
@@ -253,3 +253,17 @@ def _written(dataset: Dataset, key: Key) -> str:
     return value_digest(
         [dataset.read_settings(key), saving, dataset.declared_types, dataset.versioned, *mode]
     )
+
+
+def used_columns(datasets: Datasets, transform: Transform, name: str) -> set[str] | None:
+    """Those of an input that a query uses, by the data as it is now. None if it may be any."""
+    from catalog_core.lineage.schemas import Schemas
+
+    alone = replace(datasets.project, transforms={transform.name: transform})
+    stored = (each for each in map(datasets.__getitem__, transform.inputs) if each.dataset.is_stored)
+    known = {each.dataset.name: profile for each in stored if (profile := each.profile())}
+    analysis = Schemas(alone, known, datasets.state, slot="build").analyses.get(transform.name)
+    if analysis is None or analysis.shape.open or analysis.errors or analysis.bind_error:
+        return None
+    origins = analysis.rows.union(analysis.rest, *analysis.origins)
+    return {each.column for each in origins if each.dataset == node_of(name) and each.column}

@@ -24,8 +24,8 @@ from catalog_core.model.partitioning import ALL, Key
 from catalog_core.model.profile import newly_uneven
 from catalog_core.model.project import Transform
 from catalog_core.pipeline.executors.local import LocalExecutor
+from catalog_core.pipeline.fingerprint import used_columns
 from catalog_core.pipeline.plan import Plan
-from catalog_core.pipeline.used_columns import used_columns
 from catalog_core.sql.volatility import volatility
 from catalog_core.util.threads import Once
 

@@ -139,9 +139,17 @@ class Plan:
             self.orphans[name] = []
             self.obsolete[name] = self._orphans(transform, self.datasets[name]) if known else []
 
-    def slot(self, transform: Transform, handle: DatasetHandle, key: Key) -> str:
+    def slot(self, transform: Transform, output: str | None, key: Key = ()) -> str:
         """Where the record of a step is kept. One that splits its result has one besides its files'."""
+        if output is None:
+            return f"step:{self.state.index.file}:{transform.name}"
+        if not self.dag.is_stored(output):
+            return f"memory:{self.state.index.file}:{output}"
+        handle = self.datasets[output]
         return f"{handle.location()}[{label(key)}]" if self.project.split(transform) else handle.location(key)
+
+    def record_of(self, transform: Transform, output: str | None, key: Key = ()) -> Record | None:
+        return self.records.get(self.slot(transform, output, key))
 
     def record(
         self, transform: Transform, key: Key, name: str, record: Record, written: WrittenSchemas
@@ -161,13 +169,13 @@ class Plan:
             self.records.put(handle, each, replace(own, fingerprint=None) if is_split else own)
         if is_split:
             self.records.put_at(
-                self.slot(transform, handle, key), replace(record, version=handle.version(keys))
+                self.slot(transform, name, key), replace(record, version=handle.version(keys))
             )
 
     def decide(self, transform: Transform, changing: Changing) -> Due:
         """The steps that are due for their own outputs, and not just because a consumer needs a value."""
         in_memory = self.dag.memory_outputs(transform)
-        record = self.records.get(self.memory_slot(in_memory[0])) if in_memory else None
+        record = self.record_of(transform, in_memory[0]) if in_memory else None
         self.fingerprinter.prepare(transform, changing, (record and record.version) or "")
         feeders = (
             each for _, maker in self.dag.memory_inputs(transform) for each in self._refreshed[maker.name]
@@ -203,22 +211,14 @@ class Plan:
     def needed(self, transform: Transform) -> Reason:
         return Reason("needed", self.dag.memory_outputs(transform)[0])
 
-    def memory_slot(self, name: str) -> str:
-        """Where the record of a `memory` dataset is kept."""
-        return f"memory:{self.state.index.file}:{name}"
-
     def columns_slot(self, name: str) -> str:
         """Where the record of a collection that had no steps is kept."""
         return f"columns:{self.datasets[name].location()}"
 
-    def sink_slot(self, transform: Transform) -> str:
-        """Where the record of a step with no outputs is kept."""
-        return f"step:{self.state.index.file}:{transform.name}"
-
     def void_sink(self, transform: Transform) -> None:
         """Nothing stages what a step with no outputs does, so its last run counts no more once it starts."""
         if not transform.outputs and (last := self.last_record(transform, ())):
-            self.records.put_at(self.sink_slot(transform), replace(last, ended=None))
+            self.records.put_at(self.slot(transform, None), replace(last, ended=None))
             self.state.flush()
 
     def is_touched(self, transform: Transform) -> bool:
@@ -231,11 +231,7 @@ class Plan:
         return record.usage if (record := self.last_record(transform, key)) else {}
 
     def last_record(self, transform: Transform, key: Key) -> Record | None:
-        if not transform.outputs:
-            return self.records.get(self.sink_slot(transform))
-        handle = self.datasets[name := transform.outputs[0]]
-        slot = self.slot(transform, handle, key) if self.dag.is_stored(name) else self.memory_slot(name)
-        return self.records.get(slot)
+        return self.record_of(transform, next(iter(transform.outputs), None), key)
 
     def is_removable(self, handle: DatasetHandle, key: Key) -> bool:
         """What was made for a declared key may not be had again, so it stays. So do Kedro's versions."""
@@ -312,7 +308,7 @@ class Plan:
     ) -> Iterator[Reason]:
         handle = self.datasets[name]
         written, is_split = self.written_by(transform, name, [key]), bool(self.project.split(transform))
-        if (record := self.records.get(self.slot(transform, handle, key))) is None:
+        if (record := self.record_of(transform, name, key)) is None:
             yield Reason("never-built")
         elif not all(each in handle.versions for each in written):
             yield Reason("output-missing", name)
@@ -331,10 +327,7 @@ class Plan:
         self, transform: Transform, key: Key, name: str, changing: Changing
     ) -> Iterator[Reason]:
         """Its consumers see a change of its fingerprint by themselves, and ask for the value."""
-        record, is_taken = (
-            self.records.get(self.memory_slot(name)),
-            bool(self.dag.consumers(transform, here=True)),
-        )
+        record, is_taken = self.record_of(transform, name), bool(self.dag.consumers(transform, here=True))
         if record is None:
             yield from () if is_taken else [Reason("never-built")]
             return

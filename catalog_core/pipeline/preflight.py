@@ -17,7 +17,6 @@ from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key, Partitioning
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Transform
-from catalog_core.pipeline.in_step import refuse_if_in_step
 from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.split_outputs import was_cut_short
 from catalog_core.pipeline.stateful_outputs import dropped_rows
@@ -30,10 +29,6 @@ def refuse_overrides(datasets: Datasets) -> None:
         message = "a catalog with overrides cannot build: that would write real datasets from test data"
         hint = "use `run`, which gives a transform's outputs and writes nothing"
         raise error("read-only", message, hint=hint)
-
-
-def refuse_inside_step(datasets: Datasets, action: str) -> None:
-    refuse_if_in_step(datasets.project.root, action)
 
 
 def make_checked(

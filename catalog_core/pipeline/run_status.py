@@ -251,4 +251,4 @@ def forget_mended(plan: Plan, failures: Failures) -> None:
 
 
 def _summary(findings: Sequence[Finding]) -> str:
-    return next((each.message.partition("\n")[0] for each in errors_in(findings)), "it failed")
+    return next((each.first_line for each in errors_in(findings)), "it failed")

@@ -8,7 +8,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -150,7 +150,7 @@ class Runner:
 
     def ahead_of(self, transform: Transform) -> list[Callable[[], object]]:
         """What makes its `memory` inputs. Its steps would do this themselves, but one after another."""
-        unmade = self._refcounts.unmade(transform, self._made)
+        unmade = self._dag.memory_producers(transform, made=self._made)
         return [partial(self._attempt, maker, {(): Reason("needed", name)}) for name, maker in unmade]
 
     def run(self, transform: Transform, due: Due) -> None:
@@ -384,11 +384,11 @@ class Runner:
                     self._status.removed += removed
                 plan.record(transform, key, name, own, written)
             else:
-                plan.records.put_at(plan.memory_slot(name), own)
+                plan.records.put_at(plan.slot(transform, name), own)
         if not transform.outputs:
             fingerprint = plan.fingerprinter.as_run(transform, key, "") if steady else None
             own = replace(record, fingerprint=fingerprint, ended=time.time())
-            plan.records.put_at(plan.sink_slot(transform), own)
+            plan.records.put_at(plan.slot(transform, None), own)
         plan.fingerprinter.prepare(transform, {}, record.version or "")
         if self._restorer:
             self._restorer.note_value(transform, record.version)
@@ -432,9 +432,7 @@ class Runner:
             transform, project.root, inputs, where, outputs, tuple(dict.fromkeys(made_from)), project.ignore
         )
         task = task._replace(pasts=self._pasts.of(transform, key))
-        if reason.cause == "needed" and (
-            last := self.plan.records.get(self.plan.memory_slot(str(reason.subject)))
-        ):
+        if reason.cause == "needed" and (last := self.plan.record_of(transform, reason.subject)):
             task = task._replace(last_value=last.version)
         if transform.python:
             python = self.plan.fingerprinter.python
@@ -499,18 +497,6 @@ class MemoryRefCounts:
                 self._waiting.setdefault(maker.name, set()).add(transform.name)
                 uses[name] += 2 if dag.project.partitioning(transform) else 1
         self.shared = {name for name, count in uses.items() if count > 1}
-        self._position = {each.name: position for position, each in enumerate(dag.transforms)}
-
-    def unmade(self, transform: Transform, made: Container[str]) -> list[tuple[str, Transform]]:
-        """The values that must be made before it can run, each with its maker, in an order that works."""
-        found: dict[str, tuple[str, Transform]] = {}
-        pending = [transform]
-        while pending:
-            for name, maker in self._dag.memory_inputs(pending.pop()):
-                if maker.name not in found and maker.name not in made:
-                    found[maker.name] = (name, maker)
-                    pending.append(maker)
-        return [found[name] for name in sorted(found, key=self._position.__getitem__)]
 
     def may_be_needed(self, transform: Transform) -> bool:
         return bool(self._waiting.get(transform.name))

@@ -16,15 +16,15 @@ from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.split import partitions_of
 from catalog_core.formats.registry import may_hold_rows
-from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
-from catalog_core.model.project import Project, Transform
-from catalog_core.pipeline.preflight import refuse_inside_step
+from catalog_core.model.project import Project
+from catalog_core.pipeline.in_step import refuse_if_in_step
 from catalog_core.state.directory import StateDirectory
 from catalog_core.storage.overlap import LocationIndex
+from catalog_core.util.graphs import reachable
 from catalog_core.util.logging import log_findings
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def save(loader: Loader, datasets: Datasets, name: str, value: Any, *, key: KeyA
         with _checked(datasets, handle, values) as writes:
             _commit(writes)
         return
-    refuse_inside_step(datasets, "save")
+    refuse_if_in_step(datasets.project.root, "save")
     if errors := inherited_outputs(loader, [handle.dataset.name]):
         raise CatalogError(*errors)
     with state.lock():
@@ -92,8 +92,8 @@ def _spanning_findings(datasets: Datasets, handle: DatasetHandle, writes: list[S
     dataset, project = handle.dataset, datasets.project
     if not (may_hold_rows(dataset) and spans_datasets(dataset)):
         return []
-    later = {name for each in _built_from(project, dataset) for name in each.outputs}
-    named = (name for name in dataset.contract_inputs if name != dataset.name and name not in later)
+    later = _downstream(project, dataset.name)
+    named = (name for name in dataset.contract_inputs if name != dataset.name and node_of(name) not in later)
     others = [each for each in map(datasets.__getitem__, named) if each.is_readable and each.exists()]
     ready = {dataset.name, *(each.dataset.name for each in others)}
     others += [handle] if spans_partitions(dataset) and handle.exists() else []
@@ -102,13 +102,11 @@ def _spanning_findings(datasets: Datasets, handle: DatasetHandle, writes: list[S
     return check_outcome(rules, {dataset.name: writes}, published, project.ignore) or []
 
 
-def _built_from(project: Project, dataset: Dataset) -> list[Transform]:
-    reached, found = {node_of(dataset.name)}, []
-    for transform in in_order(project) if dataset.contract_inputs else ():
-        if reached.intersection(map(node_of, transform.inputs)):
-            reached.update(map(node_of, transform.outputs))
-            found.append(transform)
-    return found
+def _downstream(project: Project, name: str) -> set[str]:
+    def outputs(node: str) -> list[str]:
+        return [node_of(output) for each in project.consumers(node) for output in each.outputs]
+
+    return reachable(outputs(name), outputs)
 
 
 def _collections(datasets: Datasets) -> Iterator[KeySource]:

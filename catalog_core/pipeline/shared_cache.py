@@ -242,8 +242,7 @@ def _own_record(plan: Plan, transform: Transform, key: Key) -> Record | None:
     """Its record, if it really ran: an adopted output has been through no contract, and may be anything."""
     in_memory = plan.dag.memory_outputs(transform)
     name = (in_memory or transform.outputs)[0]
-    slot = plan.memory_slot(name) if in_memory else plan.slot(transform, plan.datasets[name], key)
-    if (record := plan.records.get(slot)) is None or not record.contract:
+    if (record := plan.record_of(transform, name, key)) is None or not record.contract:
         return None
     return (
         None

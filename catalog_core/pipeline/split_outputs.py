@@ -18,7 +18,7 @@ _BEGUN = Record(None, None, 0.0)
 def was_cut_short(plan: Plan, transform: Transform, handle: DatasetHandle, key: Key) -> bool:
     """Then it may have written partitions that no record names."""
     return (
-        bool(plan.project.split(transform)) and plan.records.get(plan.slot(transform, handle, key)) == _BEGUN
+        bool(plan.project.split(transform)) and plan.record_of(transform, handle.dataset.name, key) == _BEGUN
     )
 
 
@@ -42,7 +42,11 @@ class SplitOutputs:
     def begin(self, steps: Iterable[Key]) -> None:
         """Their records say that they have begun, for as long as files may exist that nothing else claims."""
         records = self._plan.records
-        for slot in (self._plan.slot(self._transform, each, key) for key in steps for each in self._handles):
+        for slot in (
+            self._plan.slot(self._transform, each.dataset.name, key)
+            for key in steps
+            for each in self._handles
+        ):
             self._unfinished[slot] = records.get(slot)
             records.put_at(slot, _BEGUN)
 

@@ -61,7 +61,7 @@ class Pasts:
         producer = plan.project.producer(handle.dataset.name)
         if handle.matching or location is None or os.path.isabs(location) or producer is None:
             return False
-        return not any(plan.records.get(plan.slot(producer, handle, key)) for key in plan.keys(producer))
+        return not any(plan.record_of(producer, handle.dataset.name, key) for key in plan.keys(producer))
 
     def _is_short(self, handle: DatasetHandle) -> bool:
         """Whether the index counts more than there is, and no record can say which partition is missing."""

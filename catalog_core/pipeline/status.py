@@ -91,7 +91,7 @@ class _Survey:
         try:
             is_there = self._is_there(handle, transform)
         except CatalogError as failure:
-            found = DatasetStatus(name, "missing", _said(failure.findings[0]), "unreachable")
+            found = DatasetStatus(name, "missing", failure.findings[0].first_line, "unreachable")
         else:
             found = (
                 self._built(handle, transform, is_there)
@@ -137,7 +137,7 @@ class _Survey:
             return self._refusal(self._unmade(_outputs(transforms[:count])))
 
         count = bisect_left(range(len(transforms)), True, key=lambda each: bool(refusal(each)))
-        reason = next(map(_said, refusal(count)), "a build would not start")
+        reason = next((each.first_line for each in refusal(count)), "a build would not start")
         return {each.name: reason for each in (transforms[count - 1 : count] if count else transforms)}
 
     def _refuse_downstream(self, dag: Dag) -> None:
@@ -223,14 +223,11 @@ class _Survey:
         return [key for key in handle.partitions if self._keys.admits(transform, where(key))]
 
     def _records(self, handle: DatasetHandle, transform: Transform) -> list[Record]:
-        plan = self._plan
+        keys: Collection[Key] = [()]
         if handle.dataset.is_stored:
             is_split = self._project.split(transform)
             keys = self._steps(transform) if is_split else self._partitions(handle, transform)
-            slots = [plan.slot(transform, handle, key) for key in keys]
-        else:
-            slots = [plan.memory_slot(handle.dataset.name)]
-        return list(filter(None, map(plan.records.get, slots)))
+        return list(filter(None, (self._plan.record_of(transform, handle.dataset.name, key) for key in keys)))
 
 
 def _source(handle: DatasetHandle, plan: Plan, is_there: bool) -> DatasetStatus:
@@ -245,7 +242,7 @@ def _source(handle: DatasetHandle, plan: Plan, is_there: bool) -> DatasetStatus:
         if now is None and indexed and indexed.is_table and not handle.dataset.is_kedro_managed:
             now = handle.table().profile  # It raises, and says why.
     except CatalogError as failure:
-        return DatasetStatus(name, "stale", _said(failure.findings[0]), "unreadable")
+        return DatasetStatus(name, "stale", failure.findings[0].first_line, "unreadable")
     now = now or Profile()
     if changes := drift(indexed, now) if indexed and now.is_table else ():
         reason = str(changes[0]) + (
@@ -257,7 +254,7 @@ def _source(handle: DatasetHandle, plan: Plan, is_there: bool) -> DatasetStatus:
 
 def _blamed(transforms: list[Transform], findings: list[Finding]) -> dict[str, str]:
     """The transforms that these errors are about: by an output, or by a source that they read."""
-    by_dataset = {each.dataset: _said(each) for each in reversed(findings)}
+    by_dataset = {each.dataset: each.first_line for each in reversed(findings)}
     built = set(_outputs(transforms))
     return {
         transform.name: by_dataset[name]
@@ -269,10 +266,6 @@ def _blamed(transforms: list[Transform], findings: list[Finding]) -> dict[str, s
 
 def _outputs(transforms: Iterable[Transform]) -> list[str]:
     return [name for each in transforms for name in each.outputs]
-
-
-def _said(finding: Finding) -> str:
-    return finding.message.partition("\n")[0]
 
 
 def _among(reason: str, step: Step, count: int, steps: int) -> str:

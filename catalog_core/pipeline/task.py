@@ -28,7 +28,7 @@ from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.split import partitions_of
 from catalog_core.model.command import names_in
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import CatalogError, Finding, error, errors_in
+from catalog_core.model.findings import CatalogError, Finding, attempt, error, errors_in
 from catalog_core.model.input_partitions import PartitionMapping
 from catalog_core.model.partitioning import ALL, Key, Where
 from catalog_core.model.profile import Profile
@@ -139,6 +139,12 @@ class Task(NamedTuple):
         """The output whose cursor it gets."""
         return next((each for each in self.outputs if each.cursor), None)
 
+    @property
+    def with_cursor(self) -> Transform:
+        """Its transform, with the cursor among the params if it gets one."""
+        params = {**self.transform.params, "cursor": self.cursor}
+        return replace(self.transform, params=params) if self.followed else self.transform
+
 
 class Batch(NamedTuple):
     """Tasks of one transform. With `contracts` they are published together, and else each stands alone."""
@@ -200,21 +206,18 @@ def run_batch(
     ]
     with ExitStack() as stack:
 
-        def attempt(task: Task) -> _Staged | CatalogError:
-            try:
-                with meters[task.key].running():
-                    return _stage(task, engine, stack, interrupted)
-            except CatalogError as failure:
-                return failure
+        def stage(task: Task) -> _Staged | CatalogError:
+            with meters[task.key].running():
+                return attempt(_stage, task, engine, stack, interrupted)
 
         def commit(each: _Staged) -> TaskResult | CatalogError:
             with meters[each.task.key].running():
-                return _commit(each)
+                return attempt(_commit, each)
 
         if batch.contracts or len(batch.tasks) == 1:
-            outcomes = list(ahead(attempt, tasks, CORES if tasks[0].transform.sql else 1))
+            outcomes = list(ahead(stage, tasks, CORES if tasks[0].transform.sql else 1))
         else:
-            outcomes = list(map(attempt, _with_queries_run(tasks, engine, meters)))
+            outcomes = list(map(stage, _with_queries_run(tasks, engine, meters)))
         staged = [each for each in outcomes if isinstance(each, _Staged)]
         start = time.perf_counter()
         try:
@@ -365,21 +368,17 @@ def _require_unchanged(task: Task) -> None:
             raise error("input-changed", message, hint=hint) from None
 
 
-def _commit(staged: _Staged) -> TaskResult | CatalogError:
+def _commit(staged: _Staged) -> TaskResult:
     sources = staged.task.sources
-    try:
-        with ExitStack() as stack:
-            if sources and any(write.table_file is None for write in staged.writes):
-                from catalog_core.python.importer import importing
+    with ExitStack() as stack:
+        # A Kedro class may only now save the project's objects.
+        if sources and any(write.table_file is None for write in staged.writes):
+            from catalog_core.python.importer import importing
 
-                stack.enter_context(
-                    importing(sources)
-                )  # A Kedro class may only now save the project's objects.
-            # If the cursor moved first, a kill would keep its rows from the other outputs for ever.
-            for write in sorted(staged.writes, key=lambda each: each.dataset.cursor is not None):
-                write.commit()
-    except CatalogError as failure:
-        return failure
+            stack.enter_context(importing(sources))
+        # If the cursor moved first, a kill would keep its rows from the other outputs for ever.
+        for write in sorted(staged.writes, key=lambda each: each.dataset.cursor is not None):
+            write.commit()
     return staged.result
 
 
@@ -412,9 +411,7 @@ def computing(
     from catalog_core.python.importer import import_function, importing, watched
     from catalog_core.python.isolation import isolated
 
-    transform, sources, reference = task.transform, task.sources, task.transform.python or ""
-    if task.followed:
-        transform = replace(transform, params={**transform.params, "cursor": task.cursor})
+    transform, sources, reference = task.with_cursor, task.sources, task.transform.python or ""
     what = f"'{transform.name}'" + "".join(f" for '{value}'" for value in task.key)
     mentions = task.mentions or _analysis(sources).mentions(reference)
     declared = [os.path.join(task.root, each.location) for each in _input_files(task)]
@@ -435,9 +432,7 @@ def command_results(task: Task, folder: Path, interrupted: threading.Event | Non
     """The files that a command step leaves in the folder."""
     from catalog_core.pipeline.command import Command
 
-    transform, named = task.transform, names_in(task.transform.cmd or ())
-    if task.followed:
-        transform = replace(transform, params={**transform.params, "cursor": task.cursor})
+    transform, named = task.with_cursor, names_in(task.transform.cmd or ())
     inputs = zip(transform.inputs, task.inputs, strict=True)
     paths = {name: each.load("path") for name, each in inputs if name in named}
     return Command(transform, task.root, task.where, folder).results(paths, task.outputs, interrupted)

@@ -8,11 +8,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from itertools import islice
 from typing import Any, TypeVar
 
-from catalog_core.model.findings import CatalogError
+from catalog_core.model.findings import CatalogError, attempt
 
 T = TypeVar("T")
 R = TypeVar("R")
-CORES = min(6, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+ALL_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = min(6, ALL_CORES)
 REQUESTS = 16
 """Threads for work that waits on a remote store."""
 AFTER_PARSING = CORES // 2
@@ -43,7 +44,7 @@ def started(work: Callable[[], T]) -> Callable[[], T]:
     """Starts it on another thread, and gives a way to wait for its result. If it failed, it is done anew."""
     results: list[T] = []
 
-    def attempt() -> None:
+    def run() -> None:
         with suppress(Exception):
             results.append(work())
 
@@ -51,7 +52,7 @@ def started(work: Callable[[], T]) -> Callable[[], T]:
         thread.join()
         return results[0] if results else work()
 
-    (thread := threading.Thread(target=attempt)).start()
+    (thread := threading.Thread(target=run)).start()
     return result
 
 
@@ -88,7 +89,7 @@ class Once:
         if name not in self._results:
             with self._locks.setdefault(name, threading.Lock()):
                 if name not in self._results:
-                    self._results[name] = _attempt(work)
+                    self._results[name] = attempt(work)
         result: T | CatalogError = self._results[name]
         if isinstance(result, CatalogError):
             raise CatalogError(*result.findings) from result.__cause__
@@ -99,10 +100,3 @@ class Once:
 
     def __contains__(self, name: Hashable) -> bool:
         return name in self._results
-
-
-def _attempt(work: Callable[[], T]) -> T | CatalogError:
-    try:
-        return work()
-    except CatalogError as failure:
-        return failure

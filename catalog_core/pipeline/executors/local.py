@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from catalog_core.pipeline.task import Batch, BatchResult, run_batch
-from catalog_core.util.threads import Once
+from catalog_core.util.threads import ALL_CORES, Once
 
 if TYPE_CHECKING:
     from catalog_core.sql.engine.query import Engine
@@ -40,8 +39,7 @@ class LocalExecutor:
     @property
     def jobs(self) -> int:
         """How many steps keep them busy."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return cores or 1
+        return ALL_CORES
 
     def before_clearing(self) -> None:
         """Temporary files in the outputs' folders are about to be deleted."""

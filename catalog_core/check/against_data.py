@@ -91,7 +91,7 @@ class DataChecks:
             yield Finding("outdated-output", message, "note", dataset.name, place=dataset.place, hint=hint)
         else:
             self.usable[dataset.name] = handle
-            yield from (each for each in handle.news(table) if each.severity != "note")
+            yield from (each for each in handle.new_findings(table) if each.severity != "note")
             before = self._index.profiles.get(dataset.name)
             if before is not None and not self._indexed.is_queried(dataset.name):
                 yield from drift_findings(dataset, before, table.profile, self._datasets.state.index)

@@ -55,7 +55,7 @@ class Version(NamedTuple):
     """The files were so old that no write can leave their times the same."""
 
 
-class Surroundings(Protocol):
+class HandleContext(Protocol):
     """What a handle asks of the `Datasets` that made it."""
 
     project: Project
@@ -82,7 +82,7 @@ class DatasetHandle:
     _few_table: InferredTable | None = None
     _few_versions: Mapping[Key, Version] = {}
 
-    def __init__(self, dataset: Dataset, datasets: Surroundings) -> None:
+    def __init__(self, dataset: Dataset, datasets: HandleContext) -> None:
         self.dataset, self.root, self._datasets = dataset, datasets.project.root, datasets
         self._listed = Once()
         self._derived = Once()
@@ -431,9 +431,9 @@ class DatasetHandle:
         """What reading it warned of, if it had to be read."""
         if self.profile() is None or "table" not in self._derived:
             return []
-        return [each for each in self.news(self.table()) if each.severity == "warning"]
+        return [each for each in self.new_findings(self.table()) if each.severity == "warning"]
 
-    def news(self, table: InferredTable) -> list[Finding]:
+    def new_findings(self, table: InferredTable) -> list[Finding]:
         """A table's findings, without those on uneven partitions that a scan has accepted."""
         if not table.findings:
             return []
@@ -567,14 +567,14 @@ class DatasetHandle:
 
     def old_rows(self, key: Key = ()) -> OldRows | None:
         """Those of a stateful dataset, by what the index says of them."""
-        from catalog_core.datasets.old_rows import OldRows, Past
+        from catalog_core.datasets.old_rows import OldRows, PriorState
         from catalog_core.datasets.ownership import location_mark
 
         if not self.dataset.is_stateful:
             return None
         indexed = self._datasets.indexed(self.dataset.name)
         was_built = indexed is not None and not key and indexed.built == location_mark(self.dataset)
-        return OldRows(self.dataset, self.root, key, Past(indexed, was_built))
+        return OldRows(self.dataset, self.root, key, PriorState(indexed, was_built))
 
     def remove(self, key: Key) -> None:
         """Delete a partition. On some disks it is the same file as one that was renamed only in case."""

@@ -35,7 +35,7 @@ def as_indexed(
         return None
     wanted = set(used(names))
     columns = (each for each in indexed.columns if each.name in wanted)
-    return table if all(_is_settled(own[each.name], each, schema.written) for each in columns) else None
+    return table if all(_is_determined(own[each.name], each, schema.written) for each in columns) else None
 
 
 def _without_notation(indexed: Profile) -> Profile:
@@ -44,7 +44,7 @@ def _without_notation(indexed: Profile) -> Profile:
     return replace(indexed, columns=columns, decimal=None)
 
 
-def _is_settled(column: ReadColumn, indexed: ColumnProfile, is_written: bool) -> bool:
+def _is_determined(column: ReadColumn, indexed: ColumnProfile, is_written: bool) -> bool:
     from catalog_core.inference.arrow_types import arrow_type
 
     if column.type != indexed.type or column.dayfirst not in (None, indexed.dayfirst):

@@ -25,7 +25,7 @@ _HEADER_BYTES = 1 << 16
 _BLOCK_BYTES = 2 << 20
 
 
-class _Reader(InFiles, Protocol):
+class _FileReader(InFiles, Protocol):
     @property
     def storage(self) -> Storage: ...
     @property
@@ -36,7 +36,7 @@ class _Reader(InFiles, Protocol):
     def key_columns(self) -> tuple[str, ...]: ...
 
 
-def native_files(reader: _Reader, used: Callable[[list[str]], list[str]]) -> NativeFiles | None:
+def native_files(reader: _FileReader, used: Callable[[list[str]], list[str]]) -> NativeFiles | None:
     """`used` tells which of some columns the query may look at."""
     schema, stored = reader.inferred, [each.name for each in reader.inferred.columns]
     if not (schema.layout or _is_plain_parquet(reader)) or not reader.names:
@@ -53,7 +53,7 @@ def native_files(reader: _Reader, used: Callable[[list[str]], list[str]]) -> Nat
 
 
 def _text_files(
-    reader: _Reader, sources: Sequence[Source], paths: list[Path], used: Callable[[list[str]], list[str]]
+    reader: _FileReader, sources: Sequence[Source], paths: list[Path], used: Callable[[list[str]], list[str]]
 ) -> NativeFiles | None:
     schema = reader.inferred
     if (arguments := _text_arguments(reader, used)) is None:
@@ -66,7 +66,7 @@ def _text_files(
     return NativeFiles(paths, reader, function, arguments, check)
 
 
-def native_table(reader: _Reader) -> pa.Table | None:
+def native_table(reader: _FileReader) -> pa.Table | None:
     """One CSV file that DuckDB could read. Arrow then parses its cells straight into their types."""
     schema = reader.inferred
     is_one_csv = schema.layout and schema.layout[0] == "csv" and len(reader.files) == 1
@@ -94,7 +94,7 @@ def native_table(reader: _Reader) -> pa.Table | None:
     return table
 
 
-def _is_plain_parquet(reader: _Reader) -> bool:
+def _is_plain_parquet(reader: _FileReader) -> bool:
     storage = reader.storage
     if not (storage.dataset.format == "parquet" and storage.format.keeps_types and reader.inferred.uniform):
         return False
@@ -107,7 +107,7 @@ def _is_plain_parquet(reader: _Reader) -> bool:
     return not any("duration" in str(kind) or isinstance(kind, pa.BaseExtensionType) for kind in kinds)
 
 
-def _text_arguments(reader: _Reader, used: Callable[[list[str]], list[str]]) -> list[str] | None:
+def _text_arguments(reader: _FileReader, used: Callable[[list[str]], list[str]]) -> list[str] | None:
     """They leave DuckDB nothing to guess. A column that the query does not use is never cast."""
     schema, dataset = reader.inferred, reader.storage.dataset
     is_alike = not dataset.members and (schema.written or not schema.saved)
@@ -130,7 +130,7 @@ def _is_as_examined(path: Path, size: int, as_of: int) -> bool:
     return signature is not None and signature[0] == size
 
 
-def _has_plain_ends(source: Source, reader: _Reader) -> bool:
+def _has_plain_ends(source: Source, reader: _FileReader) -> bool:
     """What a layout does not cover: compression, DOS's end mark, and a CSV's header."""
     from catalog_core.formats.streams import compression_of
 
@@ -156,7 +156,7 @@ def _is_header(line: str, names: Sequence[str], sep: str, ending: str) -> bool:
         return False
 
 
-def _require_unchanged(reader: _Reader, sources: Sequence[Source], paths: Sequence[Path]) -> None:
+def _require_unchanged(reader: _FileReader, sources: Sequence[Source], paths: Sequence[Path]) -> None:
     for source, path, file in zip(sources, paths, reader.files, strict=True):
         if not _is_as_examined(path, file.size, reader.inferred.as_of):
             raise source.changed()

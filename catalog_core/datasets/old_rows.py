@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from catalog_core.datasets.schema import InferredTable
 
 
-class Past(NamedTuple):
+class PriorState(NamedTuple):
     """What the records, the index and the user say of the old rows. It can be sent to a worker."""
 
     known: Profile | None = None
@@ -40,18 +40,18 @@ class Past(NamedTuple):
 class OldRows:
     """Make it before the step runs: the write fails if the data has changed since."""
 
-    def __init__(self, dataset: Dataset, root: Path, key: Key = (), past: Past = Past()) -> None:  # noqa: B008
+    def __init__(self, dataset: Dataset, root: Path, key: Key = (), prior: PriorState = PriorState()) -> None:  # noqa: B008
         self.dataset, self.storage, self.key, self._known = (
             dataset,
             open_storage(dataset, root),
             key,
-            past.known,
+            prior.known,
         )
-        self.seen = None if past.full_refresh else self.storage.see(key)
+        self.seen = None if prior.full_refresh else self.storage.see(key)
         self._files = self.seen.files if self.seen else []
-        self.are_valid = bool(self.seen and past.valid and past.valid == content_digest(*self.seen))
+        self.are_valid = bool(self.seen and prior.valid and prior.valid == content_digest(*self.seen))
         self._guessed: InferredTable | None = None
-        if past.was_built and not (past.full_refresh or self._files):
+        if prior.was_built and not (prior.full_refresh or self._files):
             raise lost_output(dataset, self.storage.location(key))
 
     @property

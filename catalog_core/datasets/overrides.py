@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_core.config.lookup import find
 from catalog_core.datasets.frames import convert, from_arrow
-from catalog_core.datasets.handle import DatasetHandle, Listing, Surroundings
+from catalog_core.datasets.handle import DatasetHandle, HandleContext, Listing
 from catalog_core.datasets.index_columns import with_index, without_index
 from catalog_core.datasets.keys import label_of
 from catalog_core.datasets.partitions import Partitions
@@ -32,9 +32,9 @@ from catalog_core.util.text import did_you_mean
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from catalog_core.datasets.fixtures import TableType
     from catalog_core.datasets.reader import Reader
     from catalog_core.datasets.schema import InferredTable
-    from catalog_core.datasets.stand_ins import TableType
 
 _DOCUMENTATION = ("description", "owner", "layer", "tags", "columns", "primary_key", "checks", "ignore")
 _WRITING = ("write", "cursor", "track")
@@ -73,11 +73,11 @@ class OverriddenDatasets(Datasets):
         is_by_key = dataset.partitioning and isinstance(value, Mapping)
         if not holds_tables(dataset) or (not _is_table(dataset, value) and not is_by_key):
             return value
-        from catalog_core.datasets.stand_ins import TableType
+        from catalog_core.datasets.fixtures import TableType
         from catalog_core.lineage.schemas import Schemas
 
-        makers = filter(None, [self.project.producer(dataset.name)])
-        schemas = Schemas(self.project, self.index, self.state, makers, trusted=True)
+        producers = filter(None, [self.project.producer(dataset.name)])
+        schemas = Schemas(self.project, self.index, self.state, producers, trusted=True)
         complete = partial(
             _completed, dataset, TableType.of(schemas, dataset.name, self.index.get(dataset.name))
         )
@@ -106,7 +106,7 @@ class ValueHandle(DatasetHandle):
 
     is_readable = True
 
-    def __init__(self, dataset: Dataset, datasets: Surroundings, value: Any) -> None:
+    def __init__(self, dataset: Dataset, datasets: HandleContext, value: Any) -> None:
         super().__init__(dataset, datasets)
         self._value = value
 

@@ -34,7 +34,7 @@ class Ownership:
         locations, whole = {key: storage.location(key) for key in keys}, storage.location()
         owners = self._owners.get_many(locations.values())
         known = {key for key, location in locations.items() if owners[location] == whole}
-        if len(known) == len(keys) or not self._is_vouched_for(storage.dataset, indexed):
+        if len(known) == len(keys) or not self._is_built_by_index(storage.dataset, indexed):
             return known
         # Other machines build into a shared location too, without the index always following.
         is_shared = is_remote(whole) or _is_absolute(whole)
@@ -54,7 +54,7 @@ class Ownership:
     def release(self, locations: Iterable[str]) -> None:
         self._owners.delete(locations)
 
-    def _is_vouched_for(self, dataset: Dataset, indexed: Profile | None) -> bool:
+    def _is_built_by_index(self, dataset: Dataset, indexed: Profile | None) -> bool:
         entries = filter(None, [indexed, self._state.index.committed().get(dataset.name)])
         return any(each.built in (True, location_mark(dataset)) for each in entries)
 

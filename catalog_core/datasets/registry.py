@@ -48,7 +48,7 @@ class Datasets:
         self.executor = executor
         self._handles: dict[str, DatasetHandle] = {}
         self._steps: dict[str, list[Key] | None] = {}
-        self._settled: set[str] = set()
+        self._final: set[str] = set()
 
     def __getitem__(self, name: str) -> DatasetHandle:
         if (handle := self._handles.get(name)) is None:
@@ -116,18 +116,20 @@ class Datasets:
             dataset.partitioning.projection(self.project.partitioning(producer).columns),
             set(steps),
         )
-        is_known = handle.matching or dataset.name in self._settled
+        is_known = handle.matching or dataset.name in self._final
         return sorted(key for key in handle.matching if step_of(key) in wanted) if is_known else None
 
     def steps(self, transform: Transform) -> list[Key] | None:
         """The keys of its steps, if they are known. All of a build agrees on them."""
         pending, seen = [transform], {transform.name}
         while transform.name not in self._steps:  # Not by recursion, as a chain may be long.
-            makers = (self.project.producer(each.name) for each in self.project.driving_inputs(pending[-1]))
-            unknown = (each for each in makers if each and each.has_code and each.name not in self._steps)
-            if maker := next((each for each in unknown if each.name not in seen), None):
-                pending.append(maker)
-                seen.add(maker.name)
+            producers = (
+                self.project.producer(each.name) for each in self.project.driving_inputs(pending[-1])
+            )
+            unknown = (each for each in producers if each and each.has_code and each.name not in self._steps)
+            if producer := next((each for each in unknown if each.name not in seen), None):
+                pending.append(producer)
+                seen.add(producer.name)
             else:
                 last = pending.pop()
                 self._steps[last.name] = self._steps_from_inputs(last)
@@ -139,20 +141,20 @@ class Datasets:
             return [()]
         given = []
         for each in project.driving_inputs(transform):
-            maker = project.producer(each.name)
-            is_loop = maker and maker.has_code and maker.name not in self._steps
+            producer = project.producer(each.name)
+            is_loop = producer and producer.has_code and producer.name not in self._steps
             given.append(KeySet(each.partitioning, None if is_loop else self._final_keys(each)))
         return combined(project.partitioning(transform), declared_keys(project, output), given)
 
     def _final_keys(self, dataset: Dataset) -> Collection[Key] | None:
         return self[dataset.name].final_keys
 
-    def reopen(self, transform: Transform, *, settled: bool = False) -> None:
-        """Forget its steps and outputs, as data has given new keys. `settled` outputs may be empty."""
+    def reopen(self, transform: Transform, *, final: bool = False) -> None:
+        """Forget its steps and outputs, as data has given new keys. `final` outputs may be empty."""
         self._steps.pop(transform.name, None)
         for name in transform.outputs:
             self._handles.pop(name, None)
-        self._settled.update(transform.outputs if settled else ())
+        self._final.update(transform.outputs if final else ())
 
     def prefetch(self, names: Iterable[str]) -> None:
         """Ask distant stores about many datasets at once. An error is kept for whoever needs that one."""
@@ -192,7 +194,7 @@ class Datasets:
         """A handle whose schema is inferred, with what the reader should know of it in the log."""
         handle = self[name]
         if handle.dataset.name not in self.values:
-            log_findings(each for each in handle.news(handle.table()) if each.severity != "note")
+            log_findings(each for each in handle.new_findings(handle.table()) if each.severity != "note")
             self.state.flush()
         return handle
 

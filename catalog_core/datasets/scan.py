@@ -201,7 +201,7 @@ class _Scanner:
         handle = self._datasets[dataset.name]
         table = handle.infer(force=self._force, keep_types=False, advance=advance)
         if table.findings:
-            table = replace(table, findings=handle.news(table))
+            table = replace(table, findings=handle.new_findings(table))
         if handle.absent_keys and table.files and not self._project.is_built(dataset.name):
             message = f"'{dataset.name}' has no data for {listed(map(label, handle.absent_keys))}"
             warning = Finding("missing-data", message, "warning", dataset.name, place=dataset.place)

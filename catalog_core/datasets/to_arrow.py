@@ -142,7 +142,7 @@ def _array(name: str, values: Any) -> pa.Array:
     except (pa.ArrowException, TypeError, ValueError):
         raise _unfit(name, f"values of {listed(_kinds(values))}") from None
     if getattr(values, "dtype", "object") == "object":
-        _refuse_bent(name, values, array.type)
+        _refuse_lossy(name, values, array.type)
     kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
     if getattr(kind, "extension_name", None) in ("pandas.period", "pandas.interval"):
         return pa.array(values.astype(str).where(values.notna()), pa.string(), from_pandas=True)
@@ -157,14 +157,14 @@ def _unsigned(name: str, values: Any) -> pa.Array:
     raise _unfit(name, "an integer beyond 64 bits")
 
 
-def _refuse_bent(name: str, values: Any, kind: pa.DataType) -> None:
+def _refuse_lossy(name: str, values: Any, kind: pa.DataType) -> None:
     """Arrow goes by the first value: it would drop times of day and zones, and take true for 1.0."""
     if _is.is_list(kind):
         loose = (each for each in values if _is_column(each) and getattr(each, "dtype", "object") == "object")
-        _refuse_bent(name, list(chain.from_iterable(loose)), kind.value_type)
+        _refuse_lossy(name, list(chain.from_iterable(loose)), kind.value_type)
     elif _is.is_struct(kind):
         for field in kind:
-            _refuse_bent(
+            _refuse_lossy(
                 name, [each.get(field.name) for each in values if isinstance(each, dict)], field.type
             )
     elif _is.is_temporal(kind) or _is.is_binary(kind):

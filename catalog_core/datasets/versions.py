@@ -7,7 +7,7 @@ from typing import Any
 from catalog_core.datasets.handle import DatasetHandle, DetachedHandle
 from catalog_core.model.dataset import KeyArgument, about
 from catalog_core.model.findings import error
-from catalog_core.storage.files import Listing
+from catalog_core.storage.files import ListedFiles
 
 _SHOWN = 50
 
@@ -17,7 +17,7 @@ def load_version(handle: DatasetHandle, key: KeyArgument, version: str, as_: str
 
     dataset = handle.dataset
     with about(dataset):
-        if not (dataset.versioned and dataset.location and isinstance(handle.storage, Listing)):
+        if not (dataset.versioned and dataset.location and isinstance(handle.storage, ListedFiles)):
             raise error("bad-argument", f"'{dataset.name}' is not `versioned`, so it has no old versions")
         if (own := dataset.partitioning.key(where := dataset.where(key))) is None:
             message = f"each partition of '{dataset.name}' has its own versions"

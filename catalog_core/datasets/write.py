@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from catalog_core.datasets.finished import copy_finished, is_finished
+from catalog_core.datasets.file_values import copy_finished, is_finished
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.index_columns import without_index
 from catalog_core.datasets.kedro import (

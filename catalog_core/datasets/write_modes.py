@@ -54,7 +54,7 @@ class Sides(NamedTuple):
     """At least those old rows that agree with one of the result on these columns."""
 
 
-class Change(NamedTuple):
+class RowChanges(NamedTuple):
     """No mode drops a row: it replaces some, and adds others."""
 
     sides: Sides
@@ -72,7 +72,7 @@ class Change(NamedTuple):
 
 def change_of(
     old: OldRows, result: Spool, engine: Engine | None, now: float | None, end: ExitStack
-) -> Change:
+) -> RowChanges:
     """It can be used until `end` is closed."""
     dataset, storage = old.dataset, old.storage
     if errors := list(unfit_columns(dataset, result.schema.names)):
@@ -111,23 +111,23 @@ def _wanted(result: Spool, key: Sequence[str], read_as: pa.Schema) -> tuple[str,
     return max(found, key=lambda each: len(each[1]), default=None)
 
 
-def _append(sides: Sides) -> Change:
+def _append(sides: Sides) -> RowChanges:
     dataset, result = sides.dataset, sides.result
     cursor_in(dataset, result.batches([str(dataset.cursor)]))  # The next run must be able to read it.
     if gaps := sum(each.null_count for each in result.column(str(dataset.cursor))):
         message = f"the cursor '{dataset.cursor}' of '{dataset.name}' has no value in {counted(gaps, 'row')}"
         hint = "a later run could not tell whether it has such a row; fill it, or leave the row out"
         raise error("required", message, column=dataset.cursor, hint=hint)
-    return Change(
+    return RowChanges(
         sides, (), lambda: _rows(sides.old(), sides), tuple, lambda: _rows(result, sides), result.rows
     )
 
 
-def _merge(sides: Sides) -> Change:
+def _merge(sides: Sides) -> RowChanges:
     key, result = _checked_key(sides), sides.result
     differences = cache(lambda old: _differences(sides, old, key, result.schema.names, is_history=False))
     found = differences(sides.matching(key))
-    return Change(
+    return RowChanges(
         sides,
         key,
         lambda: _rows(sides.old(), sides, ~differences(sides.old()).outdated),
@@ -137,7 +137,7 @@ def _merge(sides: Sides) -> Change:
     )
 
 
-def _history(sides: Sides) -> Change:
+def _history(sides: Sides) -> RowChanges:
     key, old, result = _checked_key(sides), sides.old(), sides.result
     tracked = [name for name in result.schema.names if name in (sides.dataset.track or result.schema.names)]
     found = _differences(sides, old, key, tracked, is_history=True)
@@ -145,7 +145,7 @@ def _history(sides: Sides) -> Change:
     now = datetime.fromtimestamp(time.time() if sides.now is None else sides.now, UTC)
     if rows := int(found.outdated.sum() + opened.sum()):
         _require_later(sides, now)
-    return Change(
+    return RowChanges(
         sides,
         (*key, VALID_FROM),
         lambda: _rows(old, sides, ~found.outdated),

@@ -95,12 +95,12 @@ class _DataDiff:
         """By dataset, the rules that it breaks on the new side."""
         self._seen: set[str] = set()
         """The nodes that have a partition to compare."""
-        old.lend = self._lend
+        old.reuse = self._reuse
 
     def changes(self, ref: str, suspect: set[str], tolerance: float, samples: int) -> list[Change]:
         project, ordered = self._new.project, in_order(self._new.project)
         sources = [name for name in project.datasets if not project.is_built(name)]
-        self._survey(suspect)
+        self._find_fresh(suspect)
         for name in sources:
             if node_of(name) in self._reached:
                 self._compare(name, tolerance, samples)
@@ -120,7 +120,7 @@ class _DataDiff:
 
     # Running
 
-    def _survey(self, suspect: set[str]) -> None:
+    def _find_fresh(self, suspect: set[str]) -> None:
         names = [name for name in self._new.project.datasets if node_of(name) in self._reached]
         steps = {}
         if self._chosen is not None and (names := [name for name in names if name in self._chosen]):
@@ -134,11 +134,11 @@ class _DataDiff:
             name for each in self._to_test(self._reached) for name in (each.name, *each.contract_inputs)
         ]
         narrowed = {name: each for name, each in steps.items() if each}
-        lent = [name for each in map(self._old.project.producer, names) if each for name in each.inputs]
-        self._new.survey([*names, *tested, *lent], narrowed, self._reached, suspect)
-        self._old.survey(names, narrowed, self._reached, suspect)
+        reused = [name for each in map(self._old.project.producer, names) if each for name in each.inputs]
+        self._new.find_fresh([*names, *tested, *reused], narrowed, self._reached, suspect)
+        self._old.find_fresh(names, narrowed, self._reached, suspect)
 
-    def _lend(self, name: str) -> tuple[Dataset, Profile | None] | None:
+    def _reuse(self, name: str) -> tuple[Dataset, Profile | None] | None:
         if node_of(name) in self._differing or name not in self._new.project.datasets:
             return None
         if not self._new.provide(name):

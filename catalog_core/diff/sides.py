@@ -54,22 +54,22 @@ class Side:
         """By transform."""
         self.tested: set[str] = set()
         """The datasets that met today's rules on their own rows when a build wrote them."""
-        self.lend: Callable[[str], tuple[Dataset, Profile | None] | None] = lambda name: None
+        self.reuse: Callable[[str], tuple[Dataset, Profile | None] | None] = lambda name: None
         """Gives a dataset that is the same on the other side, as it was made there."""
         self._loader, self._folder, self._numbers = loader, folder, count()
         self._runnable = _with_views_stored(with_views_inlined(project))
         self._dag = Dag(self._runnable, None)
         self._steps: Steps = {}
         self._placed: dict[str, Dataset] = {}
-        self._settled: set[str] = set()
+        self._done: set[str] = set()
         self._fresh: dict[str, Plan] = {}
         prefix = os.path.join(loader.root, "").replace(os.sep, "/")
         caches = {name: _Borrowed(known.cache(name), prefix) for name in _ABOUT_CONTENT}
-        self.state = _State(folder, loader.env, caches)
+        self.state = _BorrowedState(folder, loader.env, caches)
         real = {
             name: _Borrowed(loader.state.cache(name), prefix) for name in ("records", "owners", "private")
         }
-        self._real = _State(loader.root, loader.env, caches | real)
+        self._real = _BorrowedState(loader.root, loader.env, caches | real)
         (folder / "conf").mkdir(parents=True)
 
     def needed_steps(self, names: Sequence[str], keys: KeySelection) -> dict[str, list[KeyFilter] | None]:
@@ -87,7 +87,7 @@ class Side:
             found[each.name] = filters if columns and filters and not plan.steps.is_whole(each) else None
         return found
 
-    def survey(
+    def find_fresh(
         self, names: Sequence[str], steps: Steps, reached: Collection[str], suspect: Collection[str]
     ) -> None:
         """Find the real outputs that are just what this side would build. None that is `suspect` is."""
@@ -110,18 +110,18 @@ class Side:
         pending = [name]
         while pending:  # Not by recursion, as a chain may be long.
             transform = self._dag.producer(pending[-1])
-            if transform is None or transform.name in self._settled or self._take(transform):
+            if transform is None or transform.name in self._done or self._take(transform):
                 pending.pop()
                 continue
             steps = [*(each for _, each in self._dag.memory_producers(transform)), transform]
             made = {each for step in steps for each in step.outputs}
             inputs = [each for step in steps for each in step.inputs if each not in made]
-            makers = {each: self._dag.producer(each) for each in inputs}
-            waiting = (each for each, maker in makers.items() if maker and maker.name not in self._settled)
+            producers = {each: self._dag.producer(each) for each in inputs}
+            waiting = (name for name, each in producers.items() if each and each.name not in self._done)
             if first := next((each for each in waiting if each not in pending), None):
                 pending.append(first)
                 continue
-            self._settled.add(transform.name)
+            self._done.add(transform.name)
             if all(map(self._has, inputs)):
                 self._build(steps, inputs)
         return self._has(name)
@@ -165,8 +165,8 @@ class Side:
         """Place its outputs without running it, if that can be done. A `memory` value is never kept."""
         if self._dag.memory_outputs(transform):
             return False
-        if all(lent := [self.lend(name) for name in transform.outputs]):
-            for each in filter(None, lent):
+        if all(reused := [self.reuse(name) for name in transform.outputs]):
+            for each in filter(None, reused):
                 self._place(*each)
         elif real := self._fresh.get(transform.name):
             for handle in map(real.datasets.__getitem__, transform.outputs):
@@ -177,7 +177,7 @@ class Side:
                     self.tested.add(handle.dataset.name)
         else:
             return False
-        self._settled.add(transform.name)
+        self._done.add(transform.name)
         return True
 
     def _build(self, steps: list[Transform], inputs: list[str]) -> None:
@@ -223,13 +223,15 @@ class Side:
 
     def _splits(self, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
         project = self._runnable
-        makers = ((name, project.producer(name)) for name in names)
+        producers = ((name, project.producer(name)) for name in names)
         return {
-            name: project.partitioning(each).columns for name, each in makers if each and project.split(each)
+            name: project.partitioning(each).columns
+            for name, each in producers
+            if each and project.split(each)
         }
 
     def _says_no_step(self, finding: Finding) -> bool:
-        """The chosen keys may be on the other side alone, which leaves a collection and its heirs empty."""
+        """The chosen keys may be on the other side alone, which leaves a collection and those below empty."""
         placed = self._placed.get(finding.dataset or "")
         if finding.rule == "missing-data":
             return placed is not None and placed.keys == ()
@@ -327,7 +329,7 @@ class _Borrowed(Cache):
         return {key: self.get(key) for key in keys}
 
 
-class _State(StateDirectory):
+class _BorrowedState(StateDirectory):
     def __init__(self, root: Path, env: str | None, caches: Mapping[str, Cache]) -> None:
         super().__init__(root, env)
         self._caches.update(caches)

@@ -134,10 +134,10 @@ def compare_tables(
         if not query.is_small
     )
     with query.turn(), query.bound() as bound:
-        return _Comparison(bound.cursor, float(tolerance), samples, can_skip).run(tuple(key), is_unique)
+        return _TableComparison(bound.cursor, float(tolerance), samples, can_skip).run(tuple(key), is_unique)
 
 
-class _Column(NamedTuple):
+class _SharedColumn(NamedTuple):
     """One that both tables have. In SQL it goes by its `alias`, so no name of a user's is in a query."""
 
     name: str
@@ -171,14 +171,16 @@ class _Column(NamedTuple):
         return f"{value}::varchar"
 
 
-class _Comparison:
+class _TableComparison:
     def __init__(self, cursor: DuckDBPyConnection, tolerance: float, samples: int, can_skip: bool) -> None:
         """With `can_skip`, reading a range of sorted rows costs only its share."""
         self._can_skip = can_skip
         self._cursor, self._tolerance, self._most = cursor, tolerance, samples
         self._old, self._new = old, new = self._types("old_rows"), self._types("new_rows")
         shared = (name for name in new if name in old)
-        self._columns = [_Column(name, f"c{at}", old[name], new[name]) for at, name in enumerate(shared)]
+        self._columns = [
+            _SharedColumn(name, f"c{at}", old[name], new[name]) for at, name in enumerate(shared)
+        ]
         self._sides = f"with a as ({self._side('old_rows', old)}), b as ({self._side('new_rows', new)})"
 
     def run(self, key: tuple[str, ...], is_unique: bool) -> TableDiff:
@@ -216,14 +218,14 @@ class _Comparison:
     def _rows(self, sql: str, params: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
         return self._cursor.execute(f"{self._sides} {sql}", params or None).fetchall()
 
-    def _differs(self, column: _Column) -> str:
+    def _differs(self, column: _SharedColumn) -> str:
         a, b = f"a.{column.alias}", f"b.{column.alias}"
         if not (self._tolerance and column.is_float):
             return f"({a} is distinct from {b})"
         is_near = f"abs({a}::double - {b}::double) <= '{self._tolerance!r}'::double"
         return f"({a} is distinct from {b} and ({is_near}) is not true)"
 
-    def _key_fault(self, key: Sequence[_Column | None], is_unique: bool) -> str | None:
+    def _key_fault(self, key: Sequence[_SharedColumn | None], is_unique: bool) -> str | None:
         aliases = [each.alias for each in key if each]
         if len(aliases) < len(key):
             return "is not on both sides"
@@ -237,7 +239,7 @@ class _Comparison:
                 return "repeats"
         return None
 
-    def _by_key(self, key: list[_Column]) -> TableDiff:
+    def _by_key(self, key: list[_SharedColumn]) -> TableDiff:
         others = [each for each in self._columns if each not in key]
         on = " and ".join(f"a.{each.alias} = b.{each.alias}" for each in key)
         is_changed = " or ".join(map(self._differs, others)) or "false"
@@ -260,7 +262,7 @@ class _Comparison:
         names = tuple(each.name for each in key)
         return replace(found, key=names, changed_columns=tuple(columns), samples=tuple(samples))
 
-    def _ranges(self, column: _Column, rows: int) -> Iterator[tuple[str, list[str]]]:
+    def _ranges(self, column: _SharedColumn, rows: int) -> Iterator[tuple[str, list[str]]]:
         """Conditions that divide the matched rows, with their params. A join holds one side in memory."""
         alias, kind, ends = column.alias, column.old, list[str]()
         step = max(_LEAST_RANGE, _RANGE_CELLS // len(self._columns))
@@ -361,7 +363,11 @@ class _Comparison:
                     yield column.name, (before, after)
 
     def _samples(
-        self, change: Literal["added", "removed"], rows: str, suffix: str = "", key: Sequence[_Column] = ()
+        self,
+        change: Literal["added", "removed"],
+        rows: str,
+        suffix: str = "",
+        key: Sequence[_SharedColumn] = (),
     ) -> Iterator[Sample]:
         if not (self._most and self._columns):
             return
@@ -372,7 +378,7 @@ class _Comparison:
             own = {each.name: row.pop(each.name) for each in key}
             yield Sample(change, own, *(({}, row) if change == "added" else (row, {})))
 
-    def _changed_samples(self, key: list[_Column], rows: str) -> Iterator[Sample]:
+    def _changed_samples(self, key: list[_SharedColumn], rows: str) -> Iterator[Sample]:
         cells = ", ".join(
             f"a.{each.alias}_raw::varchar, b.{each.alias}_raw::varchar, {self._differs(each)}"
             for each in self._columns

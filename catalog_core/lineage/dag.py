@@ -20,7 +20,7 @@ def in_order(
     With `wanted`, only those transforms and all that they depend on.
     """
 
-    def feeders(transform: Transform) -> Iterator[Transform]:
+    def producers(transform: Transform) -> Iterator[Transform]:
         return chain(
             filter(None, map(project.producer, transform.inputs)), (also_after or {}).get(transform.name, ())
         )
@@ -37,7 +37,7 @@ def in_order(
         elif transform.name not in seen:
             seen.add(transform.name)
             path.append(transform)
-            pending.append(feeders(transform))
+            pending.append(producers(transform))
     return ordered
 
 
@@ -46,8 +46,8 @@ def in_waves(project: Project, wanted: Iterable[Transform] | None, most: int) ->
     depths: dict[str, int] = {}
     waves: dict[int, list[Transform]] = {}
     for transform in in_order(project, wanted):
-        feeders = filter(None, map(project.producer, transform.inputs))
-        depths[transform.name] = 1 + max((depths.get(each.name, 0) for each in feeders), default=0)
+        producers = filter(None, map(project.producer, transform.inputs))
+        depths[transform.name] = 1 + max((depths.get(each.name, 0) for each in producers), default=0)
         waves.setdefault(depths[transform.name], []).append(transform)
     for wave in waves.values():
         yield from (wave[at : at + most] for at in range(0, len(wave), most))
@@ -98,7 +98,7 @@ class Dag:
     def producer(self, name: str) -> Transform | None:
         return self._runnable.producer(name)
 
-    def feeders(self, transform: Transform) -> dict[str, Transform]:
+    def dependencies(self, transform: Transform) -> dict[str, Transform]:
         """All that it waits for."""
         producers = filter(None, map(self.producer, transform.inputs))
         return {each.name: each for each in chain(producers, self.checked_against.get(transform.name, ()))}

@@ -37,7 +37,7 @@ class PartitionMapping(NamedTuple):
         window = window_over(shared, groups, self.window)
         return lambda key: [each for values in sorted(window(of_step(key))) for each in groups[values]]
 
-    def takers(self, some: Collection[Key], others: Iterable[Key]) -> Callable[[Key], bool]:
+    def consumers(self, some: Collection[Key], others: Iterable[Key]) -> Callable[[Key], bool]:
         """Tells whether a step gets any of `some` partitions. `others` decide how far a window reaches."""
         wanted = set(some)
         taken = self.over(wanted.union(others) if self.window else wanted)

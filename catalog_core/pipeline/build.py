@@ -20,7 +20,7 @@ from catalog_core.pipeline.journal import Journal
 from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.report import BuildReport, Step
-from catalog_core.pipeline.rounds import settle
+from catalog_core.pipeline.rounds import run_until_stable
 from catalog_core.pipeline.runner import Runner
 from catalog_core.pipeline.save import finish_killed_save
 from catalog_core.pipeline.scheduler import Scheduler
@@ -86,7 +86,7 @@ def build(
         if dry_run:
             return make_plan(()).report()
         with (journal := Journal(state.folder, project.env)).kept():
-            plan, report = settle(*run(journal, ()), partial(run, journal))
+            plan, report = run_until_stable(*run(journal, ()), partial(run, journal))
             if cache and push:
                 cache.push(plan, report)
             report.findings += cache.findings if cache else ()
@@ -164,6 +164,6 @@ def _may_overlap(plan: Plan, due: list[Transform]) -> bool:
     """Whether any two of their steps could run at once."""
     dag = plan.dag
     return any(len(plan.due[each.name]) > 1 or plan.awaits_keys(each) for each in due) or any(
-        first.name not in dag.feeders(second) and first.name not in dag.upstream(second)
+        first.name not in dag.dependencies(second) and first.name not in dag.upstream(second)
         for first, second in pairwise(due)
     )

@@ -33,7 +33,7 @@ _TICK_SECONDS, _SECONDS_TO_END = 0.05, 0.3
 _LAST_LINES, _LAST_CHARACTERS = 20, 4000
 
 
-class Command:
+class CommandRun:
     """One step's run. Its program writes into `folder`, and never sees where its outputs are stored."""
 
     def __init__(self, transform: Transform, root: Path, where: Where, folder: Path) -> None:

@@ -16,7 +16,7 @@ from catalog_core.pipeline.executors.local import LocalExecutor
 from catalog_core.pipeline.plan import BuildOptions, Due, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.report import BuildReport, Step
-from catalog_core.pipeline.rounds import Round, settle
+from catalog_core.pipeline.rounds import Round, run_until_stable
 from catalog_core.pipeline.runner import Runner
 from catalog_core.state.directory import StateDirectory
 from catalog_core.util.logging import silent
@@ -44,7 +44,9 @@ def task_graph(
     for transform in plan.dag.transforms:
         due, name = plan.due[transform.name], _name(transform)
         if due or plan.is_touched(transform) or any(map(plan.obsolete.get, transform.outputs)):
-            after = [_name(each) for each in plan.dag.feeders(transform).values() if _name(each) in graph]
+            after = [
+                _name(each) for each in plan.dag.dependencies(transform).values() if _name(each) in graph
+            ]
             steps = {
                 (name, label(key)): (tasks.guarded(tasks.step, transform, key), after) for key in due if key
             }
@@ -95,7 +97,7 @@ class _Tasks:
         """A failure is raised only now, so that it stops nothing that does not depend on it."""
         for transform in self._runner.plan.dag.transforms:
             self.complete(transform)
-        _, report = settle(self._runner.plan, self._runner.finish(), self._again)
+        _, report = run_until_stable(self._runner.plan, self._runner.finish(), self._again)
         self._runner.executor.close()
         if not report.ok:
             raise CatalogError(*errors_in(report.findings))

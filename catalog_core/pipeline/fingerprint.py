@@ -202,9 +202,9 @@ class Fingerprinter:
         handle, mapping = self._datasets[name], self._project.mapping(transform, name)
         options = self.read_options(name, mapping.where(key))
         if (pending := changing.get(node_of(name))) is not None:
-            asked = ("takers", mapping, name, pending)
+            asked = ("consumers", mapping, name, pending)
             if not mapping.shared or self._once.get(
-                asked, lambda: mapping.takers(pending, handle.partitions)
+                asked, lambda: mapping.consumers(pending, handle.partitions)
             )(key):
                 return InputFingerprint(_AWAITED, options, _AWAITED)
         content = handle.version(handle.taken_by(mapping, key) if mapping.shared else None)

@@ -33,7 +33,7 @@ from catalog_core.util.threads import Once
 _MOST_ROUNDS = 20
 
 
-class Fitness(NamedTuple):
+class InputFindings(NamedTuple):
     findings: list[Finding]
     bad: Collection[Key] = ()
     """If the errors lie in some partitions only, those."""
@@ -48,15 +48,15 @@ class InputChecks:
         self.tested: dict[str, list[Finding]] = {}
         """Outputs whose spanning rules passed while they were staged, with the warnings."""
 
-    def before_reading(self, name: str, reader: Transform | None = None) -> Fitness:
+    def before_reading(self, name: str, reader: Transform | None = None) -> InputFindings:
         """An error stops the steps that read it. Ask once the dataset is up to date."""
         handle = self._datasets[name]
-        fitness = self._once.get(name, partial(self._fitness, handle))
-        is_blocked = errors_in(fitness.findings) and not fitness.bad
+        checked = self._once.get(name, partial(self._check, handle))
+        is_blocked = errors_in(checked.findings) and not checked.bad
         if reader is None or is_blocked or not (lacking := self._lacking(handle, reader)):
-            return fitness
-        found = [*fitness.findings, *(each for errors in lacking.values() for each in errors)]
-        return Fitness(found, {*fitness.bad, *lacking})
+            return checked
+        found = [*checked.findings, *(each for errors in lacking.values() for each in errors)]
+        return InputFindings(found, {*checked.bad, *lacking})
 
     def looked_at(self, name: str) -> bool:
         """Whether its stored data was tested, in this build or as it still is."""
@@ -117,7 +117,7 @@ class InputChecks:
 
         def test(names: Collection[str]) -> bool:
             producers = {each.name for each in map(self._dag.producer, names) if each}
-            if own is None or producers <= {own.name, *self._dag.feeders(own)}:
+            if own is None or producers <= {own.name, *self._dag.dependencies(own)}:
                 return own is not None or not producers
             return producers <= self._dag.upstream(own)
 
@@ -134,14 +134,14 @@ class InputChecks:
             return [*found, *failure.findings]
         return [each for each in dict.fromkeys(found) if not self._project.ignores(each)]
 
-    def _fitness(self, handle: DatasetHandle) -> Fitness:
+    def _check(self, handle: DatasetHandle) -> InputFindings:
         found = self._kept(partial(self._findings, handle))
         if not handle.dataset.partitioning or len(handle.partitions) < 2 or not holds_tables(handle.dataset):
-            return Fitness(found)
-        is_spoilt = errors_in(found) or handle.profile() is None
-        return (is_spoilt and self._narrowed(handle)) or Fitness(found)
+            return InputFindings(found)
+        is_invalid = errors_in(found) or handle.profile() is None
+        return (is_invalid and self._narrowed(handle)) or InputFindings(found)
 
-    def _narrowed(self, handle: DatasetHandle) -> Fitness | None:
+    def _narrowed(self, handle: DatasetHandle) -> InputFindings | None:
         """Set the partitions with errors aside, if the rest then pass."""
         alone = {key: handle.alone(key) for key in handle.partitions}
         own = ((key, self._kept(partial(self._partition_findings, each, key))) for key, each in alone.items())
@@ -156,7 +156,7 @@ class InputChecks:
             rest = self._kept(partial(self._findings, handle))
             if not (more := errors_in(rest)):
                 blocking = sorted(bad.keys() - left_to_steps)
-                return Fitness([*(each for key in blocking for each in bad[key]), *rest], set(blocking))
+                return InputFindings([*(each for key in blocking for each in bad[key]), *rest], set(blocking))
             if not all(each.in_data and each.place and each.place.file in key_of for each in more):
                 break
             for each in more:
@@ -188,7 +188,7 @@ class InputChecks:
             before, now = self._datasets.indexed(dataset.name), handle.profile()
             if before and now:
                 yield from drift_findings(dataset, before, now, self._plan.state.index)
-            yield from self._unsaid(handle)
+            yield from self._new_warnings(handle)
             yield from absent_partitions(handle)
         elif holds_tables(dataset) and not dataset.has_contract and handle.profile() is None:
             yield from _unreadable(handle)
@@ -197,7 +197,7 @@ class InputChecks:
         if spans_datasets(dataset) and spans_datasets(early := self._early(dataset)):
             yield from self._across("early", early, self.tested.get(dataset.name))
 
-    def _unsaid(self, handle: DatasetHandle) -> Iterator[Finding]:
+    def _new_warnings(self, handle: DatasetHandle) -> Iterator[Finding]:
         """Uneven partitions are warned of once. A step that they concern is blocked each time."""
         cache = self._plan.state.cache("build")
         for each in handle.warnings():

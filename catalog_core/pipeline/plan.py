@@ -177,13 +177,12 @@ class Plan:
         in_memory = self.dag.memory_outputs(transform)
         record = self.record_of(transform, in_memory[0]) if in_memory else None
         self.fingerprinter.prepare(transform, changing, (record and record.version) or "")
-        feeders = (
-            each for _, maker in self.dag.memory_inputs(transform) for each in self._refreshed[maker.name]
-        )
+        producers = (each.name for _, each in self.dag.memory_inputs(transform))
+        inherited = (each for name in producers for each in self._refreshed[name])
         own = (
             [transform] if transform.refresh is not None or volatility(transform.sql or "") != "never" else []
         )
-        self._refreshed[transform.name] = list({each.name: each for each in (*own, *feeders)}.values())
+        self._refreshed[transform.name] = list({each.name: each for each in (*own, *inherited)}.values())
         if self.dag.is_view(transform):  # It runs only for a function that needs its rows.
             return {}
         reasons = (
@@ -273,17 +272,21 @@ class Plan:
     def _written(self, handle: DatasetHandle) -> WrittenSchemas:
         return self.records.schemas(handle) if self.project.is_built(handle.dataset.name) else {}
 
-    def _affects_others(self, maker: Transform) -> bool:
+    def _affects_others(self, producer: Transform) -> bool:
         """Whether making its values again concerns more than the one step that asks for them."""
-        consumers = self.dag.consumers(maker)
+        consumers = self.dag.consumers(producer)
         is_shared = len(consumers) > 1 or any(map(self.project.partitioning, consumers))
-        return is_shared or self.due[maker.name][()].cause != "needed" or bool(self.dag.stored_outputs(maker))
+        return (
+            is_shared
+            or self.due[producer.name][()].cause != "needed"
+            or bool(self.dag.stored_outputs(producer))
+        )
 
     def _reason(self, transform: Transform, key: Key, changing: Changing) -> Reason | None:
         """Why a step's outputs are stale, if they are. A certain reason comes first."""
-        doubt, is_settled = None, self._is_done(transform, key) and not self.is_touched(transform)
+        doubt, is_final = None, self._is_done(transform, key) and not self.is_touched(transform)
         for reason in self._reasons(transform, key, changing):
-            if is_settled and reason.cause in _STANDING:
+            if is_final and reason.cause in _STANDING:
                 continue
             if reason.cause != "upstream":
                 return reason

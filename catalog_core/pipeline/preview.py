@@ -4,7 +4,7 @@ from typing import Any
 
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
-from catalog_core.datasets.old_rows import OldRows, Past, cursor_in
+from catalog_core.datasets.old_rows import OldRows, PriorState, cursor_in
 from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, error
@@ -84,27 +84,29 @@ class Preview:
         handle = self._datasets[dataset.name]
         if dataset.name in self._datasets.values:
             return cursor_in(dataset, handle.reader(dataset.partitioning.where(key)).batches())
-        return OldRows(handle.dataset, handle.root, key, Past(self._datasets.indexed(dataset.name))).cursor()
+        return OldRows(
+            handle.dataset, handle.root, key, PriorState(self._datasets.indexed(dataset.name))
+        ).cursor()
 
     def _input(self, transform: Transform, key: Key, name: str) -> TaskInput:
-        handle, maker = self._datasets[name], self._project.producer(name)
+        handle, producer = self._datasets[name], self._project.producer(name)
         if handle.dataset.format == "memory" and name not in self._datasets.values:
             if node_of(name) in self._memory:
                 return self._memory[node_of(name)]
-            if maker and maker.has_code:
-                return self._made(name, maker)
+            if producer and producer.has_code:
+                return self._made(name, producer)
             if "data" in handle.dataset.options:
                 return MemoryInput.inline(handle.dataset)
         return StoredInput.of(handle, self._project.mapping(transform, name), key)
 
-    def _made(self, name: str, maker: Transform) -> MemoryInput:
+    def _made(self, name: str, producer: Transform) -> MemoryInput:
         """A `memory` input exists only while it is used, so its transform runs first."""
-        if maker.name in self._begun:
-            message = f"'{maker.name}' needs '{name}', which it makes itself"
-            raise error("cycle", message, place=maker.place)
-        self._begun.add(maker.name)
-        for output, value in self.results(maker, (), "arrow").items():
-            self.hold(output, value, from_sql=maker.sql is not None)
+        if producer.name in self._begun:
+            message = f"'{producer.name}' needs '{name}', which it makes itself"
+            raise error("cycle", message, place=producer.place)
+        self._begun.add(producer.name)
+        for output, value in self.results(producer, (), "arrow").items():
+            self.hold(output, value, from_sql=producer.sql is not None)
         return self._memory[node_of(name)]
 
 

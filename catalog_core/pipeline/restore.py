@@ -15,7 +15,7 @@ from catalog_core.pipeline.input_checks import InputChecks
 from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.run_status import RunStatus
-from catalog_core.pipeline.shared_cache import Hit, SharedCache
+from catalog_core.pipeline.shared_cache import CacheHit, SharedCache
 from catalog_core.pipeline.split_outputs import SplitOutputs
 from catalog_core.util.threads import ahead
 
@@ -39,7 +39,9 @@ class Restorer:
         if plan.dag.memory_outputs(transform):  # After one round, its value has proved not to repeat.
             wanted = {} if plan.options.done else due or plan.due[transform.name]
         keys = [key for key, reason in wanted.items() if reason.cause != "forced"]
-        if not keys or not all(maker.name in self._values for _, maker in plan.dag.memory_inputs(transform)):
+        if not keys or not all(
+            producer.name in self._values for _, producer in plan.dag.memory_inputs(transform)
+        ):
             return due
         together = any(map(spans_partitions, self._checks.before_publishing(transform)))
         batches = [keys] if together else [[key] for key in keys]
@@ -90,7 +92,7 @@ class Restorer:
             self._status.restore(transform, key)
         return list(hits)
 
-    def _passes(self, transform: Transform, hits: Mapping[Key, Hit], split: SplitOutputs | None) -> bool:
+    def _passes(self, transform: Transform, hits: Mapping[Key, CacheHit], split: SplitOutputs | None) -> bool:
         writes, ignore = [each for hit in hits.values() for each in hit.writes], self._plan.project.ignore
         if errors_in(findings := [each for write in writes for each in check_staged(write, ignore)]):
             return False

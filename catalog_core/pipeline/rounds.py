@@ -12,7 +12,7 @@ Round = Callable[[set[Step]], tuple[Plan, BuildReport]]
 """Plans and runs once more, given the steps that have run."""
 
 
-def settle(plan: Plan, report: BuildReport, again: Round) -> tuple[Plan, BuildReport]:
+def run_until_stable(plan: Plan, report: BuildReport, again: Round) -> tuple[Plan, BuildReport]:
     """Each cause earns one more round, so steps that keep changing what each other reads come to an end."""
     tried: set[tuple[str, str]] = set()
     while True:

@@ -41,7 +41,7 @@ class RunStatus:
         self._done = 0
         self._lock = threading.Lock()
         self._journal, self._failures = journal, Failures(plan.state, plan.due)
-        forget_mended(plan, self._failures)
+        forget_fixed(plan, self._failures)
         self._running: dict[Step, tuple[float, Reason]] = {}
         self._measured: dict[Step, Measured] = {}
 
@@ -66,7 +66,7 @@ class RunStatus:
         """Those of the due steps that can run. `bad` has the partitions of its inputs that have errors."""
 
         def taking(mapping: PartitionMapping, some: Collection[Key], others: Iterable[Key]) -> set[Key]:
-            return set(filter(mapping.takers(some, others), self._plan.keys(transform)))
+            return set(filter(mapping.consumers(some, others), self._plan.keys(transform)))
 
         project, datasets = self._plan.project, self._plan.datasets
         planned = self._plan.due[transform.name]
@@ -240,7 +240,7 @@ class RunStatus:
                 self._progress(self._done, self._done + len(self._pending), what)
 
 
-def forget_mended(plan: Plan, failures: Failures) -> None:
+def forget_fixed(plan: Plan, failures: Failures) -> None:
     """A step that is up to date again, as when an edit was undone, no longer counts as failed."""
 
     def fresh(name: str) -> Iterable[str | None]:

@@ -7,7 +7,6 @@ import posixpath
 import shutil
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +18,6 @@ from catalog_core.contracts.contract import enforced_digest, spans_partitions
 from catalog_core.datasets.handle import DatasetHandle, WrittenSchemas
 from catalog_core.datasets.keys import without_renamed
 from catalog_core.datasets.partitions import KeySource
-from catalog_core.lineage.dag import Dag
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
 from catalog_core.model.partitioning import Key, label
@@ -30,13 +28,14 @@ from catalog_core.pipeline.executors.local import SPILL_PREFIX, LocalExecutor
 from catalog_core.pipeline.fingerprint import Reason, Usage
 from catalog_core.pipeline.input_checks import InputChecks
 from catalog_core.pipeline.journal import Journal
+from catalog_core.pipeline.memory import MemoryRefCounts
 from catalog_core.pipeline.plan import Due, Plan
 from catalog_core.pipeline.preflight import refuse_bad_queries, refuse_steps
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import BuildReport, Removed, Step
 from catalog_core.pipeline.run_status import RunStatus
 from catalog_core.pipeline.split_outputs import SplitOutputs
-from catalog_core.pipeline.stateful_outputs import Pasts
+from catalog_core.pipeline.stateful_outputs import StatefulOutputs
 from catalog_core.pipeline.task import Batch, MemoryInput, StoredInput, Task, TaskInput, TaskResult
 from catalog_core.util import atomic
 from catalog_core.util.logging import Progress
@@ -53,7 +52,7 @@ class _Made(NamedTuple):
     """What a step leaves for those that take its `memory` values."""
 
     values: dict[str, Any]
-    steady: bool
+    unchanged: bool
     """No table changed while it ran."""
     made_from: tuple[KeySource, ...]
 
@@ -72,8 +71,8 @@ class Runner:
         self._status = RunStatus(plan, progress, journal or Journal())
         self._checks = InputChecks(plan, executor)
         self._refcounts = MemoryRefCounts(plan.dag)
-        self._pasts = Pasts(plan)
-        self._status.note(self._pasts.findings)
+        self._stateful = StatefulOutputs(plan)
+        self._status.note(self._stateful.findings)
         self._restorer: Restorer | None = None
         if cache:
             from catalog_core.pipeline import restore
@@ -97,8 +96,8 @@ class Runner:
             if self._dag.undeclared.get(transform.name):
                 self._write_index()  # The step's own catalog takes the types of text files from there.
                 self.plan.usage.forget()
-            fitness = {name: self._checks.before_reading(name, transform) for name in transform.inputs}
-            status.note(each for found, _ in fitness.values() for each in found)
+            checked = {name: self._checks.before_reading(name, transform) for name in transform.inputs}
+            status.note(each for found, _ in checked.values() for each in found)
             due = self._decide(
                 transform, anew=any(self._datasets[name].excluded for name in transform.inputs)
             )
@@ -106,14 +105,14 @@ class Runner:
             status.note(failure.findings)
             status.stop(transform, planned, errors=failure.findings)
             return []
-        for name, (found, bad) in fitness.items():
+        for name, (found, bad) in checked.items():
             if errors_in(found) and not (bad and self._project.mapping(transform, name).shared):
                 status.stop(transform, due or planned, errors=found, by=name)
                 return []
         if due and not all(status.is_done(each) for each in self._dag.needed_for_rules(transform)):
             status.stop(transform, due)  # Its rules cannot be tested.
             return []
-        due = status.admit(transform, due, {name: bad for name, (_, bad) in fitness.items() if bad})
+        due = status.admit(transform, due, {name: bad for name, (_, bad) in checked.items() if bad})
         if self._project.split(transform):
             self._splits[transform.name] = SplitOutputs(self.plan, transform, due)
         return self._in_batches(transform, due)
@@ -151,7 +150,7 @@ class Runner:
     def ahead_of(self, transform: Transform) -> list[Callable[[], object]]:
         """What makes its `memory` inputs. Its steps would do this themselves, but one after another."""
         unmade = self._dag.memory_producers(transform, made=self._made)
-        return [partial(self._attempt, maker, {(): Reason("needed", name)}) for name, maker in unmade]
+        return [partial(self._attempt, producer, {(): Reason("needed", name)}) for name, producer in unmade]
 
     def run(self, transform: Transform, due: Due) -> None:
         """Run one batch. A failure is noted, not raised."""
@@ -169,7 +168,7 @@ class Runner:
             transform.outputs[0]
         ) in self.plan.changing:
             split.close()
-            self._datasets.reopen(transform, settled=self._status.is_done(transform))
+            self._datasets.reopen(transform, final=self._status.is_done(transform))
         if self._dag.is_view(transform) and not self._status.is_stopped(transform):
             self._test_view(transform)
         for name in self._dag.stored_outputs(transform):
@@ -282,9 +281,9 @@ class Runner:
 
     def _perform(self, transform: Transform, due: Due) -> _Made:
         """Raises if any step fails."""
-        status, makers = self._status, self._dag.memory_inputs(transform)
+        status, producers = self._status, self._dag.memory_inputs(transform)
         try:
-            fed = {name: self._make(maker, Reason("needed", name)) for name, maker in makers}
+            fed = {name: self._make(producer, Reason("needed", name)) for name, producer in producers}
         except CatalogError:
             for key in due:
                 status.skip(transform, key)
@@ -305,18 +304,18 @@ class Runner:
             results, values = self._run_batch(transform, tasks, fed) if tasks else ([], {})
         except CatalogError as failure:
             results, values = [failure] * len(tasks), {}
-        steady = all(made.steady for made in fed.values()) and self._tables_are_unchanged(transform)
+        unchanged = all(made.unchanged for made in fed.values()) and self._tables_are_unchanged(transform)
         failures = []
         for key, outcome in (outcomes | dict(zip(tasks, results, strict=True))).items():
             try:
                 if isinstance(outcome, CatalogError):
                     raise outcome
-                self._record(tasks[key], outcome, started, steady)
+                self._record(tasks[key], outcome, started, unchanged)
                 status.succeed(
                     transform,
                     key,
                     due[key],
-                    [*outcome.findings, *([] if steady else [_unsteady(transform, key)])],
+                    [*outcome.findings, *([] if unchanged else [_changed_meanwhile(transform, key)])],
                     outcome.rows,
                 )
             except CatalogError as failure:
@@ -324,7 +323,7 @@ class Runner:
                 failures.append(failure)
         if failures:
             raise failures[0]
-        return _Made(values, steady, next(iter(tasks.values())).made_from)
+        return _Made(values, unchanged, next(iter(tasks.values())).made_from)
 
     def _run_batch(
         self, transform: Transform, tasks: Mapping[Key, Task], fed: Mapping[str, _Made]
@@ -343,14 +342,14 @@ class Runner:
                 self._checks.tested[each.name] = done.tested[each.name]
         return done.results, values
 
-    def _record(self, task: Task, result: TaskResult, started: float, steady: bool) -> None:
+    def _record(self, task: Task, result: TaskResult, started: float, unchanged: bool) -> None:
         transform, plan = task.transform, self.plan
         plan.usage.forget()
         usage: Usage = {}
         if result.usage:
             usage = plan.usage.record(result.usage, transform, plan.usage_of(transform, task.key))
         record = Record(result.value, None, started, usage, seconds=self._status.seconds(transform, task.key))
-        self._keep(transform, task.key, record, result.schemas, result.rows, steady, result.empty)
+        self._keep(transform, task.key, record, result.schemas, result.rows, unchanged, result.empty)
 
     def _keep(
         self,
@@ -359,7 +358,7 @@ class Runner:
         record: Record,
         schemas: Mapping[str, WrittenSchemas],
         rows: Mapping[str, int] = MappingProxyType({}),
-        steady: bool = True,
+        unchanged: bool = True,
         empty: Mapping[str, Profile] = MappingProxyType({}),
     ) -> None:
         """The inputs' versions were taken before the step began, and nothing has changed them since."""
@@ -368,7 +367,7 @@ class Runner:
         self._watched.update([transform.name] if transform.python else ())
         for name in (*schemas, *self._dag.memory_outputs(transform)):
             handle = self._datasets[name]
-            fingerprint = plan.fingerprinter.as_run(transform, key, name) if steady else None
+            fingerprint = plan.fingerprinter.as_run(transform, key, name) if unchanged else None
             own = replace(
                 record,
                 fingerprint=fingerprint,
@@ -386,7 +385,7 @@ class Runner:
             else:
                 plan.records.put_at(plan.slot(transform, name), own)
         if not transform.outputs:
-            fingerprint = plan.fingerprinter.as_run(transform, key, "") if steady else None
+            fingerprint = plan.fingerprinter.as_run(transform, key, "") if unchanged else None
             own = replace(record, fingerprint=fingerprint, ended=time.time())
             plan.records.put_at(plan.slot(transform, None), own)
         plan.fingerprinter.prepare(transform, {}, record.version or "")
@@ -431,7 +430,7 @@ class Runner:
         task = Task(
             transform, project.root, inputs, where, outputs, tuple(dict.fromkeys(made_from)), project.ignore
         )
-        task = task._replace(pasts=self._pasts.of(transform, key))
+        task = task._replace(prior_states=self._stateful.of(transform, key))
         if reason.cause == "needed" and (last := self.plan.record_of(transform, reason.subject)):
             task = task._replace(last_value=last.version)
         if transform.python:
@@ -478,38 +477,7 @@ def _placed(findings: list[Finding], transform: Transform) -> list[Finding]:
     ]
 
 
-def _unsteady(transform: Transform, key: Key) -> Finding:
+def _changed_meanwhile(transform: Transform, key: Key) -> Finding:
     message = f"a table that is read by '{Step.of(transform.name, key)}' changed while it ran"
     hint = "the next build runs it again"
     return Finding("input-changed", message, "warning", place=transform.place, hint=hint)
-
-
-class MemoryRefCounts:
-    """Who takes which `memory` values, so that each is made when it is needed and dropped when it is not."""
-
-    def __init__(self, dag: Dag) -> None:
-        self._dag = dag
-        self._waiting: dict[str, set[str]] = {}
-        self._lock = threading.Lock()
-        uses: Counter[str] = Counter()
-        for transform in dag.transforms:
-            for name, maker in dag.memory_inputs(transform):
-                self._waiting.setdefault(maker.name, set()).add(transform.name)
-                uses[name] += 2 if dag.project.partitioning(transform) else 1
-        self.shared = {name for name, count in uses.items() if count > 1}
-
-    def may_be_needed(self, transform: Transform) -> bool:
-        return bool(self._waiting.get(transform.name))
-
-    def release(self, transform: Transform) -> list[str]:
-        """Note that a transform will not run any more. Gives the makers whose values nothing else takes."""
-        unused, pending = [], [transform]
-        with self._lock:
-            while pending:
-                consumer = pending.pop()
-                for _, maker in self._dag.memory_inputs(consumer):
-                    if self._waiting[maker.name] == {consumer.name}:
-                        unused.append(maker.name)
-                        pending.append(maker)
-                    self._waiting[maker.name].discard(consumer.name)
-        return unused

@@ -27,7 +27,9 @@ _NAME = "catalog-build"
 class Scheduler:
     def __init__(self, runner: Runner, jobs: int) -> None:
         self._runner, self._dag = runner, runner.plan.dag
-        self._order = TopologicalSorter({each.name: self._dag.feeders(each) for each in self._dag.transforms})
+        self._order = TopologicalSorter(
+            {each.name: self._dag.dependencies(each) for each in self._dag.transforms}
+        )
         self._jobs = jobs if any(runner.plan.due.values()) else 1
         self._threads = Threads(self._jobs)
         self._running: dict[str, int] = {}

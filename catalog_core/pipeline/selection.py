@@ -115,22 +115,22 @@ class NarrowedSteps:
             return
         from_data: set[str] = set()
         for transform in self._dag.transforms:
-            makers = filter(
+            producers = filter(
                 None, (self._dag.producer(each.name) for each in self._project.driving_inputs(transform))
             )
-            if any(each.name in from_data or self._project.split(each) for each in makers):
+            if any(each.name in from_data or self._project.split(each) for each in producers):
                 from_data.add(transform.name)
         for transform in reversed(self._dag.transforms):
             self._whole.update(each.name for each in self._dag.checked_against.get(transform.name, ()))
             for name in transform.inputs:
-                if (maker := self._dag.producer(name)) is None:
+                if (producer := self._dag.producer(name)) is None:
                     continue
                 mapping = self._project.step_mapping(transform, name)
-                if not mapping.shared or from_data & {transform.name, maker.name}:
-                    self._whole.add(maker.name)
+                if not mapping.shared or from_data & {transform.name, producer.name}:
+                    self._whole.add(producer.name)
                 else:
-                    taken = mapping.over(self._datasets.steps(maker) or [])
-                    self._needed.setdefault(maker.name, set()).update(*map(taken, self.of(transform)))
+                    taken = mapping.over(self._datasets.steps(producer) or [])
+                    self._needed.setdefault(producer.name, set()).update(*map(taken, self.of(transform)))
         self._require_match(from_data)
 
     def _require_match(self, from_data: set[str]) -> None:

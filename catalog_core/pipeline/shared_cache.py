@@ -36,7 +36,7 @@ _FORMAT = 1
 """Raise it when the same fingerprint comes to stand for other bytes."""
 
 
-class Hit(NamedTuple):
+class CacheHit(NamedTuple):
     """A result whose files are staged and verified, or are in place already."""
 
     result: CachedResult
@@ -53,7 +53,7 @@ class SharedCache:
 
     def fetch(
         self, plan: Plan, transform: Transform, key: Key, stack: ExitStack, *, everything: bool
-    ) -> Hit | None:
+    ) -> CacheHit | None:
         """What is staged lasts as long as the stack. A file that is in place is left, unless `everything`."""
         with self._reaching():
             step = (
@@ -87,7 +87,7 @@ class SharedCache:
 
     def _staged(
         self, plan: Plan, transform: Transform, result: CachedResult, stack: ExitStack, everything: bool
-    ) -> Hit | None:
+    ) -> CacheHit | None:
         from catalog_core.datasets.write import StagedWrite
 
         schemas = {name: dict[Key, Profile | None]() for name in plan.dag.stored_outputs(transform)}
@@ -102,7 +102,7 @@ class SharedCache:
                     return None
                 table = (handle.storage, staged) if may_hold_rows(handle.dataset) else None
                 writes.append(StagedWrite(handle.dataset, key, staged.commit, table, schema))
-        return Hit(result, writes, dict(schemas))
+        return CacheHit(result, writes, dict(schemas))
 
     def _download(self, handle: DatasetHandle, content: str, target: Path) -> bool:
         if handle.dataset.format != "folder":

@@ -7,7 +7,7 @@ from dataclasses import replace
 from catalog_core.check.structure import path_place
 from catalog_core.contracts.contract import enforced_digest, spans_datasets
 from catalog_core.datasets.handle import DatasetHandle
-from catalog_core.datasets.old_rows import Past, lost_output
+from catalog_core.datasets.old_rows import PriorState, lost_output
 from catalog_core.datasets.ownership import location_mark
 from catalog_core.model.dataset import Dataset
 from catalog_core.model.findings import Finding
@@ -17,7 +17,7 @@ from catalog_core.pipeline.plan import Plan
 from catalog_core.pipeline.records import Record
 
 
-class Pasts:
+class StatefulOutputs:
     """Make it before any step runs."""
 
     def __init__(self, plan: Plan) -> None:
@@ -27,7 +27,7 @@ class Pasts:
         self._short = {each.dataset.name for each in short if not self._is_new_here(each)}
         self.findings = [_starts_anew(each) for each in short if each.dataset.name not in self._short]
 
-    def of(self, transform: Transform, step: Key) -> dict[str, dict[Key, Past]]:
+    def of(self, transform: Transform, step: Key) -> dict[str, dict[Key, PriorState]]:
         """By stateful output, each partition that the step stands for."""
         handles = (self._plan.datasets[name] for name in transform.outputs)
         return {
@@ -36,7 +36,7 @@ class Pasts:
             if each.dataset.is_stateful
         }
 
-    def _of_output(self, transform: Transform, step: Key, handle: DatasetHandle) -> dict[Key, Past]:
+    def _of_output(self, transform: Transform, step: Key, handle: DatasetHandle) -> dict[Key, PriorState]:
         plan, name = self._plan, handle.dataset.name
         if name in self._short and not plan.starts_over(transform, name, step):
             if plan.project.split(transform):
@@ -46,7 +46,7 @@ class Pasts:
         found = {}
         for key in plan.written_by(transform, name, [step]):
             record = plan.records.get(handle.location(key))
-            found[key] = Past(
+            found[key] = PriorState(
                 (record and record.schema) or plan.datasets.indexed(name),
                 was_built=record is not None,
                 full_refresh=plan.starts_over(transform, name, step, key),

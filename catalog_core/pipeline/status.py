@@ -25,7 +25,7 @@ from catalog_core.pipeline.plan import BuildOptions, Plan
 from catalog_core.pipeline.preflight import make_checked, refuse_overrides
 from catalog_core.pipeline.records import Record
 from catalog_core.pipeline.report import Step
-from catalog_core.pipeline.run_status import forget_mended
+from catalog_core.pipeline.run_status import forget_fixed
 from catalog_core.pipeline.selection import KeySelection
 from catalog_core.state.outcomes import Failures, RulesOutcome
 from catalog_core.state.runs import moment
@@ -69,13 +69,13 @@ def status(
     refuse_overrides(datasets)
     chosen = list(datasets.project.datasets if names is None else names)
     try:
-        survey = _Survey(loader, datasets, chosen, keys)
-        return [survey.of(name) for name in chosen]
+        statuses = _Statuses(loader, datasets, chosen, keys)
+        return [statuses.of(name) for name in chosen]
     finally:
         datasets.state.flush()
 
 
-class _Survey:
+class _Statuses:
     def __init__(self, loader: Loader, datasets: Datasets, names: Sequence[str], keys: KeySelection) -> None:
         self._keys = keys
         self._loader, self._project, self._state = loader, datasets.project, datasets.state
@@ -83,7 +83,7 @@ class _Survey:
         self._refused: dict[str, str] = {}
         """By transform, why a build that includes it would not start."""
         self._plan = self._plan_the_rest(names)
-        forget_mended(self._plan, self._failures)
+        forget_fixed(self._plan, self._failures)
         self._plan.datasets.prefetch(name for name in names if self._plan.dag.is_stored(name))
 
     def of(self, name: str) -> DatasetStatus:
@@ -109,11 +109,11 @@ class _Survey:
         """Set aside what a build would refuse, with all that waits for it, until a plan can be made."""
         plan = self._unmade(names)
         dag = plan.dag
-        while refusal := self._refusal(plan):
+        while errors := self._errors(plan):
             left = [each for each in dag.transforms if each.name not in self._refused]
             if not left:
                 return self._unmade(())
-            self._refused |= _blamed(left, refusal) or self._first_refused(left)
+            self._refused |= _blamed(left, errors) or self._first_refused(left)
             self._refuse_downstream(dag)
             plan = self._unmade(_outputs(each for each in left if each.name not in self._refused))
         return plan
@@ -121,7 +121,7 @@ class _Survey:
     def _unmade(self, names: Sequence[str]) -> Plan:
         return Plan(self._project, self._state, names, BuildOptions(keys=self._keys))
 
-    def _refusal(self, plan: Plan) -> list[Finding]:
+    def _errors(self, plan: Plan) -> list[Finding]:
         try:
             make_checked(plan, self._loader)
         except CatalogError as failure:
@@ -133,18 +133,19 @@ class _Survey:
     def _first_refused(self, transforms: list[Transform]) -> dict[str, str]:
         """For an error that names no dataset. They are in order, so the first few are a build."""
 
-        def refusal(count: int) -> list[Finding]:
-            return self._refusal(self._unmade(_outputs(transforms[:count])))
+        def errors(count: int) -> list[Finding]:
+            return self._errors(self._unmade(_outputs(transforms[:count])))
 
-        count = bisect_left(range(len(transforms)), True, key=lambda each: bool(refusal(each)))
-        reason = next((each.first_line for each in refusal(count)), "a build would not start")
+        count = bisect_left(range(len(transforms)), True, key=lambda each: bool(errors(each)))
+        reason = next((each.first_line for each in errors(count)), "a build would not start")
         return {each.name: reason for each in (transforms[count - 1 : count] if count else transforms)}
 
     def _refuse_downstream(self, dag: Dag) -> None:
         for transform in dag.transforms:
-            for feeder in (each for each in dag.feeders(transform).values() if each.name in self._refused):
-                reason = f"it waits for '{next(iter(feeder.outputs), feeder.name)}', which cannot be built"
-                self._refused.setdefault(transform.name, reason)
+            for each in dag.dependencies(transform).values():
+                if each.name in self._refused:
+                    reason = f"it waits for '{next(iter(each.outputs), each.name)}', which cannot be built"
+                    self._refused.setdefault(transform.name, reason)
 
     # Built datasets
 

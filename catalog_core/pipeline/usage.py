@@ -51,7 +51,9 @@ class UsageDag(Dag):
         super()._wait_for_contracts(transform)
         read = self.undeclared.get(transform.name, ()) if transform.python else ()
         for producer in filter(None, map(self.producer, read)):
-            if producer.name not in self.feeders(transform) and transform.name not in self.upstream(producer):
+            if producer.name not in self.dependencies(transform) and transform.name not in self.upstream(
+                producer
+            ):
                 self.checked_against.setdefault(transform.name, []).append(producer)
                 self._only_seen.add((transform.name, producer.name))
 

@@ -75,10 +75,10 @@ class Blobs(ABC):
 def open_blobs(location: str, root: Path) -> Blobs:
     if is_remote(location):
         return _Bucket(location)
-    return _Folder(os.path.join(root, local_location(location, root)))
+    return _FolderBlobs(os.path.join(root, local_location(location, root)))
 
 
-class _Folder(Blobs):
+class _FolderBlobs(Blobs):
     def _read(self, path: str, most: int) -> bytes:
         with open(path, "rb") as file:
             return file.read(min(most, os.fstat(file.fileno()).st_size))

@@ -36,7 +36,7 @@ _COPY = re.compile(r"(.*?(?:19|20)\d\d.*?)(?: ?\(\d+\)| - Copy(?: \(\d+\))?| cop
 _VERSION = "%Y-%m-%dT%H.%M.%S.%fZ"
 
 
-class Listing(Storage):
+class ListedFiles(Storage):
     @cached_property
     def format(self) -> Format:
         return as_loaded(self.dataset, get_format(self.dataset.format or "file"), self._location)
@@ -285,7 +285,7 @@ def _join(location: str, name: str) -> str:
     return f"{location}/{name}" if name else location
 
 
-class Files(Listing):
+class Files(ListedFiles):
     def declared_mode(self, key: Key = ()) -> WriteMode:
         """Only pandas appends, by its own `mode` or that of Kedro's `open_args_save`."""
         opening = self.dataset.fs_args.get("open_args_save") or {}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from catalog_core.datasets.fixtures import TableType
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.overrides import moved_to
 from catalog_core.datasets.registry import Datasets
-from catalog_core.datasets.stand_ins import TableType
 from catalog_core.formats.registry import holds_tables
 from catalog_core.inference.arrow_types import USUAL
 from catalog_core.model.dataset import Column, Fixture

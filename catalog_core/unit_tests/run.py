@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_core.check.unit_tests import mistakes, steps_of, tested_datasets
+from catalog_core.datasets.fixtures import ColumnType, TableType
 from catalog_core.datasets.handle import DatasetHandle
-from catalog_core.datasets.stand_ins import ColumnType, TableType
 from catalog_core.lineage.schemas import Schemas
 from catalog_core.model.dataset import Dataset, Fixture, UnitTest, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in

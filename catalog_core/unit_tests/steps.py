@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from catalog_core.datasets.fixtures import TableType
 from catalog_core.datasets.frames import convert
 from catalog_core.datasets.handle import DatasetHandle
 from catalog_core.datasets.keys import KeySet, combined, declared_keys
@@ -15,7 +16,6 @@ from catalog_core.datasets.overrides import ValueHandle
 from catalog_core.datasets.partitions import KeySource
 from catalog_core.datasets.registry import Datasets
 from catalog_core.datasets.split import partitions_of
-from catalog_core.datasets.stand_ins import TableType
 from catalog_core.datasets.to_arrow import typed_batches
 from catalog_core.formats.registry import holds_tables
 from catalog_core.lineage.dag import in_order

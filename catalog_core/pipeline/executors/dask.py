@@ -17,20 +17,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from catalog_core.model.findings import CatalogError, Finding, error
-from catalog_core.model.path_template import PathTemplate
 from catalog_core.model.secrets import known_secrets, remember
 from catalog_core.model.version import VERSION
+from catalog_core.pipeline.execute import run_batch
 from catalog_core.pipeline.executors.local import LocalExecutor
-from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task, run_batch
+from catalog_core.pipeline.executors.shared_paths import SharedPathProbes
+from catalog_core.pipeline.task import Batch, BatchResult, StoredInput, Task
 from catalog_core.python.importer import importing
 from catalog_core.python.isolation import isolated
 from catalog_core.python.libraries import OWN_CODE
 from catalog_core.state.cache import digest
 from catalog_core.storage.base import Storage, open_storage
-from catalog_core.util import atomic
 from catalog_core.util.extras import require
 from catalog_core.util.stream_filter import keep_masking_descriptors, masking_streams
-from catalog_core.util.threads import Once
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
@@ -153,7 +152,7 @@ class DaskExecutor(LocalExecutor):
         with self._turns.alone():
             return attempt()
 
-    def _submit(self, function: Callable[..., Reply], *arguments: Any) -> Any:
+    def _submit(self, function: Callable[..., ClusterReply], *arguments: Any) -> Any:
         if self._lost:
             raise CatalogError(*self._lost.findings)
         with self._connected():
@@ -164,7 +163,7 @@ class DaskExecutor(LocalExecutor):
         try:
             while not self._interrupted.is_set():
                 with self._connected(), suppress(TimeoutError):
-                    reply: Reply = future.result(timeout=0.5)
+                    reply: ClusterReply = future.result(timeout=0.5)
                     break
                 self._watch()
             else:
@@ -296,7 +295,7 @@ class TaskPayload:
         self.probes = sorted(set(filter(None, map(probes.of, storages))))
 
 
-class Reply(NamedTuple):
+class ClusterReply(NamedTuple):
     """A failure travels as a value, so that no worker logs it."""
 
     value: Any
@@ -308,7 +307,7 @@ class Reply(NamedTuple):
         return self.value
 
 
-def deliver(payload: TaskPayload, *more: Any) -> Reply:
+def deliver(payload: TaskPayload, *more: Any) -> ClusterReply:
     """Runs on a worker."""
     try:
         if payload.code != code_digest():  # It joined after the others were compared.
@@ -316,11 +315,11 @@ def deliver(payload: TaskPayload, *more: Any) -> Reply:
         for probe in payload.probes:
             probe.verify()
         function, arguments = pickle.loads(payload.content)
-        return Reply(function(*arguments, *more))
+        return ClusterReply(function(*arguments, *more))
     except CatalogError as failure:
-        return Reply(None, failure)
+        return ClusterReply(None, failure)
     except Exception as failure:
-        return Reply(
+        return ClusterReply(
             None, error("cluster-error", f"a worker failed with {type(failure).__name__}: {failure}")
         )
 
@@ -349,7 +348,7 @@ def _run_command(batch: Batch) -> BatchResult:
 
 
 def _run_packed(
-    batch: Batch, secrets: list[str], digests: Mapping[str, str | None], fed: Mapping[str, Reply]
+    batch: Batch, secrets: list[str], digests: Mapping[str, str | None], fed: Mapping[str, ClusterReply]
 ) -> tuple[BatchResult, dict[str, bytes]]:
     """`memory` values travel as bytes, since the project's classes can be found only inside a step."""
     cloudpickle, task = require("cloudpickle", "dask"), batch.tasks[0]
@@ -382,60 +381,5 @@ def _value_of(done: BatchResult) -> str | None:
     return next((each.value for each in done.results if not isinstance(each, CatalogError)), None)
 
 
-def without_values(reply: Reply) -> Reply:
-    return reply if reply.failure else Reply((reply.value[0], {}))
-
-
-class SharedPathProbe(NamedTuple):
-    """A path as the coordinator saw it."""
-
-    dataset: str
-    location: str
-    path: str
-    modified: int
-
-    def verify(self) -> None:
-        with suppress(OSError):
-            if os.stat(self.path).st_mtime_ns == self.modified:
-                return
-        message = f"the workers cannot reach '{self.dataset}', which is on this machine at {self.location}"
-        hint = "keep it in an object store, or mount it on every worker at the same path"
-        raise error("unreachable-path", message, dataset=self.dataset, hint=hint)
-
-
-class SharedPathProbes:
-    """Leaves a temporary file in each local folder that is used, until `clear`."""
-
-    def __init__(self) -> None:
-        self._once = Once()
-        self._left: list[Path] = []
-
-    def of(self, storage: Storage) -> SharedPathProbe | None:
-        if (location := storage.local_location()) is None:
-            return None
-        dataset = storage.dataset
-        folder = (
-            storage.root
-            / (
-                PathTemplate(location, dataset.partitioning).folder + "_"
-                if dataset.partitioning
-                else location
-            )
-        ).parent
-        return SharedPathProbe(dataset.name, location, *self._once.get(folder, partial(self._mark, folder)))
-
-    def clear(self) -> None:
-        for path in self._left:
-            path.unlink(missing_ok=True)
-        self._left, self._once = [], Once()
-
-    def _mark(self, folder: Path) -> tuple[str, int]:
-        """A folder that we cannot write to stands for itself."""
-        existing = next(each for each in (folder, *folder.parents) if each.is_dir())
-        mark = atomic.temporary_beside(existing / "probe")
-        try:
-            mark.touch()
-        except OSError:
-            return str(existing), existing.stat().st_mtime_ns
-        self._left.append(mark)
-        return str(mark), mark.stat().st_mtime_ns
+def without_values(reply: ClusterReply) -> ClusterReply:
+    return reply if reply.failure else ClusterReply((reply.value[0], {}))

@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from catalog_core.pipeline.task import Batch, BatchResult, run_batch
+from catalog_core.pipeline.execute import run_batch
+from catalog_core.pipeline.task import Batch, BatchResult
 from catalog_core.util.threads import ALL_CORES, Once
 
 if TYPE_CHECKING:

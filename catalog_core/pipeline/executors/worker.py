@@ -17,7 +17,8 @@ from typing import IO, Any, NamedTuple
 
 from catalog_core.model.findings import CatalogError, error
 from catalog_core.model.secrets import remember
-from catalog_core.pipeline.task import Batch, BatchResult, run_batch
+from catalog_core.pipeline.execute import run_batch
+from catalog_core.pipeline.task import Batch, BatchResult
 from catalog_core.python.importer import importing
 from catalog_core.python.isolation import end_reused_workers, isolated
 from catalog_core.sql.engine.memory import spare_address_space

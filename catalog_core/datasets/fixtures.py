@@ -147,7 +147,7 @@ class TableType(NamedTuple):
             except CatalogError as failure:
                 hint = f"declare its type under the `columns` of '{self.dataset}'"
                 raise CatalogError(replace(failure.findings[0], place=place(0), hint=hint)) from None
-        kind = wanted.exact or _settled(wanted, cells)
+        kind = wanted.exact or _type_for(wanted, cells)
         with suppress(*_UNFIT):
             return _parsed(cells, kind)
         at = next((at for at, each in enumerate(cells) if not _fits(each, kind)), 0)
@@ -186,7 +186,7 @@ def _usual(wanted: ColumnType) -> pa.DataType:
     )
 
 
-def _settled(wanted: ColumnType, cells: list[Any]) -> pa.DataType:
+def _type_for(wanted: ColumnType, cells: list[Any]) -> pa.DataType:
     """A type that leaves a scale or a time zone open takes that of the values."""
     if wanted.name == "decimal":
         with suppress(*_UNFIT):

@@ -91,3 +91,4 @@ def test_a_line_that_is_not_one_record_is_refused_wherever_it_stands(project, od
     project.write("d.jsonl", (' {"a": 0}\t\r\n' * before + odd).encode())
     (finding,) = project.run("scan", "--format=json", code=1).json["findings"]
     assert (finding["rule"], finding["line"]) == ("unreadable-data", before + 1)
+    assert "type: jsonl" not in finding["hint"]

@@ -297,4 +297,8 @@ def _hint(fault: json.JSONDecodeError) -> str | None:
         return "remove the comma after the last item"
     if before in ("[", "{") and not after:
         return "if the file is one JSON value over several lines, use `type: json`"
-    return "if it holds a record on each line, use `type: jsonl`" if fault.msg == "Extra data" else None
+    if fault.msg != "Extra data":
+        return None
+    if "\n" in fault.doc[len(before) : fault.pos]:
+        return "if it holds a record on each line, use `type: jsonl`"
+    return "start a new line after each record, and read the file as JSON Lines" if after[0] == "{" else None

@@ -14,9 +14,9 @@ from catalog_core.lineage.columns import ColumnLineage
 from catalog_core.lineage.privacy import Privacy
 from catalog_core.model.dataset import node_of
 from catalog_core.model.findings import error
+from catalog_core.model.project import reachable
 from catalog_core.pipeline.status import status
 from catalog_core.sql.engine.keys import KeyColumn
-from catalog_core.util.graphs import reachable
 
 
 class RedactedTables:

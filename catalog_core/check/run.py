@@ -9,7 +9,6 @@ from catalog_core.check.against_index import IndexChecks
 from catalog_core.check.credentials import tracked_credentials
 from catalog_core.check.environments import Environment, disparities, environments, merged
 from catalog_core.check.functions import function_findings
-from catalog_core.check.inherited_outputs import unbuildable
 from catalog_core.check.structure import loops, structure_findings, two_producers
 from catalog_core.check.unit_tests import unit_test_findings
 from catalog_core.config.loader import Loader, collector_paused
@@ -64,7 +63,10 @@ def _declared(
     found += code_file_findings(project, project.transforms.values())
     found += unit_test_findings(project)
     found += indexed.findings(at_hand)
-    found += unbuildable(project, (each.project for each in every if each.name in project.inherited))
+    if project.inherited:
+        from catalog_core.check.inherited_outputs import unbuildable
+
+        found += unbuildable(project, (each.project for each in every if each.name in project.inherited))
     if environment.name is None and every[-1].name == "local":  # That is where its credentials are kept.
         found = [each for each in found if each.rule != "unresolved-value"]
     found += misspelt_rules(project, {each.rule for each in found})

@@ -6,8 +6,7 @@ from dataclasses import replace
 from catalog_core.lineage.dag import in_order
 from catalog_core.model.dataset import Dataset, UnitTest, node_of
 from catalog_core.model.findings import Finding, Place
-from catalog_core.model.project import Project, Transform
-from catalog_core.util.graphs import reachable
+from catalog_core.model.project import Project, Transform, reachable
 from catalog_core.util.text import did_you_mean, listed
 
 

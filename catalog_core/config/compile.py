@@ -31,8 +31,7 @@ from catalog_core.config.validation import Validator
 from catalog_core.config.yaml.nodes import Map, Unresolved, from_python, unresolved
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError, Finding, errors_in
-from catalog_core.model.project import Project, Transform
-from catalog_core.util.graphs import reachable
+from catalog_core.model.project import Project, Transform, reachable
 from catalog_core.util.text import did_you_mean
 
 T = TypeVar("T")

@@ -8,11 +8,10 @@ from catalog_core.diff.checkout import Checkout
 from catalog_core.diff.declarations import dataset_edit, transform_edit
 from catalog_core.lineage.columns import ColumnLineage, walk
 from catalog_core.model.dataset import node_of
-from catalog_core.model.project import Project, Transform
+from catalog_core.model.project import Project, Transform, reachable
 from catalog_core.python.sources import Sources
 from catalog_core.sql.analysis.compare import changed_columns
 from catalog_core.sql.analysis.result import ALL_ROWS, VALUE
-from catalog_core.util.graphs import reachable
 
 
 def edited_nodes(old: Project, new: Project, checkout: Checkout, functions: Collection[str]) -> set[str]:

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from catalog_core.model.command import ABSENT, as_argument, filled, param_at
 from catalog_core.model.findings import Finding
-from catalog_core.model.project import Project, Transform
+from catalog_core.model.project import Project, Transform, reachable
 from catalog_core.storage.overlap import LocationIndex, folded
-from catalog_core.util.graphs import reachable
 
 _NEVER_CODE = {"__pycache__", ".catalog", ".git", ".ipynb_checkpoints", ".DS_Store"}
 _ANY = "\0"

@@ -6,8 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from catalog_core.model.dataset import node_of
-from catalog_core.model.project import Project, Transform
-from catalog_core.util.graphs import reachable
+from catalog_core.model.project import Project, Transform, reachable
 
 
 def in_order(

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from catalog_core.lineage.columns import ANYTHING, ColumnLineage, Point
 from catalog_core.model.dataset import node_of
+from catalog_core.model.project import reachable
 from catalog_core.sql.analysis.result import ALL_ROWS, ROWS
 from catalog_core.sql.parser import fold
 from catalog_core.sql.text import tokens
-from catalog_core.util.graphs import reachable
 
 _TAGS = {"pii", "confidential"}
 

@@ -3,11 +3,11 @@
 import re
 import shlex
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from catalog_core.model.binding import Binding
 from catalog_core.model.dataset import Dataset, node_of
@@ -16,6 +16,7 @@ from catalog_core.model.frozen import frozen
 from catalog_core.model.input_partitions import PartitionMapping
 from catalog_core.model.partitioning import Partitioning
 
+N = TypeVar("N", bound=Hashable)
 Words = str | Iterable[str]
 _PLAIN_WORD = re.compile(r"[\w{}@%+=:,./-]+")
 
@@ -310,3 +311,13 @@ class Selection(NamedTuple):
 
 def as_tuple(words: Words | None) -> tuple[str, ...]:
     return (words,) if isinstance(words, str) else tuple(words or ())
+
+
+def reachable(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> set[N]:
+    """The starts, their neighbours, the neighbours of those, and so on."""
+    pending = list(found := set(starts))
+    while pending:
+        new = set(neighbours(pending.pop())) - found
+        found |= new
+        pending += new
+    return found

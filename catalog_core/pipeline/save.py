@@ -20,11 +20,10 @@ from catalog_core.model.dataset import Dataset, KeyArgument, node_of
 from catalog_core.model.findings import CatalogError, Finding, error, errors_in
 from catalog_core.model.partitioning import Key
 from catalog_core.model.profile import Profile
-from catalog_core.model.project import Project
+from catalog_core.model.project import Project, reachable
 from catalog_core.pipeline.in_step import refuse_if_in_step
 from catalog_core.state.directory import StateDirectory
 from catalog_core.storage.overlap import LocationIndex
-from catalog_core.util.graphs import reachable
 from catalog_core.util.logging import log_findings
 
 if TYPE_CHECKING:

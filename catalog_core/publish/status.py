@@ -16,13 +16,12 @@ from catalog_core.datasets.registry import Datasets
 from catalog_core.model.dataset import Dataset, node_of
 from catalog_core.model.findings import CatalogError
 from catalog_core.model.partitioning import Key, label
-from catalog_core.model.project import Project
+from catalog_core.model.project import Project, reachable
 from catalog_core.publish.metadata import Json
 from catalog_core.publish.rule_outcomes import rule_outcomes
 from catalog_core.state.directory import StateDirectory
 from catalog_core.state.outcomes import last_scan
 from catalog_core.storage.base import is_remote
-from catalog_core.util.graphs import reachable
 
 _MOST_KEYS = 200
 _UNKNOWN = {

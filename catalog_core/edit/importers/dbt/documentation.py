@@ -11,8 +11,8 @@ from catalog_core.edit.importers.dbt import tests
 from catalog_core.edit.importers.dbt.datasets import Translation, require_compiled
 from catalog_core.edit.importers.dbt.manifest import Node, Unsupported, label, meta
 from catalog_core.edit.importers.dbt.relations import own_code
+from catalog_core.model.project import reachable
 from catalog_core.sql.parser import fold
-from catalog_core.util.graphs import reachable
 from catalog_core.util.text import listed, numbered
 
 _FLAGS = {"not_null": "required", "unique": "unique"}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_core.model.findings import CatalogError, error
-from catalog_core.util.graphs import reachable
+from catalog_core.model.project import reachable
 from catalog_core.util.text import listed
 
 Node = dict[str, Any]

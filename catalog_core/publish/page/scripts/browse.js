@@ -76,8 +76,8 @@ function result(dataset, words) {
 }
 
 function matchingColumns(dataset, words) {
-  const said = ({ name, description, tags = [], inherited = [] }) =>
-    [name, description, ...tags, ...inherited.map((each) => each.tag)].join("\n");
+  const said = ({ name, description, copied, tags = [], inherited = [] }) =>
+    [name, description, copied?.description, ...tags, ...inherited.map((each) => each.tag)].join("\n");
   const columns = words.length ? dataset.columns.filter((column) => mentions(said(column), words)) : [];
   const link = ({ name }) => html("a", { href: datasetAddress(dataset, name) }, marked(name, words));
   const list = html("span.line");

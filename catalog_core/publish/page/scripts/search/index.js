@@ -15,7 +15,7 @@ const FIELDS = [
   {
     name: "description",
     weight: 2,
-    of: (dataset) => [dataset, ...dataset.columns].map((each) => each.description),
+    of: (dataset) => [dataset, ...dataset.columns].map((each) => each.description ?? each.copied?.description),
   },
   { name: "path", weight: 1, of: (dataset) => [dataset.location] },
 ];

@@ -43,9 +43,10 @@ _TIMESTAMP = f"typeof(@) = 'text' and datetime({_SECONDS}, '+0 days') = replace(
 _CLOCK = "typeof(@) = 'text' and time(substr(@, 1, 8), '+0 days') = substr(@, 1, 8)"
 _ZONE = "(@ glob '*Z' or @ glob '*[+-][01][0-9]:[0-5][0-9]')"
 _ZONE_LENGTH = "iif(@ glob '*Z', 1, 6)"
-# As text, a float has only 15 digits.
-_IS_SHORT = "cast(cast(@ as text) as real) = @"
-_IN_FULL = f"iif(typeof(@) != 'real' or {_IS_SHORT} or abs(@) = 9e999, @, printf('%!.17g', @))"
+# The digits are stated, since a cast to text gives 15 in older releases of SQLite and 17 in newer ones.
+_SHORT = "printf('%!.15g', @)"
+_IS_SHORT = f"cast({_SHORT} as real) = @"
+_IN_FULL = f"iif(typeof(@) != 'real' or abs(@) = 9e999, @, iif({_IS_SHORT}, {_SHORT}, printf('%!.17g', @)))"
 
 _BOOLEAN = SqliteType(pa.bool_(), "typeof(@) = 'integer' and @ in (0, 1)")
 _INTEGER = SqliteType(pa.int64(), "typeof(@) = 'integer'")
@@ -106,7 +107,7 @@ def _decimal(precision: int, scale: int, *, as_text: bool) -> SqliteType:
     if as_text:
         return SqliteType(kind, f"typeof(@) = 'text' and @ not glob '*[^0-9.E+-]*' and {within}")
     exact = f"typeof(@) = 'integer' or typeof(@) = 'real' and round(@, {scale}) = @ and {_IS_SHORT}"
-    return SqliteType(kind, f"({exact}) and {within.replace('<=', '<')}", "cast(@ as text)")
+    return SqliteType(kind, f"({exact}) and {within.replace('<=', '<')}", _TEXT.value)
 
 
 def declared_type(kind: pa.DataType) -> str | None:

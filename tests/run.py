@@ -87,9 +87,9 @@ def install_project():
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
     make_venv()
-    if not succeeds(
-        PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", ".[test]"
-    ):
+    # Most of the libraries' modules are never imported, so compiling them all would be wasted.
+    options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+    if not succeeds(PYTHON, "-m", "pip", "install", *options, "-e", ".[test]"):
         sys.exit("cannot install the project and its test dependencies; pip's message is above")
     stamp.write_text(wanted)
 
@@ -122,9 +122,8 @@ def main():
     install_programs()
     environment = {**os.environ, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', '')}"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Every process that a test starts would compile anew.
-    return subprocess.run(
-        [PYTHON, "-m", "pytest", "-n", "auto", *sys.argv[1:]], cwd=ROOT, env=environment
-    ).returncode
+    command = [PYTHON, "-m", "pytest", "-n", "auto", "--dist", "worksteal", *sys.argv[1:]]
+    return subprocess.run(command, cwd=ROOT, env=environment).returncode
 
 
 if __name__ == "__main__":

@@ -29,7 +29,6 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """What is imported and collected stays, so no garbage collection need look at it."""
     gc.freeze()
-    gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -192,9 +192,10 @@ def test_a_signal_ends_it_with_its_children(project, request, where, number):
     os.mkfifo(pipe := project.root / "pipe")
     project.write("copy.sh", "trap '' INT; (echo; sleep 60) > pipe & wait")
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
+        (waiting := select.poll()).register(held, select.POLLIN)  # `select` refuses high descriptors.
 
         def heard():
-            return held.read(1) if select.select([held], [], [], 20)[0] else None
+            return held.read(1) if waiting.poll(20_000) else None
 
         build = subprocess.Popen(
             [*COMMAND, "build", *options],

@@ -45,7 +45,7 @@ def excel(folder, rows):
     yield Work("`scan` of Excel", _first_scan(folder, "t.xlsx", rows, 5, "float"))
 
 
-def members(folder, count):
+def collection(folder, count):
     write_small_files(folder / "data", count, 20)
     first = _first_scan(folder, "data/{key}.csv", count * 20, len(MIXED), "integer")
     yield Work("`scan` of a collection", first)
@@ -104,6 +104,6 @@ SCALINGS = {
     "excel": (excel, 20_000, "rows"),
     "wide": (wide, 5000, "columns"),
     "wide-long": (wide_and_long, 3000, "rows"),
-    "members": (members, 1000, "members"),
+    "collection": (collection, 1000, "partitions"),
     "rows": (all_rows, 300_000, "rows"),
 }

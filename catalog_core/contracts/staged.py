@@ -118,7 +118,10 @@ def _about_new_data(finding: Finding, dataset: Dataset, key: Key) -> Finding:
     is_placed = finding.in_data and finding.line and f"line {finding.line}" not in finding.message
     within = f" of {finding.file}" if dataset.partitioning and not key else ""
     message = finding.message + (f", first on line {finding.line}{within}" if is_placed else "")
+    redacted = f"a partition of '{dataset.name}' was not written: {message}" if key else None
     message = f"{what} was not written: {message}" if finding.severity == "error" else message
     declared = None if finding.in_data or finding.rule != "failed-check" else finding.place
     place = declared or (column and column.place) or dataset.place
-    return replace(finding, message=message, place=place, in_data=False)
+    return replace(
+        finding, message=message, place=place, in_data=False, redacted=redacted or finding.redacted
+    )

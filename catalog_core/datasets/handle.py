@@ -220,7 +220,10 @@ class DatasetHandle:
         elif hint is None and self._is_built and not self.is_empty:
             hint = f"run `catalog build {dataset.name}`"
         message = f"'{dataset.name}' has {what} at {self.location(dataset.partitioning.key(where) or ())}"
-        return error("missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint)
+        redacted = f"'{dataset.name}' lacks a partition" if where else None
+        return error(
+            "missing-data", message, dataset=dataset.name, place=dataset.place, hint=hint, redacted=redacted
+        )
 
     def exists(self, where: Where = ALL) -> bool:
         if self.dataset.is_kedro_managed:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from catalog_core.model.dataset import Dataset
-from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.findings import CatalogError, error, error_from
 from catalog_core.model.keys import MOST_KEYS, key_text, values_in
 from catalog_core.model.partitioning import Key, Partitioning, label
 from catalog_core.model.project import Project
@@ -97,5 +97,5 @@ def _call_keys_function(project: Project, dataset: Dataset) -> list[str]:
     except CatalogError:
         raise
     except Exception as failure:
-        message = f"the keys function {dataset.keys} failed: {type(failure).__name__}: {failure}"
-        raise error("bad-keys", message, dataset=dataset.name, place=dataset.origins.get("keys")) from failure
+        lead, place = f"the keys function {dataset.keys} failed:", dataset.origins.get("keys")
+        raise error_from(failure, "bad-keys", lead, dataset=dataset.name, place=place) from failure

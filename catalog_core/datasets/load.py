@@ -12,8 +12,9 @@ from catalog_core.formats.library import library_arguments, load_with_library
 from catalog_core.formats.signatures import refuse_pointer
 from catalog_core.inference.options import read_options
 from catalog_core.model.dataset import Dataset, about
-from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.findings import CatalogError, error, error_from
 from catalog_core.model.partitioning import Key
+from catalog_core.model.rules import Rule
 from catalog_core.storage.base import DataFile, Storage
 from catalog_core.util.atomic import lasting_folder
 
@@ -89,5 +90,5 @@ def handling_objects(dataset: Dataset, root: Path, doing: str) -> Iterator[None]
     except (CatalogError, OSError):
         raise
     except Exception as failure:
-        message = f"cannot {doing} '{dataset.name}': {type(failure).__name__}: {failure}"
-        raise error("unreadable-data" if doing == "load" else "unwritable-value", message) from failure
+        rule: Rule = "unreadable-data" if doing == "load" else "unwritable-value"
+        raise error_from(failure, rule, f"cannot {doing} '{dataset.name}':") from failure

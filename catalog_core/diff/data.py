@@ -35,8 +35,6 @@ from catalog_core.state.index import parse_index
 from catalog_core.util.text import counted, listed
 
 _OUT_OF_REACH = ("missing-data", "unresolved-value", "access-denied", "store-error")
-_EXCEPTION_TEXT = re.compile(r"(?s)^(.*? failed with \w+|.*?: \w+(?:Error|Exception))(?::|\n).*")
-_PARTITION = re.compile(r"(?:the )?partition '.*'(?=[ :,]|$)")
 _TEMPORARY = re.compile(r"[^\s'\"]*catalog-diff-\w+/(?:commit|(?:old|new)/\d+)/")
 _PLAIN_PATH = re.compile(r"[a-z0-9_.]*")
 
@@ -395,10 +393,7 @@ def _object(handle: DatasetHandle, keys: list[Key]) -> Any:
 
 
 def _told(finding: Finding, is_open: bool) -> str:
-    """The text of an exception may quote a cell."""
-    message = finding.message
-    if not is_open:
-        message = _PARTITION.sub("a partition", _EXCEPTION_TEXT.sub(r"\1", message))
+    message = finding.message if is_open else finding.redacted or finding.message
     place = f" at {finding.file}:{finding.line}" if finding.rule == "python-error" and finding.line else ""
     return _TEMPORARY.sub("", message.partition("\n")[0]) + place
 

@@ -43,10 +43,13 @@ class Finding:
     """The place is in a data file, so its line is never quoted."""
     cells: tuple[str, ...] = field(default=(), repr=False)
     """Offending values. They are shown on a terminal only, and belong in no other field."""
+    redacted: str | None = field(default=None, repr=False, compare=False)
+    """The message without an exception's text or a partition's key, either of which may quote a cell."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", scrub(self.message))
         object.__setattr__(self, "hint", self.hint and scrub(self.hint))
+        object.__setattr__(self, "redacted", self.redacted and scrub(self.redacted))
         if self.place and "://" in self.place.file:
             object.__setattr__(self, "place", self.place._replace(file=self.place.shown_file))
 
@@ -99,6 +102,12 @@ class CatalogError(Exception):
 def error(rule: Rule, message: str, **details: Any) -> CatalogError:
     """An exception that holds one finding; `details` are its other fields."""
     return CatalogError(Finding(rule, message, **details))
+
+
+def error_from(failure: BaseException, rule: Rule, lead: str, **details: Any) -> CatalogError:
+    """As `error`, with the type and the text of an exception after `lead`."""
+    named = f"{lead} {type(failure).__name__}"
+    return error(rule, f"{named}: {failure}", redacted=named, **details)
 
 
 def attempt(work: Callable[..., T], *arguments: Any) -> T | CatalogError:

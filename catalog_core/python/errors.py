@@ -23,18 +23,19 @@ def as_catalog_error(root: Path, what: str) -> Iterator[None]:
 
 def _finding(root: Path, what: str, failure: BaseException) -> Finding:
     trace = traceback.TracebackException.from_exception(failure)
-    summary = ": ".join(filter(None, [type(failure).__name__, str(trace).partition("\n")[0]]))
+    named = f"{what} failed with {type(failure).__name__}"
+    summary = ": ".join(filter(None, [named, str(trace).partition("\n")[0]]))
     trace.stack[:] = _own_frames(root, trace.stack)
     lines = [(frame.filename, frame.lineno) for frame in trace.stack]
     if isinstance(failure, SyntaxError):
         lines.append((failure.filename or "", failure.lineno))
     places = [Place(file, line) for name, line in lines if (file := _in_project(root, name))]
     if not places:
-        return Finding("python-error", f"{what} failed with {summary}")
+        return Finding("python-error", summary, redacted=named)
     earlier = trace.__cause__ or trace.__context__
     detail = "".join(trace.format(chain=bool(earlier and _own_frames(root, earlier.stack))))
     detail = detail.replace(f'File "{root}{os.sep}', 'File "').rstrip()
-    return Finding("python-error", f"{what} failed with {summary}\n{detail}", place=places[-1])
+    return Finding("python-error", f"{summary}\n{detail}", place=places[-1], redacted=named)
 
 
 def _own_frames(root: Path, stack: traceback.StackSummary) -> list[traceback.FrameSummary]:

@@ -434,3 +434,27 @@ def test_an_output_that_keeps_state_is_compared_by_its_steps_result(project, mod
     before = files(project)
     assert data(project) == {"kept": rows(3, 2, removed=1), "n": rows(1, 1, 1, 1)}
     assert files(project) == before
+
+
+@pytest.mark.parametrize(
+    ("entry", "body", "told"),
+    [
+        ("type: pickle", "raise Refused(clean.contact[0])", "'made' failed with Refused"),
+        ("type: pickle", "return Unsavable(clean.contact[0])", "cannot save 'made': Refused"),
+        (
+            "type: csv, filepath: 'data/{contact}.csv', columns: {amount: {max: 0}}",
+            "return clean",
+            "a partition of 'made' was not written",
+        ),
+    ],
+)
+def test_a_failure_quotes_no_cell_whatever_its_exception_is_called(project, entry, body, told):
+    classes = (
+        "class Refused(Exception): ...\n"
+        "class Unsavable(str):\n    def __reduce_ex__(self, _): raise Refused(self)\n"
+    )
+    start(project)
+    project.write("steps.py", f"{classes}def make(clean):\n    {body}\n")
+    project.declare(f"{CATALOG}made: {{{entry}, python: 'steps:make', inputs: [clean]}}\n")
+    shown = project.run("diff", "--data", code=1).text
+    assert told in shown and "example.com" not in shown

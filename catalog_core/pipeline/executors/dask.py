@@ -16,7 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from catalog_core.model.findings import CatalogError, Finding, error
+from catalog_core.model.findings import CatalogError, Finding, error, error_from
 from catalog_core.model.secrets import known_secrets, remember
 from catalog_core.model.version import VERSION
 from catalog_core.pipeline.execute import run_batch
@@ -319,9 +319,7 @@ def deliver(payload: TaskPayload, *more: Any) -> ClusterReply:
     except CatalogError as failure:
         return ClusterReply(None, failure)
     except Exception as failure:
-        return ClusterReply(
-            None, error("cluster-error", f"a worker failed with {type(failure).__name__}: {failure}")
-        )
+        return ClusterReply(None, error_from(failure, "cluster-error", "a worker failed with"))
 
 
 class _Cancelled(threading.Event):

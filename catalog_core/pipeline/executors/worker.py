@@ -15,7 +15,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any, NamedTuple
 
-from catalog_core.model.findings import CatalogError, error
+from catalog_core.model.findings import CatalogError, error_from
 from catalog_core.model.secrets import remember
 from catalog_core.pipeline.execute import run_batch
 from catalog_core.pipeline.task import Batch, BatchResult
@@ -99,7 +99,7 @@ def _outcome(secrets: list[str], packed: bytes, values: bytes | None) -> BatchRe
     except KeyboardInterrupt:
         return KeyboardInterrupt()
     except Exception as failure:
-        return error("python-error", f"a worker failed with {type(failure).__name__}: {failure}")
+        return error_from(failure, "python-error", "a worker failed with")
 
 
 def _pipe(handle: str, mode: str) -> IO[bytes]:

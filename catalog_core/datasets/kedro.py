@@ -112,8 +112,9 @@ def _class_errors(dataset: Dataset, rule: Rule, verb: str) -> Iterator[None]:
     except CatalogError:
         raise
     except Exception as failure:
-        message = f"Kedro cannot {verb} '{dataset.name}': {' '.join(str(failure).split())}"
-        raise error(rule, message, dataset=dataset.name, place=dataset.place) from failure
+        lead = f"Kedro cannot {verb} '{dataset.name}'"
+        message = f"{lead}: {' '.join(str(failure).split())}"
+        raise error(rule, message, dataset=dataset.name, place=dataset.place, redacted=lead) from failure
 
 
 def save_with_library(

@@ -173,7 +173,8 @@ def _without_keys(dataset: Dataset, table: pa.Table, by: Partitioning) -> pa.Tab
 
 
 def _bad_column(dataset: Dataset, name: str, fault: str, hint: str) -> CatalogError:
-    return error("bad-key", f"'{dataset.name}' is split by the column '{name}', which {fault}", hint=hint)
+    message = f"'{dataset.name}' is split by the column '{name}', which {fault}"
+    return error("bad-key", message, hint=hint, redacted=message)
 
 
 def _refuse_too_many(dataset: Dataset, count: int) -> None:

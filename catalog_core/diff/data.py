@@ -35,6 +35,8 @@ from catalog_core.state.index import parse_index
 from catalog_core.util.text import counted, listed
 
 _OUT_OF_REACH = ("missing-data", "unresolved-value", "access-denied", "store-error")
+# A partition's key may be a cell.
+_MAY_QUOTE = {"bad-key": "a partition's key cannot be used", "bad-keys": "the `keys` cannot be used"}
 _TEMPORARY = re.compile(r"[^\s'\"]*catalog-diff-\w+/(?:commit|(?:old|new)/\d+)/")
 _PLAIN_PATH = re.compile(r"[a-z0-9_.]*")
 
@@ -393,7 +395,9 @@ def _object(handle: DatasetHandle, keys: list[Key]) -> Any:
 
 
 def _told(finding: Finding, is_open: bool) -> str:
-    message = finding.message if is_open else finding.redacted or finding.message
+    message = (
+        finding.message if is_open else finding.redacted or _MAY_QUOTE.get(finding.rule, finding.message)
+    )
     place = f" at {finding.file}:{finding.line}" if finding.rule == "python-error" and finding.line else ""
     return _TEMPORARY.sub("", message.partition("\n")[0]) + place
 

@@ -63,9 +63,10 @@ class Source:
         self.notes.append(Finding(rule, message, severity, place=place, hint=hint, in_data=True))
 
     def error(
-        self, rule: Rule, message: str, line: int | None = None, hint: str | None = None
+        self, rule: Rule, message: str, line: int | None = None, hint: str | None = None, **details: Any
     ) -> CatalogError:
-        return CatalogError(Finding(rule, message, place=Place(self.name, line), hint=hint, in_data=True))
+        place = Place(self.name, line)
+        return CatalogError(Finding(rule, message, place=place, hint=hint, in_data=True, **details))
 
     def changed(self) -> CatalogError:
         return self.error("changed-meanwhile", "the file changed while it was in use", hint="try again")

@@ -176,4 +176,5 @@ def as_findings(source: Source) -> Iterator[None]:
         if isinstance(failure, OSError) and failure.strerror:
             raise source.error("io-error", f"the file cannot be read: {failure.strerror}") from None
         cause = str(failure).partition("\n")[0][:300] or type(failure).__name__
-        raise source.error("unreadable-data", f"the file cannot be read: {cause}") from None
+        lead = "the file cannot be read"
+        raise source.error("unreadable-data", f"{lead}: {cause}", redacted=lead) from None

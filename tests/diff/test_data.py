@@ -446,6 +446,16 @@ def test_an_output_that_keeps_state_is_compared_by_its_steps_result(project, mod
             "return clean",
             "a partition of 'made' was not written",
         ),
+        (
+            "type: csv, filepath: 'data/{k}.csv'",
+            "return {clean.contact[0] + '/..': clean}",
+            "key cannot be used",
+        ),
+        (
+            "type: csv, filepath: 'data/{k}.csv'",
+            "return {clean.contact[0]: clean, 'X' + clean.contact[0]: clean, 'x' + clean.contact[0]: clean}",
+            "key cannot be used",
+        ),
     ],
 )
 def test_a_failure_quotes_no_cell_whatever_its_exception_is_called(project, entry, body, told):

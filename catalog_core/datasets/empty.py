@@ -18,16 +18,18 @@ _NESTED = ("list", "struct", "other")
 
 
 def empty_profile(dataset: Dataset, result: Any) -> Profile:
-    """From a query or a frame that has no rows. The detail of a nested column is its whole type."""
+    """From a query or a frame with no rows. A number's detail is its width, a nested column's its type."""
     from catalog_core.datasets.to_arrow import as_table, declared_schema
     from catalog_core.formats.arrays import type_name
-    from catalog_core.inference.arrow_types import detail_of, serialized
+    from catalog_core.formats.registry import keeps_types
+    from catalog_core.inference.arrow_types import OTHER_WIDTHS, detail_of, serialized
 
     def column(field: pa.Field) -> ColumnProfile:
         kind = type_name(field.type)
-        return ColumnProfile(
-            field.name, kind, 0, detail=(serialized if kind in _NESTED else detail_of)(field.type)
-        )
+        detail = (serialized if kind in _NESTED else detail_of)(field.type)
+        if keeps_types(dataset) and field.type in OTHER_WIDTHS.values():
+            detail = str(field.type)
+        return ColumnProfile(field.name, kind, 0, detail=detail)
 
     schema = declared_schema(
         dataset, result.schema() if kind_of(result) == "query" else as_table(result).schema

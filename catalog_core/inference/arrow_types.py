@@ -25,6 +25,10 @@ USUAL = {
     "text": pa.string(),
     "binary": pa.binary(),
 }
+OTHER_WIDTHS = {
+    name: pa.type_for_alias(name)
+    for name in ("int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64", "float")
+}
 
 
 def arrow_type(column: ReadColumn) -> pa.DataType:
@@ -74,6 +78,8 @@ def detail_of(kind: pa.DataType) -> str | None:
 def _from_detail(name: str, detail: str) -> pa.DataType | None:
     if name == "decimal" and (found := re.fullmatch(r"(\d+),(-?\d+)", detail)):
         return _decimal(*map(int, found.groups()))
+    if name in ("integer", "float"):
+        return OTHER_WIDTHS.get(detail)
     unit = "ns" if detail.split()[0] == "ns" else "us"
     zone = detail.removeprefix("ns").strip() or None
     return pa.time64(unit) if name == "time" else pa.timestamp(unit, zone) if name == "datetime" else None

@@ -405,6 +405,24 @@ def test_a_result_that_lacks_the_column_fails_the_check(shops):
     assert "nothing gives the placeholder {shop}" in shops.run("check", "--no-data", code=1).text
 
 
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_a_split_of_no_rows_has_the_types_that_it_has_with_rows(project, build, format):
+    project.declare(f"""
+        sales: {{type: csv, filepath: sales.csv}}
+        by_shop:
+          type: {format}
+          filepath: shops/{{shop}}.{format}
+          sql: select shop, n, n::int as i, n::utinyint as u, n::float as f from sales where n > 5
+        later: {{type: parquet, sql: "select * from by_shop"}}
+    """)
+    schemas = []
+    for n in (1, 7, 1):
+        project.write("sales.csv", f"shop,n\na,{n}\n")
+        build()
+        schemas += [project.open().query(f"from {name}", as_="arrow").schema for name in ("by_shop", "later")]
+    assert all(each == schemas[2 + number % 2] for number, each in enumerate(schemas))
+
+
 @pytest.mark.parametrize("had_rows", [False, True])
 def test_a_split_of_no_rows_reads_as_its_columns_with_no_rows(project, build, had_rows):
     project.declare("""

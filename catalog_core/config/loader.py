@@ -37,6 +37,10 @@ class Loader:
         self._revealed: tuple[Compiled, Project] | None = None
         self._must_use_params = True
 
+    def __del__(self) -> None:
+        # Reference cycles hold the caches until a full collection, and each keeps three files open.
+        self.state.disconnect(wait=False)
+
     @classmethod
     def open(
         cls,

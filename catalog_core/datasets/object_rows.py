@@ -5,11 +5,13 @@ The index never sees it, since an object's keys may be data.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from catalog_core.datasets.schema import InferredTable, SchemaInferrer
 from catalog_core.storage.base import DataFile, Storage, open_storage
-from catalog_core.util.atomic import lasting_folder
+from catalog_core.util.temporary import lasting
 
 _MOST_KEYS = 10_000
 
@@ -27,9 +29,11 @@ def object_rows(storage: Storage, files: Sequence[DataFile]) -> InferredTable | 
         return None
     try:
         rows = pa.Table.from_struct_array(pa.array(objects))
-        root = lasting_folder()
-        for number in range(len(rows)):
-            pq.write_table(rows.slice(number, 1), root / f"{number}.parquet")
+        with TemporaryDirectory(prefix="catalog-") as temporary:
+            (folder := Path(temporary, "objects")).mkdir()
+            for number in range(len(rows)):
+                pq.write_table(rows.slice(number, 1), folder / f"{number}.parquet")
+            root = lasting(folder)
     except (pa.ArrowException, TypeError, OverflowError):
         return None
     plain: dict[str, Any] = {key: {} for key in ("load_args", "save_args", "members", "fs_args")}

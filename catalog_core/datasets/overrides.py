@@ -25,7 +25,6 @@ from catalog_core.model.partitioning import ALL, Key, Where, label
 from catalog_core.model.profile import Profile
 from catalog_core.model.project import Project
 from catalog_core.state.directory import StateDirectory
-from catalog_core.util.atomic import lasting_folder
 from catalog_core.util.extras import is_frame, kind_of
 from catalog_core.util.text import did_you_mean
 
@@ -233,6 +232,7 @@ class ValueHandle(DatasetHandle):
                 f"what overrides '{name}' has no partition '{label(key)}'",
                 dataset=name,
                 hint=hint,
+                redacted=f"'{name}' lacks a partition",
             )
         return self._by_key[key]
 
@@ -262,12 +262,23 @@ class ValueHandle(DatasetHandle):
         return self._derived.get(("copy", format), lambda: self._stored(format))
 
     def _stored(self, format: str | None) -> DatasetHandle:
+        """In a `format`, it is for a caller that takes its path."""
+        from catalog_core.util.temporary import lasting, temporary_folder
+
+        (folder := temporary_folder(self._datasets) / "copy").mkdir()
+        handle = self._copy_at(folder, format)
+        for key, value in self._by_key.items():
+            with handle.stage(value, key) as write:
+                write.commit()
+        return self._copy_at(lasting(folder), format) if format else handle
+
+    def _copy_at(self, folder: Path, format: str | None) -> DatasetHandle:
         dataset = self.dataset
         name = Path(dataset.location or "data").name if format else "data.parquet"
         if folders := "".join(f"{{{column}}}/" for column in dataset.partitioning.columns):
             name = f"{folders}data{Path(name).suffix}"
         format = format or ("parquet" if self.is_table else "pickle")
-        location = (lasting_folder() / name).as_posix()
+        location = (folder / name).as_posix()
         kept = {
             key: getattr(dataset, key)
             for key in ("partitioning", "columns", "primary_key", "checks", "ignore")
@@ -277,11 +288,7 @@ class ValueHandle(DatasetHandle):
         )
         if format == dataset.format and not dataset.loader:
             copy = replace(copy, load_args=dataset.load_args, save_args=dataset.save_args)
-        handle = DatasetHandle(replace(copy, place=dataset.place), self._datasets)
-        for key, value in self._by_key.items():
-            with handle.stage(value, key) as write:
-                write.commit()
-        return handle
+        return DatasetHandle(replace(copy, place=dataset.place), self._datasets)
 
 
 def _completed(dataset: Dataset, wanted: TableType, value: Any) -> Any:

@@ -10,7 +10,6 @@ from catalog_core.formats import limits, streams
 from catalog_core.formats.options import TEXT, option
 from catalog_core.formats.seam import Format, Options, Source
 from catalog_core.model.findings import CatalogError, error
-from catalog_core.util.atomic import lasting_folder
 
 
 class Pickle(Format):
@@ -133,11 +132,15 @@ class Folder(Format):
 def _downloaded(source: Source) -> Path:
     """A copy that lasts as long as the process."""
     import shutil
+    from tempfile import TemporaryDirectory
 
-    copy = Path(lasting_folder(), source.name.partition("?")[0].rpartition("/")[2] or "file")
-    with source.open() as remote, copy.open("wb") as local:
-        shutil.copyfileobj(remote, local)
-    return copy
+    from catalog_core.util.temporary import lasting
+
+    with TemporaryDirectory(prefix="catalog-") as folder:
+        copy = Path(folder, source.name.partition("?")[0].rpartition("/")[2] or "file")
+        with source.open() as remote, copy.open("wb") as local:
+            shutil.copyfileobj(remote, local)
+        return lasting(copy)
 
 
 def plain(value: Any, format: str, depth: int = 1) -> Any:

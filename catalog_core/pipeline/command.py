@@ -163,7 +163,10 @@ def require_code(transform: Transform, root: Path, code: Mapping[str, str]) -> N
 def value_at(dataset: Dataset, root: Path, path: Path, as_: str | None) -> Any:
     """What loading the dataset would give, had this file been stored."""
     from catalog_core.datasets.schema import SchemaInferrer
+    from catalog_core.util.temporary import lasting
 
+    if as_ == "path" or dataset.library or dataset.format in ("file", "folder"):
+        path = lasting(path)  # The value is the path, or may read it later.
     local: dict[str, Any] = {"fs_args": {}, "credentials": {}, "versioned": False, "keys": None}
     dataset = replace(
         dataset, filepath=path.as_posix(), location=path.as_posix(), partitioning=Partitioning(), **local

@@ -1,5 +1,7 @@
 """`run`: one transform's outputs, with nothing written and nothing recorded."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from catalog_core.datasets.frames import convert
@@ -16,7 +18,6 @@ from catalog_core.pipeline.task import MemoryInput, StoredInput, Task, TaskInput
 from catalog_core.python.importer import sources_in_use
 from catalog_core.python.sources import Sources
 from catalog_core.sql.views import inlined
-from catalog_core.util.atomic import lasting_folder
 from catalog_core.util.extras import kind_of
 from catalog_core.util.text import did_you_mean
 
@@ -68,8 +69,9 @@ class Preview:
         if task.followed:
             task = task._replace(cursor=self.cursor(task.followed, key))
         if transform.cmd:
-            paths = zip(outputs, command_results(task, lasting_folder()), strict=True)
-            return {each.name: value_at(each, task.root, path, sql_as) for each, path in paths}
+            with TemporaryDirectory(prefix="catalog-") as folder:
+                paths = zip(outputs, command_results(task, Path(folder)), strict=True)
+                return {each.name: value_at(each, task.root, path, sql_as) for each, path in paths}
         with computing(task, None if sources else shared_engine(self._datasets.state.folder)) as computed:
             results = [
                 convert(each, sql_as) if kind_of(each) == "query" else each for each in computed.results

@@ -94,12 +94,15 @@ class Cache:
     def store(self, rows: Sequence[CacheRow]) -> None:
         self._run("insert or replace into entries values (?, ?, ?)", rows, writes=True)
 
-    def disconnect(self) -> None:
-        """Before a fork, which must not share a connection. The next use opens another."""
-        with self._lock:
-            if self._db is not None and self._path is not None:
-                self._db.close()
-                self._db = None
+    def disconnect(self, *, wait: bool = True) -> None:
+        """Close the file until its next use, as a fork needs. Without `wait`, only if it is idle."""
+        if self._lock.acquire(blocking=wait):
+            try:
+                if self._db is not None and self._path is not None:
+                    self._db.close()
+                    self._db = None
+            finally:
+                self._lock.release()
 
     def delete(self, keys: Iterable[str]) -> None:
         self._run("delete from entries where key = ?", [(_stored(key),) for key in keys], writes=True)

@@ -48,9 +48,9 @@ class StateDirectory:
         """What each cache has learnt, which a fork hands back for its parent to store."""
         return {name: cache.take_pending() for name, cache in self._caches.items()}
 
-    def disconnect(self) -> None:
-        for cache in self._caches.values():
-            cache.disconnect()
+    def disconnect(self, *, wait: bool = True) -> None:
+        for cache in list(self._caches.values()):
+            cache.disconnect(wait=wait)
 
     def lock(self) -> AbstractContextManager[None]:
         """Hold this while writing data, the index, records or the user's YAML. Readers never take it."""

@@ -113,14 +113,3 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_bytes(target: Path, content: bytes) -> None:
     with replacing(target) as temporary:
         temporary.write_bytes(content)
-
-
-def lasting_folder() -> Path:
-    """A temporary folder that is kept until this process ends."""
-    import atexit
-    import shutil
-    import tempfile
-
-    folder = Path(tempfile.mkdtemp(prefix="catalog-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder

@@ -100,15 +100,17 @@ def _starting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _watched(environ: Any) -> Any:
+    """It uses no `super()`, since the class may be changed back while another thread is in a method."""
+
     class Watched(environ):  # type: ignore[misc]
         def __getitem__(self, name: str) -> Any:
             if id(name) not in _listed_names:  # A copy of all, as for a child process, reads none by name.
                 _report("variable", name)
-            return super().__getitem__(name)
+            return environ.__getitem__(self, name)
 
         def __iter__(self) -> Iterator[str]:
             _report("variables", "")
-            names = list(super().__iter__())
+            names = list(environ.__iter__(self))
             if len(_listed_names) > 100 * len(names):
                 _listed_names.clear()
             _listed_names.update({id(name): name for name in names if len(name) > 1 or name == "_"})

@@ -443,3 +443,16 @@ def test_a_build_with_nothing_to_do_imports_no_heavy_library(project):
     code = "import sys, catalog_core as c; print(c.Catalog.open().build().ran, *sys.modules)"
     ran, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert (ran, {"pandas", "pyarrow", "duckdb", "numpy"}.intersection(modules)) == ("[]", set())
+
+
+def test_a_read_of_a_variable_may_end_after_the_step_does(project, monkeypatch):
+    """As when another thread is in the middle of one."""
+    monkeypatch.setattr(sys, "begun", [], raising=False)
+    project.declare("out: {type: yaml, python: 'm:step'}")
+    project.write(
+        "m.py",
+        "import os, sys\ndef step(): sys.begun += [os.environ.__getitem__, os.environ.__iter__]; return 1",
+    )
+    assert project.open().build(jobs=1).ok
+    read, names = sys.begun
+    assert read("PATH") == os.environ["PATH"] and "PATH" in names()

@@ -3,6 +3,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from internals import patch
 from projects import Project
 
 pytest_plugins = ["servers", "scanning"]
@@ -29,6 +30,13 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """What is imported and collected stays, so no garbage collection need look at it."""
     gc.freeze()
+    gc.set_threshold(5000)
+
+
+@pytest.fixture(autouse=True)
+def no_known_secrets(monkeypatch):
+    """As in a new process. What an earlier test remembered would hide a leak, and slow each build."""
+    patch(monkeypatch, "known_secrets", [])
 
 
 @pytest.fixture

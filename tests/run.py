@@ -17,6 +17,7 @@ PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 CONDA_POSTGRES = VENV / "postgresql"
 CONDA_MINIO = VENV / "minio"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+MOST_WORKERS = 8
 
 
 def postgres_programs():
@@ -122,7 +123,8 @@ def main():
     install_programs()
     environment = {**os.environ, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', '')}"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Every process that a test starts would compile anew.
-    command = [PYTHON, "-m", "pytest", "-n", "auto", "--dist", "worksteal", *sys.argv[1:]]
+    workers = min((os.cpu_count() or 1) + 1, MOST_WORKERS)  # Some test is always waiting for a server.
+    command = [PYTHON, "-m", "pytest", "-n", str(workers), "--dist", "worksteal", *sys.argv[1:]]
     return subprocess.run(command, cwd=ROOT, env=environment).returncode
 
 

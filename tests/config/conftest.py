@@ -1,5 +1,5 @@
 import pytest
-from internals import Loader, patch
+from internals import Loader
 
 
 @pytest.fixture
@@ -24,8 +24,3 @@ def sound(load):
         return model
 
     return sound
-
-
-@pytest.fixture(autouse=True)
-def _forget_secrets(monkeypatch):
-    patch(monkeypatch, "known_secrets", [])

@@ -149,7 +149,7 @@ def test_a_macro_gives_what_duckdb_gives(project, macros, query):
     project.declare("_catalog: {macros: m.sql}\nt: {type: csv, filepath: t.csv}")
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
         db.execute(f"create table t as from (values (1::bigint), (2)) v(n); {macros}")
-        expected = db.execute(query).to_arrow_table()
+        expected = db.sql(query).to_arrow_table()
     assert project.open().query(query, as_="arrow").to_pylist() == expected.to_pylist()
 
 

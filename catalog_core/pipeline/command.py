@@ -9,8 +9,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -87,12 +87,11 @@ class CommandRun:
                 raise KeyboardInterrupt
 
             relay()
-            process = self._start(words, sink.fileno())
-            try:
+            with ExitStack() as stack:
+                stack.callback(masker.finish)
+                with _signals_deferred():  # Or a program could be running that nobody knows of.
+                    stack.callback(_end, process := self._start(words, sink.fileno()))
                 return _wait(process, relay)
-            finally:
-                _end(process)
-                masker.finish()
 
     def _start(self, words: list[str], sink: int) -> subprocess.Popen[bytes]:
         variables, name = step_variables(self._root), words[0]
@@ -125,6 +124,22 @@ class CommandRun:
         step = f"'{self._transform.name}'" + "".join(f" for '{each}'" for each in self._where.values())
         lines = [f"the command of {step} {fault}", *self._tail.rstrip().splitlines()[-_LAST_LINES:]]
         return error("command-failed", "\n".join(lines), place=self._transform.place, hint=hint)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Python's handlers run after the block. Only the main thread runs any."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handled = [each for each in signal.valid_signals() if is_main and callable(signal.getsignal(each))]
+    received: list[int] = []
+    handlers = {each: signal.signal(each, lambda number, _: received.append(number)) for each in handled}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 def _wait(process: subprocess.Popen[bytes], meanwhile: Callable[[], None]) -> int:

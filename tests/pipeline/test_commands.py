@@ -264,3 +264,24 @@ def test_it_gets_local_copies_of_what_is_in_a_bucket(project, s3):
     assert s3.objects()["all.txt"] == b"a\nb\nc\n"
     assert not os.path.exists(project.read("copied").strip())
     assert ran(project) == []
+
+
+def test_ctrl_c_while_the_program_starts_ends_it_too(project, monkeypatch):
+    started = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, words, **options):
+            super().__init__(words, **options)
+            if "copy.sh" in words:
+                started.append(self)
+                signal.raise_signal(signal.SIGINT)
+
+    project.write("copy.sh", "sleep 60")
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            project.open().build(jobs=1)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert started[0].poll() is not None

@@ -98,6 +98,9 @@ _outer_settings: list[Settings] = []
 
 @contextmanager
 def _isolating(root: Path, reseed: bool) -> Iterator[None]:
+    os.environ.setdefault(
+        STEP_VARIABLE, ""
+    )  # Removing it later would fail a thread that is copying them all.
     _outer_settings.append(before := Settings.now())
     figures = set(_open_figures())
     try:

@@ -456,3 +456,12 @@ def test_a_read_of_a_variable_may_end_after_the_step_does(project, monkeypatch):
     assert project.open().build(jobs=1).ok
     read, names = sys.begun
     assert read("PATH") == os.environ["PATH"] and "PATH" in names()
+
+
+def test_a_listing_of_the_variables_may_end_after_the_step_does(project, monkeypatch):
+    """As when a library on another thread copies them."""
+    monkeypatch.setattr(sys, "begun", [], raising=False)
+    project.declare("out: {type: yaml, python: 'm:step'}")
+    project.write("m.py", "import os, sys\ndef step(): sys.begun += os.environ; return 1")
+    assert project.open().build(jobs=1).ok
+    assert sys.begun and set(sys.begun) <= set(os.environ)
